@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(Sluice VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "MPI over ordinary Ethernet, without the kernel")
+
+include(cmake/toolchain.cmake)
+include(cmake/layers.cmake)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_subdirectory(base)
+add_subdirectory(driver)
+add_subdirectory(stack)
+add_subdirectory(mpi_adapter)
+add_subdirectory(tools)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

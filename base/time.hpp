@@ -1,0 +1,15 @@
+#pragma once
+
+#include <chrono>
+
+namespace sluice {
+
+using namespace std::chrono_literals;
+
+using Duration = std::chrono::nanoseconds;
+// Since an origin that the caller chooses.
+using Time = std::chrono::nanoseconds;
+
+inline constexpr Time kNever = Time::max();
+
+}  // namespace sluice

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "base/socket_address.hpp"
+
+namespace sluice {
+
+// A buffer on loan from a driver.
+struct Packet {
+  // Hints from the stack for a packet that it sends.
+  static constexpr uint32_t kAlone = 1;       // the peer cannot take it merged with others by GSO
+  static constexpr uint32_t kUnanswered = 2;  // earlier ones got no answer: doubt the cached next hop
+
+  std::byte* data = nullptr;
+  uint32_t size = 0;
+  uint32_t hints = 0;
+  SocketAddress peer;  // source or destination of a datagram; unused for an Ethernet frame
+
+  MutableBytes bytes() const { return {data, size}; }
+};
+
+using MacAddress = std::array<uint8_t, 6>;
+
+enum class Layer {
+  kEthernet,  // packets are whole frames; stack/net makes datagrams of them
+  kDatagram,  // packets are UDP payloads
+};
+
+struct DriverInfo {
+  std::string name;  // starts with the name that the user gave: "memif", "udp:eth1"
+  Layer layer = Layer::kDatagram;
+  SocketAddress local;
+  uint32_t max_packet = 0;   // the room in each lent buffer
+  bool takes_merged = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
+
+  // For Layer::kEthernet.
+  MacAddress mac{};
+  uint8_t prefix_length = 0;
+  uint32_t gateway = 0;  // 0 for none
+};
+
+// Evidence from below the stack that a peer is no longer there.
+struct Notice {
+  enum class Kind {
+    kRefused,  // its host says that the port is closed; anyone could have forged that
+    kGone,     // its process has ended, for certain
+  };
+  Kind kind;
+  SocketAddress peer;
+};
+
+// Moves bursts of packets. No call blocks. Calls may come from any thread, one at a time.
+class Driver {
+ public:
+  Driver() = default;
+  Driver(const Driver&) = delete;
+  Driver& operator=(const Driver&) = delete;
+  virtual ~Driver() = default;
+
+  virtual const DriverInfo& info() const = 0;
+
+  struct Burst {
+    std::span<Packet> packets;  // the caller may change them, and loses them at the next receive()
+    bool drained = true;        // nothing more was waiting
+  };
+  virtual Burst receive() = 0;
+
+  // Sends the first `count` buffers of the last loan, whose size, hints and peer the caller has set, and
+  // lends new ones. The loan lasts until the next transmit(); transmit(0) gets the first. A driver keeps what
+  // its device cannot take yet and retries in receive() and transmit(). Meanwhile it may lend fewer buffers,
+  // or none.
+  virtual std::span<Packet> transmit(size_t count) = 0;
+
+  // Not for the fast path: it may make system calls.
+  virtual std::vector<Notice> take_notices() { return {}; }
+
+  // Adds to the counters what only the device or the kernel has counted. Not for the fast path.
+  virtual void collect_counters() {}
+};
+
+}  // namespace sluice

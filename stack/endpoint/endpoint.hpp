@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "stack/endpoint/progress_lock.hpp"
+#include "stack/endpoint/settings.hpp"
+#include "stack/message/operation.hpp"
+#include "stack/wire/address.hpp"
+
+namespace sluice {
+
+// Reliable, ordered, tagged messages to any number of peers. It joins the protocol core to a driver, the
+// clock and the keeper thread, which makes progress while the application computes.
+//
+// Hold the lock for every call but the constructor, the destructor and address(). A send or receive that
+// returns Status::kOk gets exactly one completion, perhaps before it returns; an inject gets none.
+class Endpoint {
+ public:
+  // Starts the driver and the keeper. Throws Error.
+  Endpoint(const Settings& settings, CompletionHandler& handler, ProgressLock& lock);
+  // Delivers what was reported as sent, says goodbye and writes the stats. Operations that are still open get
+  // no completion. In a forked child it does nothing.
+  ~Endpoint();
+
+  const wire::AddressBytes& address() const;
+
+  // Sends nothing. The same address always gives the same id.
+  // Throws Error if the peer's version, key file or encryption differ from ours.
+  PeerId add_peer(const wire::AddressBytes& address);
+
+  Status send(const Send& send);
+  Status receive(const Receive& receive);
+
+  // Looks for the oldest message that a receive would take now; Status::kNoMessage if there is none.
+  // With a `claim`, sets the message aside for receive_claimed() under that context.
+  Status probe(const Selector& selector, MessageInfo& found, void* claim = nullptr);
+  // The message is the one claimed under ticket.context.
+  Status receive_claimed(MutableBytes buffer, Ticket ticket);
+
+  // Completes a receive that has not matched yet with Status::kCancelled. False if there is none.
+  bool cancel(void* context);
+
+  // Moves one burst each way and runs the timers.
+  void poll();
+
+  // True once polls have found nothing for a while. A waiting caller should then release the lock and
+  // yield its core, as ranks may outnumber cores.
+  bool should_yield();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace sluice

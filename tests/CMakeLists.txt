@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# sluice_test(NAME SOURCES file... LINKS target...): a GoogleTest program, labelled with its folder's name.
+function(sluice_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINKS")
+  add_executable(${name} ${ARG_SOURCES})
+  sluice_own_headers(${name} PRIVATE)
+  target_link_libraries(${name} PRIVATE ${ARG_LINKS} GTest::gmock GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  # Tests wait on the compiler far longer than on their own code.
+  target_compile_options(${name} PRIVATE -O0)
+  get_filename_component(label ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${label} TIMEOUT 300)
+endfunction()
+
+add_subdirectory(unit)
+add_subdirectory(sim)
+add_subdirectory(mpi)
