@@ -16,6 +16,12 @@ add_subdirectory(stack)
 add_subdirectory(mpi_adapter)
 add_subdirectory(tools)
 
+include(cmake/mpi.cmake)
+if(OPEN_MPI_FOUND)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+endif()
+
 include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(tests)

@@ -1,0 +1,4 @@
+# pytest runs the tests of this folder; CMake only builds the programs that they launch.
+if(OPEN_MPI_FOUND)
+  add_subdirectory(programs)
+endif()

@@ -1,0 +1,47 @@
+"""Measures Sluice beside its peers, in turn and in one run, and prints medians and their ratios."""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+
+from bench.contenders import PROGRAMS
+from bench.tables import TABLES, Options
+from tests.lab.hosts import why_no_hosts
+from tests.lab.jobs import JobError
+
+
+def parse_arguments() -> tuple[list[str], Options]:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)}; all by default")
+    parser.add_argument("--rounds", type=int, default=3, help="runs of each contender (default 3)")
+    parser.add_argument("--pingpong", type=Path, default=PROGRAMS / "pingpong", metavar="PROGRAM",
+                        help="another program with the argument and the output of bench/pingpong.c")
+    arguments = parser.parse_args()
+    for name in arguments.tables:
+        if name not in TABLES:
+            parser.error(f"there is no table {name!r}; choose from {', '.join(TABLES)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not os.access(arguments.pingpong, os.X_OK):
+        parser.error(f"{arguments.pingpong} is not a program")
+    return arguments.tables or list(TABLES), Options(arguments.rounds, arguments.pingpong.resolve())
+
+
+def main() -> None:
+    names, options = parse_arguments()
+    if reason := why_no_hosts():
+        sys.exit(f"bench: {reason}")
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
+    print(f"{len(os.sched_getaffinity(0))} CPUs, {models[0]}; medians of {options.rounds} rounds")
+    for name in names:
+        print(f"\n## {name}\n\n{TABLES[name].__doc__}", flush=True)
+        TABLES[name](options)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except JobError as error:
+        sys.exit(f"bench: {error}")

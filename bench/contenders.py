@@ -1,0 +1,91 @@
+"""Ways to run a measuring program. Each returns the figures of one run."""
+
+import json
+import os
+import re
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from tests.lab.hosts import Lab, run
+from tests.lab.jobs import BUILD, Command, Job, SluiceJob, mpirun, read_stats
+
+Figures = dict[str, float]
+
+PROGRAMS = BUILD / "bench"
+LONG_FRAME = 1514  # as raw_frames.c sends
+PAYLOAD = 1400  # what the protected limit counts of it
+
+# Open MPI's transports over the kernel's TCP, each held to the data link.
+TCP = {
+    "btl/tcp": "--mca pml ob1 --mca btl self,tcp --mca btl_tcp_if_include eth1",
+    "UCX tcp": "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any"
+               " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=eth1",
+    "libfabric net": "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include net -x FI_NET_IFACE=eth1",
+}
+
+
+def figures_in(job: Job) -> Figures:
+    lines = re.findall(r'\{".*\}', job.succeed())
+    if not lines:
+        raise job.error("the program printed no figures")
+    return {name: float(value) for name, value in json.loads(lines[-1]).items()}
+
+
+def sluice(program: Command, lab: Lab | None = None) -> Figures:
+    """On udp between the lab's hosts, or on memif. Adds `resent`, the share of frames sent again."""
+    driver = "udp:eth1" if lab else "memif"
+    launcher = mpirun(program, lab, options=[] if lab else ["--bind-to", "hwthread"])
+    with tempfile.TemporaryDirectory() as folder:
+        with SluiceJob(["--driver", driver], launcher, Path(folder), lab) as job:
+            counters = job.carried(*[driver] * (len(lab.hosts) if lab else 2))
+            return figures_in(job) | {"resent": counters["retransmits"] / sending_frames(job)}
+
+
+def sending_frames(job: SluiceJob) -> int:
+    """Leaves out ranks that mostly received, whose acks would flatter the share."""
+    every = [endpoint.counters for endpoint in read_stats(job.stats)]
+    return sum(each["tx_frames"] for each in every if each["tx_bytes"] > each["rx_bytes"] / 2)
+
+
+def tcp(transport: str, program: Command, lab: Lab, *options: str) -> Figures:
+    launcher = mpirun(program, lab, options=[*TCP[transport].split(), *options])
+    with tempfile.TemporaryDirectory() as folder, Job(launcher, Path(folder), lab, timeout=120) as job:
+        return figures_in(job)
+
+
+def raw_memif() -> Figures:
+    cpus = sorted(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as there:
+        def side(part: str, role: str, cpu: int) -> Command:
+            return [PROGRAMS / "raw_frames", "--no-huge", "-m", "512", "--no-pci", "--no-shconf",
+                    "--no-telemetry", "--lcores", f"0@{cpu}",
+                    "--vdev", f"net_memif0,role={role},socket={here}/memif", "--", part]
+
+        with Job(side("lead", "server", cpus[0]), Path(here)) as leader:
+            leader.await_output("started")  # a memif client tries only once
+            with Job(side("follow", "client", cpus[1 % len(cpus)]), Path(there)) as follower:
+                follower.succeed()
+                return figures_in(leader)
+
+
+def protection() -> Figures:
+    return {"ns": json.loads(run(str(PROGRAMS / "protection")))["ns"]}
+
+
+def protected_limit(raw: Figures, protecting: Figures) -> Figures:
+    """A frame's payload in the time of one raw frame and one CRC and tag."""
+    return {"gb_s": PAYLOAD / (LONG_FRAME / raw["gb_s"] + protecting["ns"])}
+
+
+def in_turn(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:
+    """Runs each once a round, so that a drift in the machine's speed touches all. Returns their medians."""
+    runs: dict[str, list[Figures]] = {name: [] for name in contenders}
+    for number in range(rounds):
+        print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
+        for name, contender in contenders.items():
+            runs[name].append(contender())
+    return {name: {key: statistics.median(each[key] for each in results) for key in results[0]}
+            for name, results in runs.items()}

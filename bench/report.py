@@ -1,0 +1,44 @@
+"""Prints figures and goals as Markdown tables."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.contenders import Figures
+
+
+@dataclass(frozen=True)
+class Goal:
+    name: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+
+    def row(self) -> list[str]:
+        if self.at_least is not None:
+            goal, met = f"at least {self.at_least:g}", self.value >= self.at_least
+        elif self.at_most is not None:
+            goal, met = f"at most {self.at_most:g}", self.value <= self.at_most
+        else:
+            return [self.name, number(self.value), "", ""]
+        return [self.name, number(self.value), goal, "met" if met else "MISSED"]
+
+
+def number(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows)]
+    print()
+    for row in [header, ["-" * width for width in widths], *rows]:
+        print("| " + " | ".join(map(str.ljust, row, widths)) + " |")
+
+
+def print_figures(results: Mapping[str, Figures], columns: Mapping[str, str]) -> None:
+    print_table(["Path", *columns.values()],
+                [[name, *(number(figures[key]) if key in figures else "" for key in columns)]
+                 for name, figures in results.items()])
+
+
+def print_goals(*goals: Goal) -> None:
+    print_table(["Ratio", "Measured", "Goal", ""], [goal.row() for goal in goals])

@@ -1,0 +1,106 @@
+"""One function a table. Its docstring is printed as the table's heading."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from bench.contenders import (PROGRAMS, TCP, Figures, in_turn, protected_limit, protection, raw_memif, sluice,
+                              tcp)
+from bench.report import Goal, print_figures, print_goals
+from tests.lab.hosts import Lab
+
+PINGPONG_COLUMNS = {"p50_us": "8 B one way, us", "p99_us": "p99, us", "mmsg_s": "8 B, M/s",
+                    "gb_s": "1 MiB stream, GB/s"}
+
+
+@dataclass(frozen=True)
+class Options:
+    rounds: int
+    pingpong: Path
+
+
+def speed(options: Options) -> None:
+    """Two ranks at MTU 1500. udp and TCP cross a veth pair with offloads on; memif has no NIC or switch."""
+    program = [options.pingpong]
+    with Lab() as lab:
+        results = in_turn({
+            "raw memif": raw_memif,
+            "protection": protection,
+            "Sluice memif": partial(sluice, program),
+            "Sluice udp": partial(sluice, program, lab),
+            **{name: partial(tcp, name, program, lab) for name in TCP},
+        }, options.rounds)
+    raw = results.pop("raw memif")
+    limit = protected_limit(raw, results.pop("protection"))
+    print_figures({"raw memif (frames)": raw, "protected limit": limit, **results}, PINGPONG_COLUMNS)
+    memif, udp = results["Sluice memif"], results["Sluice udp"]
+    best = {key: pick(results[name][key] for name in TCP)
+            for key, pick in [("p50_us", min), ("mmsg_s", max), ("gb_s", max)]}
+    print_goals(
+        Goal("memif latency / best TCP", memif["p50_us"] / best["p50_us"], at_most=0.2),
+        Goal("memif rate / best TCP", memif["mmsg_s"] / best["mmsg_s"], at_least=12),
+        Goal("memif stream / protected limit", memif["gb_s"] / limit["gb_s"], at_least=0.7),
+        Goal("memif stream / best TCP", memif["gb_s"] / best["gb_s"]),
+        Goal("memif latency / raw memif", memif["p50_us"] / raw["p50_us"]),
+        Goal("udp latency / best TCP", udp["p50_us"] / best["p50_us"]),
+        Goal("udp rate / best TCP", udp["mmsg_s"] / best["mmsg_s"]),
+        Goal("udp stream / best TCP", udp["gb_s"] / best["gb_s"]))
+
+
+def loss(options: Options) -> None:
+    """Two ranks across a veth pair with offloads off; nftables drops 1% of the packets each way."""
+    whole = [options.pingpong]
+    with Lab() as lab:
+        def at(share: float, contender: Callable[[], Figures]) -> Callable[[], Figures]:
+            def measure() -> Figures:
+                lab.lose(share)
+                return contender()
+            return measure
+
+        lab.offloads(False)
+        results = in_turn({
+            "Sluice udp, clean": at(0, partial(sluice, whole, lab)),
+            "Sluice udp, 1% loss": at(0.01, partial(sluice, whole, lab)),
+            "btl/tcp, clean": at(0, partial(tcp, "btl/tcp", [*whole, "4"], lab)),
+            # Shortened, as each loss costs TCP 200 ms.
+            "btl/tcp, 1% loss": at(0.01, partial(tcp, "btl/tcp", [*whole, "20"], lab)),
+        }, options.rounds)
+    print_figures(results, PINGPONG_COLUMNS)
+    clean, lossy, _, lossy_tcp = results.values()
+    print_goals(
+        Goal("p99 under loss / clean median", lossy["p99_us"] / clean["p50_us"], at_most=30),
+        Goal("btl/tcp's p99 / Sluice's, under loss", lossy_tcp["p99_us"] / lossy["p99_us"], at_least=100),
+        Goal("stream under loss / clean stream", lossy["gb_s"] / clean["gb_s"], at_least=0.8))
+
+
+def incast(options: Options) -> None:
+    """Seven hosts send to one through a 1 Gb/s switch port with a 128 KiB buffer (tc tbf), offloads off."""
+    program = [PROGRAMS / "incast"]
+    with Lab(8) as lab:
+        lab.offloads(False)
+        lab.shape(lab.hosts[0], "1gbit", 128 << 10)
+        results = in_turn({
+            "Sluice udp": partial(sluice, program, lab),
+            "btl/tcp": partial(tcp, "btl/tcp", program, lab, "--mca", "mpi_yield_when_idle", "1"),
+        }, options.rounds)
+    print_figures(results, {"gbit_s": "payload, Gb/s"})
+    print_goals(Goal("payload / the port's speed", results["Sluice udp"]["gbit_s"], at_least=0.75),
+                Goal("frames resent / frames sent", results["Sluice udp"]["resent"], at_most=0.02))
+
+
+def overlap(options: Options) -> None:
+    """Two ranks post a send and a receive of 16 MiB, then wait: at once, or after sleeping for a second."""
+    program = [PROGRAMS / "overlap"]
+    with Lab() as lab:
+        results = in_turn({
+            "Sluice memif": partial(sluice, program),
+            "Sluice udp": partial(sluice, program, lab),
+            "btl/tcp": partial(tcp, "btl/tcp", program, lab),
+        }, options.rounds)
+    print_figures(results, {"blocking_ms": "Wait at once, ms", "wait_ms": "Wait after 1 s, ms"})
+    print_goals(*(Goal(f"{name}: after 1 s / at once", figures["wait_ms"] / figures["blocking_ms"],
+                       at_most=None if name in TCP else 0.1) for name, figures in results.items()))
+
+
+TABLES = {table.__name__: table for table in [speed, loss, incast, overlap]}

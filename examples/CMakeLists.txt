@@ -1,0 +1,1 @@
+sluice_c_program(echo PkgConfig::OPEN_MPI)

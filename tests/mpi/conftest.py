@@ -1,0 +1,26 @@
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from tests.lab.hosts import Lab
+from tests.mpi.rig import Rig
+
+
+@pytest.fixture
+def rig(tmp_path: Path) -> Iterator[Rig]:
+    with contextlib.ExitStack() as cleanup:
+        yield Rig(tmp_path, cleanup)
+
+
+@pytest.fixture
+def lab(rig: Rig) -> Lab:
+    """Two test hosts."""
+    return rig.lab()
+
+
+@pytest.fixture(params=["memif", "udp"])
+def either_path(request: pytest.FixtureRequest, rig: Rig) -> Lab | None:
+    """Runs a test twice: on memif, with no lab, and on udp between two test hosts."""
+    return rig.lab() if request.param == "udp" else None
