@@ -31,18 +31,22 @@ def mpirun(program: Command, lab: Lab | None = None, *, per_host: int = 1, optio
     """The launcher's command for `per_host` ranks on each test host, or for two ranks here.
 
     `wrap` maps a host's index (here: a rank) to words that go before its program, such as `env NAME=VALUE`.
+    With it each host gets a command of its own, and mpirun applies options such as -x to the first alone.
     """
     command: list[str | Path] = ["mpirun", "--allow-run-as-root", "--tag-output"]
     if lab:
         command += ["--bind-to", "none", "--mca", "plm_rsh_agent", lab.remote_shell,
                     "--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "oob_tcp_if_include", "eth0"]
-        places = [["-H", f"{host.launcher_address}:{per_host}", "-np", str(per_host)] for host in lab.hosts]
+        names = [host.launcher_address for host in lab.hosts]
     else:
         command += ["--use-hwthread-cpus", "--oversubscribe"]
-        places = [["-np", "1"]] * 2
+        names = ["localhost"] * 2
     command += options
-    for index, place in enumerate(places):
-        command += [*place, *wrap.get(index, ()), *program, ":"]
+    slots = [f"{name}:{per_host}" for name in names]
+    if not wrap:
+        return [*command, "-H", ",".join(slots), "-np", str(per_host * len(slots)), *program]
+    for index, slot in enumerate(slots):
+        command += ["-H", slot, "-np", str(per_host), *wrap.get(index, ()), *program, ":"]
     return command[:-1]
 
 

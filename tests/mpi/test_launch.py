@@ -37,8 +37,8 @@ def test_a_user_without_privileges_runs_a_moved_installation(driver: str) -> Non
 def test_settings_reach_other_hosts_whole_beside_the_users_own(rig: Rig, lab: Lab) -> None:
     captures = rig.folder / "a=b, 'c' $d"
     show = ["sh", "-c", 'echo "$GREETING"; exec "$@"', "sh"]
-    job = rig.start(program("exchange", 20), lab, "--faults", FAULTS, "--capture", captures,
-                    launcher=["-x", "GREETING=hello"], wrap={1: show})
+    job = rig.start([*show, *program("exchange", 20)], lab, "--faults", FAULTS, "--capture", captures,
+                    launcher=["-x", "GREETING=hello"])
     finish(job, lab)
     assert "hello" in job.lines_of(1)
     assert all(endpoint.counters["fault_loss"] > 0 for endpoint in read_stats(job.stats))
