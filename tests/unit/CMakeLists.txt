@@ -1,0 +1,4 @@
+sluice_test(settings_test SOURCES settings_test.cpp LINKS sluice_endpoint)
+sluice_test(provider_test SOURCES provider_test.cpp LINKS PkgConfig::LIBFABRIC Threads::Threads)
+target_compile_definitions(provider_test PRIVATE SLUICE_PROVIDER_FOLDER="$<TARGET_FILE_DIR:sluice-fi>")
+add_dependencies(provider_test sluice-fi)

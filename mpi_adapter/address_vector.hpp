@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "mpi_adapter/domain.hpp"
+#include "stack/endpoint/endpoint.hpp"
+
+namespace sluice::ofi {
+
+// One endpoint's ids for the entries of an address vector.
+class PeerMap {
+ public:
+  explicit PeerMap(sluice::Endpoint& endpoint) : endpoint_(endpoint) {}
+
+  // kAnyPeer if there is no such entry.
+  PeerId find(fi_addr_t index) const { return index < ids_.size() ? ids_[index] : kAnyPeer; }
+
+  // Throws Error if the endpoint cannot talk to that address.
+  void add(fi_addr_t index, const wire::AddressBytes& address);
+  void remove(fi_addr_t index);
+
+ private:
+  sluice::Endpoint& endpoint_;
+  std::vector<PeerId> ids_;
+};
+
+// Numbers addresses in the order of their insertion, which serves both FI_AV_MAP and FI_AV_TABLE.
+// Hold the domain's lock for every call.
+class AddressVector : public fid_av, public Closable {
+ public:
+  using Handle = fid_av;
+  AddressVector(Domain& domain, void* context);
+
+  Domain& domain() const { return domain_; }
+
+  // Fills `map` and keeps it up to date until it is detached. Throws Error.
+  void attach(PeerMap& map);
+  void detach(PeerMap& map);
+
+  // Throws Error.
+  fi_addr_t insert(const wire::AddressBytes& address);
+  void remove(fi_addr_t index);
+  // Null if there is no such entry.
+  const wire::AddressBytes* find(fi_addr_t index) const;
+
+ private:
+  Domain& domain_;
+  Use domain_use_{domain_};
+  std::vector<std::optional<wire::AddressBytes>> entries_;
+  std::vector<PeerMap*> maps_;
+};
+
+int open_address_vector(fid_domain* domain, fi_av_attr* attributes, fid_av** result, void* context);
+
+// Copies as much as fits and sets `size` to the full size. False if it did not all fit.
+bool copy_address(const wire::AddressBytes& address, void* buffer, size_t& size);
+
+}  // namespace sluice::ofi

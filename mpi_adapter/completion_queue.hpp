@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <vector>
+
+#include "mpi_adapter/domain.hpp"
+#include "stack/endpoint/endpoint.hpp"
+
+namespace sluice::ofi {
+
+// Results in the order they came about, successes and errors alike. Reading it drives its endpoints.
+class CompletionQueue : public fid_cq, public Closable {
+ public:
+  using Handle = fid_cq;
+
+  struct Entry {
+    fi_cq_tagged_entry result;  // the shorter formats are prefixes of this one
+    size_t excess = 0;          // of a truncated message
+    int error = 0;
+  };
+
+  CompletionQueue(Domain& domain, size_t entry_size, void* context);
+
+  Domain& domain() const { return domain_; }
+
+  // Hold the domain's lock for these three.
+  void attach(sluice::Endpoint& endpoint);
+  void detach(sluice::Endpoint& endpoint);
+  void push(const Entry& entry) {
+    // Open MPI follows the context of an error without looking.
+    if (entry.error != 0 && entry.result.op_context == nullptr) return;
+    if (tail_ - head_ > mask_) [[unlikely]] {
+      grow();
+    }
+    ring_[tail_++ & mask_] = entry;
+    just_emptied_.store(false, std::memory_order_relaxed);
+  }
+
+  ssize_t read(std::byte* results, size_t count);
+  ssize_t read_error(fi_cq_err_entry& result);
+
+ private:
+  static constexpr size_t kFirstCapacity = 256;
+
+  bool empty() const { return head_ == tail_; }
+  const Entry& front() const { return ring_[head_ & mask_]; }
+  void grow();
+  ssize_t take(std::byte* results, size_t count);
+  bool all_idle() const;
+
+  Domain& domain_;
+  Use domain_use_{domain_};
+  size_t entry_size_;
+  std::vector<Entry> ring_{kFirstCapacity};
+  size_t mask_ = kFirstCapacity - 1;
+  size_t head_ = 0;
+  size_t tail_ = 0;
+  std::atomic<bool> just_emptied_ = false;
+  std::vector<sluice::Endpoint*> endpoints_;
+};
+
+int open_completion_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** result, void* context);
+
+}  // namespace sluice::ofi

@@ -1,0 +1,52 @@
+#include "mpi_adapter/domain.hpp"
+
+#include "mpi_adapter/address_vector.hpp"
+#include "mpi_adapter/boundary.hpp"
+#include "mpi_adapter/completion_queue.hpp"
+#include "mpi_adapter/endpoint.hpp"
+
+namespace sluice::ofi {
+namespace {
+
+int open_domain(fid_fabric* fabric, fi_info* /*info*/, fid_domain** result, void* context) {
+  return guarded([&] {
+    *result = new Domain(static_cast<Fabric&>(*fabric), context);
+    return 0;
+  });
+}
+
+constinit fi_ops_fabric fabric_operations = [] {
+  auto table = unsupported_table<fi_ops_fabric>();
+  table.domain = open_domain;
+  return table;
+}();
+
+constinit fi_ops_domain domain_operations = [] {
+  auto table = unsupported_table<fi_ops_domain>();
+  table.av_open = open_address_vector;
+  table.cq_open = open_completion_queue;
+  table.endpoint = open_endpoint;
+  return table;
+}();
+
+constinit fi_ops_mr memory_operations = unsupported_table<fi_ops_mr>();
+
+}  // namespace
+
+Fabric::Fabric(void* context)
+    : fid_fabric{.fid = {FI_CLASS_FABRIC, context, &close_only<Fabric>}, .ops = &fabric_operations} {}
+
+Domain::Domain(Fabric& fabric, void* context)
+    : fid_domain{.fid = {FI_CLASS_DOMAIN, context, &close_only<Domain>},
+                 .ops = &domain_operations,
+                 .mr = &memory_operations},
+      fabric_(fabric) {}
+
+int open_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** result, void* context) {
+  return guarded([&] {
+    *result = new Fabric(context);
+    return 0;
+  });
+}
+
+}  // namespace sluice::ofi

@@ -1,0 +1,141 @@
+#include "mpi_adapter/endpoint.hpp"
+
+#include <rdma/fi_atomic.h>
+#include <rdma/fi_cm.h>
+#include <rdma/fi_collective.h>
+#include <rdma/fi_rma.h>
+
+#include <mutex>
+
+#include "mpi_adapter/boundary.hpp"
+
+namespace sluice::ofi {
+namespace {
+
+int bind_object(fid* id, fid* other, uint64_t flags) {
+  return guarded([&] {
+    auto& endpoint = object_of<Endpoint>(id);
+    switch (other->fclass) {
+      case FI_CLASS_AV: return endpoint.bind(object_of<AddressVector>(other));
+      case FI_CLASS_CQ: return endpoint.bind(object_of<CompletionQueue>(other), flags);
+      default: return -FI_ENOSYS;
+    }
+  });
+}
+
+int control(fid* id, int command, void* /*argument*/) {
+  return command == FI_ENABLE ? object_of<Endpoint>(id).enable() : -FI_ENOSYS;
+}
+
+int get_name(fid* id, void* buffer, size_t* size) {
+  return copy_address(object_of<Endpoint>(id).address(), buffer, *size) ? 0 : -FI_ETOOSMALL;
+}
+
+constinit fi_ops basic_operations = [] {
+  auto table = unsupported_table<fi_ops>();
+  table.close = close_object<Endpoint>;
+  table.bind = bind_object;
+  table.control = control;
+  return table;
+}();
+
+constinit fi_ops_ep endpoint_operations = [] {
+  auto table = unsupported_table<fi_ops_ep>();
+  table.cancel = [](fid* id, void* context) {
+    return guarded([&] { return object_of<Endpoint>(id).cancel(context); });
+  };
+  table.getopt = [](fid*, int, int, void*, size_t*) { return -FI_ENOPROTOOPT; };
+  table.setopt = [](fid*, int, int, const void*, size_t) { return -FI_ENOPROTOOPT; };
+  return table;
+}();
+
+constinit fi_ops_cm connection_operations = [] {
+  auto table = unsupported_table<fi_ops_cm>();
+  table.getname = get_name;
+  return table;
+}();
+
+constinit fi_ops_msg untagged_operations = unsupported_table<fi_ops_msg>();
+constinit fi_ops_rma rma_operations = unsupported_table<fi_ops_rma>();
+constinit fi_ops_atomic atomic_operations = unsupported_table<fi_ops_atomic>();
+constinit fi_ops_collective collective_operations = unsupported_table<fi_ops_collective>();
+
+}  // namespace
+
+Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi4, void* context)
+    : fid_ep{.fid = {FI_CLASS_EP, context, &basic_operations},
+             .ops = &endpoint_operations,
+             .cm = &connection_operations,
+             .msg = &untagged_operations,
+             .rma = &rma_operations,
+             .tagged = tagged_operations(),
+             .atomic = &atomic_operations,
+             .collective = &collective_operations},
+      domain_(domain),
+      directed_((info.caps & FI_DIRECTED_RECV) != 0),
+      stack_(settings_from_environment(), *this, domain.lock()) {
+  if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
+  if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
+  if (for_open_mpi4) open_mpi4_.emplace();
+}
+
+// The stack drains afterwards, without the lock. The queues stay open until it is done.
+Endpoint::~Endpoint() {
+  const std::lock_guard hold(domain_.lock());
+  if (vector_ != nullptr) vector_->detach(peers_);
+  for (const Direction* direction : {&sending_, &receiving_}) {
+    if (direction->queue != nullptr) direction->queue->detach(stack_);
+  }
+}
+
+int Endpoint::bind(AddressVector& vector) {
+  const std::lock_guard hold(domain_.lock());
+  if (&vector.domain() != &domain_ || vector_ != nullptr) {
+    return refuse(FI_EINVAL, "an endpoint takes one address vector, of its own domain");
+  }
+  vector.attach(peers_);
+  vector_ = &vector;
+  vector_use_.emplace(vector);
+  return 0;
+}
+
+int Endpoint::bind(CompletionQueue& queue, uint64_t flags) {
+  const bool sends = (flags & FI_TRANSMIT) != 0;
+  const bool receives = (flags & FI_RECV) != 0;
+  if ((flags & ~(FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION)) != 0 || (!sends && !receives)) {
+    return -FI_EBADFLAGS;
+  }
+  const std::lock_guard hold(domain_.lock());
+  const bool taken = (sends && sending_.queue != nullptr) || (receives && receiving_.queue != nullptr);
+  if (&queue.domain() != &domain_ || taken) {
+    return refuse(FI_EINVAL, "an endpoint takes one completion queue a direction, of its own domain");
+  }
+  queue.attach(stack_);
+  const auto join = [&](Direction& direction) {
+    direction.forced_flags = (flags & FI_SELECTIVE_COMPLETION) != 0 ? 0 : FI_COMPLETION;
+    direction.queue = &queue;
+    direction.queue_use.emplace(queue);
+  };
+  if (sends) join(sending_);
+  if (receives) join(receiving_);
+  return 0;
+}
+
+int Endpoint::enable() {
+  const std::lock_guard hold(domain_.lock());
+  if (vector_ == nullptr) return -FI_ENOAV;
+  if (sending_.queue == nullptr || receiving_.queue == nullptr) return -FI_ENOCQ;
+  enabled_ = true;
+  return 0;
+}
+
+int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context) {
+  // fi_endpoint is inline, so we return straight to the library that uses the endpoint.
+  const void* caller = __builtin_return_address(0);
+  return guarded([&] {
+    *result = new Endpoint(static_cast<Domain&>(*domain), *info, OpenMpi4::is_caller(caller, *info), context);
+    return 0;
+  });
+}
+
+}  // namespace sluice::ofi

@@ -1,0 +1,136 @@
+#include "mpi_adapter/info.hpp"
+
+#include <rdma/fi_errno.h>
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "stack/message/operation.hpp"
+
+namespace sluice::ofi {
+namespace {
+
+constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
+constexpr uint64_t kSendCaps = FI_TAGGED | FI_SEND;
+constexpr uint64_t kReceiveCaps = FI_TAGGED | FI_RECV | FI_DIRECTED_RECV;
+constexpr uint64_t kCaps = kSendCaps | kReceiveCaps | kReach;
+constexpr uint64_t kSendFlags =
+    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE;
+constexpr uint64_t kAllTagBits = 0xaaaa'aaaa'aaaa'aaaa;  // libfabric's way to say 64 fields of one bit
+constexpr size_t kMaxMessage = std::numeric_limits<ssize_t>::max();
+constexpr size_t kDataSize = sizeof(Envelope::data);
+// Queues grow on demand. These are the figures for callers that size their own pools by ours.
+constexpr size_t kQueueSize = 65536;
+constexpr size_t kObjectCount = 1024;
+
+bool within(uint64_t wanted, uint64_t offered) { return (wanted & ~offered) == 0; }
+
+bool names_us(const char* name) { return name == nullptr || std::strcmp(name, kProviderName) == 0; }
+
+bool satisfies(const fi_tx_attr& hint) {
+  return within(hint.caps, kCaps) && within(hint.op_flags, kSendFlags) &&
+         within(hint.msg_order, FI_ORDER_SAS) && hint.comp_order == FI_ORDER_NONE &&
+         hint.inject_size <= kEagerLimit && hint.iov_limit <= 1 && hint.rma_iov_limit == 0;
+}
+
+bool satisfies(const fi_rx_attr& hint) {
+  return within(hint.caps, kCaps) && within(hint.op_flags, FI_COMPLETION) &&
+         within(hint.msg_order, FI_ORDER_SAS) && hint.comp_order == FI_ORDER_NONE && hint.iov_limit <= 1;
+}
+
+bool satisfies(const fi_ep_attr& hint) {
+  return (hint.type == FI_EP_UNSPEC || hint.type == FI_EP_RDM) && hint.protocol == FI_PROTO_UNSPEC &&
+         hint.max_msg_size <= kMaxMessage && hint.tx_ctx_cnt <= 1 && hint.rx_ctx_cnt <= 1 &&
+         hint.auth_key_size == 0;
+}
+
+bool satisfies(const fi_domain_attr& hint) {
+  return names_us(hint.name) && within(hint.caps, kReach) && hint.cq_data_size <= kDataSize &&
+         hint.max_ep_tx_ctx <= 1 && hint.max_ep_rx_ctx <= 1 && hint.max_ep_stx_ctx == 0 &&
+         hint.max_ep_srx_ctx == 0 && hint.cntr_cnt == 0 && hint.auth_key_size == 0;
+}
+
+bool satisfies(const fi_fabric_attr& hint) { return names_us(hint.name); }
+
+bool satisfies(const fi_info& hints) {
+  const auto part = [](const auto* hint) { return hint == nullptr || satisfies(*hint); };
+  return within(hints.caps, kCaps) && hints.addr_format == FI_FORMAT_UNSPEC && hints.src_addr == nullptr &&
+         hints.dest_addr == nullptr && part(hints.tx_attr) && part(hints.rx_attr) && part(hints.ep_attr) &&
+         part(hints.domain_attr) && part(hints.fabric_attr);
+}
+
+void describe_endpoint(fi_info& info) {
+  info.caps = kCaps;
+  *info.tx_attr = {.caps = kSendCaps,
+                   .msg_order = FI_ORDER_SAS,
+                   .inject_size = kEagerLimit,
+                   .size = kQueueSize,
+                   .iov_limit = 1};
+  *info.rx_attr = {.caps = kReceiveCaps, .msg_order = FI_ORDER_SAS, .size = kQueueSize, .iov_limit = 1};
+  *info.ep_attr = {.type = FI_EP_RDM,
+                   .max_msg_size = kMaxMessage,
+                   .mem_tag_format = kAllTagBits,
+                   .tx_ctx_cnt = 1,
+                   .rx_ctx_cnt = 1};
+}
+
+void describe_domain(fi_info& info) {
+  *info.domain_attr = {.name = strdup(kProviderName),
+                       .threading = FI_THREAD_SAFE,
+                       .control_progress = FI_PROGRESS_AUTO,
+                       .data_progress = FI_PROGRESS_AUTO,
+                       .resource_mgmt = FI_RM_ENABLED,
+                       .cq_data_size = kDataSize,
+                       .cq_cnt = kObjectCount,
+                       .ep_cnt = kObjectCount,
+                       .tx_ctx_cnt = kObjectCount,
+                       .rx_ctx_cnt = kObjectCount,
+                       .max_ep_tx_ctx = 1,
+                       .max_ep_rx_ctx = 1,
+                       .caps = kReach};
+  info.fabric_attr->name = strdup(kProviderName);
+}
+
+// Where any choice suits us, callers expect to get their own back.
+void echo_choices(const fi_info& hints, fi_info& info) {
+  if (hints.caps != 0 && (hints.caps & FI_DIRECTED_RECV) == 0) {
+    info.caps &= ~FI_DIRECTED_RECV;
+    info.rx_attr->caps &= ~FI_DIRECTED_RECV;
+  }
+  if (const fi_tx_attr* hint = hints.tx_attr) {
+    info.tx_attr->op_flags = hint->op_flags;
+    info.tx_attr->size = std::max(hint->size, kQueueSize);
+  }
+  if (const fi_rx_attr* hint = hints.rx_attr) {
+    info.rx_attr->op_flags = hint->op_flags;
+    info.rx_attr->size = std::max(hint->size, kQueueSize);
+  }
+  if (const fi_domain_attr* hint = hints.domain_attr) {
+    if (hint->threading != FI_THREAD_UNSPEC) info.domain_attr->threading = hint->threading;
+    info.domain_attr->av_type = hint->av_type;
+  }
+}
+
+}  // namespace
+
+int get_info(uint32_t /*version*/, const char* node, const char* service, uint64_t /*flags*/,
+             const fi_info* hints, fi_info** result) {
+  // An address holds a secret, so none can be made from a host name.
+  if (node != nullptr || service != nullptr) return -FI_ENODATA;
+  if (hints != nullptr && !satisfies(*hints)) return -FI_ENODATA;
+
+  fi_info* info = fi_allocinfo();
+  if (info == nullptr) return -FI_ENOMEM;
+  describe_endpoint(*info);
+  describe_domain(*info);
+  if (info->domain_attr->name == nullptr || info->fabric_attr->name == nullptr) {
+    fi_freeinfo(info);
+    return -FI_ENOMEM;
+  }
+  if (hints != nullptr) echo_choices(*hints, *info);
+  *result = info;
+  return 0;
+}
+
+}  // namespace sluice::ofi

@@ -1,0 +1,123 @@
+#include "stack/endpoint/settings.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/spec.hpp"
+
+namespace sluice {
+namespace {
+
+using Kind = Setting::Kind;
+
+bool parse_switch(std::string_view text) {
+  const std::string word = lower_case(text);
+  if (word == "1" || word == "yes" || word == "true" || word == "on") return true;
+  if (word == "0" || word == "no" || word == "false" || word == "off") return false;
+  throw Error("{} is neither on nor off; use 1 or 0", in_quotes(text));
+}
+
+Duration parse_timeout(std::string_view text) {
+  constexpr double kLeast = 0.1;
+  constexpr double kMost = 1'000'000;
+  double seconds = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, seconds);
+  const bool in_range = seconds >= kLeast && seconds <= kMost;
+  if (parsed.ptr != end || !in_range) {
+    throw Error("{} is not a timeout; give a number of seconds from {} to {}", in_quotes(text), kLeast,
+                kMost);
+  }
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
+
+void set_driver(std::string_view value, Settings& settings) {
+  parse_driver_spec(value);
+  settings.driver.spec = value;
+}
+
+constexpr std::array kTable{
+    Setting{"--driver", "FI_SLUICE_DRIVER", "SPEC",
+            "What moves the frames: auto (the default), udp[:IFACE], memif or dpdk:DEVICE", Kind::kText,
+            set_driver},
+    Setting{"--ports", "FI_SLUICE_PORTS", "FIRST-LAST",
+            "Use only these UDP ports, one for each rank of a host", Kind::kText,
+            [](std::string_view value, Settings& to) { to.driver.ports = parse_port_range(value); }},
+    Setting{"--faults", "FI_SLUICE_FAULTS", "LIST",
+            "Damage frames on purpose, as in loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7",
+            Kind::kText, [](std::string_view value, Settings& to) { to.faults = parse_faults(value); }},
+    Setting{"--stats", "FI_SLUICE_STATS", "DIR",
+            "Write each rank's counters to a JSON file in DIR at the end", Kind::kFolder,
+            [](std::string_view value, Settings& to) { to.stats_folder = value; }},
+    Setting{"--capture", "FI_SLUICE_CAPTURE", "DIR", "Write each rank's frames to a pcap file in DIR",
+            Kind::kFolder, [](std::string_view value, Settings& to) { to.capture_folder = value; }},
+    Setting{"--peer-timeout", "FI_SLUICE_PEER_TIMEOUT", "SECONDS",
+            "Count a peer as lost after this much silence (default 60)", Kind::kText,
+            [](std::string_view value, Settings& to) { to.peer_timeout = parse_timeout(value); }},
+    Setting{"--encrypt", "FI_SLUICE_ENCRYPT", "", "Encrypt payloads as well as authenticating them",
+            Kind::kSwitch, [](std::string_view value, Settings& to) { to.encrypt = parse_switch(value); }},
+    Setting{"--key-file", "FI_SLUICE_KEY_FILE", "FILE", "Mix the secret in FILE into every key", Kind::kFile,
+            [](std::string_view value, Settings& to) { to.key_file = value; }},
+};
+
+bool is_known(std::string_view name) {
+  return name == kJobVariable ||
+         std::any_of(kTable.begin(), kTable.end(), [&](const Setting& row) { return name == row.variable; });
+}
+
+std::string known_variables() {
+  std::string list;
+  for (const Setting& row : kTable) list.append(list.empty() ? "" : ", ").append(row.variable);
+  return list;
+}
+
+}  // namespace
+
+void Setting::apply(std::string_view origin, std::string_view value, Settings& settings) const {
+  try {
+    parse(trimmed(value), settings);
+  } catch (const Error& error) {
+    throw Error("{}: {}", origin, error.what());
+  }
+}
+
+std::span<const Setting> setting_table() { return kTable; }
+
+Settings parse_settings(const Lookup& lookup) {
+  Settings settings;
+  for (const Setting& row : kTable) {
+    const std::string value = lookup(row.variable);
+    if (!trimmed(value).empty()) row.apply(row.variable, value, settings);
+  }
+  return settings;
+}
+
+void reject_unknown_variables(const char* const* environment) {
+  const std::string prefix = lower_case(kVariablePrefix);
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    const std::string_view entry = *environment;
+    const std::string_view name = entry.substr(0, entry.find('='));
+    if (lower_case(name).starts_with(prefix) && !is_known(name)) {
+      throw Error("the variable {} is not a setting; unset it, or use one of {}", in_quotes(name),
+                  known_variables());
+    }
+  }
+}
+
+std::string environment_value(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value == nullptr ? "" : value;
+}
+
+Settings settings_from_environment() {
+  reject_unknown_variables(environ);
+  return parse_settings(environment_value);
+}
+
+}  // namespace sluice

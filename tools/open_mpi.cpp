@@ -1,0 +1,168 @@
+#include "tools/open_mpi.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "stack/endpoint/settings.hpp"
+
+namespace sluice::tools {
+namespace {
+
+constexpr const char* kAgent = "OMPI_MCA_orte_fork_agent";
+constexpr const char* kSiteAgent = "OMPI_SLUICE_SITE_AGENT";
+constexpr const char* kProgram = "OMPI_SLUICE_PROGRAM";
+constexpr const char* kStartScript = "OMPI_SLUICE_START";
+constexpr const char* kSetByLauncher = "OMPI_SLUICE_SET_BY_LAUNCHER";
+
+std::string copy_of(const std::string& variable) { return "OMPI_SLUICE_COPY_" + variable; }
+
+Words forwarded_names() {
+  Words names{kJobVariable, "FI_PROVIDER"};
+  for (const Setting& setting : setting_table()) names.emplace_back(setting.variable);
+  return names;
+}
+
+std::string value_in(const Variables& variables, const std::string& name) {
+  const auto found = variables.find(name);
+  return found == variables.end() ? "" : found->second;
+}
+
+// mpirun splits the agent at spaces, and hands it to the remote shell in double quotes. A path that would not
+// survive that travels in a variable, and a script with tabs for spaces and a quoted "$" fetches it.
+std::string agent_for(const std::string& program) {
+  if (program.find_first_of(" \t\n\"$`\\!") == std::string::npos) return program + " rank --";
+  return fmt::format("/bin/sh -c eval\teval\t'$'{{{}:?}} sh", kStartScript);
+}
+
+std::string output_of(const std::string& script) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(script.c_str(), "re"), pclose);
+  if (!pipe) throw Error("cannot start a shell to ask ompi_info; check the limits on processes and memory");
+  std::string text;
+  std::array<char, 4096> block{};
+  while (const size_t size = std::fread(block.data(), 1, block.size(), pipe.get())) {
+    text.append(block.data(), size);
+  }
+  return text;
+}
+
+// The parameters that mpirun would see, from its files and the environment with `changes`, named as
+// variables. Empty where there is no Open MPI.
+Variables effective_parameters(const Words& command, const Variables& changes) {
+  // Loading no components saves a quarter of a second.
+  std::string script = "OMPI_MCA_mca_base_component_path=/dev/null ";
+  for (const auto& [name, value] : changes) script += fmt::format("{}={} ", name, shell_word(value));
+  if (!command.empty() && command.front().find('/') != std::string::npos) {
+    const auto folder = std::filesystem::absolute(command.front()).parent_path();
+    script += fmt::format("PATH={}:\"$PATH\" ", shell_word(folder.native()));
+  }
+  Variables parameters;
+  for (const std::string& line : split(output_of(script + "ompi_info --all --parsable 2>/dev/null"), '\n')) {
+    const Words fields = split(line, ':');  // mca:FRAMEWORK:base:param:NAME:value:VALUE
+    if (fields.size() < 7 || fields[3] != "param" || fields[5] != "value") continue;
+    std::string value = line.substr(line.find(":value:") + std::string_view(":value:").size());
+    if (fields.size() > 7) value = value.substr(1, value.size() - 2);  // quoted, as it holds a colon
+    parameters[std::string(kParameterPrefix) + fields[4]] = value;
+  }
+  return parameters;
+}
+
+std::string find_site_agent(const Words& command, const Variables& given) {
+  const std::string inherited = environment_value(kAgent);
+  if (inherited == agent_for(environment_value(kProgram))) return environment_value(kSiteAgent);
+  if (!inherited.empty()) return inherited;
+  Variables files;
+  for (const char* name : {"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_base_envar_file_prefix"}) {
+    if (given.contains(name)) files[name] = given.at(name);
+  }
+  return value_in(effective_parameters(command, files), kAgent);
+}
+
+// An administrator's override file beats the environment.
+void check_not_overridden(const Words& command, Variables wanted) {
+  std::erase_if(wanted, [](const auto& entry) { return !entry.first.starts_with(kParameterPrefix); });
+  for (const auto& [name, value] : effective_parameters(command, wanted)) {
+    if (wanted.contains(name) && wanted.at(name) != value) {
+      throw Error("Open MPI forces {} to {}, which keeps Sluice out; remove it from {}",
+                  name.substr(kParameterPrefix.size()), in_quotes(value), "openmpi-mca-params-override.conf");
+    }
+  }
+}
+
+}  // namespace
+
+Variables launcher_variables(const Words& command) {
+  Variables variables;
+  for (size_t i = 1; i < command.size(); ++i) {
+    std::string_view word = command[i];
+    if (word.starts_with("--")) word.remove_prefix(1);
+    if ((word == "-mca" || word == "-gmca") && i + 2 < command.size()) {
+      variables[std::string(kParameterPrefix) + command[i + 1]] = command[i + 2];
+    } else if (word == "-tune" && i + 1 < command.size()) {
+      variables["OMPI_MCA_mca_base_envar_file_prefix"] = command[i + 1];
+    } else if (const size_t equals = command[i].find('='); equals != std::string::npos) {
+      variables[command[i].substr(0, equals)] = command[i].substr(equals + 1);
+    }
+  }
+  return variables;
+}
+
+Variables forwarding_variables(const Variables& job, const Words& command) {
+  const Variables given = launcher_variables(command);
+  if (given.contains(kAgent)) {
+    throw Error("orte_fork_agent on the command line would replace Sluice's; set {} instead, and both run",
+                kAgent);
+  }
+  const std::string program = own_program();
+  Variables variables{{kAgent, agent_for(program)},
+                      {kSiteAgent, find_site_agent(command, given)},
+                      {kProgram, program},
+                      {kStartScript, fmt::format(R"(exec "${}" rank -- "$@")", kProgram)},
+                      {kSetByLauncher, ""}};
+  for (const std::string& name : forwarded_names()) {
+    variables[copy_of(name)] = value_in(job, name);
+    if (given.contains(name)) variables[kSetByLauncher] += name + ",";
+  }
+  Variables wanted = job;
+  wanted[kAgent] = variables[kAgent];
+  check_not_overridden(command, wanted);
+  return variables;
+}
+
+Variables forwarded_variables() {
+  const Words set_by_launcher = split(environment_value(kSetByLauncher), ',');
+  Variables variables;
+  for (const std::string& name : forwarded_names()) {
+    const std::string copy = environment_value(copy_of(name).c_str());
+    const std::string own = environment_value(name.c_str());
+    if (copy.empty() || own == copy) continue;
+    if (!own.empty()) {
+      if (std::find(set_by_launcher.begin(), set_by_launcher.end(), name) != set_by_launcher.end()) continue;
+      report(fmt::format(
+          "this rank has {}={} but uses the job's {}; to change it, run `sluice run` or `env` anew", name,
+          in_quotes(own), in_quotes(copy)));
+    }
+    variables[name] = copy;
+  }
+  return variables;
+}
+
+Words site_agent() { return split(environment_value(kSiteAgent), ' '); }
+
+std::string find_rank_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  // mpirun's --path comes first, and the working folder last.
+  for (const std::string& folder :
+       split(environment_value("OMPI_exec_path") + ":" + environment_value("PATH") + ":.", ':')) {
+    const auto file = std::filesystem::path(folder) / name;
+    if (access(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file)) return file;
+  }
+  return name;
+}
+
+}  // namespace sluice::tools
