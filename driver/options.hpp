@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 namespace sluice {
 
@@ -25,5 +26,11 @@ struct DriverOptions {
   std::string spec = "auto";
   std::optional<PortRange> ports;  // any port if unset
 };
+
+// "loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7", or any part of that. Throws Error.
+Faults parse_faults(std::string_view text);
+
+// "7000-7099" or "7000". Throws Error.
+PortRange parse_port_range(std::string_view text);
 
 }  // namespace sluice

@@ -1,0 +1,1 @@
+sluice_layer(net SOURCES ethernet_port.cpp frames.cpp neighbours.cpp USES base driver)

@@ -1,0 +1,52 @@
+#include "driver/open.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/dpdk_module.hpp"
+#include "driver/spec.hpp"
+#include "driver/udp.hpp"
+
+namespace sluice {
+namespace {
+
+// This code is linked into programs in PREFIX/bin and PREFIX/tests, and into a library in
+// PREFIX/lib/libfabric.
+std::filesystem::path dpdk_module_path() {
+  static const char anchor = 0;
+  Dl_info unused{};
+  link_map* self = nullptr;
+  dladdr1(&anchor, &unused, reinterpret_cast<void**>(&self), RTLD_DL_LINKMAP);
+  const bool in_program = self->l_name[0] == '\0';
+  const auto above = std::filesystem::weakly_canonical(in_program ? "/proc/self/exe" : self->l_name)
+                         .parent_path()
+                         .parent_path();
+  return (in_program ? above / "lib" : above) / "sluice" / "libsluice-dpdk.so";
+}
+
+std::unique_ptr<Driver> open_dpdk(const DriverOptions& options, Counters& counters) {
+  // Never closed: DPDK starts once in a process, and its thread runs until the end.
+  void* module = dlopen(dpdk_module_path().c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = module != nullptr ? dlsym(module, "sluice_open_dpdk") : nullptr;
+  if (entry == nullptr) {
+    throw Error("cannot load the DPDK driver: {}; install DPDK and the whole of Sluice, or use --driver udp",
+                in_quotes(dlerror()));
+  }
+  return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_dpdk)>(entry)(options, counters));
+}
+
+}  // namespace
+
+std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& counters) {
+  const DriverSpec spec = parse_driver_spec(options.spec);
+  if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk) {
+    return open_dpdk(options, counters);
+  }
+  return open_udp(choose_interface(list_interfaces(), spec.interface), options.ports, counters);
+}
+
+}  // namespace sluice

@@ -1,0 +1,88 @@
+#include "driver/ports_conf.hpp"
+
+#include <fstream>
+#include <map>
+#include <sstream>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/descriptor.hpp"
+#include "driver/syntax.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr std::string_view kExample = "address=10.1.0.7/16 gateway=10.1.0.1";
+
+std::map<std::string, std::string> parse_settings(std::string_view text) {
+  std::map<std::string, std::string> settings;
+  const auto words = syntax::split(text, " \t=");
+  for (size_t i = 0; i < words.size(); i += 2) {
+    const std::string key = lower_case(words[i]);
+    if (key != "address" && key != "prefix" && key != "gateway") {
+      throw Error("unknown setting {}; use address, prefix or gateway", in_quotes(words[i]));
+    }
+    if (i + 1 == words.size() || !settings.emplace(key, words[i + 1]).second) {
+      throw Error("{} needs exactly one value; write {}", key, kExample);
+    }
+  }
+  return settings;
+}
+
+PortAddress parse_address(std::string_view text) {
+  auto settings = parse_settings(text);
+  std::string address = settings["address"];
+  if (settings.contains("prefix")) address += "/" + settings["prefix"];
+  const auto subnet = syntax::subnet(address);
+  if (!subnet) {
+    throw Error("{} is not an IPv4 address with a prefix length; write {}", in_quotes(address), kExample);
+  }
+  if (!settings.contains("gateway")) return {*subnet};
+  const auto gateway = syntax::ip(settings["gateway"]);
+  if (!gateway || !subnet->contains(*gateway)) {
+    throw Error("the gateway {} is not an address in {}; give one that is", in_quotes(settings["gateway"]),
+                address);
+  }
+  return {*subnet, *gateway};
+}
+
+}  // namespace
+
+PortAddress find_port_address(std::string_view conf, const DeviceSpec& device) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (conf.starts_with(kByteOrderMark)) conf.remove_prefix(kByteOrderMark.size());
+  std::map<std::string, PortAddress> ports;
+  std::istringstream lines{std::string(conf)};
+  std::string whole;
+  for (int number = 1; std::getline(lines, whole); ++number) {
+    const std::string_view line = syntax::cut(whole, '#').first;
+    if (line.empty()) continue;
+    const std::string_view first = line.substr(0, line.find_first_of(" \t"));
+    try {
+      const DeviceSpec listed = parse_device_spec(first);
+      if (!ports.emplace(listed.text(), parse_address(line.substr(first.size()))).second) {
+        throw Error("{} is listed twice; remove one of its lines", listed.text());
+      }
+    } catch (const Error& error) {
+      throw Error("{}, line {}: {}", kPortsConf, number, error.what());
+    }
+  }
+  for (const std::string& key : {device.text(), device.name}) {
+    if (ports.contains(key)) return ports.at(key);
+  }
+  throw Error("{0} has no address; write dpdk:{0}@10.1.0.7/16, or add the line \"{0} {1}\" to {2}",
+              device.text(), kExample, kPortsConf);
+}
+
+PortAddress port_address(const DeviceSpec& device) {
+  if (device.address) return {*device.address};
+  const std::ifstream file{std::string(kPortsConf)};
+  if (!file && errno != ENOENT) {
+    throw Error("cannot read {}: {}; make it readable by all", kPortsConf, error_text());
+  }
+  std::ostringstream conf;
+  conf << file.rdbuf();
+  return find_port_address(conf.str(), device);
+}
+
+}  // namespace sluice

@@ -1,0 +1,102 @@
+#include "driver/spec.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/syntax.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr size_t kMaxInterfaceName = 15;
+constexpr size_t kMaxDeviceName = 32;
+
+bool only(std::string_view letters, std::string_view text) {
+  return text.find_first_not_of(letters) == std::string_view::npos;
+}
+
+bool printable(std::string_view text) {
+  return std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+}
+
+bool is_pci_address(std::string_view text) {
+  constexpr std::string_view kPattern = "xxxx:xx:xx.x";
+  return std::ranges::equal(text, kPattern, [](char letter, char wanted) {
+    return wanted == 'x' ? only("0123456789abcdef", {&letter, 1}) : letter == wanted;
+  });
+}
+
+bool is_virtual_device(std::string_view name) {
+  return name.size() <= kMaxDeviceName && name.find('_') != std::string_view::npos &&
+         only("abcdefghijklmnopqrstuvwxyz0123456789_", name);
+}
+
+InterfaceSpec parse_interface(std::string_view text) {
+  if (const auto ip = syntax::ip(text)) return {.subnet = Subnet{*ip, 32}};
+  if (const auto subnet = syntax::subnet(text)) return {.subnet = subnet};
+  if (text.size() > kMaxInterfaceName || only("0123456789.", text) || !printable(text) ||
+      text.find_first_of("/ ") != std::string_view::npos) {
+    throw Error("{} is neither an interface nor a subnet; write udp, udp:eth1 or udp:10.1.0.0/16",
+                in_quotes(text));
+  }
+  return {.name = std::string(text)};
+}
+
+std::vector<DeviceSpec> parse_devices(std::string_view text) {
+  std::vector<DeviceSpec> devices;
+  for (const std::string_view item : syntax::split(text, ";")) devices.push_back(parse_device_spec(item));
+  if (devices.empty()) throw Error("the dpdk driver needs a device; name one, as in dpdk:0000:3b:00.1");
+  return devices;
+}
+
+}  // namespace
+
+std::optional<std::string> DeviceSpec::argument(std::string_view key) const {
+  for (const std::string_view item : syntax::split(arguments, ",")) {
+    const auto [before, after] = syntax::cut(item, '=');
+    if (before == key && after) return std::string(*after);
+  }
+  return std::nullopt;
+}
+
+DeviceSpec parse_device_spec(std::string_view text) {
+  const auto [devargs, address] = syntax::cut(text, '@');
+  const auto [name, arguments] = syntax::cut(devargs, ',');
+  DeviceSpec device{.name = lower_case(name)};
+  if (is_pci_address("0000:" + device.name)) device.name.insert(0, "0000:");
+  device.is_pci = is_pci_address(device.name);
+  if (!printable(devargs) || !(device.is_pci || is_virtual_device(device.name))) {
+    throw Error(
+        "{} is not a DPDK device; give a PCI address such as 0000:3b:00.1, or a virtual device such as "
+        "net_af_packet0,iface=eth1",
+        in_quotes(devargs));
+  }
+  for (const std::string_view item : syntax::split(arguments.value_or(""), ",")) {
+    const auto [key, value] = syntax::cut(item, '=');
+    device.arguments += value ? fmt::format(",{}={}", key, *value) : fmt::format(",{}", key);
+  }
+  if (address) {
+    device.address = syntax::subnet(*address);
+    if (!device.address) {
+      throw Error("{} is not an IPv4 address with a prefix length; write it as in {}@10.1.0.7/16",
+                  in_quotes(*address), device.name);
+    }
+  }
+  return device;
+}
+
+DriverSpec parse_driver_spec(std::string_view text) {
+  using enum DriverSpec::Kind;
+  const auto [given, rest] = syntax::cut(text, ':');
+  const std::string name = lower_case(given);
+  if (name == "udp") return {.kind = kUdp, .interface = rest ? parse_interface(*rest) : InterfaceSpec{}};
+  if (name == "dpdk") return {.kind = kDpdk, .devices = parse_devices(rest.value_or(""))};
+  if (name != "auto" && name != "memif") {
+    throw Error("unknown driver {}; use auto, udp[:IFACE], memif or dpdk:DEVICE", in_quotes(given));
+  }
+  if (rest) throw Error("the {0} driver takes nothing after its name; write just {0}", name);
+  return {.kind = name == "auto" ? kAuto : kMemif};
+}
+
+}  // namespace sluice

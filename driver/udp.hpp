@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/counters.hpp"
+#include "driver/driver.hpp"
+#include "driver/interfaces.hpp"
+#include "driver/options.hpp"
+
+namespace sluice {
+
+// A kernel socket on the interface's address, with GSO and GRO.
+std::unique_ptr<Driver> open_udp(const Interface& interface, std::optional<PortRange> ports,
+                                 Counters& counters);
+
+}  // namespace sluice

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "driver/frame_driver.hpp"
+
+namespace sluice {
+
+// Passes every call on to a driver of either layer.
+class Wrapper : public FrameDriver {
+ public:
+  explicit Wrapper(std::unique_ptr<Driver> inner) : inner_(std::move(inner)) {}
+
+  const DriverInfo& info() const override { return inner_->info(); }
+  Burst receive() override { return inner_->receive(); }
+  std::span<Packet> transmit(size_t count) override { return inner_->transmit(count); }
+  void send_copy(Bytes frame) override { dynamic_cast<FrameDriver&>(*inner_).send_copy(frame); }
+  std::vector<Notice> take_notices() override { return inner_->take_notices(); }
+  void collect_counters() override { inner_->collect_counters(); }
+
+ private:
+  std::unique_ptr<Driver> inner_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,154 @@
+#include "stack/net/ethernet_port.hpp"
+
+#include "driver/frame_driver.hpp"
+#include "driver/subnet.hpp"
+#include "stack/net/neighbours.hpp"
+
+namespace sluice::net {
+namespace {
+
+constexpr size_t kUsualBurst = 256;
+
+bool is_group(const MacAddress& mac) { return (mac[0] & 1) != 0; }
+
+class EthernetPort final : public Driver {
+ public:
+  EthernetPort(std::unique_ptr<Driver> device, Counters& counters)
+      : device_(std::move(device)),
+        frames_(dynamic_cast<FrameDriver&>(*device_)),
+        counters_(counters),
+        info_(frames_.info()),
+        self_{info_.mac, info_.local.ip},
+        neighbours_(info_.mac, info_.local, counters) {
+    info_.layer = Layer::kDatagram;
+    info_.max_packet -= kDatagramHeaders;
+    received_.reserve(kUsualBurst);
+  }
+
+  const DriverInfo& info() const override { return info_; }
+
+  Burst receive() override {
+    const Burst burst = frames_.receive();
+    received_.clear();
+    for (const Packet& frame : burst.packets) on_frame(frame.bytes());
+    return {received_, burst.drained};
+  }
+
+  std::span<Packet> transmit(size_t count) override {
+    uint32_t doubted = 0;
+    for (size_t i = 0; i < count; ++i) encapsulate(loan_[i], frame_loan_[i], doubted);
+    frame_loan_ = frames_.transmit(count);
+    if (loan_.size() < frame_loan_.size()) loan_.resize(frame_loan_.size());
+    for (size_t i = 0; i < frame_loan_.size(); ++i) loan_[i].data = frame_loan_[i].data + kDatagramHeaders;
+    return std::span(loan_).first(frame_loan_.size());
+  }
+
+  std::vector<Notice> take_notices() override { return frames_.take_notices(); }
+  void collect_counters() override { frames_.collect_counters(); }
+
+ private:
+  // Without a gateway, every address is taken to be on the link.
+  uint32_t next_hop_to(uint32_t ip) const {
+    return info_.gateway == 0 || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
+  }
+
+  // `doubted` is the next hop that this burst last asked for again.
+  void encapsulate(const Packet& packet, Packet& frame, uint32_t& doubted) {
+    const uint32_t next_hop = next_hop_to(packet.peer.ip);
+    const HeaderTemplate* headers = neighbours_.find(next_hop);
+    if (headers == nullptr) [[unlikely]] {
+      // The request leaves in the packet's place.
+      neighbours_.wait(next_hop, packet);
+      store(frame.data, arp_request(self_, next_hop));
+      frame.size = sizeof(ArpFrame);
+      return;
+    }
+    if ((packet.hints & Packet::kUnanswered) != 0 && next_hop != doubted) [[unlikely]] {
+      doubted = next_hop;
+      frames_.send_copy(arp_request(self_, next_hop));
+    }
+    headers->write(frame.data, packet.peer, packet.size);
+    frame.size = packet.size + kDatagramHeaders;
+  }
+
+  static void drop(uint64_t& counter) { ++counter; }
+
+  void on_frame(Bytes frame) {
+    const auto ethernet = EthernetView::parse(frame);
+    if (!ethernet) return drop(counters_.drop_malformed);
+    const MacAddress to = ethernet->destination();
+    if (to != self_.mac && to != kBroadcastMac) return drop(counters_.drop_foreign);
+    uint16_t type = ethernet->ether_type();
+    Bytes payload = ethernet->payload();
+    if (type == kEtherTypeVlan) {
+      const auto tag = VlanView::parse(payload);
+      if (!tag) return drop(counters_.drop_malformed);
+      // A tag for VLAN 0 only carries a priority.
+      if (tag->id() != 0) return drop(counters_.drop_foreign);
+      type = tag->ether_type();
+      payload = tag->payload();
+    }
+    if (type == kEtherTypeIpv4) return on_ipv4(*ethernet, payload);
+    if (type == kEtherTypeArp) return on_arp(payload);
+    drop(counters_.drop_foreign);
+  }
+
+  void on_ipv4(const EthernetView& ethernet, Bytes bytes) {
+    const auto ip = Ipv4View::parse(bytes);
+    if (!ip) return drop(counters_.drop_malformed);
+    if (!ip->checksum_ok()) return drop(counters_.drop_crc);
+    if (ip->destination() != self_.ip || ip->is_fragment()) return drop(counters_.drop_foreign);
+    if (ip->protocol() == kProtocolUdp) return on_udp(*ip);
+    if (ip->protocol() == kProtocolIcmp) return on_icmp(ethernet.source(), *ip);
+    drop(counters_.drop_foreign);
+  }
+
+  // The UDP checksum is not looked at: virtual links leave it unfinished, and the payload has a CRC.
+  void on_udp(const Ipv4View& ip) {
+    const auto udp = UdpView::parse(ip.payload());
+    if (!udp) return drop(counters_.drop_malformed);
+    if (udp->destination_port() != info_.local.port) return drop(counters_.drop_foreign);
+    if (ip.truncated() || udp->truncated()) return drop(counters_.drop_malformed);
+    const Bytes payload = udp->payload();
+    Packet& packet = received_.emplace_back();
+    packet.data = const_cast<std::byte*>(payload.data());  // the view is of a frame that may be changed
+    packet.size = static_cast<uint32_t>(payload.size());
+    packet.peer = {ip.source(), udp->source_port()};
+  }
+
+  void on_icmp(const MacAddress& from, const Ipv4View& ip) {
+    const auto icmp = IcmpView::parse(ip.payload());
+    if (!icmp || ip.truncated() || is_group(from)) return drop(counters_.drop_malformed);
+    if (icmp->type() != IcmpView::kEchoRequest) return drop(counters_.drop_foreign);
+    if (!icmp->checksum_ok()) return drop(counters_.drop_crc);
+    frames_.send_copy(echo_reply(self_, {from, ip.source()}, *icmp));
+  }
+
+  void on_arp(Bytes bytes) {
+    const auto arp = ArpView::parse(bytes);
+    if (!arp || is_group(arp->sender_mac())) return drop(counters_.drop_malformed);
+    const Station sender{arp->sender_mac(), arp->sender_ip()};
+    // Whoever it is for, it corrects an entry that we have (RFC 826).
+    for (const auto& frame : neighbours_.learn(sender)) frames_.send_copy(frame);
+    if (arp->target_ip() != self_.ip) return drop(counters_.drop_foreign);
+    if (arp->operation() == ArpView::kRequest) frames_.send_copy(arp_reply(self_, sender));
+  }
+
+  std::unique_ptr<Driver> device_;
+  FrameDriver& frames_;
+  Counters& counters_;
+  DriverInfo info_;
+  Station self_;
+  Neighbours neighbours_;
+  std::span<Packet> frame_loan_;
+  std::vector<Packet> loan_;  // the same buffers, past their headers
+  std::vector<Packet> received_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> over_ethernet(std::unique_ptr<Driver> frames, Counters& counters) {
+  return std::make_unique<EthernetPort>(std::move(frames), counters);
+}
+
+}  // namespace sluice::net
