@@ -47,6 +47,8 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
     std::optional<Use> queue_use;
   };
 
+  ssize_t inject_with_completion(Bytes payload, fi_addr_t to, const Envelope& envelope, void* context,
+                                 uint64_t flags);
   void on_sent(const Completion& completion) override;
   void on_received(const Completion& completion) override;
 

@@ -67,18 +67,27 @@ ssize_t Endpoint::inject(Bytes payload, fi_addr_t to, const Envelope& envelope) 
 }
 
 ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, void* context, uint64_t flags) {
-  const bool waits = (flags & kWaitsForPeer) != 0;
-  // Only a plain send of eager size is sure to be copied.
-  if ((flags & FI_INJECT) != 0 && (waits || payload.size() > kEagerLimit)) {
-    return refuse(FI_EINVAL,
-                  "a send with FI_INJECT cannot wait for the peer or exceed inject_size; drop the flag");
+  if ((flags & FI_INJECT) != 0) [[unlikely]] {
+    return inject_with_completion(payload, to, envelope, context, flags);
   }
+  const SendMode mode = (flags & kWaitsForPeer) != 0 ? SendMode::kDelivered : SendMode::kNormal;
   const std::lock_guard hold(domain_.lock());
   const auto peer = destination(to);
   if (!peer) return refuse_address();
-  const Ticket ticket{context, flags | sending_.forced_flags};
-  return -error_of(
-      stack_.send({*peer, payload, envelope, ticket, waits ? SendMode::kDelivered : SendMode::kNormal}));
+  return -error_of(stack_.send({*peer, payload, envelope, {context, flags | sending_.forced_flags}, mode}));
+}
+
+// The buffer must be free on return, which only an inject promises.
+[[gnu::noinline]] ssize_t Endpoint::inject_with_completion(Bytes payload, fi_addr_t to,
+                                                           const Envelope& envelope, void* context,
+                                                           uint64_t flags) {
+  if ((flags & kWaitsForPeer) != 0) {
+    return refuse(FI_EINVAL, "a send with FI_INJECT cannot wait for the peer; drop one of the flags");
+  }
+  if (const ssize_t result = inject(payload, to, envelope); result != 0) return result;
+  const std::lock_guard hold(domain_.lock());
+  on_sent({.ticket = {context, flags | sending_.forced_flags}});
+  return 0;
 }
 
 ssize_t Endpoint::receive(MutableBytes buffer, fi_addr_t from, uint64_t tag, uint64_t ignore, void* context,

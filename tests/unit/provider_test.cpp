@@ -185,6 +185,18 @@ TEST_F(Provider, ASendWithoutTheCompletionFlagIsSilent) {
   EXPECT_EQ(a.next(20ms).err, FI_ETIMEDOUT);
 }
 
+TEST_F(Provider, ASendWithTheInjectFlagFreesItsBufferAndCompletes) {
+  text = {"first"};
+  const iovec buffer{text.data(), text.size()};
+  const fi_msg_tagged message{.msg_iov = &buffer, .iov_count = 1, .addr = to_b, .context = &context};
+  must(fi_tsendmsg(a.ep, &message, FI_COMPLETION | FI_INJECT));
+  text = {"second"};
+  EXPECT_EQ(a.next().op_context, &context);
+  must(fi_trecv(b.ep, text.data(), text.size(), nullptr, FI_ADDR_UNSPEC, 0, 0, &context));
+  EXPECT_EQ(b.next().err, 0);
+  EXPECT_STREQ(text.data(), "first");
+}
+
 TEST_F(Provider, DeliveryCompleteWaitsForTheReceive) {
   const fi_msg_tagged message{.addr = to_b, .tag = 2, .context = &context};
   must(fi_tsendmsg(a.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE));
