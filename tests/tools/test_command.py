@@ -143,7 +143,8 @@ def test_a_rank_refuses_a_choice_that_a_script_made() -> None:
 
 @pytest.mark.parametrize("prefix", ["plain", "two  spaces 'and' $more"])
 def test_settings_reach_a_remote_rank_whole(tmp_path: Path, prefix: str) -> None:
-    seen = variables_of(call(install(tmp_path / prefix), "run", "--stats", AWKWARD, "--faults", "loss=1%,seed=7",
+    sluice = install(tmp_path / prefix)
+    seen = variables_of(call(sluice, "run", "--stats", AWKWARD, "--faults", "loss=1%,seed=7",
                              "--", *remote_mpirun(), "-x", "MINE=1", "env", LEFT_BEHIND="1"))
     assert "LEFT_BEHIND" not in seen and seen["MINE"] == "1"
     assert seen["FI_SLUICE_STATS"] == str(tmp_path / AWKWARD)
@@ -194,7 +195,8 @@ def test_a_missing_or_broken_provider_is_named(tmp_path: Path) -> None:
 def test_faults_of_open_mpi_are_made_up_for() -> None:
     built = call("mpicc", Path(__file__).with_name("open_mpi_faults.c"), "-o", "faults")
     assert built.returncode == 0, built.stderr
-    result = call(SLUICE, "run", "--driver", "udp:lo", "--stats", "stats", "--", *MPIRUN, "-np", "2", "./faults")
+    result = call(SLUICE, "run", "--driver", "udp:lo", "--stats", "stats", "--",
+                  *MPIRUN, "-np", "2", "./faults")
     assert result.returncode == 0, result.stderr
     sent = [json.loads(file.read_text())["counters"]["tx_frames"] for file in Path("stats").glob("*.json")]
     assert len(sent) == 2 and all(sent)
