@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+#include <charconv>
 #include <cstdio>
 #include <memory>
 
@@ -15,12 +17,39 @@ namespace sluice::tools {
 namespace {
 
 constexpr const char* kAgent = "OMPI_MCA_orte_fork_agent";
-constexpr const char* kSiteAgent = "OMPI_SLUICE_SITE_AGENT";
+constexpr const char* kSiteAgent = "OMPI_MCA_sluice_site_agent";
 constexpr const char* kProgram = "OMPI_SLUICE_PROGRAM";
 constexpr const char* kStartScript = "OMPI_SLUICE_START";
-constexpr const char* kSetByLauncher = "OMPI_SLUICE_SET_BY_LAUNCHER";
+constexpr const char* kSetByLauncher = "OMPI_MCA_sluice_set_by_launcher";
 
-std::string copy_of(const std::string& variable) { return "OMPI_SLUICE_COPY_" + variable; }
+// Copies pose as MCA parameters, since only those also reach the ranks that MPI_Comm_spawn starts.
+std::string copy_of(const std::string& variable) { return "OMPI_MCA_sluice_" + variable; }
+
+// Parameters pass through the remote shell, so whatever it might read travels as %XX.
+std::string escaped(std::string_view value) {
+  std::string text;
+  for (const char letter : value) {
+    const auto byte = static_cast<unsigned char>(letter);
+    const bool plain =
+        std::isalnum(byte) != 0 || std::string_view("/_-.,:").find(letter) != std::string_view::npos;
+    text += plain ? std::string(1, letter) : fmt::format("%{:02X}", byte);
+  }
+  return text;
+}
+
+std::string unescaped_variable(const std::string& name) {
+  const std::string text = environment_value(name.c_str());
+  std::string value;
+  for (size_t i = 0; i < text.size(); ++i) {
+    auto byte = static_cast<unsigned char>(text[i]);
+    if (byte == '%' && i + 2 < text.size()) {
+      std::from_chars(&text[i + 1], &text[i + 3], byte, 16);
+      i += 2;
+    }
+    value += static_cast<char>(byte);
+  }
+  return value;
+}
 
 Words forwarded_names() {
   Words names{kJobVariable, "FI_PROVIDER"};
@@ -74,7 +103,7 @@ Variables effective_parameters(const Words& command, const Variables& changes) {
 
 std::string find_site_agent(const Words& command, const Variables& given) {
   const std::string inherited = environment_value(kAgent);
-  if (inherited == agent_for(environment_value(kProgram))) return environment_value(kSiteAgent);
+  if (inherited == agent_for(environment_value(kProgram))) return unescaped_variable(kSiteAgent);
   if (!inherited.empty()) return inherited;
   Variables files;
   for (const char* name : {"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_base_envar_file_prefix"}) {
@@ -120,12 +149,12 @@ Variables forwarding_variables(const Variables& job, const Words& command) {
   }
   const std::string program = own_program();
   Variables variables{{kAgent, agent_for(program)},
-                      {kSiteAgent, find_site_agent(command, given)},
+                      {kSiteAgent, escaped(find_site_agent(command, given))},
                       {kProgram, program},
                       {kStartScript, fmt::format(R"(exec "${}" rank -- "$@")", kProgram)},
                       {kSetByLauncher, ""}};
   for (const std::string& name : forwarded_names()) {
-    variables[copy_of(name)] = value_in(job, name);
+    variables[copy_of(name)] = escaped(value_in(job, name));
     if (given.contains(name)) variables[kSetByLauncher] += name + ",";
   }
   Variables wanted = job;
@@ -138,7 +167,7 @@ Variables forwarded_variables() {
   const Words set_by_launcher = split(environment_value(kSetByLauncher), ',');
   Variables variables;
   for (const std::string& name : forwarded_names()) {
-    const std::string copy = environment_value(copy_of(name).c_str());
+    const std::string copy = unescaped_variable(copy_of(name));
     const std::string own = environment_value(name.c_str());
     if (copy.empty() || own == copy) continue;
     if (!own.empty()) {
@@ -152,7 +181,7 @@ Variables forwarded_variables() {
   return variables;
 }
 
-Words site_agent() { return split(environment_value(kSiteAgent), ' '); }
+Words site_agent() { return split(unescaped_variable(kSiteAgent), ' '); }
 
 std::string find_rank_program(const std::string& name) {
   if (name.find('/') != std::string::npos) return name;

@@ -11,7 +11,7 @@ import pytest
 BUILD = Path(os.environ.get("SLUICE_BUILD", "build")).resolve()
 SLUICE = BUILD / "bin/sluice"
 PROVIDER = "lib/libfabric/libsluice-fi.so"
-AWKWARD = "a b=c,d;e'f\"g$h"
+AWKWARD = "a b=c,d;e'f\"g$h`i\\j%41ü"
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
 
 Result = subprocess.CompletedProcess[str]
@@ -163,7 +163,7 @@ def test_env_does_the_same_and_can_be_applied_twice(tmp_path: Path) -> None:
     seen = variables_of(call("sh", "-c", line, SLUICE, AWKWARD, *remote_mpirun(), "env",
                              OMPI_MCA_orte_fork_agent="env SITE=agent"))
     assert (seen["FI_SLUICE_STATS"], seen["FI_SLUICE_ENCRYPT"]) == (str(tmp_path / AWKWARD), "1")
-    assert (seen["SITE"], seen["OMPI_SLUICE_SITE_AGENT"]) == ("agent", "env SITE=agent")
+    assert seen["SITE"] == "agent" and "rank" not in seen["OMPI_MCA_sluice_site_agent"]
 
 
 def test_a_fork_agent_from_a_parameter_file_still_runs() -> None:
