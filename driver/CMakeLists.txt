@@ -3,3 +3,5 @@ sluice_layer(driver
           udp.cpp udp_socket.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})
+
+add_subdirectory(dpdk)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "base/counters.hpp"
+#include "driver/driver.hpp"
+#include "driver/options.hpp"
+#include "driver/spec.hpp"
+
+namespace sluice::dpdk {
+
+// The dpdk: driver, on the first of the devices that no other endpoint of this host has taken. Throws Error.
+std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, std::optional<PortRange> ports,
+                                         Counters& counters);
+
+}  // namespace sluice::dpdk

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <functional>
+#include <mutex>
+#include <string>
+
+// DPDK's process-wide environment, run as a guest in someone else's program.
+namespace sluice::dpdk {
+
+// Starts DPDK unless it is running. Throws Error.
+void start_eal(bool with_pci);
+
+// Held while ports and pools are made or destroyed, which DPDK does not allow two threads to do at once.
+std::unique_lock<std::recursive_mutex> lock_control_path();
+
+// DPDK prints nothing. This gives the first error that it has logged since the last call, in quotes, or else
+// the text of the error number.
+std::string take_failure(int error_number);
+
+// Runs the task between two of DPDK's own callbacks, and waits for it.
+void run_on_interrupt_thread(const std::function<void()>& task);
+
+// A forked child shares DPDK's memory and devices with its parent, so it must not clean them up.
+class ProcessGuard {
+ public:
+  bool in_forked_child() const { return getpid() != owner_; }
+
+ private:
+  pid_t owner_ = getpid();
+};
+
+}  // namespace sluice::dpdk

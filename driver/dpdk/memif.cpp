@@ -1,0 +1,169 @@
+#include "driver/dpdk/memif.hpp"
+
+#include <random>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "driver/dpdk/memif_job.hpp"
+#include "driver/dpdk/memif_port.hpp"
+#include "driver/dpdk/port_driver.hpp"
+
+namespace sluice::dpdk {
+namespace {
+
+constexpr uint32_t kBuffers = 2047;
+// Until the cable is connected, a poll makes system calls this often.
+constexpr Duration kStepInterval = 100us;
+
+// 198.18.0.1 and .2, from the range for benchmarks (RFC 2544).
+uint32_t ip_of(bool is_server) { return is_server ? 0xc6120001 : 0xc6120002; }
+
+DriverInfo describe(bool is_server, uint16_t udp_port) {
+  return {.name = "memif",
+          .layer = Layer::kEthernet,
+          .local = {ip_of(is_server), udp_port},
+          .max_packet = kStandardMtu + kEthernetHeader,
+          .mac = {2, 0, 198, 18, 0, static_cast<uint8_t>(ip_of(is_server))},
+          .prefix_length = 30};
+}
+
+MemifKeys random_keys() {
+  std::random_device random;
+  std::uniform_int_distribution<uint64_t> any;
+  return {any(random), any(random)};
+}
+
+class MemifDriver final : public PortDriver {
+ public:
+  MemifDriver(std::unique_ptr<Seat> seat, uint16_t udp_port, Counters& counters)
+      : PortDriver(describe(seat->is_server(), udp_port), std::make_unique<Pool>(kBuffers, kStandardRoom),
+                   counters),
+        seat_(std::move(seat)) {}
+
+  Burst receive() override {
+    if (state_ == State::kRunning) [[likely]]
+      return PortDriver::receive();
+    step_if_due();
+    const Burst burst = PortDriver::receive();
+    if (state_ == State::kDraining && burst.packets.empty()) part();
+    return burst;
+  }
+
+  std::vector<Notice> take_notices() override {
+    if (state_ == State::kRunning) {
+      seat_->receive();
+      if (seat_->other_has_left()) state_ = State::kDraining;
+    }
+    return std::exchange(notices_, {});
+  }
+
+ private:
+  enum class State {
+    kAlone,
+    kJoining,
+    kRunning,
+    kDraining,  // the other rank has left, but its last frames may still be in the ring
+    kBroken,
+  };
+
+  // Members go in reverse order: the port closes before the other end's socket may.
+  struct Connection {
+    std::optional<SocketAddress> peer;
+    Descriptor held_socket;
+    std::optional<MemifPort> port;
+  };
+
+  void step_if_due() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_step_) return;
+    next_step_ = now + kStepInterval;
+    step();
+  }
+
+  void step() {
+    try {
+      if (state_ == State::kAlone && seat_->try_meet()) greet();
+      if (state_ == State::kJoining) join();
+    } catch (const Error& error) {
+      // A client cannot start if its server has just left, which is no fault.
+      if (state_ == State::kJoining) seat_->receive();
+      const bool left = seat_->other_has_left();
+      part();
+      if (left) return;
+      report(
+          fmt::format("memif cannot connect: {}; check that DPDK's memif driver is installed, or use "
+                      "--driver udp",
+                      error.what()));
+      state_ = State::kBroken;
+    }
+  }
+
+  void greet() {
+    state_ = State::kJoining;
+    connection_ = std::make_unique<Connection>();
+    SeatMessage hello{.kind = SeatMessage::Kind::kHello, .udp_port = info().local.port};
+    if (seat_->is_server()) {
+      hello.keys = random_keys();
+      start_port(hello.keys);
+    }
+    seat_->send(hello);
+  }
+
+  void join() {
+    while (auto received = seat_->receive()) on_message(std::move(*received));
+    auto& port = connection_->port;
+    if (port && !port->has_shared()) {
+      const int control = port->share_control_socket();
+      if (control >= 0) seat_->send({.kind = SeatMessage::Kind::kHold}, control);
+    }
+    if (port && port->has_shared() && connection_->held_socket) {
+      use_port(&port->port());
+      state_ = State::kRunning;
+    } else if (seat_->other_has_left()) {
+      part();
+    }
+  }
+
+  void on_message(Seat::Received received) {
+    if (received.message.kind == SeatMessage::Kind::kHold) {
+      if (!received.attached) throw Error("this process has no file descriptor left");
+      connection_->held_socket = std::move(received.attached);
+      return;
+    }
+    connection_->peer = {ip_of(!seat_->is_server()), received.message.udp_port};
+    if (!seat_->is_server()) start_port(received.message.keys);
+  }
+
+  void start_port(MemifKeys keys) {
+    connection_->port.emplace(seat_->is_server(), keys, info().mac).start(pool());
+  }
+
+  // Afterwards another endpoint may take the other seat.
+  void part() {
+    if (connection_ && connection_->peer && seat_->other_has_left()) {
+      notices_.push_back({Notice::Kind::kGone, *connection_->peer});
+    }
+    use_port(nullptr);
+    seat_->hang_up();
+    connection_.reset();
+    state_ = State::kAlone;
+  }
+
+  State state_ = State::kAlone;
+  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<Seat> seat_;  // hangs up before the port closes, so that the other rank knows why it did
+  std::chrono::steady_clock::time_point next_step_;
+  std::vector<Notice> notices_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> open_memif(std::optional<PortRange> ports, Counters& counters) {
+  check_job_fits_cable();
+  auto seat = std::make_unique<Seat>(job_name());
+  start_eal(false);
+  return std::make_unique<MemifDriver>(std::move(seat), any_udp_port(ports), counters);
+}
+
+}  // namespace sluice::dpdk

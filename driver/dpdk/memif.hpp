@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/counters.hpp"
+#include "driver/driver.hpp"
+#include "driver/options.hpp"
+
+namespace sluice::dpdk {
+
+// One end of a cable between the two ranks of a job. It does not wait for the other end: the two connect
+// while they poll. Throws Error.
+std::unique_ptr<Driver> open_memif(std::optional<PortRange> ports, Counters& counters);
+
+}  // namespace sluice::dpdk

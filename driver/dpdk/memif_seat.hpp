@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "driver/descriptor.hpp"
+#include "driver/dpdk/eal.hpp"
+
+namespace sluice::dpdk {
+
+// How a memif client finds its server, and proves itself.
+struct MemifKeys {
+  uint64_t socket = 0;
+  uint64_t secret = 0;
+};
+
+// What the two ends of a cable tell each other, once each.
+struct SeatMessage {
+  enum class Kind : uint32_t {
+    kHello,  // from the server, it says that the port has started
+    kHold,   // the sender's link is up; its control socket comes with this
+  };
+  Kind kind = Kind::kHello;
+  uint32_t udp_port = 0;
+  MemifKeys keys;  // the server's
+};
+
+// One of the two places at a job's cable, with a line to whoever has the other. No call blocks.
+class Seat {
+ public:
+  // Throws Error if both are taken.
+  explicit Seat(const std::string& job);
+  ~Seat() { hang_up(); }
+
+  bool is_server() const { return is_server_; }
+
+  // True once there is a line to a process of the same user.
+  bool try_meet();
+  void hang_up();
+  // Known once receive() has given everything that came before.
+  bool other_has_left() const { return other_has_left_; }
+
+  void send(SeatMessage message, int attached = -1);
+
+  struct Received {
+    SeatMessage message;
+    Descriptor attached;
+  };
+  std::optional<Received> receive();
+
+ private:
+  ProcessGuard guard_;
+  std::string server_name_;
+  Descriptor claim_;
+  bool is_server_;
+  Descriptor line_;
+  bool other_has_left_ = false;
+};
+
+}  // namespace sluice::dpdk

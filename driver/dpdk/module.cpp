@@ -1,0 +1,10 @@
+#include "driver/dpdk/device.hpp"
+#include "driver/dpdk/memif.hpp"
+#include "driver/dpdk_module.hpp"
+
+sluice::Driver* sluice_open_dpdk(const sluice::DriverOptions& options, sluice::Counters& counters) {
+  using namespace sluice;
+  const DriverSpec spec = parse_driver_spec(options.spec);
+  if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options.ports, counters).release();
+  return dpdk::open_free_device(spec.devices, options.ports, counters).release();
+}

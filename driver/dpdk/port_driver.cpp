@@ -1,0 +1,97 @@
+#include "driver/dpdk/port_driver.hpp"
+
+#include <rte_ethdev.h>
+
+#include "driver/udp_socket.hpp"
+
+namespace sluice::dpdk {
+namespace {
+
+// A pool has a cache for each of DPDK's cores, and none for other threads. A driver has a pool of its own and
+// is called by one thread at a time, so every caller can use that of core 0.
+void use_pool_cache() { RTE_PER_LCORE(_lcore_id) = 0; }
+
+std::byte* data_of(rte_mbuf* buffer) { return rte_pktmbuf_mtod(buffer, std::byte*); }
+
+void set_length(rte_mbuf* buffer, size_t length) {
+  buffer->data_len = static_cast<uint16_t>(length);
+  buffer->pkt_len = static_cast<uint32_t>(length);
+}
+
+}  // namespace
+
+PortDriver::PortDriver(DriverInfo info, std::unique_ptr<Pool> pool, Counters& counters)
+    : info_(std::move(info)), pool_(std::move(pool)), counters_(counters) {
+  backlog_.reserve(kMaxBacklog + kBurst);
+}
+
+Driver::Burst PortDriver::receive() {
+  use_pool_cache();
+  if (received_count_ > 0) rte_pktmbuf_free_bulk(received_buffers_.data(), std::exchange(received_count_, 0));
+  if (port_ == nullptr) return {};
+  if (!backlog_.empty()) flush_backlog();
+  received_count_ = rte_eth_rx_burst(port_->id(), 0, received_buffers_.data(), kBurst);
+  for (uint16_t i = 0; i < received_count_; ++i) {
+    received_[i] = {.data = data_of(received_buffers_[i]), .size = received_buffers_[i]->data_len};
+  }
+  return {std::span(received_).first(received_count_), received_count_ < kBurst};
+}
+
+std::span<Packet> PortDriver::transmit(size_t count) {
+  use_pool_cache();
+  if (count > 0) {
+    for (size_t i = 0; i < count; ++i) set_length(lent_buffers_[i], loan_[i].size);
+    const bool direct = port_ != nullptr && backlog_.empty();
+    const size_t sent = direct ? rte_eth_tx_burst(port_->id(), 0, lent_buffers_.data(), count) : 0;
+    if (sent < count)
+      backlog_.insert(backlog_.end(), lent_buffers_.data() + sent, lent_buffers_.data() + count);
+    spent_ = count;
+  }
+  if (!backlog_.empty()) flush_backlog();
+  return backlog_.size() <= kBurst && refill_loan() ? loan_ : std::span<Packet>{};
+}
+
+void PortDriver::send_copy(Bytes frame) {
+  use_pool_cache();
+  const bool fits = frame.size() <= info_.max_packet && backlog_.size() < kMaxBacklog;
+  rte_mbuf* buffer = fits ? rte_pktmbuf_alloc(pool_->get()) : nullptr;
+  if (buffer == nullptr) {
+    ++counters_.drop_tx;
+    return;
+  }
+  copy_bytes(data_of(buffer), frame);
+  set_length(buffer, frame.size());
+  backlog_.push_back(buffer);
+  flush_backlog();
+}
+
+void PortDriver::collect_counters() {
+  if (port_ != nullptr) port_->collect_counters(counters_);
+}
+
+void PortDriver::flush_backlog() {
+  uint16_t gone = 0;
+  if (port_ != nullptr) {
+    gone = rte_eth_tx_burst(port_->id(), 0, backlog_.data(), backlog_.size());
+  } else if (backlog_.size() > kBurst) {
+    gone = backlog_.size() - kBurst;
+    rte_pktmbuf_free_bulk(backlog_.data(), gone);
+    counters_.drop_tx += gone;
+  }
+  backlog_.erase(backlog_.begin(), backlog_.begin() + gone);
+}
+
+bool PortDriver::refill_loan() {
+  if (spent_ == 0) return true;
+  if (rte_pktmbuf_alloc_bulk(pool_->get(), lent_buffers_.data(), spent_) != 0) return false;
+  for (size_t i = 0; i < spent_; ++i) loan_[i].data = data_of(lent_buffers_[i]);
+  spent_ = 0;
+  return true;
+}
+
+uint16_t any_udp_port(std::optional<PortRange> ports) {
+  constexpr PortRange kDynamicPorts{49152, 65535};
+  return random_port(ports.value_or(kDynamicPorts));
+}
+
+}  // namespace sluice::dpdk

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "driver/dpdk/port.hpp"
+#include "driver/frame_driver.hpp"
+#include "driver/options.hpp"
+
+struct rte_mbuf;
+
+namespace sluice::dpdk {
+
+// The fast path of every DPDK driver. A subclass owns the port, which so closes before the pool goes.
+class PortDriver : public FrameDriver {
+ public:
+  const DriverInfo& info() const final { return info_; }
+  Burst receive() override;
+  std::span<Packet> transmit(size_t count) override;
+  void send_copy(Bytes frame) final;
+  void collect_counters() final;
+
+ protected:
+  PortDriver(DriverInfo info, std::unique_ptr<Pool> pool, Counters& counters);
+
+  const Pool& pool() const { return *pool_; }
+
+  // Without a port nothing arrives, and only the latest frames are kept for sending.
+  void use_port(Port* port) { port_ = port; }
+
+ private:
+  static constexpr uint16_t kBurst = 32;
+  static constexpr size_t kMaxBacklog = 512;
+
+  void flush_backlog();
+  bool refill_loan();
+
+  DriverInfo info_;
+  std::unique_ptr<Pool> pool_;  // takes every buffer with it
+  Counters& counters_;
+  Port* port_ = nullptr;
+
+  uint16_t received_count_ = 0;
+  std::array<rte_mbuf*, kBurst> received_buffers_{};
+  std::array<Packet, kBurst> received_;
+
+  size_t spent_ = kBurst;  // so many at the front of the loan have been sent, and not yet replaced
+  std::array<rte_mbuf*, kBurst> lent_buffers_{};
+  std::array<Packet, kBurst> loan_;
+  std::vector<rte_mbuf*> backlog_;
+};
+
+// For an address that the kernel does not have, so that every port is free.
+uint16_t any_udp_port(std::optional<PortRange> ports);
+
+}  // namespace sluice::dpdk
