@@ -41,6 +41,8 @@ class MemifDriver final : public PortDriver {
                    counters),
         seat_(std::move(seat)) {}
 
+  ~MemifDriver() override { part(); }
+
   Burst receive() override {
     if (state_ == State::kRunning) [[likely]]
       return PortDriver::receive();
@@ -70,6 +72,8 @@ class MemifDriver final : public PortDriver {
   // Members go in reverse order: the port closes before the other end's socket may.
   struct Connection {
     std::optional<SocketAddress> peer;
+    bool up = false;
+    bool other_up = false;
     Descriptor held_socket;
     std::optional<MemifPort> port;
   };
@@ -112,20 +116,32 @@ class MemifDriver final : public PortDriver {
 
   void join() {
     while (auto received = seat_->receive()) on_message(std::move(*received));
-    auto& port = connection_->port;
-    if (port && !port->has_shared()) {
-      const int control = port->share_control_socket();
-      if (control >= 0) seat_->send({.kind = SeatMessage::Kind::kHold}, control);
-    }
-    if (port && port->has_shared() && connection_->held_socket) {
-      use_port(&port->port());
+    if (connection_->port) report_progress(*connection_->port);
+    if (connection_->up && connection_->other_up && connection_->held_socket) {
+      use_port(&connection_->port->port());
       state_ = State::kRunning;
     } else if (seat_->other_has_left()) {
       part();
     }
   }
 
+  void report_progress(MemifPort& port) {
+    if (!port.has_shared()) {
+      const Descriptor control = port.share_control_socket();
+      if (!control) return;
+      seat_->send({.kind = SeatMessage::Kind::kHold}, control.get());
+    }
+    if (!connection_->up && port.port().link_up()) {
+      connection_->up = true;
+      seat_->send({.kind = SeatMessage::Kind::kUp});
+    }
+  }
+
   void on_message(Seat::Received received) {
+    if (received.message.kind == SeatMessage::Kind::kUp) {
+      connection_->other_up = true;
+      return;
+    }
     if (received.message.kind == SeatMessage::Kind::kHold) {
       if (!received.attached) throw Error("this process has no file descriptor left");
       connection_->held_socket = std::move(received.attached);
@@ -145,14 +161,15 @@ class MemifDriver final : public PortDriver {
       notices_.push_back({Notice::Kind::kGone, *connection_->peer});
     }
     use_port(nullptr);
-    seat_->hang_up();
+    seat_->say_goodbye();  // first, so that the other rank knows why the port closes
     connection_.reset();
+    seat_->hang_up();
     state_ = State::kAlone;
   }
 
   State state_ = State::kAlone;
   std::unique_ptr<Connection> connection_;
-  std::unique_ptr<Seat> seat_;  // hangs up before the port closes, so that the other rank knows why it did
+  std::unique_ptr<Seat> seat_;
   std::chrono::steady_clock::time_point next_step_;
   std::vector<Notice> notices_;
 };

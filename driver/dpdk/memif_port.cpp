@@ -19,13 +19,17 @@ std::string arguments_for(bool is_server, const std::string& socket_name, uint64
                      mac[4], mac[5]);
 }
 
+bool belongs(int fd, const std::string& name, bool is_server) {
+  return is_server ? is_bound_to(fd, name) : is_connected_to(fd, name);
+}
+
 // DPDK does not tell which descriptors it has opened.
 std::vector<int> sockets_of(const std::string& name, bool is_server) {
   std::vector<int> found;
   std::error_code none_found;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", none_found)) {
     const int fd = syntax::number<int>(entry.path().filename().native()).value_or(-1);
-    if (is_server ? is_bound_to(fd, name) : is_connected_to(fd, name)) found.push_back(fd);
+    if (belongs(fd, name, is_server)) found.push_back(fd);
   }
   return found;
 }
@@ -36,8 +40,7 @@ bool is_listening(int fd) {
   return getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listening, &size) == 0 && listening != 0;
 }
 
-// DPDK would listen on it for ever, even when the port has gone. It also keeps the number, so something that
-// never wakes it takes that.
+// DPDK watches this descriptor for ever, so something that never wakes it takes the number.
 void retire_listener(int fd) {
   const Descriptor idle(eventfd(0, EFD_CLOEXEC));
   dup3(idle.get(), fd, O_CLOEXEC);
@@ -60,17 +63,20 @@ MemifPort::MemifPort(bool is_server, MemifKeys keys, MacAddress mac)
 MemifPort::~MemifPort() {
   if (guard_.in_forked_child()) return;
   const auto lock = lock_control_path();
-  // There it cannot meet a step of DPDK's handshake.
-  run_on_interrupt_thread([&] {
-    for (const int fd : sockets_of(socket_name_, is_server_)) {
-      if (is_listening(fd)) {
-        retire_listener(fd);
-      } else if (!has_shared_) {
-        cut_off(fd);
-      }
+  // On DPDK's thread, neither step can meet one of its handshake.
+  if (is_server_) run_on_interrupt_thread([&] { stop_serving(); });
+  run_on_interrupt_thread([&] { port_.close(); });
+}
+
+// DPDK would go on answering clients with what closing has freed.
+void MemifPort::stop_serving() const {
+  for (const int fd : sockets_of(socket_name_, is_server_)) {
+    if (is_listening(fd)) {
+      retire_listener(fd);
+    } else if (!has_shared_) {
+      cut_off(fd);
     }
-    port_.close();
-  });
+  }
 }
 
 void MemifPort::start(const Pool& pool) {
@@ -78,20 +84,19 @@ void MemifPort::start(const Pool& pool) {
   port_.start(pool);
 }
 
-int MemifPort::share_control_socket() {
-  if (!port_.link_up()) return -1;
+Descriptor MemifPort::share_control_socket() {
+  if (is_server_ && !port_.link_up()) return {};
   std::vector<int> connected;
   for (const int fd : sockets_of(socket_name_, is_server_)) {
     is_listening(fd) ? retire_listener(fd) : connected.push_back(fd);
   }
   if (connected.size() > 1) throw Error("another process has connected to its socket");
-  if (connected.empty()) {
-    // The link goes down before DPDK closes the socket.
-    if (port_.link_up()) throw Error("its socket is not in /proc/self/fd");
-    return -1;
-  }
-  has_shared_ = true;
-  return connected.front();
+  Descriptor copy(connected.empty() ? -1 : fcntl(connected.front(), F_DUPFD_CLOEXEC, 0));
+  // DPDK may have closed it meanwhile, but takes the link down first.
+  has_shared_ = belongs(copy.get(), socket_name_, is_server_);
+  if (has_shared_) return copy;
+  if (port_.link_up()) throw Error("its socket is not in /proc/self/fd, or no file descriptor is left");
+  return {};
 }
 
 }  // namespace sluice::dpdk

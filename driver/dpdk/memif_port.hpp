@@ -23,11 +23,15 @@ class MemifPort {
 
   Port& port() { return port_; }
 
-  // Our end of the control socket, for the other rank to hold; -1 while the link is down.
-  int share_control_socket();
+  // Our end of the control socket, for the other rank to hold; none if it is not there. A server has it once
+  // the link is up. A client has it at once, and must not wait: DPDK aborts a server that accepts a closed
+  // socket.
+  Descriptor share_control_socket();
   bool has_shared() const { return has_shared_; }
 
  private:
+  void stop_serving() const;
+
   ProcessGuard guard_;
   bool is_server_;
   std::string socket_name_;

@@ -44,9 +44,11 @@ bool Seat::try_meet() {
   return true;
 }
 
+void Seat::say_goodbye() {
+  if (line_ && !guard_.in_forked_child()) shutdown(line_.get(), SHUT_WR);
+}
+
 void Seat::hang_up() {
-  // Closing alone would not be noticed while a forked child has the socket too.
-  if (line_ && !guard_.in_forked_child()) shutdown(line_.get(), SHUT_RDWR);
   line_ = {};
   other_has_left_ = false;
 }

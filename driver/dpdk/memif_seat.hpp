@@ -19,7 +19,8 @@ struct MemifKeys {
 struct SeatMessage {
   enum class Kind : uint32_t {
     kHello,  // from the server, it says that the port has started
-    kHold,   // the sender's link is up; its control socket comes with this
+    kHold,   // the sender's end of the control socket comes with this
+    kUp,     // the sender's rings are ready
   };
   Kind kind = Kind::kHello;
   uint32_t udp_port = 0;
@@ -31,12 +32,14 @@ class Seat {
  public:
   // Throws Error if both are taken.
   explicit Seat(const std::string& job);
-  ~Seat() { hang_up(); }
 
   bool is_server() const { return is_server_; }
 
   // True once there is a line to a process of the same user.
   bool try_meet();
+  // The other rank learns at say_goodbye() that we have left. Sockets on their way to us stay open until
+  // hang_up().
+  void say_goodbye();
   void hang_up();
   // Known once receive() has given everything that came before.
   bool other_has_left() const { return other_has_left_; }

@@ -2,3 +2,8 @@ sluice_test(settings_test SOURCES settings_test.cpp LINKS sluice_endpoint)
 sluice_test(provider_test SOURCES provider_test.cpp LINKS PkgConfig::LIBFABRIC Threads::Threads)
 target_compile_definitions(provider_test PRIVATE SLUICE_PROVIDER_FOLDER="$<TARGET_FILE_DIR:sluice-fi>")
 add_dependencies(provider_test sluice-fi)
+sluice_test(net_test SOURCES net_test.cpp LINKS sluice_net)
+sluice_test(driver_test
+  SOURCES driver/dpdk_test.cpp driver/main.cpp driver/options_test.cpp driver/udp_test.cpp driver/wrappers_test.cpp
+  LINKS sluice_net)
+add_dependencies(driver_test sluice_dpdk)

@@ -1,0 +1,28 @@
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "tests/unit/driver/support.hpp"
+
+namespace {
+
+// The other rank of the memif tests. It sends every packet back, and closes straight after an empty one.
+int echo_on_memif() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  sluice::Node node("memif", sluice::PortRange{7000, 7000});
+  while (node.await(1)) {
+    for (const sluice::Buffer& bytes : std::exchange(node.inbox, {})) {
+      node.send({{node.last_sender, bytes}});
+      if (bytes.empty()) return 0;
+    }
+  }
+  return 1;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "echo-on-memif") return echo_on_memif();
+  testing::InitGoogleMock(&argc, argv);
+  return RUN_ALL_TESTS();
+}

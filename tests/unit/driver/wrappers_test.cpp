@@ -1,0 +1,154 @@
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <fstream>
+
+#include "driver/capture.hpp"
+#include "driver/faults.hpp"
+#include "tests/unit/driver/support.hpp"
+
+namespace sluice {
+namespace {
+
+constexpr uint64_t kPackets = 5000;
+
+// Sends numbers through the faults, and overwrites each packet that comes out, as decryption does.
+std::vector<uint64_t> through_faults(const std::string& faults, Counters& counters) {
+  auto device = std::make_unique<FakeDriver>(DriverInfo{});
+  FakeDriver& wire = *device;
+  const auto driver = with_faults(std::move(device), parse_faults(faults), counters);
+  std::vector<uint64_t> out;
+  for (uint64_t next = 0, polls = 0; polls < kPackets / 5 + 40; ++polls) {
+    for (int i = 0; i < 5 && next < kPackets; ++i, ++next) wire.arriving.push_back(copy_of(bytes_of(next)));
+    for (const Packet& packet : driver->receive().packets) {
+      out.push_back(load<uint64_t>(packet.data));
+      store(packet.data, UINT64_MAX);
+    }
+  }
+  return out;
+}
+
+TEST(Faults, LoseTheirShareAndRepeatForASeed) {
+  Counters counters;
+  const auto out = through_faults("loss=10%,seed=1", counters);
+  EXPECT_EQ(out.size() + counters.fault_loss, kPackets);
+  EXPECT_NEAR(static_cast<double>(counters.fault_loss), 500, 100);
+  EXPECT_EQ(out, through_faults("loss=10%,seed=1", counters));
+  EXPECT_NE(out, through_faults("loss=10%,seed=2", counters));
+}
+
+TEST(Faults, CorruptOneBit) {
+  Counters counters;
+  const auto out = through_faults("corrupt=100%,seed=1", counters);
+  for (uint64_t i = 0; i < kPackets; ++i) ASSERT_EQ(std::popcount(out.at(i) ^ i), 1);
+  EXPECT_EQ(counters.fault_corrupt, kPackets);
+}
+
+TEST(Faults, DuplicatesAndLatePacketsAreCopiesAndAllArrive) {
+  for (const std::string faults : {"duplicate=20%,reorder=20%,seed=1", "duplicate=20%,reorder=100%,seed=1"}) {
+    Counters counters;
+    auto out = through_faults(faults, counters);
+    EXPECT_GT(counters.fault_duplicate, 0U);
+    EXPECT_EQ(out.size(), kPackets + counters.fault_duplicate);
+    EXPECT_FALSE(std::ranges::is_sorted(out));
+    const std::set<uint64_t> distinct(out.begin(), out.end());
+    EXPECT_EQ(distinct.size(), kPackets);
+    EXPECT_EQ(*distinct.rbegin(), kPackets - 1);
+  }
+}
+
+class Capture : public testing::Test {
+ protected:
+  static constexpr SocketAddress kLocal{0x0a000001, 7000};
+  static constexpr SocketAddress kPeer{0x0a000002, 7001};
+
+  ~Capture() override { std::filesystem::remove(path); }
+
+  void start(Layer layer) {
+    auto device =
+        std::make_unique<FakeDriver>(DriverInfo{.layer = layer, .local = kLocal, .max_packet = 1500});
+    wire = device.get();
+    wire->source = kPeer;
+    driver = with_capture(std::move(device), path, net::write_synthetic_headers);
+  }
+
+  void deliver(const Buffer& bytes) {
+    wire->arriving.push_back(bytes);
+    driver->receive();
+  }
+
+  std::vector<Buffer> frames() const {
+    Buffer file(std::filesystem::file_size(path));
+    std::ifstream(path).read(reinterpret_cast<char*>(file.data()), std::ssize(file));
+    EXPECT_EQ(load<uint32_t>(&file.at(0)), 0xa1b2c3d4);
+    EXPECT_EQ(load<uint32_t>(&file.at(20)), 1U);
+    std::vector<Buffer> found;
+    size_t at = 24;
+    while (at + 16 <= file.size() && at + 16 + load<uint32_t>(&file[at + 8]) <= file.size()) {
+      found.push_back(copy_of(Bytes(file).subspan(at + 16, load<uint32_t>(&file[at + 8]))));
+      at += 16 + found.back().size();
+    }
+    EXPECT_EQ(at, file.size());
+    return found;
+  }
+
+  std::filesystem::path path = testing::TempDir() + fmt::format("sluice-capture-{}.pcap", getpid());
+  FakeDriver* wire = nullptr;
+  std::unique_ptr<Driver> driver;
+};
+
+TEST_F(Capture, HoldsBothDirectionsOnceAPollFindsNothing) {
+  start(Layer::kDatagram);
+  Packet& packet = driver->transmit(0).front();
+  packet = {packet.data, 5, 0, kPeer};
+  copy_bytes(packet.data, pattern(5, 1));
+  driver->transmit(1);
+  deliver(pattern(9, 2));
+  driver->receive();
+
+  const auto framed = [](SocketAddress from, SocketAddress to, Buffer bytes) {
+    Buffer headers(net::kDatagramHeaders);
+    net::write_synthetic_headers(headers, from, to, bytes);
+    bytes.insert(bytes.begin(), headers.begin(), headers.end());
+    return bytes;
+  };
+  EXPECT_EQ(frames(),
+            std::vector({framed(kLocal, kPeer, pattern(5, 1)), framed(kPeer, kLocal, pattern(9, 2))}));
+  EXPECT_EQ(std::filesystem::status(path).permissions(), static_cast<std::filesystem::perms>(0600));
+  EXPECT_THAT(error_of([&] { start(Layer::kDatagram); }), HasSubstr("File exists"));
+}
+
+TEST_F(Capture, IsNotWrittenAgainByAForkedChild) {
+  start(Layer::kEthernet);
+  deliver(pattern(60, 1));
+  dynamic_cast<FrameDriver&>(*driver).send_copy(pattern(60, 2));
+  const pid_t child = fork();
+  driver.reset();
+  if (child == 0) _exit(0);
+  waitpid(child, nullptr, 0);
+  EXPECT_EQ(frames(), std::vector({pattern(60, 1), pattern(60, 2)}));
+}
+
+TEST_F(Capture, EndsAtAWholeFrameWhenTheDiskIsFull) {
+  start(Layer::kEthernet);
+  testing::internal::CaptureStderr();
+  rlimit before{};
+  getrlimit(RLIMIT_FSIZE, &before);
+  const rlimit small{2500, before.rlim_max};
+  std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &small);
+  for (int i = 0; i < 5; ++i) {
+    wire->arriving.push_back(pattern(1000, i));
+    EXPECT_EQ(driver->receive().packets.size(), 1U);
+    driver->receive();
+  }
+  setrlimit(RLIMIT_FSIZE, &before);
+  const std::string printed = testing::internal::GetCapturedStderr();
+  EXPECT_THAT(printed, HasSubstr("the job goes on"));
+  EXPECT_EQ(std::ranges::count(printed, '\n'), 1);
+  EXPECT_EQ(frames().size(), 2U);
+}
+
+}  // namespace
+}  // namespace sluice

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "driver/frame_driver.hpp"
+
+namespace sluice {
+
+using Buffer = std::vector<std::byte>;
+
+inline Buffer copy_of(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
+
+// A device whose wire is two lists.
+class FakeDriver final : public FrameDriver {
+ public:
+  explicit FakeDriver(DriverInfo info) : info_(std::move(info)), space_(4, Buffer(info_.max_packet)) {}
+
+  const DriverInfo& info() const override { return info_; }
+
+  Burst receive() override {
+    received_ = std::exchange(arriving, {});
+    packets_.clear();
+    for (Buffer& each : received_)
+      packets_.push_back({each.data(), static_cast<uint32_t>(each.size()), 0, source});
+    return {packets_};
+  }
+
+  std::span<Packet> transmit(size_t count) override {
+    for (size_t i = 0; i < count; ++i) send_copy(loan_[i].bytes());
+    loan_.clear();
+    for (Buffer& each : space_) loan_.push_back({.data = each.data()});
+    return loan_;
+  }
+
+  void send_copy(Bytes frame) override { sent.push_back(copy_of(frame)); }
+
+  std::vector<Buffer> arriving;
+  SocketAddress source;
+  std::vector<Buffer> sent;
+
+ private:
+  DriverInfo info_;
+  std::vector<Buffer> space_;
+  std::vector<Packet> loan_;
+  std::vector<Buffer> received_;
+  std::vector<Packet> packets_;
+};
+
+}  // namespace sluice
