@@ -6,24 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "base/bytes.hpp"
-#include "base/socket_address.hpp"
+#include "base/packet.hpp"
 
 namespace sluice {
-
-// A buffer on loan from a driver.
-struct Packet {
-  // Hints from the stack for a packet that it sends.
-  static constexpr uint32_t kAlone = 1;       // the peer cannot take it merged with others by GSO
-  static constexpr uint32_t kUnanswered = 2;  // earlier ones got no answer: doubt the cached next hop
-
-  std::byte* data = nullptr;
-  uint32_t size = 0;
-  uint32_t hints = 0;
-  SocketAddress peer;  // source or destination of a datagram; unused for an Ethernet frame
-
-  MutableBytes bytes() const { return {data, size}; }
-};
 
 using MacAddress = std::array<uint8_t, 6>;
 
@@ -45,16 +30,6 @@ struct DriverInfo {
   uint32_t gateway = 0;  // 0 for none
 };
 
-// Evidence from below the stack that a peer is no longer there.
-struct Notice {
-  enum class Kind {
-    kRefused,  // its host says that the port is closed; anyone could have forged that
-    kGone,     // its process has ended, for certain
-  };
-  Kind kind;
-  SocketAddress peer;
-};
-
 // Moves bursts of packets. No call blocks. Calls may come from any thread, one at a time.
 class Driver {
  public:
@@ -65,10 +40,8 @@ class Driver {
 
   virtual const DriverInfo& info() const = 0;
 
-  struct Burst {
-    std::span<Packet> packets;  // the caller may change them, and loses them at the next receive()
-    bool drained = true;        // nothing more was waiting
-  };
+  using Burst = sluice::Burst;
+  // The caller may change the packets, and loses them at the next receive().
   virtual Burst receive() = 0;
 
   // Sends the first `count` buffers of the last loan, whose size, hints and peer the caller has set, and

@@ -1,0 +1,45 @@
+#pragma once
+
+namespace sluice {
+
+template <class T>
+struct ListHook {
+  T* previous = nullptr;
+  T* next = nullptr;
+};
+
+// A doubly linked list through hooks inside its items. It owns nothing and never allocates.
+template <class T, ListHook<T> T::* kHook = &T::hook>
+class List {
+ public:
+  bool empty() const { return front_ == nullptr; }
+  T* front() const { return front_; }
+  T* back() const { return back_; }
+  static T* next(const T* item) { return (item->*kHook).next; }
+  static T* previous(const T* item) { return (item->*kHook).previous; }
+
+  void push_back(T* item) {
+    item->*kHook = {back_, nullptr};
+    (back_ ? (back_->*kHook).next : front_) = item;
+    back_ = item;
+  }
+
+  void remove(T* item) {
+    const auto [before, after] = item->*kHook;
+    (before ? (before->*kHook).next : front_) = after;
+    (after ? (after->*kHook).previous : back_) = before;
+  }
+
+  // Null if the list is empty.
+  T* pop_front() {
+    T* item = front_;
+    if (item) remove(item);
+    return item;
+  }
+
+ private:
+  T* front_ = nullptr;
+  T* back_ = nullptr;
+};
+
+}  // namespace sluice

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/time.hpp"
+#include "stack/security/identity.hpp"
+#include "stack/security/link_keys.hpp"
+#include "stack/wire/frame.hpp"
+
+namespace sluice::core {
+
+struct Config {
+  SocketAddress local;
+  uint32_t max_frame = wire::kEthernetFrame;
+  bool takes_merged = true;
+  Duration peer_timeout = 60s;
+  bool encrypt = false;
+  std::string key_file;  // its content
+
+  security::Random random;
+  std::function<void(std::string_view)> report;  // takes one line for the user
+
+  // Tests move these to reach every wrap. Both ends must agree on them.
+  security::Epochs epochs;
+  uint64_t first_offset = 0;
+};
+
+}  // namespace sluice::core

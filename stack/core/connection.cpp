@@ -1,0 +1,277 @@
+#include "stack/core/connection.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace sluice::core {
+namespace {
+
+using message::Channel;
+using wire::FrameType;
+using wire::Lane;
+
+constexpr Duration kFirstGreetingGap = 1ms;
+// Sends further apart than this are no run: the application computes between them.
+constexpr Duration kRunGap = 20us;
+
+double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
+}  // namespace
+
+Connection::Session::Session(ConnectionContext& context, const security::Agreement& agreement)
+    : send_keys(agreement.send, context.config.epochs),
+      receive_keys(agreement.receive, context.config.epochs),
+      peer_offer(agreement.peer_offer),
+      link(context.links,
+           std::clamp<uint32_t>(peer_offer.max_frame, wire::kMinPathFrame, context.config.max_frame)) {}
+
+Connection::Connection(ConnectionContext& context, Channel& channel, SocketAddress socket, uint32_t id)
+    : context_(context), channel_(channel), socket_(socket), id_(id) {}
+
+wire::Offer Connection::offer() const {
+  return {id_, static_cast<uint16_t>(context_.config.max_frame),
+          context_.config.takes_merged ? wire::Offer::kTakesMerged : uint16_t{0}};
+}
+
+void Connection::reach(const Peer& peer, Time now) {
+  if (state_ == State::kNew) {
+    handshake_ = security::Handshake::initiate(context_.identity, peer.id, peer.secret, offer(),
+                                               context_.config.random);
+    state_ = State::kGreeting;
+  }
+  reached_lately_ = true;
+  if (!is_shaking_hands() || greeting_liveness_.is_waiting()) return;
+  greeting_due_ |= state_ == State::kGreeting;
+  greeting_liveness_.on_sent(now);
+}
+
+void Connection::on_hello(const wire::Hello& hello) {
+  // When HELLOs cross, the lower id stays the initiator.
+  if (state_ == State::kNew || (state_ == State::kGreeting && hello.initiator < hello.responder)) {
+    security::Agreement agreement;
+    handshake_ =
+        security::Handshake::respond(context_.identity, hello, offer(), context_.config.random, agreement);
+    session_ = std::make_unique<Session>(context_, agreement);
+    socket_ = hello.reply_to;
+    state_ = State::kWelcoming;
+  } else if (state_ == State::kGreeting || (state_ == State::kWelcoming && handshake_->began_with(hello))) {
+    context_.counters.handshake_repeats++;
+  } else {
+    context_.counters.drop_replay++;
+    return;
+  }
+  greeting_due_ = true;
+}
+
+void Connection::on_welcome(MutableBytes frame) {
+  Counters& counters = context_.counters;
+  const auto agreement = handshake_ && handshake_->is_initiator() ? handshake_->finish(frame) : std::nullopt;
+  if (!agreement) {
+    counters.drop_auth++;
+  } else if (state_ != State::kGreeting) {
+    (heard_ || state_ == State::kOver ? counters.drop_replay : counters.handshake_repeats)++;
+  } else {
+    session_ = std::make_unique<Session>(context_, *agreement);
+    state_ = State::kOpen;
+    // The responder sends nothing until it has seen a frame under the new keys.
+    session_->link.ping();
+  }
+}
+
+bool Connection::passes_checks(const wire::FrameView& frame, MutableBytes bytes) {
+  const auto drop = [](uint64_t& counter) {
+    counter++;
+    return false;
+  };
+  Counters& counters = context_.counters;
+  const uint64_t number = frame.header().number;
+  if (!session_) return drop(state_ == State::kOver ? counters.drop_closed : counters.drop_auth);
+  if (!session_->receive_keys.open(number, bytes)) {
+    return drop(session_->receive_keys.expired(number) ? counters.drop_replay : counters.drop_auth);
+  }
+  if (!session_->link.is_fresh(number)) return drop(counters.drop_replay);
+  const bool encrypted = (frame.header().flags & wire::Header::kEncrypted) != 0;
+  if (encrypted != context_.config.encrypt || !frame.well_formed() ||
+      !session_->link.is_possible(frame, channel_.bulk_in.end)) {
+    return drop(counters.drop_malformed);
+  }
+  return true;
+}
+
+void Connection::on_frame(const wire::FrameView& frame, MutableBytes bytes, transport::Arrival arrival) {
+  if (!passes_checks(frame, bytes)) [[unlikely]]
+    return;
+  state_ = State::kOpen;
+  heard_ = true;
+  stats_.rx_frames++;
+  transport::Link& link = session_->link;
+  const std::optional<transport::Delivery> delivery = link.on_frame(frame, arrival);
+  context_.messenger.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
+  if (delivery) deliver(*delivery);
+}
+
+void Connection::deliver(const transport::Delivery& delivery) {
+  transport::Link& link = session_->link;
+  if (!context_.messenger.on_data(channel_, delivery.lane, delivery.offset, delivery.bytes,
+                                  link.received(delivery.lane))) [[unlikely]] {
+    context_.counters.drop_malformed++;
+    lose(
+        "it sent an authentic message that breaks the protocol; suspect its memory, or report a bug with "
+        "--capture");
+  } else if (channel_.state == Channel::State::kPeerClosed) [[unlikely]] {
+    link.settle_bulk(channel_.bulk_out.end);
+  }
+}
+
+bool Connection::write(Packet& packet, Time now) {
+  if (state_ != State::kOpen) [[unlikely]] {
+    packet.hints = greeting_liveness_.is_overdue(now) ? Packet::kUnanswered : 0;
+    return write_greeting(packet);
+  }
+  transport::Link& link = session_->link;
+  transport::PlannedFrame frame;
+  if (!link.plan_frame({channel_.outbox.end(), channel_.bulk_out.end, holding_}, packet.data, now, frame)) {
+    link.watch(channel_.state == Channel::State::kOpen || channel_.is_receiving());
+    return false;
+  }
+  wire::Header& header = frame.header;
+  header.connection = session_->peer_offer.connection;
+  if (context_.config.encrypt) header.flags |= wire::Header::kEncrypted;
+  store(packet.data, header);
+  packet.size = header.length;
+  packet.peer = socket_;
+  packet.hints =
+      frame.is_mtu_probe || !(session_->peer_offer.flags & wire::Offer::kTakesMerged) ? Packet::kAlone : 0;
+
+  std::byte* payload = packet.data + wire::kHeaderSize + header.sack_size;
+  if (header.type == FrameType::kPing) {
+    std::memset(payload, 0, header.length - wire::kOverhead - header.sack_size);
+    if (link.liveness().is_overdue(now)) packet.hints |= Packet::kUnanswered;
+  } else if (header.type != FrameType::kAck) {
+    message::Messenger::read(channel_, wire::lane_of(header.type), frame.range, payload);
+    if (now - std::exchange(last_write_, now) > kRunGap && !holding_) sends_in_run_ = 1;
+  }
+  session_->send_keys.seal(header.number, packet.bytes());
+  stats_.tx_frames++;
+  return true;
+}
+
+bool Connection::write_greeting(Packet& packet) {
+  if (!std::exchange(greeting_due_, false) || !is_shaking_hands()) return false;
+  copy_bytes(packet.data, handshake_->frame());
+  packet.size = static_cast<uint32_t>(handshake_->frame().size());
+  packet.peer = socket_;
+  return true;
+}
+
+Time Connection::deadline() const {
+  if (is_open()) return session_->link.deadline();
+  if (!is_shaking_hands() || !greeting_liveness_.is_waiting()) return kNever;
+  const transport::Patience& patience = context_.links.patience;
+  return std::min(greeting_liveness_.probe_time(kFirstGreetingGap, patience),
+                  greeting_liveness_.verdict_time(patience));
+}
+
+void Connection::on_timer(Time now) {
+  if (!is_open()) {
+    on_handshake_timer(now);
+  } else if (!session_->link.on_timer(now)) {
+    time_out(now);
+  }
+}
+
+void Connection::on_handshake_timer(Time now) {
+  if (now < deadline()) return;
+  // If nothing depends on the peer any more, it may have closed without ever hearing of us. That is no loss.
+  if (!std::exchange(reached_lately_, false) && channel_.outbox.empty() && channel_.posted == 0) {
+    greeting_liveness_ = {};
+  } else if (now >= greeting_liveness_.verdict_time(context_.links.patience)) {
+    time_out(now);
+  } else {
+    greeting_due_ = true;
+    greeting_liveness_.on_probe_due();
+    greeting_liveness_.on_sent(now);
+  }
+}
+
+bool Connection::is_overdue(Time now) const {
+  return is_open() ? session_->link.liveness().is_overdue(now)
+                   : is_shaking_hands() && greeting_liveness_.is_overdue(now);
+}
+
+void Connection::on_notice(Notice::Kind kind, Time now) {
+  if (kind == Notice::Kind::kGone) {
+    if (state_ != State::kOver) lose("its process has ended; look for that rank's own error");
+  } else if (is_open()) {
+    session_->link.liveness().suspect(now);
+  } else if (greeting_liveness_.is_waiting()) {
+    greeting_liveness_.suspect(now);
+  }
+}
+
+void Connection::time_out(Time now) {
+  const transport::Liveness& liveness = is_open() ? session_->link.liveness() : greeting_liveness_;
+  const double timeout = seconds(context_.config.peer_timeout);
+  const std::string here = to_string(context_.config.local);
+  if (liveness.is_suspect()) {
+    lose(fmt::format(
+        "it no longer listens on that port, as seen from {}; look for that rank's own error, or for a "
+        "firewall that rejects UDP",
+        here));
+  } else if (!heard_) {
+    lose(fmt::format(
+        "it cannot be reached from {} (no answer in {:g} s); check that both addresses are on the "
+        "cluster's network (--driver udp:IFACE), the routes, and that no firewall drops UDP (--ports)",
+        here, timeout));
+  } else if (liveness.answered_lately(now, context_.links.patience)) {
+    lose(fmt::format(
+        "it answers probes from {}, but has taken no data for {:g} s; check the path's MTU and firewalls",
+        here, timeout));
+  } else {
+    lose(fmt::format("no answer to {} for {:g} s; check that host and the network, or raise --peer-timeout",
+                     here, timeout));
+  }
+}
+
+void Connection::lose(const std::string& reason) {
+  const bool only_goodbye_is_left =
+      channel_.said_bye && channel_.copies == 0 &&
+      channel_.outbox.end() - channel_.outbox.begin() <= sizeof(wire::ByeRecord);
+  if (channel_.state == Channel::State::kOpen && !only_goodbye_is_left) {
+    context_.counters.peers_lost++;
+    context_.config.report(fmt::format("lost peer {}: {}", to_string(socket_), reason));
+  } else if (channel_.is_receiving()) {
+    context_.config.report(
+        fmt::format("peer {} closed before its message had crossed; complete every send before "
+                    "MPI_Finalize",
+                    to_string(socket_)));
+  }
+  stats_ = stats();
+  state_ = State::kOver;
+  session_.reset();
+  context_.messenger.on_peer_gone(channel_);
+}
+
+bool Connection::close(Time now) {
+  context_.messenger.close_channel(channel_);
+  return farewell_.is_over(channel_, is_open() && session_->link.owes_ack(), heard_, now);
+}
+
+PeerStats Connection::stats() const {
+  PeerStats stats = stats_;
+  stats.address = socket_;
+  stats.state = channel_.state == Channel::State::kPeerClosed ? "closed"
+                : channel_.state == Channel::State::kLost     ? "lost"
+                : is_open()                                   ? "open"
+                                                              : "connecting";
+  if (!is_open()) return stats;
+  const transport::Link& link = session_->link;
+  if (link.round_trip().known()) stats.round_trip = link.round_trip().smoothed();
+  stats.window = link.window();
+  stats.frame_size = link.frame_size();
+  stats.retransmits = link.retransmits();
+  return stats;
+}
+
+}  // namespace sluice::core

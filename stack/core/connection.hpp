@@ -1,0 +1,121 @@
+#pragma once
+
+#include <memory>
+
+#include "base/packet.hpp"
+#include "stack/core/config.hpp"
+#include "stack/core/farewell.hpp"
+#include "stack/core/peer_table.hpp"
+#include "stack/core/timer_heap.hpp"
+#include "stack/message/messenger.hpp"
+#include "stack/security/handshake.hpp"
+#include "stack/transport/link.hpp"
+
+namespace sluice::core {
+
+// What all connections of an endpoint share.
+struct ConnectionContext {
+  const Config& config;
+  const security::Identity& identity;
+  message::Messenger& messenger;
+  Counters& counters;
+  transport::LinkContext links;
+};
+
+struct PeerStats {
+  SocketAddress address;
+  std::string_view state;
+  Duration round_trip{};
+  uint64_t window = 0;
+  uint32_t frame_size = 0;
+  uint64_t tx_frames = 0;
+  uint64_t rx_frames = 0;
+  uint64_t retransmits = 0;
+};
+
+// Carries one peer's channel over the network: first the handshake, then a sealed link, and last a tombstone.
+class Connection {
+ public:
+  // `id` is what the peer is to put in its frames.
+  Connection(ConnectionContext& context, message::Channel& channel, SocketAddress socket, uint32_t id);
+
+  PeerId peer() const { return channel_.peer; }
+  bool is_open() const { return state_ == State::kOpen; }
+
+  // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
+  void reach(const Peer& peer, Time now);
+
+  // These take frames whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
+  void on_hello(const wire::Hello& hello);
+  void on_welcome(MutableBytes frame);
+  void on_frame(const wire::FrameView& frame, MutableBytes bytes, transport::Arrival arrival);
+
+  // False if there is nothing to send now.
+  bool write(Packet& packet, Time now);
+
+  Time deadline() const;
+  void on_timer(Time now);
+  bool is_overdue(Time now) const;
+  void on_notice(Notice::Kind kind, Time now);
+
+  // Counts a send, and returns whether it should wait to share a frame with those that follow.
+  // `run` changes whenever the application polls.
+  bool hold_back(uint64_t run) {
+    sends_in_run_ = run == run_ ? sends_in_run_ + 1 : 1;
+    run_ = run;
+    return holding_ = sends_in_run_ > kSentAlone && is_open();
+  }
+  bool has_full_frame() const {
+    return session_->link.unsent(channel_.outbox.end()) >= session_->link.payload_room();
+  }
+  void release() { holding_ = false; }
+
+  // For a closing endpoint: says goodbye when it can, and returns whether the peer may be left.
+  bool close(Time now);
+  PeerStats stats() const;
+
+  TimerHook timer;
+
+ private:
+  enum class State : uint8_t { kNew, kGreeting, kWelcoming, kOpen, kOver };
+
+  static constexpr uint32_t kSentAlone = 4;
+
+  struct Session {
+    Session(ConnectionContext& context, const security::Agreement& agreement);
+
+    security::SendKeys send_keys;
+    security::ReceiveKeys receive_keys;
+    wire::Offer peer_offer;
+    transport::Link link;
+  };
+
+  wire::Offer offer() const;
+  bool is_shaking_hands() const { return state_ == State::kGreeting || state_ == State::kWelcoming; }
+  bool passes_checks(const wire::FrameView& frame, MutableBytes bytes);
+  void deliver(const transport::Delivery& delivery);
+  bool write_greeting(Packet& packet);
+  void on_handshake_timer(Time now);
+  void time_out(Time now);
+  void lose(const std::string& reason);
+
+  ConnectionContext& context_;
+  message::Channel& channel_;
+  std::unique_ptr<Session> session_;
+  SocketAddress socket_;
+  uint32_t id_;
+  State state_ = State::kNew;
+  bool holding_ = false;
+  bool greeting_due_ = false;
+  bool reached_lately_ = false;
+  bool heard_ = false;  // a frame has come under the link's keys
+  uint32_t sends_in_run_ = 0;
+  uint64_t run_ = 0;
+  Time last_write_{};
+  PeerStats stats_;
+  transport::Liveness greeting_liveness_;
+  Farewell farewell_;
+  std::optional<security::Handshake> handshake_;
+};
+
+}  // namespace sluice::core

@@ -1,0 +1,88 @@
+#include "stack/core/core.hpp"
+
+#include "base/error.hpp"
+
+namespace sluice::core {
+namespace {
+
+Config checked(Config config) {
+  if (config.max_frame < wire::kMinPathFrame) {
+    throw Error("the interface takes datagrams of only {} bytes; give it an MTU of 576 or more",
+                config.max_frame);
+  }
+  config.max_frame = std::min(config.max_frame, wire::kMaxFrame);
+  return config;
+}
+
+}  // namespace
+
+Core::Core(Config config, CompletionHandler& handler, Counters& counters)
+    : config_(checked(std::move(config))),
+      counters_(counters),
+      identity_(config_.local, config_.encrypt, config_.key_file, config_.random),
+      address_(wire::encode(identity_.address())),
+      messenger_(handler, counters, ready_, config_.first_offset),
+      loopback_(messenger_, messenger_.channel(kSelf)),
+      switchboard_(config_, identity_, peers_, messenger_, ready_, counters) {
+  add_peer(address_);
+}
+
+PeerId Core::add_peer(const wire::AddressBytes& address) {
+  const wire::Address peer = wire::decode_address(address);
+  identity_.check_compatible(peer);
+  const std::optional<PeerId> id = peers_.find_or_add({peer.id, peer.socket, peer.secret});
+  if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
+  return *id;
+}
+
+Status Core::send(const Send& send, bool may_hold) {
+  const Status status = messenger_.send(messenger_.channel(send.peer), send);
+  if (status != Status::kOk) return status;
+  if (send.peer != kSelf) [[likely]] {
+    switchboard_.on_send(send.peer, may_hold, clock_.now());
+  } else {
+    counters_.self_messages++;
+    loopback_.pump();
+  }
+  return status;
+}
+
+// Only a connection can show that the source of a blocked receive has died.
+void Core::reach_source(const Selector& selector) {
+  if (selector.peer != kAnyPeer && selector.peer != kSelf) switchboard_.reach(selector.peer, clock_.now());
+}
+
+Status Core::receive(const Receive& receive) {
+  reach_source(receive.selector);
+  return messenger_.receive(receive);
+}
+
+Status Core::probe(const Selector& selector, MessageInfo& found, void* claim) {
+  reach_source(selector);
+  return messenger_.probe(selector, found, claim);
+}
+
+void Core::poll(Burst burst) {
+  const Time now = clock_.now();
+  if (!burst.packets.empty()) switchboard_.receive(burst.packets, {now, now - drained_at_});
+  if (burst.drained) drained_at_ = now;
+  if (switchboard_.next_timer() <= now) switchboard_.run_timers(now);
+  if (loopback_.has_work()) loopback_.pump();
+}
+
+bool Core::close() {
+  if (closing_since_ == kNever) {
+    closing_since_ = clock_.now();
+    messenger_.begin_close();
+    end_run();
+  }
+  const std::optional<SocketAddress> awaited = switchboard_.close(clock_.now());
+  if (awaited && clock_.now() - closing_since_ > 2 * config_.peer_timeout &&
+      !std::exchange(told_of_wait_, true)) {
+    config_.report(fmt::format("still closing: peer {} is alive and has not received all that was sent to it",
+                               to_string(*awaited)));
+  }
+  return !awaited;
+}
+
+}  // namespace sluice::core

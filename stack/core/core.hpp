@@ -1,0 +1,65 @@
+#pragma once
+
+#include "stack/core/loopback.hpp"
+#include "stack/core/running_clock.hpp"
+#include "stack/core/switchboard.hpp"
+
+namespace sluice::core {
+
+// The whole protocol, with no I/O, clock or thread: it is given the time and packets on loan, and keeps
+// neither. The simulator runs it exactly as an Endpoint does. Endpoint documents the calls for the
+// application.
+class Core {
+ public:
+  Core(Config config, CompletionHandler& handler, Counters& counters);
+
+  const wire::AddressBytes& address() const { return address_; }
+  PeerId add_peer(const wire::AddressBytes& address);
+
+  // With `may_hold`, a run of sends shares frames, and the caller promises an end_run() soon.
+  Status send(const Send& send, bool may_hold);
+  Status receive(const Receive& receive);
+  Status probe(const Selector& selector, MessageInfo& found, void* claim);
+  Status receive_claimed(MutableBytes buffer, Ticket ticket) {
+    return messenger_.receive_claimed(buffer, ticket);
+  }
+  bool cancel(void* context) { return messenger_.cancel(context); }
+  void end_run() { switchboard_.end_run(); }
+
+  // Times are the caller's monotonic clock.
+  void set_time(Time wall) { clock_.advance(wall); }
+  // Takes a burst, which may be empty, and runs the timers.
+  void poll(Burst burst);
+  bool has_output() const { return !ready_.empty(); }
+  size_t transmit(std::span<Packet> buffers) { return switchboard_.transmit(buffers, clock_.now()); }
+  // When to poll again if nothing arrives.
+  Time next_poll() const {
+    return clock_.wall_time_of(loopback_.has_work() ? Time{} : switchboard_.next_timer());
+  }
+
+  bool wants_notices() { return switchboard_.wants_notices(); }
+  void on_notice(const Notice& notice) { switchboard_.on_notice(notice, clock_.now()); }
+
+  // Call it between polls until it returns true.
+  bool close();
+  std::vector<PeerStats> peer_stats() const { return switchboard_.peer_stats(); }
+
+ private:
+  void reach_source(const Selector& selector);
+
+  Config config_;
+  Counters& counters_;
+  security::Identity identity_;
+  wire::AddressBytes address_;
+  PeerTable peers_;
+  message::PeerQueue ready_;
+  message::Messenger messenger_;
+  Loopback loopback_;
+  Switchboard switchboard_;
+  RunningClock clock_;
+  Time drained_at_{};
+  Time closing_since_ = kNever;
+  bool told_of_wait_ = false;
+};
+
+}  // namespace sluice::core

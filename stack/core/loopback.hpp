@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "stack/message/messenger.hpp"
+
+namespace sluice::core {
+
+// Carries an endpoint's channel to itself, so that sends to self follow the same rules as any other.
+class Loopback {
+ public:
+  Loopback(message::Messenger& messenger, message::Channel& channel)
+      : messenger_(messenger), channel_(channel) {}
+
+  bool has_work() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }
+
+  // Moves a bounded amount, so that the network is not kept waiting.
+  void pump();
+
+ private:
+  void move(wire::Lane lane, Range pending);
+
+  message::Messenger& messenger_;
+  message::Channel& channel_;
+  std::vector<std::byte> piece_;
+};
+
+}  // namespace sluice::core

@@ -1,0 +1,192 @@
+#include "stack/core/switchboard.hpp"
+
+namespace sluice::core {
+namespace {
+
+// Enough for one GSO batch; then the next peer has its turn.
+constexpr size_t kFramesPerTurn = 44;
+constexpr Duration kClosingProbeGap = 5ms;
+
+uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socket.port; }
+
+}  // namespace
+
+Switchboard::Switchboard(const Config& config, const security::Identity& identity, PeerTable& peers,
+                         message::Messenger& messenger, message::PeerQueue& ready, Counters& counters)
+    : peers_(peers),
+      ready_(ready),
+      context_{config,
+               identity,
+               messenger,
+               counters,
+               {counters, {config.peer_timeout}, config.epochs.first_number, config.first_offset, {}}},
+      id_mask_(security::draw<uint32_t>(config.random)) {}
+
+Connection& Switchboard::connection_to(PeerId peer, Time now) {
+  if (Connection* known = find(peer)) return *known;
+  if (peer >= connections_.size()) connections_.resize(peer + 1);
+  const SocketAddress socket = peers_[peer].socket;
+  connections_[peer] =
+      std::make_unique<Connection>(context_, context_.messenger.channel(peer), socket, peer ^ id_mask_);
+  Connection* connection = all_.emplace_back(connections_[peer].get());
+  // A new id on a known port suggests that the process there has been replaced.
+  on_notice({Notice::Kind::kRefused, socket}, now);
+  newest_at_socket_[key_of(socket)] = connection;
+  pace_heartbeats();
+  return *connection;
+}
+
+// Once a second, but no more than a thousand a second in all, and always several within the timeout.
+void Switchboard::pace_heartbeats() {
+  transport::Patience& patience = context_.links.patience;
+  const Duration spread = std::max<Duration>(1s, static_cast<int64_t>(all_.size()) * 1ms);
+  patience.heartbeat = std::min(spread, patience.peer_timeout / 4);
+  patience.max_probe_gap = closing_ ? kClosingProbeGap : patience.heartbeat / 16;
+}
+
+Connection& Switchboard::greet(PeerId peer, Time now) {
+  Connection& connection = connection_to(peer, now);
+  connection.reach(peers_[peer], now);
+  wake(connection);
+  return connection;
+}
+
+void Switchboard::wake(Connection& connection) {
+  ready_.push(connection.peer());
+  timers_.fire_by(&connection, connection.deadline());
+}
+
+void Switchboard::on_send(PeerId peer, bool may_hold, Time now) {
+  Connection& connection = reach(peer, now);
+  if (may_hold && connection.hold_back(run_)) {
+    held_.push(peer);
+    if (!connection.has_full_frame()) return;
+  }
+  ready_.push(peer);
+}
+
+void Switchboard::end_run() {
+  run_++;
+  while (!held_.empty()) {
+    const PeerId peer = held_.pop();
+    connections_[peer]->release();
+    ready_.push(peer);
+  }
+}
+
+void Switchboard::receive(std::span<Packet> packets, transport::Arrival arrival) {
+  Counters& counters = context_.counters;
+  for (const Packet& packet : packets) {
+    counters.rx_bytes += packet.size;
+    // GRO may have merged several frames into one datagram.
+    MutableBytes rest = packet.bytes();
+    do {
+      counters.rx_frames++;
+      const wire::Verdict verdict = wire::check_frame(rest);
+      if (verdict != wire::Verdict::kOk) [[unlikely]] {
+        (verdict == wire::Verdict::kBadCrc    ? counters.drop_crc
+         : verdict == wire::Verdict::kForeign ? counters.drop_foreign
+                                              : counters.drop_malformed)++;
+        break;
+      }
+      const size_t length = wire::FrameView(rest).bytes().size();
+      on_frame(rest.first(length), arrival);
+      rest = rest.subspan(length);
+    } while (!rest.empty());
+  }
+}
+
+void Switchboard::on_frame(MutableBytes bytes, transport::Arrival arrival) {
+  const wire::FrameView frame(bytes);
+  const wire::FrameType type = frame.header().type;
+  if (type == wire::FrameType::kHello) [[unlikely]]
+    return on_hello(frame, bytes, arrival.now);
+  Connection* connection = find(frame.header().connection ^ id_mask_);
+  if (!connection) [[unlikely]] {
+    context_.counters.drop_foreign++;
+    return;
+  }
+  if (type != wire::FrameType::kWelcome) [[likely]] {
+    connection->on_frame(frame, bytes, arrival);
+  } else if (frame.well_formed()) {
+    connection->on_welcome(bytes);
+  } else {
+    context_.counters.drop_malformed++;
+  }
+  ready_.push(connection->peer());
+}
+
+void Switchboard::on_hello(const wire::FrameView& frame, MutableBytes bytes, Time now) {
+  Counters& counters = context_.counters;
+  if (!frame.well_formed()) {
+    counters.drop_malformed++;
+    return;
+  }
+  const auto hello = load<wire::Hello>(frame.payload().data());
+  if (hello.responder != context_.identity.address().id) {
+    counters.drop_foreign++;
+  } else if (!security::Handshake::is_authentic(context_.identity, bytes)) {
+    counters.drop_auth++;
+  } else if (const auto peer = peers_.find_or_add({hello.initiator, hello.reply_to});
+             !peer || *peer == kSelf) {
+    counters.drop_malformed++;
+  } else {
+    connection_to(*peer, now).on_hello(hello);
+    ready_.push(*peer);
+  }
+}
+
+void Switchboard::run_timers(Time now) {
+  while (timers_.next() <= now) {
+    Connection* connection = timers_.pop();
+    connection->on_timer(now);
+    found_overdue_ |= connection->is_overdue(now);
+    ready_.push(connection->peer());
+    // transmit() sets the timer too, but does not get that far while the driver lends nothing.
+    const Time deadline = connection->deadline();
+    timers_.fire_by(connection, deadline > now ? deadline : now + 1ms);
+  }
+}
+
+size_t Switchboard::transmit(std::span<Packet> buffers, Time now) {
+  size_t count = 0;
+  while (count < buffers.size() && !ready_.empty()) {
+    Connection* connection = find(ready_.pop());
+    if (!connection) continue;
+    const size_t end = std::min(buffers.size(), count + kFramesPerTurn);
+    while (count < end && connection->write(buffers[count], now))
+      context_.counters.tx_bytes += buffers[count++].size;
+    if (count == end) ready_.push(connection->peer());
+    timers_.fire_by(connection, connection->deadline());
+  }
+  context_.counters.tx_frames += count;
+  return count;
+}
+
+void Switchboard::on_notice(const Notice& notice, Time now) {
+  const auto found = newest_at_socket_.find(key_of(notice.peer));
+  if (found == newest_at_socket_.end()) return;
+  found->second->on_notice(notice.kind, now);
+  wake(*found->second);
+}
+
+std::optional<SocketAddress> Switchboard::close(Time now) {
+  closing_ = true;
+  pace_heartbeats();
+  std::optional<SocketAddress> awaited;
+  for (Connection* connection : all_) {
+    if (connection->close(now)) continue;
+    awaited = peers_[connection->peer()].socket;
+    if (!connection->is_open()) greet(connection->peer(), now);
+  }
+  return awaited;
+}
+
+std::vector<PeerStats> Switchboard::peer_stats() const {
+  std::vector<PeerStats> stats;
+  stats.reserve(all_.size());
+  for (const Connection* connection : all_) stats.push_back(connection->stats());
+  return stats;
+}
+
+}  // namespace sluice::core

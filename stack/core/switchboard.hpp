@@ -1,0 +1,67 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "stack/core/connection.hpp"
+
+namespace sluice::core {
+
+// All connections of an endpoint: hands each its frames, its timers and its turn to send. A poll touches only
+// those that have something to do.
+class Switchboard {
+ public:
+  Switchboard(const Config& config, const security::Identity& identity, PeerTable& peers,
+              message::Messenger& messenger, message::PeerQueue& ready, Counters& counters);
+
+  // An operation now depends on the peer.
+  Connection& reach(PeerId peer, Time now) {
+    Connection* connection = find(peer);
+    return connection && connection->is_open() ? *connection : greet(peer, now);
+  }
+  void on_send(PeerId peer, bool may_hold, Time now);
+  // Lets go of messages that wait to share a frame.
+  void end_run();
+
+  void receive(std::span<Packet> packets, transport::Arrival arrival);
+  void run_timers(Time now);
+  // Fills lent buffers from the first on, and returns how many.
+  size_t transmit(std::span<Packet> buffers, Time now);
+  Time next_timer() const { return timers_.next(); }
+
+  // True, once, after a timer has found a peer overdue.
+  bool wants_notices() { return std::exchange(found_overdue_, false); }
+  void on_notice(const Notice& notice, Time now);
+
+  // Returns a peer that cannot be left yet, if there is one.
+  std::optional<SocketAddress> close(Time now);
+  std::vector<PeerStats> peer_stats() const;
+
+ private:
+  Connection* find(PeerId peer) const {
+    return peer < connections_.size() ? connections_[peer].get() : nullptr;
+  }
+  Connection& connection_to(PeerId peer, Time now);
+  Connection& greet(PeerId peer, Time now);
+  void on_frame(MutableBytes bytes, transport::Arrival arrival);
+  void on_hello(const wire::FrameView& frame, MutableBytes bytes, Time now);
+  void wake(Connection& connection);
+  void pace_heartbeats();
+
+  PeerTable& peers_;
+  message::PeerQueue& ready_;
+  ConnectionContext context_;
+  // A connection's id is its peer's place in the table under this mask, so that frames meant for an earlier
+  // process on this port find nothing.
+  uint32_t id_mask_;
+  std::vector<std::unique_ptr<Connection>> connections_;
+  std::vector<Connection*> all_;
+  std::unordered_map<uint64_t, Connection*> newest_at_socket_;
+  TimerHeap<Connection> timers_;
+  message::PeerQueue held_;
+  uint64_t run_ = 1;
+  bool found_overdue_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace sluice::core

@@ -1,0 +1,84 @@
+#include "stack/endpoint/keeper.hpp"
+
+#include <pthread.h>
+
+#include <csignal>
+#include <utility>
+
+namespace sluice {
+namespace {
+
+constexpr Duration kTick = 1ms;
+constexpr Duration kSlowTick = 10ms;
+constexpr int kQuietTicksToDoze = 100;
+// While frames flow it keeps polling, since the next are a round trip away at most.
+constexpr Duration kStayAfterWork = 100us;
+
+// A thread inherits this mask, and so never takes a signal that is meant for the application.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before_);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+}  // namespace
+
+Keeper::Keeper(ProgressLock& lock, std::function<bool()> poll) : lock_(lock), poll_(std::move(poll)) {
+  const SignalsBlocked blocked;
+  thread_ = std::thread([this] { run(); });
+  pthread_setname_np(thread_.native_handle(), "sluice-keeper");
+}
+
+Keeper::~Keeper() {
+  {
+    const std::lock_guard guard(sleep_mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_one();
+  thread_.join();
+}
+
+bool Keeper::sleep(Duration duration) {
+  std::unique_lock guard(sleep_mutex_);
+  return !wake_.wait_for(guard, duration, [&] { return stopping_.load(); });
+}
+
+void Keeper::run() {
+  uint64_t seen = 0;
+  int quiet_ticks = 0;
+  while (sleep(alert_ ? kTick : kSlowTick)) {
+    const uint64_t polls = polls_.load(std::memory_order_relaxed);
+    const bool sent = sent_.exchange(false, std::memory_order_relaxed);
+    const bool active = std::exchange(seen, polls) != polls || work(polls) || sent;
+    quiet_ticks = active ? 0 : std::min(quiet_ticks + 1, kQuietTicksToDoze);
+    alert_ = quiet_ticks < kQuietTicksToDoze;
+  }
+}
+
+// One burst a hold, until the frames stop or the application is back.
+bool Keeper::work(uint64_t polls) {
+  using Clock = std::chrono::steady_clock;
+  bool moved = false;
+  Clock::time_point stay_until;
+  do {
+    std::unique_lock hold(lock_, std::try_to_lock);
+    if (!hold || polls_.load(std::memory_order_relaxed) != polls) return true;
+    if (poll_()) {
+      moved = true;
+      stay_until = Clock::now() + kStayAfterWork;
+    } else if (moved) {
+      hold.unlock();
+      std::this_thread::yield();
+    }
+  } while (Clock::now() < stay_until && !stopping_);
+  return moved;
+}
+
+}  // namespace sluice

@@ -1,0 +1,86 @@
+#pragma once
+
+#include "base/list.hpp"
+#include "stack/message/byte_window.hpp"
+#include "stack/message/credit.hpp"
+#include "stack/message/operation.hpp"
+
+namespace sluice::message {
+
+// A rendezvous send, from its request until all of it is acknowledged.
+struct Outgoing {
+  uint64_t id = 0;  // never used twice
+  Bytes payload;
+  BufferPool::Buffer copy;  // holds the payload of a send that has completed already
+  Ticket ticket;
+  uint64_t granted = 0;
+  bool fully_granted = false;
+  ListHook<Outgoing> hook;
+  ListHook<Outgoing> id_hook;
+};
+
+// A rendezvous receive, from its match until all of it has arrived.
+struct Incoming {
+  Completion completion;
+  uint64_t transfer = 0;
+  uint64_t granted = 0;
+  ListHook<Incoming> hook;
+};
+
+// A granted piece of a transfer, and its place in the bulk lane.
+template <class Transfer, class Byte>
+struct Extent {
+  Range range;
+  Byte* data = nullptr;
+  Transfer* completes = nullptr;  // set for a transfer's last piece
+  ListHook<Extent> hook;
+};
+using SendExtent = Extent<Outgoing, const std::byte>;
+using ReceiveExtent = Extent<Incoming, std::byte>;
+
+// The message layer's state for one peer. Whatever carries it takes bytes from two lanes, and brings the
+// peer's bytes of the same two.
+struct Channel {
+  enum class State : uint8_t { kOpen, kPeerClosed, kLost };
+
+  Channel(PeerId id, BufferPool& buffers, uint64_t first_offset)
+      : peer(id),
+        outbox(buffers, first_offset),
+        inbox(buffers, first_offset),
+        bulk_out{first_offset, first_offset},
+        bulk_in{first_offset, first_offset} {}
+
+  template <class Record>
+  void put(const Record& record, Bytes payload = {}) {
+    std::byte* place = outbox.append(sizeof record + payload.size());
+    store(place, record);
+    copy_bytes(place + sizeof record, payload);
+  }
+
+  Status failure() const { return state == State::kLost ? Status::kPeerLost : Status::kPeerClosed; }
+  bool is_receiving() const { return !incoming.empty(); }
+
+  PeerId peer;
+  State state = State::kOpen;
+  bool said_bye = false;
+  bool gone = false;    // nothing crosses any more
+  uint32_t posted = 0;  // receives that name this peer
+
+  ByteWindow outbox;  // ordered bytes that are not yet acknowledged
+  ByteWindow inbox;   // ordered bytes that came early, or are only part of a record
+  uint64_t credit = kInitialCredit;
+  CreditAccount account;
+
+  List<Outgoing> outgoing;
+  uint32_t copies = 0;  // of those
+  List<SendExtent> send_extents;
+  Range bulk_out;  // granted to us, and not yet acknowledged
+
+  List<Incoming> incoming;
+  Incoming* next_to_grant = nullptr;
+  List<ReceiveExtent> receive_extents;
+  uint32_t receive_extent_count = 0;
+  Range bulk_in;  // granted by us, and not yet complete
+};
+
+}  // namespace sluice::message

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sluice::message {
+
+// Credit bounds the eager bytes that a peer may leave unreceived. A message without credit goes as a request,
+// and requests are always accepted: otherwise a receiver that asks for the last message first would wait for
+// ever.
+inline constexpr uint32_t kInitialCredit = 24 * 1024;
+
+// What an eager message costs: its bytes, and what the receiver needs to keep track of it.
+inline uint64_t credit_cost(uint64_t size) { return size + 128; }
+
+// What an endpoint may still add to its peers' credit.
+struct CreditBudget {
+  uint64_t left = 32 << 20;
+};
+
+// The receiver's account of one peer. The amounts that it returns are to be sent to that peer.
+class CreditAccount {
+ public:
+  // False if the peer has spent more than it had.
+  bool spend(uint64_t cost) {
+    if (cost > peer_holds_) return false;
+    peer_holds_ -= static_cast<uint32_t>(cost);
+    return true;
+  }
+
+  // A receive has taken an eager message.
+  uint32_t on_consumed(uint64_t cost) {
+    consumed_ += static_cast<uint32_t>(cost);
+    return consumed_ >= window_ / 4 ? hand_over() : 0;
+  }
+
+  // The peer ran out. Its window doubles, while the budget lasts.
+  uint32_t on_starved(CreditBudget& budget);
+
+  void close(CreditBudget& budget);
+
+ private:
+  uint32_t hand_over();
+
+  uint32_t window_ = kInitialCredit;
+  uint32_t peer_holds_ = kInitialCredit;
+  uint32_t consumed_ = 0;
+};
+
+}  // namespace sluice::message

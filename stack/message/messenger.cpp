@@ -1,0 +1,265 @@
+#include "stack/message/messenger.hpp"
+
+namespace sluice::message {
+namespace {
+
+using State = Channel::State;
+
+static_assert(kEagerLimit == wire::kMaxEagerSize);
+
+template <class Record>
+MessageInfo info_of(const Channel& channel, const Record& record) {
+  return {channel.peer, {record.tag, record.data, (record.flags & wire::kHasData) != 0}, record.size};
+}
+
+}  // namespace
+
+Messenger::Messenger(CompletionHandler& handler, Counters& counters, PeerQueue& ready, uint64_t first_offset)
+    : counters_(counters),
+      ready_(ready),
+      first_offset_(first_offset),
+      completions_(handler),
+      sender_(buffers_, completions_),
+      receiver_(completions_, ready) {}
+
+Channel& Messenger::open_channel(PeerId peer) {
+  if (peer >= channels_.size()) channels_.resize(peer + 1);
+  channels_[peer] = std::make_unique<Channel>(peer, buffers_, first_offset_);
+  return *channels_[peer];
+}
+
+Status Messenger::send(Channel& channel, const Send& send) {
+  if (channel.state != State::kOpen) [[unlikely]] {
+    return channel.failure();
+  }
+  const size_t size = send.payload.size();
+  const uint8_t flags = send.envelope.has_data ? wire::kHasData : 0;
+  bool buffer_is_free = size <= kEagerLimit && send.mode != SendMode::kDelivered;
+  if (!buffer_is_free) {
+    sender_.request(channel, send, flags, false);
+  } else if (credit_cost(size) <= channel.credit) [[likely]] {
+    channel.credit -= credit_cost(size);
+    channel.put(wire::EagerRecord{.flags = flags,
+                                  .size = static_cast<uint16_t>(size),
+                                  .tag = send.envelope.tag,
+                                  .data = send.envelope.data},
+                send.payload);
+  } else {
+    // Programs count on small sends not waiting for their receives, whatever the state of our credit.
+    buffer_is_free = sender_.has_room_to_copy(size);
+    if (!buffer_is_free && send.mode == SendMode::kInject) return Status::kAgain;
+    sender_.request(channel, send, flags | wire::kStarved, buffer_is_free);
+    counters_.credit_stalls++;
+  }
+  counters_.tx_messages++;
+  if (buffer_is_free && send.mode != SendMode::kInject)
+    completions_.sent(send.ticket, Status::kOk, channel.peer);
+  return Status::kOk;
+}
+
+Status Messenger::receive(const Receive& receive) {
+  if (Unexpected* message = unexpected_.take(receive.selector)) {
+    deliver(receive, message);
+    return Status::kOk;
+  }
+  if (const Status status = check_alive(receive.selector); status != Status::kOk) return status;
+  if (receive.selector.peer != kAnyPeer) channel(receive.selector.peer).posted++;
+  posted_.add(receive);
+  return Status::kOk;
+}
+
+Status Messenger::check_alive(const Selector& selector) {
+  const bool lost =
+      selector.peer == kAnyPeer ? has_lost_a_peer_ : channel(selector.peer).state == State::kLost;
+  return lost ? Status::kPeerLost : Status::kOk;
+}
+
+Status Messenger::probe(const Selector& selector, MessageInfo& found, void* claim) {
+  Unexpected* taken = claim ? unexpected_.take(selector) : nullptr;
+  const Unexpected* message = claim ? taken : unexpected_.find(selector);
+  if (!message) return check_alive(selector) == Status::kOk ? Status::kNoMessage : Status::kPeerLost;
+  found = message->info;
+  if (taken) unexpected_.claim(taken, claim);
+  return Status::kOk;
+}
+
+Status Messenger::receive_claimed(MutableBytes buffer, Ticket ticket) {
+  Unexpected* message = unexpected_.take_claimed(ticket.context);
+  if (!message) return Status::kNoMessage;
+  deliver({{message->info.peer, message->info.envelope.tag}, buffer, ticket}, message);
+  return Status::kOk;
+}
+
+bool Messenger::cancel(void* context) {
+  const std::optional<Receive> receive = posted_.take_by_context(context);
+  if (!receive) return false;
+  unpost(*receive);
+  completions_.failed(*receive, Status::kCancelled);
+  return true;
+}
+
+void Messenger::unpost(const Receive& receive) {
+  if (receive.selector.peer != kAnyPeer) channels_[receive.selector.peer]->posted--;
+}
+
+void Messenger::deliver(const Receive& receive, Unexpected* message) {
+  Channel& source = *channels_[message->info.peer];
+  if (message->payload) {
+    deliver_eager(source, receive, message->info, message->payload.get());
+  } else if (source.gone) {
+    completions_.failed(receive, source.failure());
+  } else {
+    receiver_.accept(source, outcome_of(receive, message->info), message->transfer);
+  }
+  unexpected_.release(message);
+}
+
+void Messenger::deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
+                              const std::byte* payload) {
+  const Completion outcome = outcome_of(receive, message);
+  copy_bytes(outcome.received.data(), {payload, outcome.received.size()});
+  completions_.received(outcome);
+  give_credit(channel, channel.account.on_consumed(credit_cost(message.size)));
+}
+
+void Messenger::give_credit(Channel& channel, uint32_t amount) {
+  if (amount == 0 || channel.state != State::kOpen || channel.said_bye) return;
+  channel.put(wire::CreditRecord{.amount = amount});
+  ready_.push(channel.peer);
+}
+
+void Messenger::read(const Channel& channel, wire::Lane lane, Range range, std::byte* out) {
+  if (lane == wire::Lane::kOrdered) {
+    copy_bytes(out, channel.outbox.view(range));
+  } else {
+    RendezvousSender::read(channel, range, out);
+  }
+}
+
+void Messenger::on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor) {
+  if (ordered_floor > channel.outbox.begin()) channel.outbox.drop_below(ordered_floor);
+  if (bulk_floor > channel.bulk_out.begin) sender_.on_acked(channel, bulk_floor);
+}
+
+bool Messenger::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor) {
+  if (lane == wire::Lane::kOrdered) return on_ordered(channel, offset, bytes, floor);
+  receiver_.on_data(channel, offset, bytes, floor);
+  return true;
+}
+
+bool Messenger::on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor) {
+  ByteWindow& inbox = channel.inbox;
+  // Whole records in their turn are read straight from the frame.
+  if (inbox.empty() && offset == inbox.begin()) [[likely]] {
+    if (!on_records(channel, bytes)) return false;
+    inbox.drop_below(floor - bytes.size());
+    if (!bytes.empty()) copy_bytes(inbox.append(bytes.size()), bytes);
+    return true;
+  }
+  copy_bytes(inbox.reach(offset, offset + bytes.size()), bytes);
+  Bytes complete = inbox.view({inbox.begin(), floor});
+  if (!on_records(channel, complete)) return false;
+  inbox.drop_below(floor - complete.size());
+  return true;
+}
+
+// Leaves in `bytes` the start of a record that is not whole yet.
+bool Messenger::on_records(Channel& channel, Bytes& bytes) {
+  while (bytes.size() >= wire::kRecordPrefixSize) {
+    const size_t size = wire::record_size(bytes.data());
+    if (size > bytes.size()) break;
+    if (size == 0 || !on_record(channel, bytes.data())) return false;
+    bytes = bytes.subspan(size);
+  }
+  return true;
+}
+
+bool Messenger::on_record(Channel& channel, const std::byte* record) {
+  if (channel.state != State::kOpen) return false;
+  switch (load<wire::RecordType>(record)) {
+    case wire::RecordType::kEager:
+      return on_eager(channel, load<wire::EagerRecord>(record), record + sizeof(wire::EagerRecord));
+    case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
+    case wire::RecordType::kGrant:
+      ready_.push(channel.peer);
+      return sender_.on_grant(channel, load<wire::GrantRecord>(record));
+    case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
+    case wire::RecordType::kBye: on_bye(channel); return true;
+  }
+  return false;
+}
+
+bool Messenger::take_posted(const MessageInfo& message, Receive& match) {
+  counters_.rx_messages++;
+  if (!posted_.take_match(message.peer, message.envelope.tag, match)) {
+    counters_.unexpected_messages++;
+    return false;
+  }
+  unpost(match);
+  return true;
+}
+
+bool Messenger::on_eager(Channel& channel, const wire::EagerRecord& record, const std::byte* payload) {
+  if (!channel.account.spend(credit_cost(record.size))) return false;
+  const MessageInfo message = info_of(channel, record);
+  if (Receive match; take_posted(message, match)) {
+    deliver_eager(channel, match, message, payload);
+  } else {
+    unexpected_.add({.info = message, .payload = buffers_.copy_of({payload, record.size})});
+  }
+  return true;
+}
+
+void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) {
+  if (record.flags & wire::kStarved) give_credit(channel, channel.account.on_starved(budget_));
+  const MessageInfo message = info_of(channel, record);
+  if (Receive match; take_posted(message, match)) {
+    receiver_.accept(channel, outcome_of(match, message), record.transfer);
+  } else {
+    unexpected_.add({.info = message, .transfer = record.transfer});
+  }
+}
+
+// The peer holds all that it granted, even if its last ack went missing. What it never matched, it never
+// will.
+void Messenger::on_bye(Channel& channel) {
+  channel.state = State::kPeerClosed;
+  sender_.on_acked(channel, channel.bulk_out.end);
+  sender_.fail(channel, Status::kPeerClosed);
+  channel.account.close(budget_);
+}
+
+void Messenger::on_peer_gone(Channel& channel) {
+  channel.gone = true;
+  if (channel.state == State::kOpen) channel.state = State::kLost;
+  sender_.fail(channel, channel.failure());
+  receiver_.fail(channel, channel.failure());
+  channel.outbox.drop_below(channel.outbox.end());
+  channel.inbox.drop_below(channel.inbox.end());
+  channel.account.close(budget_);
+  if (channel.state != State::kLost) return;
+
+  has_lost_a_peer_ = true;
+  posted_.take_all(
+      [&](const Receive& receive) {
+        return receive.selector.peer == channel.peer || receive.selector.peer == kAnyPeer;
+      },
+      [&](const Receive& receive) {
+        unpost(receive);
+        completions_.failed(receive, Status::kPeerLost);
+      });
+}
+
+void Messenger::begin_close() {
+  completions_.shut();
+  posted_.take_all([](const Receive&) { return true; }, [&](const Receive& receive) { unpost(receive); });
+}
+
+void Messenger::close_channel(Channel& channel) {
+  if (channel.said_bye || channel.is_receiving() || channel.gone) return;
+  channel.said_bye = true;
+  channel.put(wire::ByeRecord{});
+  ready_.push(channel.peer);
+}
+
+}  // namespace sluice::message

@@ -1,0 +1,91 @@
+#include "stack/message/unexpected_messages.hpp"
+
+namespace sluice::message {
+namespace {
+
+constexpr int kScanned = 4;
+constexpr size_t kMaxIndexes = 8;
+constexpr size_t kStaleAllowance = 64;
+
+}  // namespace
+
+void UnexpectedMessages::add(Unexpected message) {
+  message.serial = ++last_serial_;
+  arrivals_.push_back(pool_.acquire(std::move(message)));
+  size_++;
+}
+
+Unexpected* UnexpectedMessages::take_claimed(const void* context) {
+  Unexpected* message = claimed_.front(key_of(context));
+  if (message) claimed_.remove(key_of(context), message);
+  return message;
+}
+
+Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
+  const Pattern pattern(selector);
+  const Key key = pattern.key(selector.peer, selector.tag);
+  Unexpected* message = arrivals_.front();
+  for (int scanned = 0; message && pattern.key(message->info.peer, message->info.envelope.tag) != key;) {
+    if (++scanned == kScanned) {
+      message = look_up(pattern, key, take);
+      break;
+    }
+    message = arrivals_.next(message);
+  }
+  if (message && take) {
+    arrivals_.remove(message);
+    message->serial = 0;
+    size_--;
+  }
+  return message;
+}
+
+Unexpected* UnexpectedMessages::look_up(Pattern pattern, Key key, bool take) {
+  Index& index = index_for(pattern);
+  if (index.entries > 2 * size_ + kStaleAllowance) reset(index);
+  catch_up(index);
+  while (Entry* entry = index.queues.front(key)) {
+    Unexpected* message = entry->message;
+    const bool stale = message->serial != entry->serial;
+    if (stale || take) {
+      index.queues.remove(key, entry);
+      entry_pool_.release(entry);
+      index.entries--;
+    }
+    if (!stale) return message;
+  }
+  return nullptr;
+}
+
+UnexpectedMessages::Index& UnexpectedMessages::index_for(Pattern pattern) {
+  for (Index& index : indexes_) {
+    if (index.pattern == pattern) return index;
+  }
+  if (indexes_.size() < kMaxIndexes) return indexes_.emplace_back(Index{pattern, {}});
+  Index& evicted = indexes_[next_evicted_++ % kMaxIndexes];
+  reset(evicted);
+  evicted.pattern = pattern;
+  return evicted;
+}
+
+void UnexpectedMessages::reset(Index& index) {
+  index.queues.drain([&](Entry* entry) { entry_pool_.release(entry); });
+  index.entries = 0;
+  index.newest_serial = 0;
+}
+
+void UnexpectedMessages::catch_up(Index& index) {
+  Unexpected* first = nullptr;
+  for (Unexpected* message = arrivals_.back(); message && message->serial > index.newest_serial;
+       message = arrivals_.previous(message)) {
+    first = message;
+  }
+  for (Unexpected* message = first; message; message = arrivals_.next(message)) {
+    index.queues.push_back(index.pattern.key(message->info.peer, message->info.envelope.tag),
+                           entry_pool_.acquire({message, message->serial}));
+    index.entries++;
+  }
+  index.newest_serial = last_serial_;
+}
+
+}  // namespace sluice::message

@@ -1,0 +1,67 @@
+#include "stack/security/handshake.hpp"
+
+#include "stack/security/hkdf.hpp"
+
+namespace sluice::security {
+namespace {
+
+Key hello_key(const RootSecret& root, const wire::Nonce& nonce, bool encrypt) {
+  return derive<Key>(bytes_of(root), nonce, "sluice1 hello", bytes_of(encrypt));
+}
+
+}  // namespace
+
+template <class Result>
+Result Handshake::derive_for(std::string_view label, const wire::Nonce& responder_nonce) const {
+  const std::array salt = {hello_.nonce, responder_nonce};
+  const std::array<uint64_t, 3> context = {hello_.initiator, hello_.responder, encrypt_};
+  return derive<Result>(bytes_of(root_), bytes_of(salt), label, bytes_of(context));
+}
+
+Handshake Handshake::initiate(const Identity& self, wire::EndpointId responder, const wire::Secret& secret,
+                              wire::Offer offer, const Random& random) {
+  const wire::Address& own = self.address();
+  const wire::Hello hello{responder, own.id, own.socket, draw<wire::Nonce>(random), offer};
+  Handshake handshake(self.root_for(secret), own.encrypt, hello);
+  handshake.write(wire::FrameType::kHello, 0, bytes_of(hello),
+                  hello_key(handshake.root_, hello.nonce, own.encrypt));
+  return handshake;
+}
+
+bool Handshake::is_authentic(const Identity& self, MutableBytes hello_frame) {
+  const wire::Address& own = self.address();
+  const auto hello = load<wire::Hello>(hello_frame.data() + wire::kHeaderSize);
+  return open_frame(Gcm(hello_key(self.root_for(own.secret), hello.nonce, own.encrypt)), hello_frame);
+}
+
+Handshake Handshake::respond(const Identity& self, const wire::Hello& hello, wire::Offer offer,
+                             const Random& random, Agreement& agreement) {
+  const wire::Welcome welcome{draw<wire::Nonce>(random), offer};
+  Handshake handshake(self.root_for(self.address().secret), self.address().encrypt, hello);
+  handshake.write(wire::FrameType::kWelcome, hello.offer.connection, bytes_of(welcome),
+                  handshake.derive_for<Key>("sluice1 welcome", welcome.nonce));
+  agreement = handshake.agree(welcome);
+  return handshake;
+}
+
+std::optional<Agreement> Handshake::finish(MutableBytes welcome_frame) const {
+  const auto welcome = load<wire::Welcome>(welcome_frame.data() + wire::kHeaderSize);
+  if (!open_frame(Gcm(derive_for<Key>("sluice1 welcome", welcome.nonce)), welcome_frame)) return std::nullopt;
+  return agree(welcome);
+}
+
+Agreement Handshake::agree(const wire::Welcome& welcome) const {
+  const auto initiator = derive_for<DirectionSecret>("sluice1 initiator", welcome.nonce);
+  const auto responder = derive_for<DirectionSecret>("sluice1 responder", welcome.nonce);
+  if (is_initiator()) return {initiator, responder, welcome.offer};
+  return {responder, initiator, hello_.offer};
+}
+
+void Handshake::write(wire::FrameType type, uint32_t connection, Bytes payload, const Key& key) {
+  size_ = static_cast<uint8_t>(wire::kOverhead + payload.size());
+  store(frame_.data(), wire::Header{.type = type, .length = size_, .connection = connection});
+  copy_bytes(frame_.data() + wire::kHeaderSize, payload);
+  seal_frame(Gcm(key), std::span(frame_).first(size_));
+}
+
+}  // namespace sluice::security

@@ -1,0 +1,39 @@
+#include "stack/security/identity.hpp"
+
+#include "base/error.hpp"
+#include "stack/security/hkdf.hpp"
+
+namespace sluice::security {
+
+Identity::Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random)
+    : address_{.socket = socket,
+               .id = draw<wire::EndpointId>(random),
+               .secret = draw<wire::Secret>(random),
+               .encrypt = encrypt,
+               .has_key_file = !key_file.empty()} {
+  if (key_file.empty()) return;
+  key_file_ = derive<decltype(key_file_)>(std::as_bytes(std::span(key_file)), {}, "sluice1 key file");
+  address_.key_check = key_check(address_.secret);
+}
+
+uint64_t Identity::key_check(const wire::Secret& secret) const {
+  return derive<uint64_t>(bytes_of(root_for(secret)), {}, "sluice1 key check");
+}
+
+void Identity::check_compatible(const wire::Address& peer) const {
+  if (peer.encrypt != address_.encrypt) {
+    throw Error("encryption is {} at peer {} and {} here; give --encrypt to all ranks or to none",
+                peer.encrypt ? "on" : "off", to_string(peer.socket), address_.encrypt ? "on" : "off");
+  }
+  if (peer.has_key_file != address_.has_key_file) {
+    throw Error("peer {} has {} key file and this rank has {}; give --key-file to all ranks or to none",
+                to_string(peer.socket), peer.has_key_file ? "a" : "no",
+                address_.has_key_file ? "one" : "none");
+  }
+  if (peer.has_key_file && peer.key_check != key_check(peer.secret)) {
+    throw Error("the key file of peer {} differs from this rank's; copy one file to all hosts",
+                to_string(peer.socket));
+  }
+}
+
+}  // namespace sluice::security

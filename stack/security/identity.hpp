@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "stack/wire/address.hpp"
+
+namespace sluice::security {
+
+// Fills a buffer with bytes that nobody can guess.
+using Random = std::function<void(MutableBytes)>;
+
+template <class T>
+T draw(const Random& random) {
+  T value{};
+  random(std::as_writable_bytes(std::span(&value, 1)));
+  return value;
+}
+
+// What every key of a connection comes from: the responder's secret, and a digest of the key file.
+struct RootSecret {
+  wire::Secret secret{};
+  std::array<std::byte, 32> key_file{};
+};
+
+// Who an endpoint is, and what it shares with the other ranks of its job.
+class Identity {
+ public:
+  // `key_file` is the file's content, or empty for none.
+  Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random);
+
+  const wire::Address& address() const { return address_; }
+  RootSecret root_for(const wire::Secret& responder) const { return {responder, key_file_}; }
+
+  // Throws an Error that says what differs.
+  void check_compatible(const wire::Address& peer) const;
+
+ private:
+  uint64_t key_check(const wire::Secret& secret) const;
+
+  wire::Address address_;
+  decltype(RootSecret::key_file) key_file_{};
+};
+
+}  // namespace sluice::security

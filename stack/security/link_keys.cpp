@@ -1,0 +1,46 @@
+#include "stack/security/link_keys.hpp"
+
+#include <utility>
+
+#include "stack/security/hkdf.hpp"
+
+namespace sluice::security {
+
+Key epoch_key(const DirectionSecret& secret, uint64_t epoch) {
+  return derive<Key>(secret, {}, "sluice1 epoch", bytes_of(epoch));
+}
+
+SendKeys::SendKeys(const DirectionSecret& secret, Epochs epochs)
+    : key_(epoch_key(secret, epochs.first_number >> epochs.shift)),
+      secret_(secret),
+      epoch_(epochs.first_number >> epochs.shift),
+      shift_(epochs.shift) {}
+
+void SendKeys::move_to(uint64_t epoch) {
+  key_ = Gcm(epoch_key(secret_, epoch));
+  epoch_ = epoch;
+}
+
+ReceiveKeys::ReceiveKeys(const DirectionSecret& secret, Epochs epochs)
+    : key_(Key{}),
+      secret_(secret),
+      epoch_(epochs.first_number >> epochs.shift),
+      shift_(epochs.shift),
+      previous_(epoch_key(secret, epoch_)),  // no frame has an earlier epoch, so any secret key will do
+      current_(previous_),
+      next_(epoch_key(secret, epoch_ + 1)) {
+  key_ = Gcm(current_);
+}
+
+bool ReceiveKeys::open_in_other_epoch(uint64_t epoch, MutableBytes frame) {
+  if (epoch_ > 0 && epoch == epoch_ - 1) return open_frame(Gcm(previous_), frame);
+  if (epoch != epoch_ + 1) return false;
+  Gcm key(next_);
+  if (!open_frame(key, frame)) return false;
+  key_ = std::move(key);  // NOLINT(performance-move-const-arg): one of the two Gcm classes cannot be copied
+  epoch_ = epoch;
+  previous_ = std::exchange(current_, std::exchange(next_, epoch_key(secret_, epoch + 1)));
+  return true;
+}
+
+}  // namespace sluice::security

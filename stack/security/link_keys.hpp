@@ -1,0 +1,62 @@
+#pragma once
+
+#include "stack/security/sealing.hpp"
+
+// The keys of one direction of a link. Each epoch of packet numbers has its own, so rollover needs no
+// message.
+namespace sluice::security {
+
+using DirectionSecret = std::array<std::byte, 32>;
+
+struct Epochs {
+  unsigned shift = 24;  // a frame's epoch is its number >> shift
+  uint64_t first_number = 0;
+};
+
+Key epoch_key(const DirectionSecret& secret, uint64_t epoch);
+
+class SendKeys {
+ public:
+  SendKeys(const DirectionSecret& secret, Epochs epochs);
+
+  void seal(uint64_t number, MutableBytes frame) {
+    if (number >> shift_ != epoch_) [[unlikely]]
+      move_to(number >> shift_);
+    seal_frame(key_, frame);
+  }
+
+ private:
+  void move_to(uint64_t epoch);
+
+  Gcm key_;
+  DirectionSecret secret_;
+  uint64_t epoch_;
+  unsigned shift_;
+};
+
+class ReceiveKeys {
+ public:
+  ReceiveKeys(const DirectionSecret& secret, Epochs epochs);
+
+  // Whether the frame's key is gone, so that it can only be an old frame or a forgery.
+  bool expired(uint64_t number) const { return epoch_ > 1 && number >> shift_ < epoch_ - 1; }
+
+  // Takes the previous, current and next epoch, and moves on only after a tag has passed.
+  bool open(uint64_t number, MutableBytes frame) {
+    if (number >> shift_ == epoch_) [[likely]]
+      return open_frame(key_, frame);
+    return open_in_other_epoch(number >> shift_, frame);
+  }
+
+ private:
+  bool open_in_other_epoch(uint64_t epoch, MutableBytes frame);
+
+  Gcm key_;
+  DirectionSecret secret_;
+  uint64_t epoch_;
+  unsigned shift_;
+  // Derived ahead, so that forged frames cost no hashing; not expanded, to keep a connection small.
+  Key previous_, current_, next_;
+};
+
+}  // namespace sluice::security

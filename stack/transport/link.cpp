@@ -1,0 +1,236 @@
+#include "stack/transport/link.hpp"
+
+namespace sluice::transport {
+namespace {
+
+using wire::FrameType;
+using wire::Header;
+using wire::Lane;
+
+constexpr Duration kMinProbeGap = 50us;
+// Within what one selective ack can describe.
+constexpr uint64_t kMaxNumbersInFlight = 1024;
+
+Lane other(Lane lane) { return lane == Lane::kOrdered ? Lane::kBulk : Lane::kOrdered; }
+
+RoundTripSample sample_of(const Header& header, Duration total, Duration own_wait) {
+  if (header.ack_delay == Header::kFar || header.ring_wait == Header::kFar) return {total, {}, total};
+  const Duration doubt = header.ring_wait * wire::kTick + own_wait;
+  return {total, std::max(total - header.ack_delay * wire::kTick - doubt, Duration{}), doubt};
+}
+
+}  // namespace
+
+Link::Link(LinkContext& context, uint32_t max_frame)
+    : context_(context),
+      next_number_(context.first_number),
+      lanes_{SendLane(context.first_offset), SendLane(context.first_offset)},
+      received_{Coverage(context.first_offset), Coverage(context.first_offset)},
+      flight_(context.sent_frames),
+      congestion_(std::min(max_frame, wire::kEthernetFrame), context.first_number),
+      path_mtu_(max_frame),
+      acknowledger_(context.first_number) {}
+
+bool Link::is_possible(const wire::FrameView& frame, uint64_t granted_end) const {
+  const Header& header = frame.header();
+  if (wire::widen(header.ack, next_number_) > next_number_) return false;
+  if (header.floor_distance > header.number && header.floor_distance != Header::kFar) return false;
+  const wire::SackView sack = frame.sack();
+  if (!sack.empty() && (sack.first() > next_number_ || sack.end() > next_number_)) return false;
+  if (!carries_data(header.type)) return true;
+  const Lane lane = lane_of(header.type);
+  const uint64_t limit = lane == Lane::kOrdered ? received(lane) + kOrderedWindow : granted_end;
+  const uint64_t offset = wire::widen(header.offset, received(lane));
+  return offset < limit && frame.payload().size() <= limit - offset;
+}
+
+std::optional<Delivery> Link::on_frame(const wire::FrameView& frame, Arrival arrival) {
+  const Header& header = frame.header();
+  acknowledger_.on_frame(header, arrival);
+  if (header.flags & Header::kSawDuplicate) [[unlikely]]
+    flight_.on_needless_resend();
+  if (!flight_.empty()) on_ack(frame, arrival);
+  if (!carries_data(header.type)) return std::nullopt;
+
+  const Lane lane = lane_of(header.type);
+  const uint64_t floor = received(lane);
+  const uint64_t offset = wire::widen(header.offset, floor);
+  const Bytes payload = frame.payload();
+  if (!received_[index(lane)].add({offset, offset + payload.size()})) [[unlikely]] {
+    context_.counters.needless_retransmits++;
+    acknowledger_.on_duplicate_data();
+    return std::nullopt;
+  }
+  const uint64_t start = std::max(offset, floor);
+  return Delivery{lane, start, payload.subspan(start - offset)};
+}
+
+void Link::on_ack(const wire::FrameView& frame, Arrival arrival) {
+  const Time now = arrival.now;
+  const bool data_was_owed = has_unacked_data();
+  bool data_acked = false;
+  Congestion::Ack ack{.next_number = next_number_};
+  Time newest_sent{};
+  flight_.acknowledge(wire::widen(frame.header().ack, next_number_), frame.sack(), now,
+                      [&](const SentFrame& sent) {
+                        on_acked(sent, now);
+                        data_acked |= sent.has_data();
+                        ack.frames++;
+                        ack.newest = sent.number;
+                        newest_sent = sent.sent;
+                      });
+  if (ack.frames == 0) return;
+
+  ack.sample = sample_of(frame.header(), now - newest_sent, arrival.ring_wait);
+  round_trip_.add(ack.sample);
+  detect_losses(now);
+  if (congestion_.on_ack(ack, round_trip_, frame_size(), now)) context_.counters.window_cuts++;
+  liveness_.on_answer(now);
+  if (data_acked || !data_was_owed) liveness_.on_progress(now, !flight_.empty() || has_unacked_data());
+}
+
+void Link::on_acked(const SentFrame& frame, Time now) {
+  if (frame.has_data()) {
+    lanes_[index(lane_of(frame.type))].on_acked(frame.range);
+    path_mtu_.on_data_acked(frame.size);
+  } else if (frame.is_mtu_probe) {
+    path_mtu_.on_probe_acked(frame.size, now);
+  }
+}
+
+void Link::detect_losses(Time now) {
+  flight_.detect_losses(now, round_trip_.smoothed(), [&](const SentFrame& frame) {
+    if (frame.is_mtu_probe) path_mtu_.on_probe_lost(frame.size, now);
+    if (!frame.has_data()) return;
+    lanes_[index(lane_of(frame.type))].on_lost(frame.range);
+    congestion_.on_lost();
+    if (path_mtu_.on_data_lost(frame.size, frame.number, next_number_)) context_.counters.mtu_black_holes++;
+  });
+}
+
+bool Link::has_unacked_data() const {
+  return lanes_[0].acked() < lanes_[0].next() || lanes_[1].acked() < lanes_[1].next();
+}
+
+bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame) {
+  const bool probe_mtu = path_mtu_.wants_probe(now);
+  const std::optional<Lane> lane = probe_mtu ? std::nullopt : lane_to_send(backlog, now);
+  if (!lane && !probe_mtu && !ping_due_ && now < acknowledger_.due()) return false;
+
+  Header& header = frame.header;
+  header.number = next_number_++;
+  const uint64_t distance = flight_.empty() ? 0 : header.number - flight_.oldest();
+  header.floor_distance = static_cast<uint16_t>(std::min<uint64_t>(distance, Header::kFar));
+  acknowledger_.write(header, buffer + wire::kHeaderSize, now);
+  header.length = wire::kOverhead + header.sack_size;
+  if (lane) {
+    plan_data(*lane, backlog, now, frame);
+  } else if (probe_mtu || ping_due_) {
+    plan_ping(probe_mtu, frame);
+  } else {
+    return true;
+  }
+  flight_.add({header.number, now, frame.range, header.length, header.type, frame.is_mtu_probe});
+  liveness_.on_sent(now);
+  return true;
+}
+
+uint64_t Link::end_of(Lane lane, const Backlog& backlog) const {
+  if (lane == Lane::kBulk) return backlog.bulk_end;
+  return std::min(backlog.ordered_end, acked(lane) + kOrderedWindow);
+}
+
+bool Link::has_new(Lane lane, const Backlog& backlog) const {
+  const uint64_t least = lane == Lane::kOrdered && backlog.full_frames_only ? payload_room() : 1;
+  return lanes_[index(lane)].next() + least <= end_of(lane, backlog);
+}
+
+// Resends go first. Otherwise the lanes take turns, so that a long transfer holds up no small message.
+std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
+  Lane lane = other(last_lane_);
+  if (lanes_[0].has_lost() || lanes_[1].has_lost()) [[unlikely]] {
+    lane = lanes_[0].has_lost() ? Lane::kOrdered : Lane::kBulk;
+  } else if (!has_new(lane, backlog)) {
+    lane = last_lane_;
+    if (!has_new(lane, backlog)) return std::nullopt;
+  }
+  if (!congestion_.allows(flight_.data_bytes(), now)) {
+    congestion_.on_limited();
+    paced_ = now < congestion_.paced_until();
+    return std::nullopt;
+  }
+  if (!flight_.empty() && next_number_ - flight_.oldest() >= kMaxNumbersInFlight) return std::nullopt;
+  return last_lane_ = lane;
+}
+
+void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedFrame& frame) {
+  Header& header = frame.header;
+  SendLane& source = lanes_[index(lane)];
+  const uint64_t room = frame_size() - header.length;
+  if (source.has_lost()) [[unlikely]] {
+    frame.range = source.take_lost(room);
+    header.flags |= Header::kResend | Header::kAckNow;
+    context_.counters.retransmits++;
+    retransmits_++;
+  } else {
+    frame.range = source.take_new(room, end_of(lane, backlog));
+  }
+  header.type = lane == Lane::kOrdered ? FrameType::kOrdered : FrameType::kBulk;
+  header.offset = static_cast<uint32_t>(frame.range.begin);
+  header.length += frame.range.size();
+  if (frame.range.size() == room) path_mtu_.on_full_frame();
+
+  // We will be waiting for this one's ack: it fills the window, or may complete a send.
+  const bool fills_window = flight_.data_bytes() + header.length >= congestion_.window();
+  if (fills_window || (lane == Lane::kBulk && frame.range.end == backlog.bulk_end))
+    header.flags |= Header::kAckNow;
+  congestion_.on_sent(header.length, now, round_trip_);
+}
+
+void Link::plan_ping(bool is_mtu_probe, PlannedFrame& frame) {
+  frame.header.type = FrameType::kPing;
+  frame.header.flags |= Header::kAckNow;
+  frame.is_mtu_probe = is_mtu_probe;
+  if (is_mtu_probe) {
+    frame.header.length = static_cast<uint16_t>(path_mtu_.start_probe());
+    context_.counters.mtu_probes++;
+  } else {
+    ping_due_ = false;
+  }
+}
+
+// A probe carries no data: a peer that is merely slow then costs no resend, and its ack shows what is
+// missing.
+Time Link::probe_time() const {
+  if (ping_due_) return kNever;
+  if (flight_.empty()) return watched_ ? liveness_.heartbeat_time(context_.patience) : kNever;
+  return liveness_.probe_time(std::max(2 * round_trip_.smoothed() + Acknowledger::kMaxDelay, kMinProbeGap),
+                              context_.patience);
+}
+
+Time Link::deadline() const {
+  return std::min({acknowledger_.due(), flight_.loss_time(round_trip_.smoothed()), probe_time(),
+                   liveness_.verdict_time(context_.patience), paced_ ? congestion_.paced_until() : kNever});
+}
+
+bool Link::on_timer(Time now) {
+  if (now >= liveness_.verdict_time(context_.patience)) return false;
+  detect_losses(now);
+  if (flight_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
+  if (now >= congestion_.paced_until()) paced_ = false;
+  if (now < probe_time()) return true;
+  ping_due_ = true;
+  // The wait starts now even if the driver lends no buffer for the ping.
+  liveness_.on_sent(now);
+  if (flight_.empty()) {
+    context_.counters.heartbeats++;
+    for (SendLane& lane : lanes_) lane.shrink();
+    for (Coverage& coverage : received_) coverage.shrink();
+  } else {
+    context_.counters.tail_probes++;
+    liveness_.on_probe_due();
+  }
+  return true;
+}
+
+}  // namespace sluice::transport

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "base/counters.hpp"
+#include "stack/transport/acknowledger.hpp"
+#include "stack/transport/congestion.hpp"
+#include "stack/transport/flight.hpp"
+#include "stack/transport/liveness.hpp"
+#include "stack/transport/path_mtu.hpp"
+#include "stack/transport/send_lane.hpp"
+
+namespace sluice::transport {
+
+// What all links of an endpoint share.
+struct LinkContext {
+  Counters& counters;
+  Patience patience;
+  uint64_t first_number = 0;
+  uint64_t first_offset = 0;
+  Pool<SentFrame> sent_frames;
+};
+
+// Where each lane ends so far.
+struct Backlog {
+  uint64_t ordered_end = 0;
+  uint64_t bulk_end = 0;
+  bool full_frames_only = false;  // more messages are likely to follow at once
+};
+
+// A frame of which the selective ack is written. The caller writes the rest.
+struct PlannedFrame {
+  wire::Header header;
+  Range range;  // of the lane that header.type names
+  bool is_mtu_probe = false;
+};
+
+// Bytes of a lane that a frame brought.
+struct Delivery {
+  wire::Lane lane = wire::Lane::kOrdered;
+  uint64_t offset = 0;
+  Bytes bytes;
+};
+
+// A reliable link to one peer. It carries two lanes of bytes each way, and knows only their offsets.
+class Link {
+ public:
+  // How far the ordered lane may run past its first missing byte: what a receiver may have to store.
+  static constexpr uint64_t kOrderedWindow = 1 << 20;
+
+  Link(LinkContext& context, uint32_t max_frame);
+
+  bool is_fresh(uint64_t number) const { return acknowledger_.is_fresh(number); }
+  // Whether an authentic, well-formed frame is one that a correct peer could have sent by now.
+  bool is_possible(const wire::FrameView& frame, uint64_t granted_end) const;
+  // Takes a frame that has passed every check. Returns its data, unless all of that had arrived before.
+  std::optional<Delivery> on_frame(const wire::FrameView& frame, Arrival arrival);
+
+  // False if nothing may leave now.
+  bool plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame);
+
+  Time deadline() const;
+  // False once the peer has been silent for too long.
+  bool on_timer(Time now);
+
+  uint64_t received(wire::Lane lane) const { return received_[index(lane)].floor(); }
+  uint64_t acked(wire::Lane lane) const { return lanes_[index(lane)].acked(); }
+  uint64_t unsent(uint64_t ordered_end) const { return ordered_end - lanes_[0].next(); }
+  uint32_t payload_room() const { return path_mtu_.frame_size() - wire::kOverhead; }
+  void settle_bulk(uint64_t end) { lanes_[index(wire::Lane::kBulk)].settle(end); }
+
+  bool owes_ack() const { return acknowledger_.due() != kNever; }
+  void ping() { ping_due_ = true; }
+  // Whether an idle link is tested by heartbeats.
+  void watch(bool watched) { watched_ = watched; }
+
+  Liveness& liveness() { return liveness_; }
+  const Liveness& liveness() const { return liveness_; }
+  const RoundTrip& round_trip() const { return round_trip_; }
+  uint64_t window() const { return congestion_.window(); }
+  uint32_t frame_size() const { return path_mtu_.frame_size(); }
+  uint64_t retransmits() const { return retransmits_; }
+
+ private:
+  static size_t index(wire::Lane lane) { return static_cast<size_t>(lane); }
+
+  void on_ack(const wire::FrameView& frame, Arrival arrival);
+  void on_acked(const SentFrame& frame, Time now);
+  void detect_losses(Time now);
+  bool has_unacked_data() const;
+
+  std::optional<wire::Lane> lane_to_send(const Backlog& backlog, Time now);
+  bool has_new(wire::Lane lane, const Backlog& backlog) const;
+  uint64_t end_of(wire::Lane lane, const Backlog& backlog) const;
+  void plan_data(wire::Lane lane, const Backlog& backlog, Time now, PlannedFrame& frame);
+  void plan_ping(bool is_mtu_probe, PlannedFrame& frame);
+  Time probe_time() const;
+
+  LinkContext& context_;
+  uint64_t next_number_;
+  std::array<SendLane, 2> lanes_;
+  std::array<Coverage, 2> received_;
+  Flight flight_;
+  RoundTrip round_trip_;
+  Congestion congestion_;
+  Liveness liveness_;
+  PathMtu path_mtu_;
+  uint64_t retransmits_ = 0;
+  wire::Lane last_lane_ = wire::Lane::kBulk;
+  bool ping_due_ = false;
+  bool paced_ = false;
+  bool watched_ = true;
+  Acknowledger acknowledger_;
+};
+
+}  // namespace sluice::transport

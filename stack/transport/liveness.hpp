@@ -1,0 +1,71 @@
+#pragma once
+
+#include <algorithm>
+
+#include "base/time.hpp"
+
+namespace sluice::transport {
+
+struct Patience {
+  Duration peer_timeout = 60s;
+  Duration heartbeat = 1s;         // the pause after which an idle link is tested
+  Duration max_probe_gap = 250ms;  // where the back-off of unanswered probes ends
+};
+
+// Times the probes to a peer that owes an answer, and the verdict if none comes.
+class Liveness {
+ public:
+  // After a refusal from the peer's host. A live peer answers well within it, so a forged one does no harm.
+  static constexpr Duration kSuspectTimeout = 1s;
+
+  bool is_waiting() const { return waiting_since_ != kNever; }
+  bool is_suspect() const { return suspect_since_ != kNever; }
+  // Silent for longer than loss or a busy rank would explain.
+  bool is_overdue(Time now) const {
+    return is_waiting() && now - std::max(waiting_since_, last_answer_) > kOverdue;
+  }
+  bool answered_lately(Time now, const Patience& patience) const {
+    return now - last_answer_ < patience.peer_timeout / 2;
+  }
+
+  void on_sent(Time now) {
+    waiting_since_ = std::min(waiting_since_, now);
+    last_event_ = now;
+  }
+  void on_probe_due() { unanswered_ = std::min(unanswered_ + 1, kMaxDoublings); }
+  void suspect(Time now) { suspect_since_ = std::min(suspect_since_, now); }
+
+  void on_answer(Time now) {
+    unanswered_ = 0;
+    last_event_ = last_answer_ = now;
+    suspect_since_ = kNever;
+  }
+  // Answers alone do not stop the clock: a path may pass probes and no data.
+  void on_progress(Time now, bool more_is_owed) { waiting_since_ = more_is_owed ? now : kNever; }
+
+  Time probe_time(Duration first_gap, const Patience& patience) const {
+    const Duration longest = std::max(first_gap, is_suspect() ? kSuspectProbeGap : patience.max_probe_gap);
+    return last_event_ + std::min(first_gap * (int64_t{1} << unanswered_), longest);
+  }
+  Time heartbeat_time(const Patience& patience) const {
+    return is_suspect() ? suspect_since_ : last_event_ + patience.heartbeat;
+  }
+  Time verdict_time(const Patience& patience) const {
+    if (!is_waiting()) return kNever;
+    return std::min(waiting_since_ + patience.peer_timeout,
+                    is_suspect() ? suspect_since_ + kSuspectTimeout : kNever);
+  }
+
+ private:
+  static constexpr Duration kOverdue = 50ms;
+  static constexpr int kMaxDoublings = 20;
+  static constexpr Duration kSuspectProbeGap = 20ms;
+
+  Time waiting_since_ = kNever;
+  Time suspect_since_ = kNever;
+  Time last_event_{};
+  Time last_answer_ = -24h;
+  int unanswered_ = 0;
+};
+
+}  // namespace sluice::transport

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <vector>
+
+#include "base/range.hpp"
+
+namespace sluice::transport {
+
+// Sorted ranges that neither touch nor overlap. Only loss and reordering put any here.
+class RangeSet {
+ public:
+  bool empty() const { return ranges_.empty(); }
+  Range front() const { return ranges_.front(); }
+
+  // False if all of it was there already.
+  bool add(Range range);
+  void remove_below(uint64_t offset);
+
+  // Gives back the memory of a past burst of loss.
+  void shrink() { ranges_.shrink_to_fit(); }
+
+ private:
+  std::vector<Range> ranges_;
+};
+
+// The bytes of a lane that have arrived, or been acknowledged: all below a floor, and some above it.
+class Coverage {
+ public:
+  explicit Coverage(uint64_t floor) : floor_(floor) {}
+
+  uint64_t floor() const { return floor_; }
+
+  // False if all of it was there already.
+  bool add(Range range) {
+    if (range.end <= floor_) return false;
+    if (range.begin > floor_) return above_.add(range);
+    floor_ = range.end;
+    if (!above_.empty()) absorb();
+    return true;
+  }
+
+  void shrink() { above_.shrink(); }
+
+ private:
+  void absorb();
+
+  uint64_t floor_;
+  RangeSet above_;
+};
+
+}  // namespace sluice::transport

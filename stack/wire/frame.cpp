@@ -1,0 +1,64 @@
+#include "stack/wire/frame.hpp"
+
+#include "stack/wire/crc32c.hpp"
+#include "stack/wire/greeting.hpp"
+
+namespace sluice::wire {
+namespace {
+
+uint32_t stored_crc(Bytes frame) { return load<uint32_t>(frame.last(kCrcSize).data()); }
+
+// If the CRC holds with the right magic, version and length put back, the frame is ours and was damaged
+// there.
+bool damaged_in_preamble(Bytes datagram) {
+  if (datagram.size() < kOverhead || datagram.size() > kMaxFrame) return false;
+  auto header = load<Header>(datagram.data());
+  header.magic = kMagic;
+  header.version = kVersion;
+  header.length = static_cast<uint16_t>(datagram.size());
+  const Bytes rest = datagram.subspan(kHeaderSize, datagram.size() - kHeaderSize - kCrcSize);
+  return crc32c(rest, crc32c(bytes_of(header))) == stored_crc(datagram);
+}
+
+Verdict check_preamble(Bytes datagram) {
+  constexpr Header kOurs;
+  constexpr size_t kSignatureSize = offsetof(Header, type);
+  if (datagram.size() < kSignatureSize || std::memcmp(datagram.data(), &kOurs, kSignatureSize) != 0) {
+    return Verdict::kForeign;
+  }
+  if (datagram.size() < kOverhead) return Verdict::kMalformed;
+  const size_t length = load<uint16_t>(datagram.data() + offsetof(Header, length));
+  return length >= kOverhead && length <= datagram.size() ? Verdict::kOk : Verdict::kMalformed;
+}
+
+}  // namespace
+
+Verdict check_frame(Bytes datagram) {
+  if (const Verdict verdict = check_preamble(datagram); verdict != Verdict::kOk) [[unlikely]] {
+    return damaged_in_preamble(datagram) ? Verdict::kBadCrc : verdict;
+  }
+  const Bytes frame = datagram.first(load<uint16_t>(datagram.data() + offsetof(Header, length)));
+  return crc32c(frame.first(frame.size() - kCrcSize)) == stored_crc(frame) ? Verdict::kOk : Verdict::kBadCrc;
+}
+
+bool FrameView::well_formed() const {
+  const size_t body = bytes_.size() - kOverhead;
+  const size_t sack = header_.sack_size;
+  if ((header_.flags & ~Header::kKnownFlags) != 0) return false;
+  if (sack != 0 && (sack > body || sack % 8 != 0 || sack < 16 || sack > SackView::kMaxSize)) return false;
+  switch (header_.type) {
+    case FrameType::kHello: return header_.flags == 0 && sack == 0 && body == sizeof(Hello);
+    case FrameType::kWelcome: return header_.flags == 0 && sack == 0 && body == sizeof(Welcome);
+    case FrameType::kAck: return body == sack;
+    case FrameType::kPing: return true;
+    case FrameType::kOrdered:
+    case FrameType::kBulk: return body > sack;
+  }
+  return false;
+}
+
+void write_crc(MutableBytes frame) {
+  store(frame.last(kCrcSize).data(), crc32c(frame.first(frame.size() - kCrcSize)));
+}
+
+}  // namespace sluice::wire

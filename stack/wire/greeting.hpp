@@ -1,0 +1,34 @@
+#pragma once
+
+#include "stack/wire/address.hpp"
+
+// The payloads of the handshake's two frames. They are authenticated, and never encrypted.
+namespace sluice::wire {
+
+using Nonce = std::array<std::byte, 16>;
+
+// How the sender wants the connection's frames to reach it.
+struct Offer {
+  static constexpr uint16_t kTakesMerged = 1;
+
+  uint32_t connection = 0;
+  uint16_t max_frame = 0;
+  uint16_t flags = 0;
+};
+
+struct Hello {
+  EndpointId responder = 0;
+  EndpointId initiator = 0;
+  SocketAddress reply_to;
+  Nonce nonce{};
+  Offer offer;
+};
+static_assert(sizeof(Hello) == 48);
+
+struct Welcome {
+  Nonce nonce{};
+  Offer offer;
+};
+static_assert(sizeof(Welcome) == 24);
+
+}  // namespace sluice::wire
