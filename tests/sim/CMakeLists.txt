@@ -1,0 +1,11 @@
+add_library(simulator STATIC network.cpp workload.cpp)
+sluice_own_headers(simulator PUBLIC)
+target_link_libraries(simulator PUBLIC sluice_core)
+
+sluice_test(sim_test
+            SOURCES bad_frame_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp scale_test.cpp
+            LINKS simulator)
+
+add_executable(soak soak.cpp)
+target_link_libraries(soak PRIVATE simulator)
+set_target_properties(soak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

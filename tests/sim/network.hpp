@@ -1,0 +1,139 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+#include <queue>
+#include <random>
+
+#include "stack/core/core.hpp"
+
+// Hosts that run the shipping core, joined by one switch, in virtual time. A seed decides everything.
+namespace sluice::sim {
+
+using Frame = std::vector<std::byte>;
+
+struct Wire {
+  Duration delay = 3us;
+  Duration jitter{};
+  double gigabits = 100;           // of every port
+  size_t switch_buffer = 4 << 20;  // of each of the switch's ports
+  uint32_t path_frame = wire::kMaxFrame;
+  double loss = 0;
+  double corrupt = 0;
+  double duplicate = 0;
+  double reorder = 0;
+};
+
+class Network;
+
+class Host final : public CompletionHandler {
+ public:
+  Host(Network& network, core::Config config);
+
+  PeerId peer(const Host& other) { return core.add_peer(other.core.address()); }
+
+  // As the application calls them. The buffers must last until the completion.
+  Status send(Host& to, Bytes payload, uint64_t tag = 0, SendMode mode = SendMode::kNormal);
+  Status receive(Host& from, MutableBytes buffer, uint64_t tag = 0);
+  Status post(const Send& send);
+  Status post(const Receive& receive);
+
+  // Runs the farewell, and then stops for good.
+  void close();
+  // Like a dead or suspended process; frames queue up for it meanwhile.
+  void stop() { running_ = false; }
+  void resume();
+  bool is_running() const { return running_; }
+  bool has_reported(std::string_view words) const;
+
+  void on_sent(const Completion& completion) override { sent.push_back(completion); }
+  void on_received(const Completion& completion) override { received.push_back(completion); }
+
+  const SocketAddress socket;
+  Counters counters;
+  std::vector<std::string> reports;
+  std::vector<Completion> sent;
+  std::vector<Completion> received;
+  Duration poll_gap{};               // as when only the keeper polls
+  bool lends_buffers = true;         // false for a device that has hung
+  std::function<void()> after_poll;  // the application
+  core::Core core;
+
+ private:
+  friend class Network;
+
+  void flush();
+  void poll();
+  void poll_by(Time when);
+
+  Network& network_;
+  std::deque<Frame> ring_;
+  Time next_poll_ = kNever;
+  Time last_poll_{};
+  Time uplink_free_{};
+  Time downlink_free_{};
+  bool running_ = true;
+  bool closing_ = false;
+};
+
+class Network {
+ public:
+  explicit Network(uint64_t seed = 1) : random(seed) {}
+
+  // Gives the host an address, unless its config has one. It replaces any host at that address.
+  Host& add_host(core::Config config = {});
+
+  Time now() const { return now_; }
+  // Returns whether `done` became true within the time.
+  bool run_until(const std::function<bool()>& done, Duration limit);
+  void run_for(Duration duration);
+
+  // Puts a frame in a host's ring at once.
+  void inject(Host& to, Frame frame);
+
+  Wire wire;
+  // Sees each frame as it leaves, and drops it by returning false.
+  std::function<bool(Host& from, const Frame& frame)> tap;
+  uint64_t switch_drops = 0;
+  std::mt19937_64 random;
+
+ private:
+  friend class Host;
+
+  struct Event {
+    enum class Kind : uint8_t { kPoll, kAtSwitch, kAtHost };
+    Time when;
+    uint64_t order;
+    Kind kind;
+    Host* host;
+    uint32_t frame;
+    bool operator>(const Event& other) const {
+      return std::tie(when, order) > std::tie(other.when, other.order);
+    }
+  };
+
+  bool chance(double share) { return share > 0 && std::uniform_real_distribution<>()(random) < share; }
+  Duration up_to(Duration most) { return Duration(random() % (most.count() + 1)); }
+  Duration time_on_wire(size_t size) const;
+  void schedule(Time when, Event::Kind kind, Host& host, Frame frame = {});
+  void carry(Host& from, const Packet& packet);
+  void forward(Host& to, Frame frame);
+
+  Time now_{};
+  uint64_t next_order_ = 0;
+  std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
+  std::vector<Frame> frames_;
+  std::vector<uint32_t> free_frames_;
+  std::deque<Host> hosts_;
+  std::map<uint32_t, Host*> by_ip_;
+  std::vector<std::byte> lent_ = std::vector<std::byte>(32 * wire::kMaxFrame);
+};
+
+inline wire::Header header_of(const Frame& frame) { return load<wire::Header>(frame.data()); }
+
+// Bytes that differ from place to place and from seed to seed.
+void fill_pattern(MutableBytes bytes, uint64_t seed);
+std::vector<std::byte> pattern(size_t size, uint64_t seed = 1);
+
+}  // namespace sluice::sim

@@ -1,0 +1,92 @@
+#include <malloc.h>
+
+#include "tests/sim/pair.hpp"
+
+namespace sluice::sim {
+namespace {
+
+#ifdef __SANITIZE_ADDRESS__
+extern "C" size_t __sanitizer_get_current_allocated_bytes();  // NOLINT
+size_t heap_in_use() { return __sanitizer_get_current_allocated_bytes(); }
+#else
+size_t heap_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+#endif
+
+constexpr size_t kPeers = 10'000;
+
+TEST(Scale, APeerNeverContactedCostsAtMost128Bytes) {
+  Network network;
+  Host& host = network.add_host();
+  const size_t before = heap_in_use();
+  for (uint32_t i = 1; i <= kPeers; i++) host.core.add_peer(wire::encode({.socket = {i, 1}, .id = i}));
+  const size_t each = (heap_in_use() - before) / kPeers;
+  std::printf("%zu bytes a peer\n", each);
+  EXPECT_LE(each, 128);
+  network.run_for(1s);
+  EXPECT_EQ(host.counters.tx_frames, 0);
+}
+
+// The peers are made one at a time and thrown away, so what stays on the heap is the hub's.
+TEST(Scale, AnIdlePeerCostsAtMost4KiBAndIsNotPolled) {
+  Network network;
+  Host& hub = network.add_host();
+  std::vector<std::byte> space(8 * wire::kEthernetFrame);
+  const auto pass = [&](core::Core& from, core::Core& to) {
+    std::array<Packet, 8> packets;
+    for (size_t i = 0; i < packets.size(); i++) packets[i].data = &space[i * wire::kEthernetFrame];
+    to.poll({std::span(packets).first(from.transmit(packets))});
+  };
+  const size_t before = heap_in_use();
+  for (uint32_t i = 1; i <= kPeers; i++) {
+    Network elsewhere(i + 1);
+    Host& peer = elsewhere.add_host({.local = {i, 1}});
+    hub.core.send({.peer = hub.peer(peer), .mode = SendMode::kInject}, false);
+    for (int step = 0; step < 3; step++) {
+      pass(hub.core, peer.core);
+      pass(peer.core, hub.core);
+    }
+    ASSERT_EQ(peer.counters.rx_messages, 1);
+  }
+  const size_t each = (heap_in_use() - before) / kPeers;
+  std::printf("%zu bytes a peer\n", each);
+  EXPECT_LE(each, 4096);
+
+  // Once the first timers have run out, nothing is ready and no timer is near: a poll has nothing to visit.
+  network.run_for(200ms);
+  const uint64_t frames = hub.counters.tx_frames;
+  uint64_t polls = 0;
+  hub.after_poll = [&] { polls++; };
+  network.run_for(500ms);
+  EXPECT_LE(polls, 6);
+  EXPECT_FALSE(hub.core.has_output());
+  EXPECT_EQ(hub.counters.tx_frames, frames);
+}
+
+TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
+  for (const size_t size : {size_t{8}, size_t{1000}, kEagerLimit}) {
+    Pair pair;
+    pair.connect();
+    const auto payload = pattern(size);
+    const size_t before = heap_in_use();
+    uint64_t accepted = 0;
+    while (accepted * message::credit_cost(size) < (256 << 20) &&
+           pair.a.send(pair.b, payload, 0, SendMode::kInject) == Status::kOk) {
+      if (++accepted % 64 == 0) pair.network.run_for(20us);
+    }
+    pair.network.run_for(10ms);
+    EXPECT_EQ(pair.b.counters.rx_messages, accepted + 1);
+    EXPECT_LT(accepted * message::credit_cost(size), 40 << 20);
+    EXPECT_LT(heap_in_use() - before, 128 << 20) << "both ends together";
+
+    std::vector<std::byte> buffer(size);
+    for (int i = 0; i < 20'000 && pair.b.received.size() < accepted / 2; i++) {
+      pair.b.receive(pair.a, buffer);
+      pair.network.run_for(10us);
+    }
+    EXPECT_EQ(pair.a.send(pair.b, payload, 0, SendMode::kInject), Status::kOk)
+        << "receiving makes room again";
+  }
+}
+
+}  // namespace
+}  // namespace sluice::sim

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "tests/sim/network.hpp"
+
+namespace sluice::sim {
+
+// Hosts exchange rounds of messages of mixed sizes, which they receive in mixed order, by wildcard, by claim
+// and into short buffers. Then they close. A model checks that each message arrives once, whole and in MPI's
+// order.
+struct Workload {
+  uint64_t seed = 1;
+  int hosts = 3;
+  int rounds = 6;
+  int messages_per_round = 40;  // from each host, at most
+  double large_share = 0.1;     // the rest are up to 100 bytes
+  Wire wire;
+  core::Config config;
+  bool slow_hosts = false;  // now and then a host is polled only by its keeper
+
+  // A mix of everything, chosen by the seed.
+  static Workload from_seed(uint64_t seed);
+};
+
+struct Outcome {
+  std::string failure;  // empty if all went right; else it names the seed
+  uint64_t messages = 0;
+  Counters counters;  // of the first host
+};
+
+Outcome run(const Workload& workload);
+
+}  // namespace sluice::sim
