@@ -14,6 +14,7 @@ add_subdirectory(base)
 add_subdirectory(driver)
 add_subdirectory(stack)
 add_subdirectory(mpi_adapter)
+add_subdirectory(pcap)
 add_subdirectory(tools)
 
 include(cmake/mpi.cmake)

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "stack/endpoint/key_file.hpp"
+#include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/settings.hpp"
 #include "tools/open_mpi.hpp"
 #include "tools/transport_choice.hpp"
@@ -74,6 +75,7 @@ Variables job_environment(const Arguments& arguments, const std::string& job_id)
     if (setting.kind == Setting::Kind::kFolder && !value.empty())
       make_folder(origin_of(setting, arguments), value);
   }
+  open_key_log(settings.key_log);
   return job;
 }
 

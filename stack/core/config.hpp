@@ -5,7 +5,7 @@
 
 #include "base/time.hpp"
 #include "stack/security/identity.hpp"
-#include "stack/security/link_keys.hpp"
+#include "stack/security/link_secrets.hpp"
 #include "stack/wire/frame.hpp"
 
 namespace sluice::core {
@@ -19,7 +19,8 @@ struct Config {
   std::string key_file;  // its content
 
   security::Random random;
-  std::function<void(std::string_view)> report;  // takes one line for the user
+  std::function<void(std::string_view)> report;                // takes one line for the user
+  std::function<void(const security::LinkSecrets&)> log_keys;  // may be empty
 
   // Tests move these to reach every wrap. Both ends must agree on them.
   security::Epochs epochs;

@@ -46,14 +46,22 @@ void Connection::reach(const Peer& peer, Time now) {
   greeting_liveness_.on_sent(now);
 }
 
+void Connection::start_session(const security::Agreement& agreement) {
+  session_ = std::make_unique<Session>(context_, agreement);
+  const Config& config = context_.config;
+  if (!config.log_keys) return;
+  config.log_keys({config.local, socket_, id_, agreement.peer_offer.connection, config.encrypt,
+                   agreement.receive, agreement.send});
+}
+
 void Connection::on_hello(const wire::Hello& hello) {
   // When HELLOs cross, the lower id stays the initiator.
   if (state_ == State::kNew || (state_ == State::kGreeting && hello.initiator < hello.responder)) {
     security::Agreement agreement;
     handshake_ =
         security::Handshake::respond(context_.identity, hello, offer(), context_.config.random, agreement);
-    session_ = std::make_unique<Session>(context_, agreement);
     socket_ = hello.reply_to;
+    start_session(agreement);
     state_ = State::kWelcoming;
   } else if (state_ == State::kGreeting || (state_ == State::kWelcoming && handshake_->began_with(hello))) {
     context_.counters.handshake_repeats++;
@@ -72,7 +80,7 @@ void Connection::on_welcome(MutableBytes frame) {
   } else if (state_ != State::kGreeting) {
     (heard_ || state_ == State::kOver ? counters.drop_replay : counters.handshake_repeats)++;
   } else {
-    session_ = std::make_unique<Session>(context_, *agreement);
+    start_session(*agreement);
     state_ = State::kOpen;
     // The responder sends nothing until it has seen a frame under the new keys.
     session_->link.ping();

@@ -92,6 +92,7 @@ class Connection {
 
   wire::Offer offer() const;
   bool is_shaking_hands() const { return state_ == State::kGreeting || state_ == State::kWelcoming; }
+  void start_session(const security::Agreement& agreement);
   bool passes_checks(const wire::FrameView& frame, MutableBytes bytes);
   void deliver(const transport::Delivery& delivery);
   bool write_greeting(Packet& packet);

@@ -11,6 +11,7 @@
 #include "stack/core/core.hpp"
 #include "stack/endpoint/keeper.hpp"
 #include "stack/endpoint/key_file.hpp"
+#include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/stats_file.hpp"
 #include "stack/net/ethernet_port.hpp"
 
@@ -64,7 +65,8 @@ core::Config config_of(const Settings& settings, const DriverInfo& driver) {
           .encrypt = settings.encrypt,
           .key_file = settings.key_file.empty() ? "" : read_key_file(settings.key_file),
           .random = fill_random,
-          .report = report};
+          .report = report,
+          .log_keys = open_key_log(settings.key_log)};
 }
 
 }  // namespace

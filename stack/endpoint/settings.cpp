@@ -64,6 +64,9 @@ constexpr std::array kTable{
             Kind::kSwitch, [](std::string_view value, Settings& to) { to.encrypt = parse_switch(value); }},
     Setting{"--key-file", "FI_SLUICE_KEY_FILE", "FILE", "Mix the secret in FILE into every key", Kind::kFile,
             [](std::string_view value, Settings& to) { to.key_file = value; }},
+    Setting{"--keylog", "FI_SLUICE_KEYLOG", "FILE",
+            "Append each link's keys to FILE, for `sluice inspect` and `sluice replay`", Kind::kFile,
+            [](std::string_view value, Settings& to) { to.key_log = value; }},
 };
 
 bool is_known(std::string_view name) {

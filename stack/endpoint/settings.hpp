@@ -20,6 +20,7 @@ struct Settings {
   Duration peer_timeout = 60s;
   bool encrypt = false;
   std::string key_file;
+  std::string key_log;
 };
 
 inline constexpr std::string_view kVariablePrefix = "FI_SLUICE_";

@@ -1,5 +1,5 @@
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-sluice_layer(security SOURCES gcm_openssl.cpp handshake.cpp hkdf.cpp identity.cpp link_keys.cpp
+sluice_layer(security SOURCES gcm_openssl.cpp handshake.cpp hkdf.cpp identity.cpp link_keys.cpp link_secrets.cpp
              USES wire LINKS OpenSSL::Crypto)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   find_library(IPSEC_MB IPSec_MB REQUIRED)

@@ -1,0 +1,264 @@
+#include "pcap/layers.hpp"
+
+#include <netinet/in.h>
+#include <pcap/dlt.h>
+
+#include "stack/net/views.hpp"
+
+namespace sluice::pcap {
+namespace {
+
+using net::load_be16;
+
+constexpr uint16_t kTypeIpv6 = 0x86dd;
+constexpr uint16_t kTypeServiceVlan = 0x88a8;
+constexpr uint16_t kTypeOldServiceVlan = 0x9100;
+constexpr uint16_t kTypeMacControl = 0x8808;
+constexpr uint16_t kTypeBridged = 0x6558;
+constexpr uint16_t kTypeErspan = 0x88be;
+constexpr uint16_t kTypeErspan3 = 0x22eb;
+constexpr uint16_t kVxlanPort = 4789;
+constexpr uint16_t kLinuxVxlanPort = 8472;
+
+// Each step takes one header off the front and calls the step for what follows.
+class Stripper {
+ public:
+  Stripper(const Record& record, Layers& layers)
+      : out_(layers),
+        start_(record.bytes.data()),
+        rest_(record.bytes),
+        uncaptured_(record.length - std::min<size_t>(record.length, record.bytes.size())) {}
+
+  void link(int type) {
+    switch (type) {
+      case DLT_EN10MB: return ethernet();
+      case DLT_LINUX_SLL: return typed(Header::kCooked, 16, 14);
+      case DLT_LINUX_SLL2: return typed(Header::kCooked, 20, 0);
+      case DLT_NULL:
+      case DLT_LOOP:
+        // Its address family differs between systems; the IP version does not.
+        if (take(Header::kLoopback, 4)) ip();
+        return;
+      case DLT_RAW:
+      case DLT_IPV4:
+      case DLT_IPV6: return ip();
+      default: out_.stop = Stop::kUnknownLink;
+    }
+  }
+
+ private:
+  uint8_t byte(size_t offset) const { return load<uint8_t>(&rest_[offset]); }
+  uint16_t word(size_t offset) const { return load_be16(&rest_[offset]); }
+
+  bool has(size_t size) {
+    if (size <= rest_.size()) return true;
+    if (out_.stop == Stop::kNone) {
+      out_.stop = size <= rest_.size() + uncaptured_ ? Stop::kTruncated : Stop::kMalformed;
+    }
+    return false;
+  }
+
+  bool take(Header header, size_t size) {
+    if (!has(size)) return false;
+    if (out_.count == Layers::kMaxHeaders) {
+      out_.stop = Stop::kTooDeep;
+      return false;
+    }
+    out_.places[out_.count++] = {header, static_cast<uint32_t>(rest_.data() - start_),
+                                 static_cast<uint32_t>(size)};
+    rest_ = rest_.subspan(size);
+    return true;
+  }
+
+  // A header says how much belongs to it. The rest is padding, or a frame check sequence.
+  void limit_to(size_t length) {
+    if (has(length)) rest_ = rest_.first(length);
+    uncaptured_ = std::min(uncaptured_, length - rest_.size());
+  }
+
+  void typed(Header header, size_t size, size_t type_offset) {
+    if (!has(size)) return;
+    const uint16_t type = word(type_offset);
+    if (take(header, size)) ether_type(type);
+  }
+
+  void ethernet() { typed(Header::kEthernet, net::EthernetView::kSize, 12); }
+
+  void ether_type(uint16_t type) {
+    switch (type) {
+      case net::kEtherTypeIpv4: return ipv4();
+      case kTypeIpv6: return ipv6();
+      case net::kEtherTypeVlan:
+      case kTypeServiceVlan:
+      case kTypeOldServiceVlan: return typed(Header::kVlan, net::VlanView::kSize, 2);
+      case kTypeMacControl: out_.is_pause = has(2) && (word(0) == 0x0001 || word(0) == 0x0101); return;
+      default: return;
+    }
+  }
+
+  void ip() {
+    if (!has(1)) return;
+    if (byte(0) >> 4 == 4) return ipv4();
+    if (byte(0) >> 4 == 6) return ipv6();
+  }
+
+  void set_addresses(uint16_t version, size_t offset, size_t size) {
+    for (Socket* socket : {&out_.path.from, &out_.path.to}) {
+      *socket = {.version = version, .port = socket->port};
+      std::memcpy(socket->ip.data(), &rest_[offset], size);
+      offset += size;
+    }
+  }
+
+  void ipv4() {
+    if (!has(net::Ipv4View::kSize)) return;
+    const size_t size = (byte(0) & 0xfU) * size_t{4};
+    if (!has(size)) return;
+    // Segmentation offload leaves the length 0.
+    const size_t length = word(2) == 0 ? rest_.size() + uncaptured_ : word(2);
+    if (byte(0) >> 4 != 4 || size < net::Ipv4View::kSize || size > length) {
+      out_.stop = Stop::kMalformed;
+      return;
+    }
+    set_addresses(4, 12, 4);
+    out_.ip_checksum = net::Checksum().add(rest_.first(size)).value() == 0 ? Checksum::kGood
+                       : word(10) == 0                                     ? Checksum::kOffloaded
+                                                                           : Checksum::kBad;
+    const uint16_t fragment = word(6) & 0x3fff;
+    const uint8_t protocol = byte(9);
+    is_routed_ = false;
+    limit_to(length);
+    out_.ip_packet = rest_;
+    if (!take(Header::kIpv4, size)) return;
+    if (fragment != 0) out_.stop = Stop::kFragment;
+    if ((fragment & 0x1fff) == 0) transport(protocol);
+  }
+
+  // RFC 8200.
+  void ipv6() {
+    size_t size = 40;
+    if (!has(size)) return;
+    set_addresses(6, 8, 16);
+    out_.ip_checksum = Checksum::kAbsent;
+    is_routed_ = false;
+    if (word(4) != 0) limit_to(size + word(4));
+    out_.ip_packet = rest_;
+    uint8_t next = byte(6);
+    while (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS ||
+           next == IPPROTO_FRAGMENT) {
+      if (!has(size + 8)) return;
+      const bool is_fragment = next == IPPROTO_FRAGMENT;
+      is_routed_ |= next == IPPROTO_ROUTING;
+      if (is_fragment && (word(size + 2) & 0xfff9) != 0) out_.stop = Stop::kFragment;
+      next = is_fragment && word(size + 2) >> 3 != 0 ? uint8_t{IPPROTO_NONE} : byte(size);
+      size += is_fragment ? 8 : 8 * (size_t{1} + byte(size + 1));
+    }
+    if (take(Header::kIpv6, size)) transport(next);
+  }
+
+  void transport(uint8_t protocol) {
+    switch (protocol) {
+      case IPPROTO_UDP: return udp();
+      case IPPROTO_GRE: return gre();
+      case IPPROTO_IPIP: return ipv4();
+      case IPPROTO_IPV6: return ipv6();
+      default: return;
+    }
+  }
+
+  void udp() {
+    if (!has(net::UdpView::kSize)) return;
+    out_.has_ports = true;
+    out_.path.from.port = word(0);
+    out_.path.to.port = word(2);
+    const size_t length = word(4) == 0 ? rest_.size() + uncaptured_ : word(4);
+    if (length < net::UdpView::kSize) {
+      out_.stop = Stop::kMalformed;
+      return;
+    }
+    limit_to(length);
+    const Bytes datagram = rest_;
+    if (!take(Header::kUdp, net::UdpView::kSize)) return;
+    if (is_vxlan()) {
+      if (take(Header::kVxlan, 8)) ethernet();
+      return;
+    }
+    out_.is_datagram = true;
+    out_.payload = rest_;
+    out_.payload_length = length - net::UdpView::kSize;
+    // With a routing header, the checksum covers an address other than the one in the IP header.
+    if (datagram.size() == length && !is_routed_) out_.udp_checksum = udp_checksum(datagram);
+  }
+
+  // RFC 7348. A rank may happen to have one of these ports, but Sluice's magic is no valid flags byte.
+  bool is_vxlan() const {
+    const uint16_t port = out_.path.to.port;
+    return (port == kVxlanPort || port == kLinuxVxlanPort) && !rest_.empty() && (byte(0) & 0x7f) == 0x08;
+  }
+
+  Checksum udp_checksum(Bytes datagram) const {
+    const uint16_t stored = load_be16(&datagram[6]);
+    if (stored == 0) return Checksum::kAbsent;
+    net::Checksum sum;
+    sum.add(bytes_of(out_.path.from.ip)).add(bytes_of(out_.path.to.ip)).add(IPPROTO_UDP);
+    sum.add(static_cast<uint32_t>(datagram.size()));
+    // The kernel leaves the sum of the pseudo-header for the NIC to go on from.
+    if (stored == static_cast<uint16_t>(~sum.value())) return Checksum::kOffloaded;
+    return sum.add(datagram).value() == 0 ? Checksum::kGood : Checksum::kBad;
+  }
+
+  // RFC 2784 and RFC 2890; draft-foschiano-erspan.
+  void gre() {
+    constexpr uint16_t kOptionalFields = 0xb000;  // checksum, key, sequence number
+    constexpr uint16_t kSequenced = 0x1000;
+    constexpr uint16_t kRoutingOrVersion = 0x4007;
+    if (!has(4)) return;
+    const uint16_t flags = word(0);
+    const uint16_t type = word(2);
+    if ((flags & kRoutingOrVersion) != 0) return;
+    if (!take(Header::kGre, size_t{4} * (1 + std::popcount<uint16_t>(flags & kOptionalFields)))) return;
+    if (type == kTypeBridged) return ethernet();
+    if (type == kTypeErspan3 || (type == kTypeErspan && (flags & kSequenced) != 0)) return erspan();
+    if (type != kTypeErspan) return ether_type(type);
+    if (take(Header::kErspan1, 0)) ethernet();
+  }
+
+  void erspan() {
+    if (!has(8)) return;
+    // The switch cut the frame short, and says so.
+    if ((byte(2) & 0x04) != 0) uncaptured_ = UINT16_MAX;
+    if (byte(0) >> 4 != 2) {
+      if (take(Header::kErspan2, 8)) ethernet();
+      return;
+    }
+    if (!has(12)) return;
+    const unsigned frame_type = word(10) >> 10 & 0x1f;
+    if (!take(Header::kErspan3, (byte(11) & 1) != 0 ? 20 : 12)) return;
+    if (frame_type == 0) return ethernet();
+    if (frame_type == 2) return ip();
+  }
+
+  Layers& out_;
+  const std::byte* start_;
+  Bytes rest_;
+  size_t uncaptured_;  // how much more followed on the wire
+  bool is_routed_ = false;
+};
+
+}  // namespace
+
+std::string_view name_of(Header header) {
+  constexpr std::array kNames = {"ethernet", "cooked", "loopback", "ipv4",    "ipv6",    "udp",
+                                 "vlan",     "gre",    "erspan1",  "erspan2", "erspan3", "vxlan"};
+  return kNames[static_cast<size_t>(header)];
+}
+
+bool is_known_link(int link_type) { return strip({.link_type = link_type}).stop != Stop::kUnknownLink; }
+
+Layers strip(const Record& record) {
+  Layers layers;
+  Stripper(record, layers).link(record.link_type);
+  return layers;
+}
+
+}  // namespace sluice::pcap

@@ -1,0 +1,76 @@
+#pragma once
+
+#include "pcap/capture.hpp"
+#include "pcap/socket.hpp"
+
+// Strips link headers, tags and tunnels, down to the innermost UDP payload.
+namespace sluice::pcap {
+
+enum class Header : uint8_t {
+  kEthernet,
+  kCooked,
+  kLoopback,
+  kIpv4,
+  kIpv6,
+  kUdp,
+  // Those from here on are encapsulation.
+  kVlan,
+  kGre,
+  kErspan1,
+  kErspan2,
+  kErspan3,
+  kVxlan,
+};
+
+std::string_view name_of(Header header);
+inline bool is_encapsulation(Header header) { return header >= Header::kVlan; }
+
+// Why stripping stopped short of a whole payload.
+enum class Stop : uint8_t {
+  kNone,
+  kTruncated,  // by the capture
+  kMalformed,  // a header contradicts itself or the frame's length
+  kFragment,
+  kTooDeep,
+  kUnknownLink,
+};
+
+enum class Checksum : uint8_t {
+  kAbsent,  // none was made, or not all that it covers was captured
+  kGood,
+  kOffloaded,  // captured before the NIC filled it in
+  kBad,
+};
+
+struct Layers {
+  static constexpr size_t kMaxHeaders = 32;
+
+  struct Place {
+    Header header;
+    uint32_t offset;
+    uint32_t size;
+  };
+
+  std::span<const Place> headers() const { return std::span(places).first(count); }
+
+  std::array<Place, kMaxHeaders> places;
+  size_t count = 0;
+  Stop stop = Stop::kNone;
+  bool is_pause = false;  // IEEE 802.3x or 802.1Qbb
+
+  Path path;  // of the innermost IP header and the innermost UDP header
+  bool has_ports = false;
+  Bytes ip_packet;
+  Checksum ip_checksum = Checksum::kAbsent;
+
+  bool is_datagram = false;  // the innermost header is UDP; then these are set
+  Bytes payload;
+  size_t payload_length = 0;  // on the wire
+  Checksum udp_checksum = Checksum::kAbsent;
+};
+
+bool is_known_link(int link_type);
+
+Layers strip(const Record& record);
+
+}  // namespace sluice::pcap

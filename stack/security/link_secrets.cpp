@@ -1,0 +1,77 @@
+#include "stack/security/link_secrets.hpp"
+
+#include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include <charconv>
+#include <sstream>
+
+#include "base/text.hpp"
+
+namespace sluice::security {
+namespace {
+
+constexpr int kVersion = 1;
+
+template <class Number>
+bool parse_number(std::string_view text, Number& number, int base) {
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, number, base);
+  return parsed.ec == std::errc() && parsed.ptr == end;
+}
+
+bool parse_socket(const std::string& text, SocketAddress& socket) {
+  const size_t colon = text.find(':');
+  in_addr ip{};
+  if (colon == std::string::npos || inet_pton(AF_INET, text.substr(0, colon).c_str(), &ip) != 1) return false;
+  socket.ip = ntohl(ip.s_addr);
+  return parse_number(text.substr(colon + 1), socket.port, 10);
+}
+
+bool parse_secret(std::string_view text, DirectionSecret& secret) {
+  if (text.size() != 2 * secret.size()) return false;
+  for (size_t i = 0; i < secret.size(); i++) {
+    uint8_t value = 0;
+    if (!parse_number(text.substr(2 * i, 2), value, 16)) return false;
+    secret[i] = std::byte{value};
+  }
+  return true;
+}
+
+std::string in_hex(const DirectionSecret& secret) {
+  std::string text;
+  for (const std::byte value : secret) text += fmt::format("{:02x}", std::to_integer<unsigned>(value));
+  return text;
+}
+
+}  // namespace
+
+std::string key_log_line(const LinkSecrets& link) {
+  return fmt::format("{}{} {} {} {:08x} {:08x} {} {} {}\n", kKeyLogLabel, kVersion, to_string(link.local),
+                     to_string(link.peer), link.receive_connection, link.send_connection,
+                     link.encrypt ? "encrypted" : "clear", in_hex(link.receive), in_hex(link.send));
+}
+
+std::optional<LinkSecrets> parse_key_log_line(std::string_view line) {
+  std::istringstream words(lower_case(line));
+  const auto next = [&] {
+    std::string word;
+    words >> word;
+    return word;
+  };
+  LinkSecrets link;
+  if (next() != fmt::format("{}{}", lower_case(kKeyLogLabel), kVersion) ||
+      !parse_socket(next(), link.local) || !parse_socket(next(), link.peer) ||
+      !parse_number(next(), link.receive_connection, 16) || !parse_number(next(), link.send_connection, 16)) {
+    return std::nullopt;
+  }
+  const std::string mode = next();
+  link.encrypt = mode == "encrypted";
+  if ((!link.encrypt && mode != "clear") || !parse_secret(next(), link.receive) ||
+      !parse_secret(next(), link.send) || !next().empty()) {
+    return std::nullopt;
+  }
+  return link;
+}
+
+}  // namespace sluice::security
