@@ -1,5 +1,6 @@
 # Language, warnings, sanitizers and where built files go.
 option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
+option(SLUICE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -14,7 +14,8 @@ constexpr double kMaxWindow = 2 << 20;
 constexpr Duration kBaseTarget = 25us;
 constexpr Duration kScaledTarget = 200us;
 
-// Stray loss is no sign of congestion. This share is, as behind a buffer too shallow to show as delay.
+// Stray loss is no sign of congestion. Loss behind a queue is, and so is heavy loss.
+constexpr Duration kNoticeableQueue = 2us;
 constexpr double kHeavyLoss = 0.04;
 constexpr double kLossMemoryFrames = 256;
 constexpr double kLossFactor = 0.7;
@@ -23,7 +24,7 @@ constexpr double kLossFactor = 0.7;
 constexpr Duration kPinnedLimit = 1s;
 
 Duration queue_target(double frames) {
-  const auto scaled = static_cast<double>(kScaledTarget.count()) / std::sqrt(std::max(frames, 1.0));
+  const auto scaled = static_cast<double>(kScaledTarget.count()) / std::sqrt(std::max(frames, 0.25));
   return kBaseTarget + Duration(static_cast<int64_t>(scaled));
 }
 
@@ -72,16 +73,18 @@ double Congestion::cut_factor(const Round& round, Duration least) {
   loss_share_ += (round.lost - loss_share_ * frames) / std::max(frames, kLossMemoryFrames);
 
   const bool blind = round.least_delay == kNever;
-  if (round.lost > 0 && (blind || loss_share_ > kHeavyLoss)) return kLossFactor;
+  const bool queueing = blind || round.least_delay > least + least / 2 + kNoticeableQueue;
+  if (round.lost > 0 && (queueing || loss_share_ > kHeavyLoss)) return kLossFactor;
   if (blind || round.least_delay <= least + queue_target_) return 1;
   const Duration excess = round.least_delay - least - queue_target_;
   return std::max(
       0.5, 1 - 0.8 * static_cast<double>(excess.count()) / static_cast<double>(round.least_delay.count()));
 }
 
+// A step that grows with the root of the window keeps many small windows from overshooting together.
 void Congestion::grow(const Round& round, uint32_t frame_size) {
-  const bool seen_clear = round.least_delay != kNever && round.lost == 0;
-  const double step = starting_ && seen_clear ? window_ / 2 : std::min<double>(frame_size, window_ / 4);
+  const bool seen_clear = round.least_delay != kNever;
+  const double step = starting_ && seen_clear ? window_ / 2 : std::sqrt(window_ * frame_size) / 8;
   window_ = std::min(window_ + step, kMaxWindow);
 }
 

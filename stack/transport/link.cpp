@@ -114,7 +114,8 @@ bool Link::has_unacked_data() const {
 
 bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame) {
   const bool probe_mtu = path_mtu_.wants_probe(now);
-  const std::optional<Lane> lane = probe_mtu ? std::nullopt : lane_to_send(backlog, now);
+  // A ping goes ahead of data: a link's first then measures the path before its own queue has built up.
+  const std::optional<Lane> lane = probe_mtu || ping_due_ ? std::nullopt : lane_to_send(backlog, now);
   if (!lane && !probe_mtu && !ping_due_ && now < acknowledger_.due()) return false;
 
   Header& header = frame.header;

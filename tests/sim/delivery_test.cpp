@@ -159,7 +159,7 @@ TEST(PathMtu, FindsAPathNarrowerThanTheInterface) {
   for (const uint32_t path : {548U, 972U, 1372U, 1472U, 4000U, 8972U}) {
     Pair pair({.max_frame = wire::kMaxFrame});
     pair.network.wire.path_frame = path;
-    ASSERT_TRUE(pair.transfers(16 << 20)) << path;
+    for (int i = 0; i < 8; i++) ASSERT_TRUE(pair.transfers(4 << 20)) << path;
     EXPECT_THAT(pair.a.core.peer_stats()[0].frame_size,
                 testing::AllOf(testing::Le(path), testing::Gt(path - 17)));
   }

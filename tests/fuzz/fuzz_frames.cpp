@@ -1,0 +1,128 @@
+// A core takes a script of frames: raw, with a right CRC, as handshakes, and sealed with the link's own key.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <deque>
+
+#include "stack/core/core.hpp"
+
+namespace sluice {
+namespace {
+
+using Frame = std::vector<std::byte>;
+
+class Session final : CompletionHandler {
+ public:
+  explicit Session(FuzzedDataProvider& input) : input_(input), encrypt_(input.ConsumeBool()) {
+    const wire::Address victim = wire::decode_address(core_.address());
+    const auto handshake = security::Handshake::initiate(peer_, victim.id, victim.secret, {1, 1472}, random_);
+    hello_.assign(handshake.frame().begin(), handshake.frame().end());
+    deliver(hello_);
+    Frame welcome(space_.begin(), space_.begin() + wire::FrameView(space_).header().length);
+    const security::Agreement agreement = handshake.finish(welcome).value();
+    keys_.emplace(agreement.send, security::Epochs{});
+    connection_ = agreement.peer_offer.connection;
+    peer_id_ = core_.add_peer(wire::encode(peer_.address()));
+  }
+
+  void step() {
+    switch (input_.ConsumeIntegralInRange(0, 9)) {
+      case 0: return deliver(take(200));
+      case 1: return deliver(changed_hello());
+      case 2:
+        core_.set_time(now_ += 1us * (int64_t{1} << input_.ConsumeIntegralInRange(0, 16)));
+        return deliver({});
+      case 3: core_.send({peer_id_, new_buffer()}, input_.ConsumeBool()); return;
+      case 4: core_.receive({{.ignore = input_.ConsumeBool() ? ~uint64_t{0} : 0}, new_buffer()}); return;
+      case 5: std::ignore = input_.ConsumeIntegral<uint8_t>() == 1 && core_.close(); return;
+      default: return deliver(sealed());
+    }
+  }
+
+ private:
+  void on_sent(const Completion& /*completion*/) override {}
+  void on_received(const Completion& /*completion*/) override {}
+
+  Frame take(size_t most) {
+    return input_.ConsumeBytes<std::byte>(input_.ConsumeIntegralInRange<size_t>(0, most));
+  }
+
+  // Each is a block of its own, so that the sanitizer sees a write past its end.
+  MutableBytes new_buffer() { return buffers_.emplace_back(input_.ConsumeIntegral<uint16_t>() % 40'000); }
+
+  Frame changed_hello() {
+    Frame frame = hello_;
+    const Frame change = take(8);
+    copy_bytes(&frame[input_.ConsumeIntegralInRange<size_t>(0, frame.size() - 8)], change);
+    wire::write_crc(frame);
+    return frame;
+  }
+
+  // Near what a true peer would send, unless the input says otherwise.
+  Frame sealed() {
+    wire::Header header{.type = static_cast<wire::FrameType>(input_.ConsumeIntegralInRange(2, 7)),
+                        .flags = encrypt_ ? wire::Header::kEncrypted : uint8_t{0},
+                        .connection = connection_,
+                        .ack = input_.ConsumeIntegral<uint8_t>(),
+                        .number = number_ += input_.ConsumeIntegralInRange(0, 3)};
+    const Frame body = take(255);
+    uint32_t& offset = offsets_[static_cast<size_t>(wire::lane_of(header.type))];
+    header.offset = offset + (input_.ConsumeBool() ? 0 : input_.ConsumeIntegral<int16_t>());
+    if (header.offset == offset && wire::carries_data(header.type)) offset += body.size();
+    Frame frame(wire::kOverhead + body.size());
+    header.length = static_cast<uint16_t>(frame.size());
+    store(frame.data(), header);
+    copy_bytes(&frame[wire::kHeaderSize], body);
+    if (input_.ConsumeBool()) {
+      frame[input_.ConsumeIntegralInRange<size_t>(offsetof(wire::Header, ack), wire::kHeaderSize - 1)] =
+          std::byte{input_.ConsumeIntegral<uint8_t>()};
+    }
+    keys_->seal(load<wire::Header>(frame.data()).number, frame);
+    return frame;
+  }
+
+  void deliver(Frame frame) {
+    Packet packet{frame.data(), static_cast<uint32_t>(frame.size())};
+    core_.end_run();
+    core_.poll({{&packet, 1}});
+    for (int i = 0; i < 64 && core_.has_output(); i++) {
+      Packet out{space_.data()};
+      core_.transmit({&out, 1});
+    }
+  }
+
+  FuzzedDataProvider& input_;
+  bool encrypt_;
+  uint8_t drawn_ = 0;
+  security::Random random_ = [this](MutableBytes bytes) {
+    std::fill(bytes.begin(), bytes.end(), std::byte{++drawn_});
+  };
+  std::deque<Frame> buffers_;
+  Counters counters_;
+  core::Core core_{{.local = {1, 1},
+                    .peer_timeout = 200ms,
+                    .encrypt = encrypt_,
+                    .random = random_,
+                    .report = [](std::string_view) {}},
+                   *this,
+                   counters_};
+  security::Identity peer_{{2, 2}, encrypt_, "", random_};
+  std::optional<security::SendKeys> keys_;
+  Frame hello_;
+  Frame space_ = Frame(wire::kEthernetFrame);
+  PeerId peer_id_ = 0;
+  uint32_t connection_ = 0;
+  uint64_t number_ = 0;
+  std::array<uint32_t, 2> offsets_{};
+  Time now_{};
+};
+
+}  // namespace
+}  // namespace sluice
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  FuzzedDataProvider input(data, size);
+  sluice::Session session(input);
+  while (input.remaining_bytes() > 0) session.step();
+  return 0;
+}

@@ -1,0 +1,36 @@
+// An Ethernet port takes any frames, and what it passes up lies inside them.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include "stack/net/ethernet_port.hpp"
+#include "tests/unit/fake_driver.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace sluice;
+  constexpr SocketAddress kLocal{0x0a000001, 7000};
+  constexpr MacAddress kMac{2, 0, 0, 0, 0, 1};
+  auto device = std::make_unique<FakeDriver>(DriverInfo{
+      .layer = Layer::kEthernet, .local = kLocal, .max_packet = 1514, .mac = kMac, .prefix_length = 24});
+  FakeDriver& wire = *device;
+  Counters counters;
+  const std::unique_ptr<Driver> port = net::over_ethernet(std::move(device), counters);
+
+  FuzzedDataProvider input(data, size);
+  while (input.remaining_bytes() > 0) {
+    Buffer frame = input.ConsumeBytes<std::byte>(input.ConsumeIntegral<uint8_t>());
+    // Few random frames would get past the IPv4 checksum.
+    if (frame.size() >= net::kDatagramHeaders && input.ConsumeBool()) {
+      std::byte* ip = &frame[net::EthernetView::kSize];
+      net::store_be16(ip + 10, 0);
+      net::store_be16(ip + 10, net::Checksum().add(Bytes(ip, net::Ipv4View::kSize)).value());
+    }
+    wire.arriving.push_back(std::move(frame));
+    for (const Packet& packet : port->receive().packets) std::memset(packet.data, 0, packet.size);
+
+    Packet& out = port->transmit(0).front();
+    out.size = 8;
+    out.peer = {kLocal.ip + input.ConsumeIntegral<uint16_t>(), 1};
+    port->transmit(1);
+  }
+  return 0;
+}

@@ -1,0 +1,128 @@
+#include <gtest/gtest.h>
+
+#include <numeric>
+#include <random>
+
+#include "stack/security/hkdf.hpp"
+#include "stack/security/link_keys.hpp"
+#include "stack/wire/crc32c.hpp"
+
+namespace sluice::security {
+namespace {
+
+using Vector = std::vector<std::byte>;
+
+Vector hex(std::string_view digits) {
+  Vector bytes;
+  for (; !digits.empty(); digits.remove_prefix(2)) {
+    bytes.push_back(static_cast<std::byte>(std::stoi(std::string(digits.substr(0, 2)), nullptr, 16)));
+  }
+  return bytes;
+}
+
+template <class Array>
+Array hex_array(std::string_view digits) {
+  return load<Array>(hex(digits).data());
+}
+
+// RFC 3720, B.4, and the usual check string.
+TEST(Crc32c, GivesThePublishedValues) {
+  std::array<uint8_t, 32> bytes{};
+  EXPECT_EQ(wire::crc32c(bytes_of(bytes)), 0x8a9136aa);
+  bytes.fill(0xff);
+  EXPECT_EQ(wire::crc32c(bytes_of(bytes)), 0x62a8ab43);
+  std::iota(bytes.begin(), bytes.end(), 0);
+  EXPECT_EQ(wire::crc32c(bytes_of(bytes)), 0x46dd794e);
+  const Bytes check = std::as_bytes(std::span(std::string_view("123456789")));
+  EXPECT_EQ(wire::crc32c(check), 0xe3069283);
+  EXPECT_EQ(wire::crc32c(check.subspan(4), wire::crc32c(check.first(4))), 0xe3069283);
+}
+
+// RFC 5869, A.1 and A.3.
+TEST(Hkdf, GivesThePublishedValues) {
+  const Vector secret(22, std::byte{0x0b});
+  Vector out(42);
+  hkdf(out, secret, hex("000102030405060708090a0b0c"), {hex("f0f1f2f3"), hex("f4f5f6f7f8f9")});
+  EXPECT_EQ(out, hex("3cb25f25faacd57a90434f64d0362f2a2d2d0a90cf1a5a4c5db02d56ecc4c5bf34007208d5b887185865"));
+  hkdf(out, secret, {}, {});
+  EXPECT_EQ(out, hex("8da4e775a563c18f715f802a063c5a31b8a11f5c5ee1879ec3454e5f3c738d2d9d201395faa4b61a96c8"));
+}
+
+template <class Library>
+class EachGcm : public testing::Test {};
+#ifdef __x86_64__
+using Libraries = testing::Types<OpensslGcm, IpsecMbGcm>;
+#else
+using Libraries = testing::Types<OpensslGcm>;
+#endif
+TYPED_TEST_SUITE(EachGcm, Libraries);
+
+// McGrew and Viega, "The Galois/Counter Mode of Operation", test case 4.
+TYPED_TEST(EachGcm, EncryptsAsPublished) {
+  const TypeParam gcm(hex_array<Key>("feffe9928665731c6d6a8f9467308308"));
+  const auto nonce = hex_array<GcmNonce>("cafebabefacedbaddecaf888");
+  const Vector clear = hex("feedfacedeadbeeffeedfacedeadbeefabaddad2");
+  const Vector plain =
+      hex("d9313225f88406e5a55909c5aff5269a86a7a9531534f7da2e4c303d8a318a72"
+          "1c3c0c95956809532fcf0e2449a6b525b16aedf5aa0de657ba637b39");
+  Vector text = plain;
+  const Tag tag = gcm.seal(nonce, clear, text);
+  EXPECT_EQ(text, hex("42831ec2217774244b7221b784d0d49ce3aa212f2c02a4e035c17e2329aca12e"
+                      "21d514b25466931c7d8f6a5aac84aa051ba30b396a0aac973d58e091"));
+  EXPECT_EQ(tag, hex_array<Tag>("5bc94fbc3221a5db94fae95ae7121a47"));
+  EXPECT_TRUE(gcm.open(nonce, clear, text, tag));
+  EXPECT_EQ(text, plain);
+}
+
+// NIST's GCM validation vectors: 128-bit key, no plaintext, 128 bits of associated data, count 0.
+TYPED_TEST(EachGcm, AuthenticatesAloneAsPublished) {
+  const TypeParam gcm(hex_array<Key>("77be63708971c4e240d1cb79e8d77feb"));
+  const auto nonce = hex_array<GcmNonce>("e0e00f19fed7ba0136a797f3");
+  const Vector clear = hex("7a43ec1d9c0a5a78a0b16533a6213cab");
+  Tag tag = gcm.seal(nonce, clear, {});
+  EXPECT_EQ(tag, hex_array<Tag>("209fcc8d3675ed938e9c7166709dd946"));
+  EXPECT_TRUE(gcm.open(nonce, clear, {}, tag));
+  tag.back() ^= std::byte{1};
+  EXPECT_FALSE(gcm.open(nonce, clear, {}, tag));
+}
+
+TEST(Gcm, AgreesWithOpensslAtEveryFrameSize) {
+  std::mt19937 random(1);
+  Vector bytes(wire::kMaxFrame);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+  const auto key = load<Key>(bytes.data());
+  const Gcm ours(key);
+  const OpensslGcm reference(key);
+  for (size_t size = wire::kHeaderSize; size <= bytes.size(); size++) {
+    const auto nonce = load<GcmNonce>(&bytes[size % 1000]);
+    const Bytes all = Bytes(bytes).first(size);
+    ASSERT_EQ(ours.seal(nonce, all, {}), reference.seal(nonce, all, {})) << size;
+    Vector hidden(all.begin() + wire::kHeaderSize, all.end());
+    const Tag tag = ours.seal(nonce, all.first(wire::kHeaderSize), hidden);
+    ASSERT_TRUE(reference.open(nonce, all.first(wire::kHeaderSize), hidden, tag)) << size;
+  }
+}
+
+TEST(LinkKeys, TakeOnlyNeighbouringEpochsAndMoveOnlyOnATrueTag) {
+  const DirectionSecret secret{std::byte{7}};
+  const Epochs epochs{.shift = 4};
+  ReceiveKeys receiver(secret, epochs);
+  const auto opens = [&](uint64_t number, const DirectionSecret& sealed_under) {
+    Vector frame(wire::kOverhead);
+    store(frame.data(), wire::Header{.length = wire::kOverhead, .number = number});
+    SendKeys(sealed_under, epochs).seal(number, frame);
+    return receiver.open(number, frame);
+  };
+  EXPECT_FALSE(opens(32, secret));
+  EXPECT_FALSE(opens(16, {}));
+  EXPECT_FALSE(opens(32, secret)) << "the forgery must not have moved the epoch";
+  EXPECT_TRUE(opens(16, secret));
+  EXPECT_TRUE(opens(15, secret));
+  EXPECT_TRUE(opens(32, secret));
+  EXPECT_FALSE(opens(15, secret));
+  EXPECT_TRUE(receiver.expired(15));
+  EXPECT_NE(epoch_key(secret, 0), epoch_key(secret, 1));
+}
+
+}  // namespace
+}  // namespace sluice::security

@@ -1,0 +1,153 @@
+// Endpoints on loopback, with their real keepers.
+#include "stack/endpoint/endpoint.hpp"
+
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "base/error.hpp"
+#include "stack/endpoint/key_file.hpp"
+
+namespace sluice {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Rank final : CompletionHandler {
+  explicit Rank(const Settings& settings) : endpoint(settings, *this, lock) {}
+
+  void on_sent(const Completion& completion) override {
+    (completion.status == Status::kOk ? done : failed)++;
+  }
+  void on_received(const Completion& completion) override { on_sent(completion); }
+
+  Status send(Rank& to, Bytes payload, uint64_t tag = 0) {
+    const std::lock_guard hold(lock);
+    return endpoint.send({endpoint.add_peer(to.endpoint.address()), payload, {tag}});
+  }
+  Status receive(Rank& from, MutableBytes buffer, uint64_t tag = 0) {
+    const std::lock_guard hold(lock);
+    return endpoint.receive({{endpoint.add_peer(from.endpoint.address()), tag}, buffer});
+  }
+  void poll() {
+    const std::lock_guard hold(lock);
+    endpoint.poll();
+  }
+
+  std::atomic<int> done = 0;
+  std::atomic<int> failed = 0;
+  ProgressLock lock;
+  Endpoint endpoint;
+};
+
+Settings on_loopback(Duration timeout = 60s) {
+  return {.driver = {"udp:lo"}, .faults = Faults{0.02, 0.01, 0.01, 0.01, 1}, .peer_timeout = timeout};
+}
+
+// Never polls.
+bool becomes(const std::atomic<int>& count, int value) {
+  for (int i = 0; i < 30'000 && count != value; i++) std::this_thread::sleep_for(1ms);
+  return count == value;
+}
+
+TEST(Keeper, MovesALargeTransferWhileBothApplicationsSleep) {
+  const std::vector payload(4 << 20, std::byte{7});
+  std::vector<std::byte> buffer(payload.size());
+  Rank a(on_loopback()), b(on_loopback());
+  b.receive(a, buffer);
+  a.send(b, payload);
+  ASSERT_TRUE(becomes(a.done, 1) && becomes(b.done, 1));
+  EXPECT_TRUE(buffer == payload);
+}
+
+TEST(Keeper, SendsTheEndOfARunThatWaitedToShareAFrame) {
+  Rank a(on_loopback()), b(on_loopback());
+  for (int total = 20; total <= 100; total += 20) {
+    for (int i = 0; i < 20; i++) b.receive(a, {});
+    for (int i = 0; i < 20; i++) a.send(b, {});
+    ASSERT_TRUE(becomes(b.done, total));
+  }
+}
+
+TEST(Keeper, KeepsABusyRankAlive) {
+  Rank a(on_loopback(1s)), b(on_loopback(1s));
+  a.receive(b, {});
+  const auto end = std::chrono::steady_clock::now() + 2s;
+  while (std::chrono::steady_clock::now() < end) {
+    a.poll();
+    std::this_thread::sleep_for(100us);
+  }
+  b.send(a, {});
+  EXPECT_TRUE(becomes(a.done, 1));
+  EXPECT_EQ(a.failed, 0);
+}
+
+TEST(Keeper, TakesTurnsWithThreadsThatComeAndGo) {
+  constexpr int kMessages = 200;
+  const std::vector payload(20'000, std::byte{9});
+  std::vector buffers(2 * kMessages, std::vector<std::byte>(payload.size()));
+  Rank a(on_loopback()), b(on_loopback());
+  const auto work = [&](Rank& self, Rank& other, int first) {
+    for (int i = 0; i < kMessages; i++) {
+      self.receive(other, buffers[first + i], i);
+      self.send(other, payload, i);
+      i % 20 == 0 ? std::this_thread::sleep_for(3ms) : self.poll();
+    }
+  };
+  std::thread second([&] { work(b, a, kMessages); });
+  work(a, b, 0);
+  second.join();
+  ASSERT_TRUE(becomes(a.done, 2 * kMessages) && becomes(b.done, 2 * kMessages));
+  EXPECT_TRUE(buffers == std::vector(2 * kMessages, payload));
+}
+
+TEST(Keeper, LeavesSignalsToTheApplication) {
+  const Rank rank(on_loopback());
+  sigset_t wanted;
+  sigemptyset(&wanted);
+  sigaddset(&wanted, SIGUSR1);
+  pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
+  // A keeper that took it would end this process.
+  kill(getpid(), SIGUSR1);
+  std::this_thread::sleep_for(20ms);
+  const timespec no_wait{};
+  EXPECT_EQ(sigtimedwait(&wanted, nullptr, &no_wait), SIGUSR1);
+  pthread_sigmask(SIG_UNBLOCK, &wanted, nullptr);
+}
+
+class KeyFile : public testing::Test {
+ protected:
+  void TearDown() override { fs::remove(path); }
+
+  std::string read(const std::string& content,
+                   fs::perms mode = fs::perms::owner_read | fs::perms::owner_write) {
+    std::ofstream(path, std::ios::binary) << content;
+    fs::permissions(path, mode);
+    return read_key_file(path);
+  }
+
+  const std::string key = std::string(32, 'k');
+  const fs::path path = fs::temp_directory_path() / fmt::format("sluice-key-{}", getpid());
+};
+
+TEST_F(KeyFile, IsTheSameWhateverItsLineEnd) {
+  for (const char* end : {"", "\n", "\r\n", " \n\n"}) EXPECT_EQ(read(key + end), key);
+}
+
+TEST_F(KeyFile, IsRefusedWithTheCure) {
+  const auto refused = [](const char* words) {
+    return testing::ThrowsMessage<Error>(testing::HasSubstr(words));
+  };
+  EXPECT_THAT([&] { read_key_file(path); }, refused("cannot open"));
+  EXPECT_THAT([&] { read(key.substr(1) + "\n"); }, refused("too short"));
+  EXPECT_THAT([&] { read(key, fs::perms::owner_all | fs::perms::group_read); }, refused("chmod 600"));
+  EXPECT_THAT([&] { read(std::string(100'000, 'k')); }, refused("at most"));
+  EXPECT_THAT([&] { read_key_file("/dev/zero"); }, refused("not a plain file"));
+}
+
+}  // namespace
+}  // namespace sluice
