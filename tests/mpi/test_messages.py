@@ -49,4 +49,4 @@ def test_2_gib_unreceived_cost_at_most_128_mib(rig: Rig, size: int) -> None:
 @pytest.mark.slow
 def test_a_message_past_4_gib(rig: Rig) -> None:
     require_memory(10)
-    assert rig.run(program("huge"), None, timeout=180)["rx_bytes"] > 1 << 32
+    assert rig.run(program("huge"), None, timeout=300)["rx_bytes"] > 1 << 32

@@ -51,7 +51,8 @@ def test_tshark_reads_the_captures(rig: Rig, either_path: Lab | None) -> None:
     assert [stat.S_IMODE(capture.stat().st_mode) for capture in captures] == [0o600, 0o600]
     frames = [frame for capture in captures for frame in tshark(capture, "udp", *HEADER_FIELDS)]
     assert_headers_right(frames)
-    assert len(frames) >= counters["tx_frames"] + counters["rx_frames"]
+    # A frame whose next hop ARP has not found yet never reaches the wire.
+    assert len(frames) == counters["tx_frames"] - counters["drop_unresolved"] + counters["rx_frames"]
 
 
 def test_loss_in_the_network(rig: Rig, lab: Lab) -> None:

@@ -1,5 +1,5 @@
 // Rank 0 sends one message of more than 4 GiB.
-#include <stdlib.h>
+#include <sys/mman.h>
 
 #include "tests/mpi/programs/check.h"
 
@@ -11,7 +11,9 @@ int main(void) {
   MPI_Type_contiguous(kMiB, MPI_BYTE, &block);
   MPI_Type_commit(&block);
   size_t size = (size_t)kBlocks * kMiB;
-  char* buffer = allocate(size);
+  char* buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  CHECK(buffer != MAP_FAILED);
+  madvise(buffer, size, MADV_HUGEPAGE);  // or page faults take most of the time
   if (rank == 0) {
     fill(buffer, size, 0);
     MPI_Send(buffer, kBlocks, block, peer, 0, MPI_COMM_WORLD);
@@ -23,7 +25,7 @@ int main(void) {
     CHECK(received == (MPI_Count)size);
     CHECK(holds(buffer, size, 0));
   }
-  free(buffer);
+  munmap(buffer, size);
   MPI_Type_free(&block);
   return finish();
 }

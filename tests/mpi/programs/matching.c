@@ -154,6 +154,7 @@ static void truncate_all(bool posted_first) {
   complete(sends);
 }
 
+// Open MPI 4.1's own ob1 fails this where it uses RDMA: it writes past the short buffer.
 static void truncation(void) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   truncate_all(true);
