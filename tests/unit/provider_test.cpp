@@ -313,14 +313,14 @@ TEST_F(Provider, AForkedChildThatClosesAndExitsLeavesTheParentAlone) {
 }
 
 void exit_while_sending() {
+  // Runs last, so that the keepers have a handshake to do after the libraries under them have shut down.
+  std::atexit([] { std::this_thread::sleep_for(50ms); });
   const Rank a;
   const Rank b;
   const std::vector<char> payload(1 << 22);
   std::vector<char> buffer(payload.size());
   must(fi_trecv(b.ep, buffer.data(), buffer.size(), nullptr, FI_ADDR_UNSPEC, 0, 0, &buffer));
   must(fi_tsend(a.ep, payload.data(), payload.size(), nullptr, a.insert(b.name), 0, &buffer));
-  // Slow clean-up, so that the keepers still shake hands and send while libraries shut down.
-  std::atexit([] { std::this_thread::sleep_for(2ms); });
   std::exit(0);
 }
 
