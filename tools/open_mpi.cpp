@@ -102,7 +102,7 @@ Variables effective_parameters(const Words& command, const Variables& changes) {
 }
 
 std::string find_site_agent(const Words& command, const Variables& given) {
-  const std::string inherited = environment_value(kAgent);
+  std::string inherited = environment_value(kAgent);
   if (inherited == agent_for(environment_value(kProgram))) return unescaped_variable(kSiteAgent);
   if (!inherited.empty()) return inherited;
   Variables files;

@@ -27,10 +27,9 @@ Duration parse_timeout(std::string_view text) {
   constexpr double kLeast = 0.1;
   constexpr double kMost = 1'000'000;
   double seconds = 0;
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, seconds);
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), seconds);
   const bool in_range = seconds >= kLeast && seconds <= kMost;
-  if (parsed.ptr != end || !in_range) {
+  if (parsed.ptr != text.data() + text.size() || !in_range) {
     throw Error("{} is not a timeout; give a number of seconds from {} to {}", in_quotes(text), kLeast,
                 kMost);
   }
