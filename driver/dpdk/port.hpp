@@ -8,8 +8,8 @@
 #include "driver/dpdk/eal.hpp"
 #include "driver/driver.hpp"
 
-struct rte_device;
-struct rte_mempool;
+struct rte_device;   // NOLINT(readability-identifier-naming): DPDK's name
+struct rte_mempool;  // NOLINT(readability-identifier-naming): DPDK's name
 
 namespace sluice::dpdk {
 

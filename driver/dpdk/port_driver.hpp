@@ -9,7 +9,7 @@
 #include "driver/frame_driver.hpp"
 #include "driver/options.hpp"
 
-struct rte_mbuf;
+struct rte_mbuf;  // NOLINT(readability-identifier-naming): DPDK's name
 
 namespace sluice::dpdk {
 
