@@ -4,13 +4,10 @@ import pytest
 
 from tests.mpi.rig import Rig, finish, program
 
-# Debian's libfabric links two libraries for other hardware that take over SIGINT and SIGTERM as they load.
-LEAVE_SIGNALS = ["-x", "IPATH_NO_BACKTRACE=1", "-x", "HFI_NO_BACKTRACE=1"]
-
 
 @pytest.mark.parametrize("case", ["fork", "system", "signals"])
 def test_with_dpdk_loaded(rig: Rig, case: str) -> None:
-    finish(rig.start(program("process", case), None, launcher=LEAVE_SIGNALS), None)
+    rig.run(program("process", case), None)
 
 
 @pytest.mark.parametrize("binding", ["none", "hwthread:overload-allowed"])
