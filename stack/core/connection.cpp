@@ -82,8 +82,6 @@ void Connection::on_welcome(MutableBytes frame) {
   } else {
     start_session(*agreement);
     state_ = State::kOpen;
-    // The responder sends nothing until it has seen a frame under the new keys.
-    session_->link.ping();
   }
 }
 

@@ -13,6 +13,7 @@
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/stats_file.hpp"
+#include "stack/endpoint/waiting.hpp"
 #include "stack/net/ethernet_port.hpp"
 
 namespace sluice {
@@ -20,8 +21,7 @@ namespace {
 
 // A run of sends never reads completions, so it has to look for acks by itself.
 constexpr Duration kPollWhileSending = 20us;
-constexpr Duration kSpinBeforeYield = 50us;
-constexpr Duration kBetweenYields = 5us;
+constexpr Duration kClosingPause = 50us;
 
 Time read_clock() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
@@ -107,11 +107,7 @@ class Endpoint::Impl {
     exchange();
   }
 
-  bool should_yield() {
-    if (now_ - moved_at_ < kSpinBeforeYield || now_ - yielded_at_ < kBetweenYields) return false;
-    yielded_at_ = now_;
-    return true;
-  }
+  bool should_yield() { return waiting_.should_yield(now_, moved_at_); }
 
   void close() {
     keeper_.reset();
@@ -120,9 +116,9 @@ class Endpoint::Impl {
       const bool closed = core.close();
       exchange();
       if (closed) break;
-      if (now_ - moved_at_ < kSpinBeforeYield) continue;
+      if (now_ - moved_at_ < kClosingPause) continue;
       hold.unlock();
-      std::this_thread::sleep_for(kSpinBeforeYield);
+      std::this_thread::sleep_for(kClosingPause);
     }
     save_stats();
   }
@@ -180,7 +176,7 @@ class Endpoint::Impl {
   Time now_{};
   Time polled_at_{};
   Time moved_at_{};
-  Time yielded_at_{};
+  Waiting waiting_;
   bool saved_after_loss_ = false;
   std::optional<Keeper> keeper_;
 };

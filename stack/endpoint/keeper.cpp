@@ -1,8 +1,10 @@
 #include "stack/endpoint/keeper.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <utility>
 
 namespace sluice {
@@ -28,9 +30,22 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
+std::atomic<bool> process_exiting = false;
+std::atomic<int> keepers_at_work = 0;
+
+// OpenSSL frees its state at exit. It has started before any keeper, so our handler runs before its own.
+void halt_keepers_at_exit() {
+  static const pid_t process = getpid();
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    process_exiting = true;
+    while (keepers_at_work != 0 && getpid() == process) std::this_thread::yield();
+  });
+}
+
 }  // namespace
 
 Keeper::Keeper(ProgressLock& lock, std::function<bool()> poll) : lock_(lock), poll_(std::move(poll)) {
+  halt_keepers_at_exit();
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
   pthread_setname_np(thread_.native_handle(), "sluice-keeper");
@@ -70,7 +85,10 @@ bool Keeper::work(uint64_t polls) {
   do {
     std::unique_lock hold(lock_, std::try_to_lock);
     if (!hold || polls_.load(std::memory_order_relaxed) != polls) return true;
-    if (poll_()) {
+    ++keepers_at_work;
+    const bool progressed = !process_exiting && poll_();
+    --keepers_at_work;
+    if (progressed) {
       moved = true;
       stay_until = Clock::now() + kStayAfterWork;
     } else if (moved) {

@@ -11,7 +11,7 @@ namespace sluice {
 using PeerId = uint32_t;
 inline constexpr PeerId kAnyPeer = std::numeric_limits<PeerId>::max();
 
-// A message up to this size is copied, so its send completes without waiting for a receive.
+// A message up to this size is copied while there is room, so its send does not wait for a receive.
 inline constexpr size_t kEagerLimit = 16 * 1024;
 
 enum class Status : uint8_t {

@@ -61,7 +61,8 @@ bool Congestion::on_ack(const Ack& ack, RoundTrip& round_trip, uint32_t frame_si
   } else if (factor == 1) {
     grow(round, frame_size);
   }
-  queue_target_ = queue_target(window_ / frame_size);
+  // While hosts are away from their rings, only a queue keeps the port busy.
+  queue_target_ = queue_target(window_ / frame_size) + round_trip.host_delay();
 
   pinned_since_ = window_ > kMinFrames * frame_size ? kNever : std::min(pinned_since_, now);
   if (pinned_since_ < now - kPinnedLimit) round_trip.forget_least();

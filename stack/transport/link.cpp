@@ -205,8 +205,8 @@ void Link::plan_ping(bool is_mtu_probe, PlannedFrame& frame) {
 Time Link::probe_time() const {
   if (ping_due_) return kNever;
   if (flight_.empty()) return watched_ ? liveness_.heartbeat_time(context_.patience) : kNever;
-  return liveness_.probe_time(std::max(2 * round_trip_.smoothed() + Acknowledger::kMaxDelay, kMinProbeGap),
-                              context_.patience);
+  const Duration usual = round_trip_.smoothed() + round_trip_.host_delay();
+  return liveness_.probe_time(std::max(2 * usual + Acknowledger::kMaxDelay, kMinProbeGap), context_.patience);
 }
 
 Time Link::deadline() const {

@@ -71,7 +71,6 @@ class Link {
   void settle_bulk(uint64_t end) { lanes_[index(wire::Lane::kBulk)].settle(end); }
 
   bool owes_ack() const { return acknowledger_.due() != kNever; }
-  void ping() { ping_due_ = true; }
   // Whether an idle link is tested by heartbeats.
   void watch(bool watched) { watched_ = watched; }
 
@@ -108,7 +107,7 @@ class Link {
   PathMtu path_mtu_;
   uint64_t retransmits_ = 0;
   wire::Lane last_lane_ = wire::Lane::kBulk;
-  bool ping_due_ = false;
+  bool ping_due_ = true;  // a link's first frame shows that we hold the keys, and measures the path
   bool paced_ = false;
   bool watched_ = true;
   Acknowledger acknowledger_;

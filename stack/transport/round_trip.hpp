@@ -18,9 +18,13 @@ class RoundTrip {
   bool known() const { return least_ != kNever; }
   Duration least() const { return least_; }
   Duration smoothed() const { return smoothed_; }
+  // What waits in rings usually add to that.
+  Duration host_delay() const { return host_delay_; }
 
-  // A rank that was computing must not slow down the repair of the next loss, so waits in rings are left out.
+  // A rank that was computing must not slow down the repair of the next loss, so waits in rings are kept
+  // apart.
   void add(const RoundTripSample& sample) {
+    host_delay_ += (std::min(sample.doubt, kMaxHostDelay) - host_delay_) / 8;
     const bool first = !known();
     least_ = std::min(least_, sample.total);
     const Duration value = std::max(sample.network, least_);
@@ -32,6 +36,9 @@ class RoundTrip {
   void forget_least() { least_ = smoothed_; }
 
  private:
+  static constexpr Duration kMaxHostDelay = 400us;
+
+  Duration host_delay_{};
   Duration least_ = kNever;
   Duration smoothed_ = 500us;
 };
