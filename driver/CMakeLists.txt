@@ -1,6 +1,6 @@
 sluice_layer(driver
   SOURCES capture.cpp faults.cpp interfaces.cpp open.cpp options.cpp ports_conf.cpp spec.cpp syntax.cpp
-          udp.cpp udp_socket.cpp
+          shared_region.cpp udp.cpp udp_socket.cpp unix_socket.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})
 

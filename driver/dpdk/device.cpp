@@ -6,11 +6,11 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/dpdk/port_driver.hpp"
-#include "driver/dpdk/unix_name.hpp"
 #include "driver/interfaces.hpp"
 #include "driver/ports_conf.hpp"
 #include "driver/syntax.hpp"
 #include "driver/udp_socket.hpp"
+#include "driver/unix_socket.hpp"
 
 namespace sluice::dpdk {
 namespace {

@@ -7,8 +7,8 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "driver/dpdk/unix_name.hpp"
 #include "driver/syntax.hpp"
+#include "driver/unix_socket.hpp"
 
 namespace sluice::dpdk {
 namespace {

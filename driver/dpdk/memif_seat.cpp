@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "base/error.hpp"
-#include "driver/dpdk/unix_name.hpp"
+#include "driver/unix_socket.hpp"
 
 namespace sluice::dpdk {
 namespace {
@@ -15,11 +15,7 @@ struct Attachment {
   alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> bytes{};
 };
 
-bool is_same_user(const Descriptor& line) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  return getsockopt(line.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
-}
+bool is_same_user(const Descriptor& line) { return peer_credentials(line).uid == geteuid(); }
 
 }  // namespace
 
@@ -36,9 +32,7 @@ Seat::Seat(const std::string& job)
 }
 
 bool Seat::try_meet() {
-  Descriptor line = is_server_
-                        ? Descriptor(accept4(claim_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC))
-                        : connect_to_name(server_name_);
+  Descriptor line = is_server_ ? accept_from(claim_) : connect_to_name(server_name_);
   if (!line || !is_same_user(line)) return false;
   line_ = std::move(line);
   return true;
