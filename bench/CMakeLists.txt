@@ -12,3 +12,7 @@ sluice_c_program(raw_frames bench_timing PkgConfig::BENCH_DPDK)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   sluice_c_program(protection bench_timing IPSec_MB isal)
 endif()
+
+add_executable(capture_maker capture_maker.cpp)
+target_link_libraries(capture_maker PRIVATE sluice_net sluice_wire)
+set_target_properties(capture_maker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench.contenders import (PROGRAMS, TCP, Figures, in_turn, protected_limit, protection, raw_memif, sluice,
                               tcp)
+from bench.inspection import compare_with_tshark
 from bench.report import Goal, print_figures, print_goals
 from tests.lab.hosts import Lab
 
@@ -103,4 +104,9 @@ def overlap(options: Options) -> None:
                        at_most=None if name in TCP else 0.1) for name, figures in results.items()))
 
 
-TABLES = {table.__name__: table for table in [speed, loss, incast, overlap]}
+def inspect(options: Options) -> None:
+    """A million frames of 16 ranks, of 126 or 1,514 bytes, read from the page cache."""
+    compare_with_tshark(options.rounds)
+
+
+TABLES = {table.__name__: table for table in [speed, loss, incast, overlap, inspect]}

@@ -1,4 +1,9 @@
 pkg_check_modules(LIBPCAP REQUIRED IMPORTED_TARGET libpcap)
 sluice_layer(pcap
-  SOURCES capture.cpp console_dump.cpp keylog.cpp layers.cpp pcapng.cpp socket.cpp
+  SOURCES analysis.cpp capture.cpp console_dump.cpp decoder.cpp fields.cpp filter.cpp flow.cpp frame_views.cpp
+          html_report.cpp keylog.cpp layers.cpp pcapng.cpp plot.cpp socket.cpp statistics.cpp symptoms.cpp
+          tag_checker.cpp text_report.cpp usnic.cpp wording.cpp
   USES net security LINKS PkgConfig::LIBPCAP)
+
+# With the prefix ~/.local, this is where Wireshark looks by itself.
+install(FILES sluice.lua DESTINATION lib/wireshark/plugins)

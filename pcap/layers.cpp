@@ -203,8 +203,9 @@ class Stripper {
     sum.add(bytes_of(out_.path.from.ip)).add(bytes_of(out_.path.to.ip)).add(IPPROTO_UDP);
     sum.add(static_cast<uint32_t>(datagram.size()));
     // The kernel leaves the sum of the pseudo-header for the NIC to go on from.
-    if (stored == static_cast<uint16_t>(~sum.value())) return Checksum::kOffloaded;
-    return sum.add(datagram).value() == 0 ? Checksum::kGood : Checksum::kBad;
+    const bool is_unfinished = stored == static_cast<uint16_t>(~sum.value());
+    if (sum.add(datagram).value() == 0) return Checksum::kGood;
+    return is_unfinished ? Checksum::kOffloaded : Checksum::kBad;
   }
 
   // RFC 2784 and RFC 2890; draft-foschiano-erspan.

@@ -3,6 +3,8 @@ find_package(CLI11 REQUIRED)
 add_executable(sluice main.cpp env.cpp job_environment.cpp open_mpi.cpp process.cpp rank.cpp run.cpp
                       transport_choice.cpp)
 sluice_own_headers(sluice PRIVATE)
+target_sources(sluice PRIVATE inspect.cpp)
+target_link_libraries(sluice PRIVATE sluice_pcap)
 target_link_libraries(sluice PRIVATE sluice_endpoint CLI11::CLI11 ${CMAKE_DL_LIBS})
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0

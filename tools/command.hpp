@@ -19,6 +19,7 @@ struct Option {
 struct Arguments {
   std::map<std::string, std::string> options;  // those given, by name; a switch has the value "1"
   Words command;                               // what follows "--"
+  Words operands;
 };
 
 struct Command {
@@ -26,11 +27,13 @@ struct Command {
   std::string summary;  // empty hides it from the help
   std::vector<Option> options;
   bool takes_command = false;
+  std::string operands;  // the help for the words that are not options; empty if it takes none
   int (*main)(const Arguments& arguments) = nullptr;  // gives the exit status, or throws Error
 };
 
 Command run_command();
 Command env_command();
 Command rank_command();
+Command inspect_command();
 
 }  // namespace sluice::tools

@@ -17,6 +17,7 @@ void declare(CLI::App& app, const Command& command, Arguments& arguments) {
   if (command.summary.empty()) parser->group("");
   if (command.takes_command)
     parser->footer("The command goes last: sluice " + command.name + " [OPTIONS] -- COMMAND...");
+  if (!command.operands.empty()) parser->footer(command.operands);
   for (const Option& option : command.options) {
     const auto keep = [&](const std::string& value) { arguments.options[option.name] = value; };
     if (option.value_name.empty()) {
@@ -27,9 +28,12 @@ void declare(CLI::App& app, const Command& command, Arguments& arguments) {
   }
 }
 
-void reject_extras(const Command& command, const Words& extras) {
-  if (extras.empty()) return;
-  const std::string& word = extras.front();
+Words operands_among(const Command& command, const Words& extras) {
+  const auto stray = std::ranges::find_if(extras, [&](const std::string& word) {
+    return command.operands.empty() || (word.starts_with('-') && word != "-");
+  });
+  if (stray == extras.end()) return extras;
+  const std::string& word = *stray;
   if (command.takes_command && !word.starts_with('-')) {
     throw Error("{} is not an option; put -- before the command to run", in_quotes(word));
   }
@@ -37,7 +41,7 @@ void reject_extras(const Command& command, const Words& extras) {
 }
 
 int dispatch(int count, char** words) {
-  const std::vector commands{run_command(), env_command(), rank_command()};
+  const std::vector commands{run_command(), env_command(), rank_command(), inspect_command()};
   // The parser would read meaning into brackets and commas, so it never sees the user's command.
   char** divider = std::find(words + 1, words + count, std::string_view("--"));
   Arguments arguments;
@@ -60,7 +64,7 @@ int dispatch(int count, char** words) {
   }
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
-    reject_extras(command, app.remaining(true));
+    arguments.operands = operands_among(command, app.remaining(true));
     if (command.takes_command == arguments.command.empty()) {
       throw Error("`sluice {}` {}", command.name,
                   command.takes_command ? "needs a command; end with, for example, -- mpirun -np 2 ./app"

@@ -24,6 +24,12 @@ class Checksum {
   // Only the last piece may have an odd length.
   Checksum& add(Bytes bytes) {
     size_t i = 0;
+    // The sum is the same in either byte order (2.B), so whole blocks need only one swap, and vectorise.
+    Checksum swapped;
+    for (; i + 64 <= bytes.size(); i += 64) {
+      for (size_t j = 0; j < 64; j += 4) swapped.sum_ += load<uint32_t>(&bytes[i + j]);
+    }
+    if (i > 0) sum_ += __builtin_bswap16(static_cast<uint16_t>(~swapped.value()));
     for (; i + 4 <= bytes.size(); i += 4) sum_ += load_be32(&bytes[i]);
     for (; i < bytes.size(); ++i) sum_ += std::to_integer<uint32_t>(bytes[i]) << (i % 2 == 0 ? 8 : 0);
     return *this;

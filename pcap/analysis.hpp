@@ -1,0 +1,71 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include "pcap/flow.hpp"
+#include "pcap/symptoms.hpp"
+
+namespace sluice::pcap {
+
+struct Sighting {
+  uint64_t count = 0;
+  std::string where;  // the first frame, or the worst flow
+};
+
+// All that the reports say.
+struct Summary {
+  std::vector<std::string> sources;  // their names, safe for a terminal
+  std::vector<std::string> flaws;    // sentences about sources that ended early
+  uint64_t frames = 0;
+  Duration span{};
+  std::array<uint64_t, 3> by_protocol{};
+  std::array<uint64_t, 6> by_verdict{};
+  std::map<Header, uint64_t> by_encapsulation;
+  std::vector<Flow> flows;  // the worst first, then the busiest
+  FlowCounts totals;
+  std::array<Sighting, kSymptoms> sightings;
+};
+
+// Adds up the frames of one or more captures.
+class Analysis {
+ public:
+  explicit Analysis(bool keeps_timelines) : keeps_timelines_(keeps_timelines) {}
+
+  void begin_source(const std::string& name);
+  void add(const Frame& frame);
+  void end_source(const std::string& flaw);
+
+  Summary finish();
+
+ private:
+  // A Sluice flow is its hosts and its connection id: ports are reused, and no checksum covers them.
+  struct FlowKey {
+    Path path;
+    uint32_t connection = 0;
+    friend bool operator==(const FlowKey&, const FlowKey&) = default;
+  };
+
+  void note(Symptom symptom, const Frame& frame);
+  FlowTracker* tracker(const FlowKey& key, const Frame& frame);
+  void add_sluice(const Frame& frame);
+  void add_part(const Frame& frame, const wire::Header& header, wire::SackView sack);
+  void add_greeting(const Frame& frame, const Part& part);
+  void blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&));
+
+  bool keeps_timelines_;
+  Summary summary_;
+  Time first_ = kNever;
+  Time last_{};
+  std::array<uint64_t, 12> by_header_{};
+  std::unordered_map<FlowKey, Flow, HashBytes> flows_;
+  std::unordered_set<Socket, HashBytes> sluice_sockets_;
+  std::unordered_map<Path, uint64_t, HashBytes> hellos_;
+  std::unordered_set<Path, HashBytes> answered_;
+
+  // Of the current source.
+  std::unordered_map<FlowKey, FlowTracker, HashBytes> trackers_;
+  std::unordered_map<Path, FlowTracker*, HashBytes> newest_on_path_;
+};
+
+}  // namespace sluice::pcap

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "pcap/analysis.hpp"
+
+// The words and figures that the text report and the page share.
+namespace sluice::pcap {
+
+struct Finding {
+  Origin origin;
+  std::string what;
+  std::string why;
+};
+
+using Table = std::vector<std::vector<std::string>>;  // its first row is the heading
+
+std::string title_of(const Summary& summary);
+std::vector<std::string> overview_of(const Summary& summary);
+std::vector<Finding> findings_of(const Summary& summary);
+Table flow_table(const Summary& summary, size_t max_flows);
+
+// In lines that fit a terminal.
+std::string wrapped(std::string_view text, std::string_view indent);
+
+std::string duration_text(Duration duration);
+std::string percent_text(double share);
+
+// "1 frame", "2 frames". `what` has {} where the plural's s goes.
+std::string counted(uint64_t count, std::string_view what);
+
+}  // namespace sluice::pcap

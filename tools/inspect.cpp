@@ -1,0 +1,219 @@
+#include <pcap/dlt.h>
+
+#include <charconv>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/descriptor.hpp"
+#include "pcap/filter.hpp"
+#include "pcap/frame_views.hpp"
+#include "pcap/keylog.hpp"
+#include "pcap/report.hpp"
+#include "tools/command.hpp"
+#include "tools/progress.hpp"
+
+namespace sluice::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+// The first signal ends the reading, and the report follows. A second ends the program.
+void stop_on_signals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
+std::optional<std::string> option(const Arguments& arguments, const char* name) {
+  const auto found = arguments.options.find(name);
+  return found == arguments.options.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<uint64_t> number_option(const Arguments& arguments, const char* name) {
+  const auto given = option(arguments, name);
+  if (!given) return std::nullopt;
+  const std::string_view text = trimmed(*given);
+  uint64_t number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ptr != text.data() + text.size() ||
+      number == 0) {
+    throw Error("{}: {} is not a number from 1 up", name, in_quotes(text));
+  }
+  return number;
+}
+
+// A folder stands for the captures in it, as --capture leaves them.
+Words files_of(const Words& operands) {
+  Words files;
+  for (const std::string& operand : operands) {
+    std::error_code error;
+    const auto first = std::ssize(files);
+    for (const auto& entry : fs::directory_iterator(operand, error)) {
+      if (entry.path().extension().native().starts_with(".pcap")) files.push_back(entry.path());
+    }
+    if (error) files.push_back(operand);
+    if (std::ssize(files) == first)
+      throw Error("the folder {} has no .pcap file; name a capture", in_quotes(operand));
+    std::sort(files.begin() + first, files.end());
+  }
+  return files;
+}
+
+// In `--html *.pcap` the first capture would become the page.
+void check_page_path(const std::string& path) {
+  std::error_code error;
+  std::string start(pcap::kPageStart.size(), '\0');
+  if (fs::is_regular_file(path, error) && fs::file_size(path) > 0) {
+    std::ifstream(path).read(start.data(), std::ssize(start));
+    if (start != pcap::kPageStart)
+      throw Error("--html: {} exists and is no report; name a new file", in_quotes(path));
+  }
+  if (access(fs::absolute(path, error).parent_path().c_str(), W_OK) != 0) {
+    throw Error("--html: cannot write {}: {}; name a file in a folder of yours", in_quotes(path),
+                error_text());
+  }
+}
+
+void write_page(const std::string& path, const std::string& html) {
+  std::ofstream file(path);
+  file << html << std::flush;
+  if (!file) throw Error("--html: cannot write {}: {}; name another file", in_quotes(path), error_text());
+}
+
+void print(const std::string& text, bool flush) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && (!flush || std::fflush(stdout) == 0))
+    return;
+  throw Error("cannot print the result: {}", error_text());
+}
+
+class Inspection {
+ public:
+  Inspection(const Arguments& arguments, bool numbers_files)
+      : json_(option(arguments, "--json")),
+        numbers_files_(numbers_files),
+        page_(option(arguments, "--html")),
+        wanted_(number_option(arguments, "--frame")),
+        left_(number_option(arguments, "--count").value_or(UINT64_MAX)),
+        filter_(option(arguments, "--filter")),
+        inner_filter_(option(arguments, "--inner-filter")),
+        analysis_(page_.has_value()) {
+    if (wanted_ && (numbers_files || page_ || filter_ || inner_filter_)) {
+      throw Error("--frame shows one frame of one capture; leave out other captures, --html and filters");
+    }
+    if (page_) check_page_path(*page_);
+    if (const auto path = option(arguments, "--keylog")) keys_ = pcap::read_key_log(*path);
+  }
+
+  void read(pcap::Capture& capture, const std::string& name, bool is_stream) {
+    files_++;
+    analysis_.begin_source(name);
+    const uint64_t count = read_frames(capture, name, is_stream);
+    std::string flaw = interrupted && !is_stream ? "was read only in part" : capture.flaw();
+    if (interrupted && name == kStandardInput) flaw.clear();
+    if (!flaw.empty()) report(flaw = fmt::format("{} {}; it ends after frame {}", name, flaw, count));
+    analysis_.end_source(flaw);
+    if (wanted_ && count < *wanted_) throw Error("{} has no frame {}; its last is {}", name, *wanted_, count);
+  }
+
+  bool is_over() const { return left_ == 0 || interrupted != 0; }
+
+  void finish() {
+    const pcap::Summary summary = analysis_.finish();
+    if (page_) write_page(*page_, pcap::html_report(summary));
+    print(json_ || wanted_ ? "" : pcap::text_report(summary), true);
+  }
+
+  static constexpr std::string_view kStandardInput = "standard input";
+
+ private:
+  uint64_t read_frames(pcap::Capture& capture, const std::string& name, bool is_stream) {
+    pcap::Decoder decoder(keys_);
+    pcap::FieldReader fields;
+    Progress progress(name);
+    const bool shows_progress = !json_ || isatty(STDOUT_FILENO) == 0;
+    uint64_t count = 0;
+    while (!is_over() && count != wanted_) {
+      const auto record = capture.next();
+      if (!record) break;
+      count++;
+      if (shows_progress) progress.update(count, capture);
+      if (filter_ && !filter_->passes(*record)) continue;
+      const pcap::Frame& frame = decoder.decode(count, *record);
+      if (inner_filter_ && !passes_inner_filter(frame.layers.ip_packet)) continue;
+      left_--;
+      analysis_.add(frame);
+      if (json_ || wanted_) show(frame, fields.read(frame), is_stream);
+    }
+    return count;
+  }
+
+  bool passes_inner_filter(Bytes packet) {
+    return inner_filter_->passes(
+        {.link_type = DLT_RAW, .bytes = packet, .length = static_cast<uint32_t>(packet.size())});
+  }
+
+  void show(const pcap::Frame& frame, const std::vector<pcap::PartFields>& parts, bool flush) const {
+    if (wanted_ && frame.number != *wanted_) return;
+    print(json_ ? pcap::json_line(frame, parts, numbers_files_ ? files_ : 0) : pcap::frame_page(frame, parts),
+          flush);
+  }
+
+  bool json_;
+  bool numbers_files_;
+  std::optional<std::string> page_;
+  std::optional<uint64_t> wanted_;
+  uint64_t left_;
+  std::optional<pcap::Filter> filter_;
+  std::optional<pcap::Filter> inner_filter_;
+  std::vector<security::LinkSecrets> keys_;
+  pcap::Analysis analysis_;
+  size_t files_ = 0;
+};
+
+int inspect(const Arguments& arguments) {
+  const Words files = files_of(arguments.operands);
+  const auto interface = option(arguments, "--interface");
+  if (files.empty() != interface.has_value()) {
+    throw Error("name what to inspect: either captures, with - for standard input, or --interface IFACE");
+  }
+  Inspection inspection(arguments, files.size() > 1);
+  stop_on_signals();
+  if (interface) {
+    const auto capture = pcap::open_interface(*interface, [] { return interrupted != 0; });
+    report(fmt::format("listening on {}; Ctrl-C ends it", in_quotes(*interface)));
+    inspection.read(*capture, in_quotes(*interface), true);
+  }
+  for (const std::string& file : files) {
+    if (inspection.is_over()) break;
+    const bool is_stream = file == "-";
+    inspection.read(*pcap::open_capture(file),
+                    is_stream ? std::string(Inspection::kStandardInput) : in_quotes(file), is_stream);
+  }
+  inspection.finish();
+  return 0;
+}
+
+}  // namespace
+
+Command inspect_command() {
+  return {
+      .name = "inspect",
+      .summary = "Say what went wrong in a capture, and where",
+      .options = {{"--json", "", "Print one line for each frame instead of the report"},
+                  {"--frame", "N", "Show frame N's bytes and fields instead of the report"},
+                  {"--html", "FILE", "Also write a page with plots and a loss matrix"},
+                  {"--keylog", "FILE", "Check tags with the keys that `run --keylog` wrote"},
+                  {"--filter", "BPF", "Take only the frames that match, as tcpdump does"},
+                  {"--inner-filter", "BPF", "The same, for the IP packet inside all tags and tunnels"},
+                  {"--interface", "IFACE", "Listen on an interface until Ctrl-C"},
+                  {"--count", "N", "Stop after N frames"}},
+      .operands = "FILE...: pcap, pcapng or usNIC console dumps; a folder of captures; - for standard input",
+      .main = inspect};
+}
+
+}  // namespace sluice::tools
