@@ -22,9 +22,16 @@ struct PortRange {
   uint16_t last = 0;
 };
 
+// How a sender marks its frames for the network's queues.
+struct TrafficClass {
+  uint8_t dscp = 0;      // 0 to 63
+  uint8_t priority = 0;  // IEEE 802.1p, 0 to 7
+};
+
 struct DriverOptions {
   std::string spec = "auto";
   std::optional<PortRange> ports;  // any port if unset
+  TrafficClass traffic_class;
 };
 
 // "loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7", or any part of that. Throws Error.

@@ -15,11 +15,15 @@ class Wrapper : public FrameDriver {
   const DriverInfo& info() const override { return inner_->info(); }
   Burst receive() override { return inner_->receive(); }
   std::span<Packet> transmit(size_t count) override { return inner_->transmit(count); }
-  void send_copy(Bytes frame) override { dynamic_cast<FrameDriver&>(*inner_).send_copy(frame); }
+  void send_copy(Bytes frame) override { frames().send_copy(frame); }
+  uint16_t reserve_port(std::optional<PortRange> ports) override { return frames().reserve_port(ports); }
+  void release_port(uint16_t port) override { frames().release_port(port); }
   std::vector<Notice> take_notices() override { return inner_->take_notices(); }
   void collect_counters() override { inner_->collect_counters(); }
 
  private:
+  FrameDriver& frames() { return dynamic_cast<FrameDriver&>(*inner_); }
+
   std::unique_ptr<Driver> inner_;
 };
 

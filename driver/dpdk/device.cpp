@@ -9,7 +9,6 @@
 #include "driver/interfaces.hpp"
 #include "driver/ports_conf.hpp"
 #include "driver/syntax.hpp"
-#include "driver/udp_socket.hpp"
 #include "driver/unix_socket.hpp"
 
 namespace sluice::dpdk {
@@ -53,7 +52,6 @@ std::string cure_for(const DeviceSpec& device) {
 // A port that runs, with what it needs in order to stay ours.
 struct Started {
   Descriptor claim;
-  std::optional<UdpSocket> reservation;
   std::unique_ptr<Pool> pool;
   std::unique_ptr<Port> port;
   uint32_t mtu = 0;
@@ -95,8 +93,9 @@ void start_port(const DeviceSpec& device, uint32_t limit, Started& started) {
 
 class DeviceDriver final : public PortDriver {
  public:
-  DeviceDriver(DriverInfo info, Started started, bool taps_kernel, Counters& counters)
-      : PortDriver(std::move(info), std::move(started.pool), counters),
+  DeviceDriver(DriverInfo info, std::optional<PortRange> ports, Started started, bool taps_kernel,
+               Counters& counters)
+      : PortDriver(std::move(info), ports, std::move(started.pool), counters),
         started_(std::move(started)),
         taps_kernel_(taps_kernel) {
     use_port(started_.port.get());
@@ -122,15 +121,6 @@ class DeviceDriver final : public PortDriver {
   bool taps_kernel_;
 };
 
-// If the kernel has the same address and sees the same frames, it would answer each with "port unreachable".
-uint32_t take_udp_port(uint32_t ip, std::optional<PortRange> ports, std::span<const Interface> interfaces,
-                       Started& started) {
-  if (std::ranges::find(interfaces, ip, &Interface::ip) == interfaces.end()) return any_udp_port(ports);
-  started.reservation.emplace(ip, ports);
-  started.reservation->try_set(SOL_SOCKET, SO_RCVBUF, 0);
-  return started.reservation->local().port;
-}
-
 // Null if the device is taken.
 std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, std::optional<PortRange> ports,
                                  Counters& counters) {
@@ -144,19 +134,18 @@ std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, std::o
   Started started{.claim =
                       claim_name("sluice-dpdk-" + (device.is_pci ? device.name : ip_to_string(subnet.ip)))};
   if (!started.claim) return nullptr;
-  const uint32_t udp_port = take_udp_port(subnet.ip, ports, interfaces, started);
   start_eal(with_pci);
   start_port(device, limit, started);
   DriverInfo info{.name = "dpdk:" + device.text(),
                   .layer = Layer::kEthernet,
-                  .local = {subnet.ip, udp_port},
+                  .local = {.ip = subnet.ip},
                   .max_packet = started.mtu + kEthernetHeader,
                   .takes_merged = !is_kernel_backed(device),
                   .mac = started.port->mac(),
                   .prefix_length = subnet.prefix_length,
                   .gateway = gateway};
   const bool taps_kernel = is_kernel_backed(device) && !is_af_xdp(device);
-  return std::make_unique<DeviceDriver>(std::move(info), std::move(started), taps_kernel, counters);
+  return std::make_unique<DeviceDriver>(std::move(info), ports, std::move(started), taps_kernel, counters);
 }
 
 }  // namespace

@@ -19,10 +19,10 @@ constexpr Duration kStepInterval = 100us;
 // 198.18.0.1 and .2, from the range for benchmarks (RFC 2544).
 uint32_t ip_of(bool is_server) { return is_server ? 0xc6120001 : 0xc6120002; }
 
-DriverInfo describe(bool is_server, uint16_t udp_port) {
+DriverInfo describe(bool is_server) {
   return {.name = "memif",
           .layer = Layer::kEthernet,
-          .local = {ip_of(is_server), udp_port},
+          .local = {.ip = ip_of(is_server)},
           .max_packet = kStandardMtu + kEthernetHeader,
           .mac = {2, 0, 198, 18, 0, static_cast<uint8_t>(ip_of(is_server))},
           .prefix_length = 30};
@@ -36,8 +36,8 @@ MemifKeys random_keys() {
 
 class MemifDriver final : public PortDriver {
  public:
-  MemifDriver(std::unique_ptr<Seat> seat, uint16_t udp_port, Counters& counters)
-      : PortDriver(describe(seat->is_server(), udp_port), std::make_unique<Pool>(kBuffers, kStandardRoom),
+  MemifDriver(std::unique_ptr<Seat> seat, std::optional<PortRange> ports, Counters& counters)
+      : PortDriver(describe(seat->is_server()), ports, std::make_unique<Pool>(kBuffers, kStandardRoom),
                    counters),
         seat_(std::move(seat)) {}
 
@@ -180,7 +180,7 @@ std::unique_ptr<Driver> open_memif(std::optional<PortRange> ports, Counters& cou
   check_job_fits_cable();
   auto seat = std::make_unique<Seat>(job_name());
   start_eal(false);
-  return std::make_unique<MemifDriver>(std::move(seat), any_udp_port(ports), counters);
+  return std::make_unique<MemifDriver>(std::move(seat), ports, counters);
 }
 
 }  // namespace sluice::dpdk

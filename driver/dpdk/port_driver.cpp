@@ -2,8 +2,6 @@
 
 #include <rte_ethdev.h>
 
-#include "driver/udp_socket.hpp"
-
 namespace sluice::dpdk {
 namespace {
 
@@ -20,8 +18,10 @@ void set_length(rte_mbuf* buffer, size_t length) {
 
 }  // namespace
 
-PortDriver::PortDriver(DriverInfo info, std::unique_ptr<Pool> pool, Counters& counters)
-    : info_(std::move(info)), pool_(std::move(pool)), counters_(counters) {
+PortDriver::PortDriver(DriverInfo info, std::optional<PortRange> ports, std::unique_ptr<Pool> pool,
+                       Counters& counters)
+    : info_(std::move(info)), pool_(std::move(pool)), counters_(counters), udp_ports_(info_.local.ip) {
+  info_.local.port = udp_ports_.reserve(ports);
   backlog_.reserve(kMaxBacklog + kBurst);
 }
 
@@ -87,11 +87,6 @@ bool PortDriver::refill_loan() {
   for (size_t i = 0; i < spent_; ++i) loan_[i].data = data_of(lent_buffers_[i]);
   spent_ = 0;
   return true;
-}
-
-uint16_t any_udp_port(std::optional<PortRange> ports) {
-  constexpr PortRange kDynamicPorts{49152, 65535};
-  return random_port(ports.value_or(kDynamicPorts));
 }
 
 }  // namespace sluice::dpdk

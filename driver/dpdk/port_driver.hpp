@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "driver/dpdk/port.hpp"
+#include "driver/dpdk/udp_ports.hpp"
 #include "driver/frame_driver.hpp"
 #include "driver/options.hpp"
 
@@ -20,10 +21,13 @@ class PortDriver : public FrameDriver {
   Burst receive() override;
   std::span<Packet> transmit(size_t count) override;
   void send_copy(Bytes frame) final;
+  uint16_t reserve_port(std::optional<PortRange> ports) override { return udp_ports_.reserve(ports); }
+  void release_port(uint16_t port) override { udp_ports_.release(port); }
   void collect_counters() final;
 
  protected:
-  PortDriver(DriverInfo info, std::unique_ptr<Pool> pool, Counters& counters);
+  // Takes a first UDP port from `ports`, and puts it in the info.
+  PortDriver(DriverInfo info, std::optional<PortRange> ports, std::unique_ptr<Pool> pool, Counters& counters);
 
   const Pool& pool() const { return *pool_; }
 
@@ -41,6 +45,7 @@ class PortDriver : public FrameDriver {
   std::unique_ptr<Pool> pool_;  // takes every buffer with it
   Counters& counters_;
   Port* port_ = nullptr;
+  UdpPorts udp_ports_;
 
   uint16_t received_count_ = 0;
   std::array<rte_mbuf*, kBurst> received_buffers_{};
@@ -51,8 +56,5 @@ class PortDriver : public FrameDriver {
   std::array<Packet, kBurst> loan_;
   std::vector<rte_mbuf*> backlog_;
 };
-
-// For an address that the kernel does not have, so that every port is free.
-uint16_t any_udp_port(std::optional<PortRange> ports);
 
 }  // namespace sluice::dpdk

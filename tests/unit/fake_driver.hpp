@@ -34,6 +34,8 @@ class FakeDriver final : public FrameDriver {
   }
 
   void send_copy(Bytes frame) override { sent.push_back(copy_of(frame)); }
+  uint16_t reserve_port(std::optional<PortRange> /*ports*/) override { return ++last_port_; }
+  void release_port(uint16_t /*port*/) override {}
 
   std::vector<Buffer> arriving;
   SocketAddress source;
@@ -41,6 +43,7 @@ class FakeDriver final : public FrameDriver {
 
  private:
   DriverInfo info_;
+  uint16_t last_port_ = 50000;
   std::vector<Buffer> space_;
   std::vector<Packet> loan_;
   std::vector<Buffer> received_;

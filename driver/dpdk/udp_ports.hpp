@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "driver/udp_socket.hpp"
+
+namespace sluice::dpdk {
+
+// The UDP ports that a driver of frames has taken on its address. If the kernel has that address too, a
+// socket holds each: the kernel would otherwise give the port away, or answer its frames with "port
+// unreachable".
+class UdpPorts {
+ public:
+  explicit UdpPorts(uint32_t ip);
+
+  // Throws Error.
+  uint16_t reserve(std::optional<PortRange> ports);
+  void release(uint16_t port) { taken_.erase(port); }
+
+ private:
+  uint32_t ip_;
+  bool kernel_has_address_;
+  std::map<uint16_t, std::optional<UdpSocket>> taken_;
+};
+
+}  // namespace sluice::dpdk
