@@ -43,10 +43,11 @@ std::unique_ptr<Driver> open_dpdk(const DriverOptions& options, Counters& counte
 
 std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& counters) {
   const DriverSpec spec = parse_driver_spec(options.spec);
-  if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk) {
+  if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
+      spec.kind == DriverSpec::Kind::kXdp) {
     return open_dpdk(options, counters);
   }
-  return open_udp(choose_interface(list_interfaces(), spec.interface), options.ports, counters);
+  return open_udp(choose_interface(list_interfaces(), spec.interface), options, counters);
 }
 
 }  // namespace sluice

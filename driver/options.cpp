@@ -55,6 +55,12 @@ Faults parse_faults(std::string_view text) {
   return faults;
 }
 
+uint8_t parse_class_number(std::string_view text, uint8_t most) {
+  const auto number = syntax::number<uint8_t>(text);
+  if (number && *number <= most) return *number;
+  throw Error("{} is not a traffic class; give a whole number from 0 to {}", in_quotes(text), most);
+}
+
 PortRange parse_port_range(std::string_view text) {
   const auto [before, after] = syntax::cut(text, '-');
   const uint16_t first = syntax::number<uint16_t>(before).value_or(0);

@@ -26,6 +26,9 @@ struct PortRange {
 struct TrafficClass {
   uint8_t dscp = 0;      // 0 to 63
   uint8_t priority = 0;  // IEEE 802.1p, 0 to 7
+
+  // The byte of the IP header that holds the DSCP.
+  uint8_t type_of_service() const { return dscp << 2; }
 };
 
 struct DriverOptions {
@@ -36,6 +39,9 @@ struct DriverOptions {
 
 // "loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7", or any part of that. Throws Error.
 Faults parse_faults(std::string_view text);
+
+// A whole number from 0 to `most`. Throws Error.
+uint8_t parse_class_number(std::string_view text, uint8_t most);
 
 // "7000-7099" or "7000". Throws Error.
 PortRange parse_port_range(std::string_view text);

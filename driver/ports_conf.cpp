@@ -19,14 +19,20 @@ std::map<std::string, std::string> parse_settings(std::string_view text) {
   const auto words = syntax::split(text, " \t=");
   for (size_t i = 0; i < words.size(); i += 2) {
     const std::string key = lower_case(words[i]);
-    if (key != "address" && key != "prefix" && key != "gateway") {
-      throw Error("unknown setting {}; use address, prefix or gateway", in_quotes(words[i]));
+    if (key != "address" && key != "prefix" && key != "gateway" && key != "vlan") {
+      throw Error("unknown setting {}; use address, prefix, gateway or vlan", in_quotes(words[i]));
     }
     if (i + 1 == words.size() || !settings.emplace(key, words[i + 1]).second) {
       throw Error("{} needs exactly one value; write {}", key, kExample);
     }
   }
   return settings;
+}
+
+uint16_t parse_vlan(std::string_view text) {
+  const uint16_t vlan = syntax::number<uint16_t>(text).value_or(0);
+  if (vlan >= 1 && vlan <= 4094) return vlan;
+  throw Error("{} is not a VLAN; give a number from 1 to 4094", in_quotes(text));
 }
 
 PortAddress parse_address(std::string_view text) {
@@ -37,13 +43,14 @@ PortAddress parse_address(std::string_view text) {
   if (!subnet) {
     throw Error("{} is not an IPv4 address with a prefix length; write {}", in_quotes(address), kExample);
   }
-  if (!settings.contains("gateway")) return {*subnet};
+  const uint16_t vlan = settings.contains("vlan") ? parse_vlan(settings["vlan"]) : 0;
+  if (!settings.contains("gateway")) return {.subnet = *subnet, .vlan = vlan};
   const auto gateway = syntax::ip(settings["gateway"]);
   if (!gateway || !subnet->contains(*gateway)) {
     throw Error("the gateway {} is not an address in {}; give one that is", in_quotes(settings["gateway"]),
                 address);
   }
-  return {*subnet, *gateway};
+  return {*subnet, *gateway, vlan};
 }
 
 }  // namespace

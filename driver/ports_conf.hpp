@@ -12,6 +12,7 @@ inline constexpr std::string_view kPortsConf = "/etc/sluice/ports.conf";
 struct PortAddress {
   Subnet subnet;
   uint32_t gateway = 0;  // 0 for none
+  uint16_t vlan = 0;     // 0 for none
 };
 
 // Looks the device up in the text of ports.conf. Throws Error if any line is wrong, or none is for the

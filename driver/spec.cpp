@@ -32,13 +32,13 @@ bool is_virtual_device(std::string_view name) {
          only("abcdefghijklmnopqrstuvwxyz0123456789_", name);
 }
 
-InterfaceSpec parse_interface(std::string_view text) {
+InterfaceSpec parse_interface(std::string_view driver, std::string_view text) {
   if (const auto ip = syntax::ip(text)) return {.subnet = Subnet{*ip, 32}};
   if (const auto subnet = syntax::subnet(text)) return {.subnet = subnet};
   if (text.size() > kMaxInterfaceName || only("0123456789.", text) || !printable(text) ||
       text.find_first_of("/ ") != std::string_view::npos) {
-    throw Error("{} is neither an interface nor a subnet; write udp, udp:eth1 or udp:10.1.0.0/16",
-                in_quotes(text));
+    throw Error("{0} is neither an interface nor a subnet; write {1}, {1}:eth1 or {1}:10.1.0.0/16",
+                in_quotes(text), driver);
   }
   return {.name = std::string(text)};
 }
@@ -90,10 +90,14 @@ DriverSpec parse_driver_spec(std::string_view text) {
   using enum DriverSpec::Kind;
   const auto [given, rest] = syntax::cut(text, ':');
   const std::string name = lower_case(given);
-  if (name == "udp") return {.kind = kUdp, .interface = rest ? parse_interface(*rest) : InterfaceSpec{}};
+  if (name == "udp")
+    return {.kind = kUdp, .interface = rest ? parse_interface(name, *rest) : InterfaceSpec{}};
+  if (name == "xdp")
+    return {.kind = kXdp, .interface = rest ? parse_interface(name, *rest) : InterfaceSpec{}};
   if (name == "dpdk") return {.kind = kDpdk, .devices = parse_devices(rest.value_or(""))};
   if (name != "auto" && name != "memif") {
-    throw Error("unknown driver {}; use auto, udp[:IFACE], memif or dpdk:DEVICE", in_quotes(given));
+    throw Error("unknown driver {}; use auto, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or dpdk:DEVICE",
+                in_quotes(given));
   }
   if (rest) throw Error("the {0} driver takes nothing after its name; write just {0}", name);
   return {.kind = name == "auto" ? kAuto : kMemif};

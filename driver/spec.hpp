@@ -26,10 +26,11 @@ struct DeviceSpec {
 };
 
 struct DriverSpec {
-  enum class Kind { kAuto, kUdp, kMemif, kDpdk };
+  enum class Kind { kAuto, kUdp, kMemif, kDpdk, kXdp, kVerbs };
   Kind kind = Kind::kAuto;
-  InterfaceSpec interface;          // for kUdp
+  InterfaceSpec interface;          // for kUdp and kXdp
   std::vector<DeviceSpec> devices;  // for kDpdk
+  std::string rdma_device;          // for kVerbs; empty for any
 };
 
 // These check the syntax only, and look at nothing on this host. They throw Error.

@@ -42,15 +42,16 @@ struct Envelope {
 // thread cancellation.
 class UdpDriver final : public Driver {
  public:
-  UdpDriver(const Interface& interface, std::optional<PortRange> ports, Counters& counters)
+  UdpDriver(const Interface& interface, const DriverOptions& options, Counters& counters)
       : counters_(counters),
-        socket_(interface.ip, ports),
+        socket_(interface.ip, options.ports),
         info_{.name = "udp:" + interface.name,
               .local = socket_.local(),
               .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders},
         send_space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * info_.max_packet)),
         receive_space_(std::make_unique_for_overwrite<std::byte[]>(kReceiveSlots * kSlotSize)) {
     configure_socket();
+    mark_packets(options.traffic_class);
     for (size_t i = 0; i < kLoan; ++i) loan_[i].data = &send_space_[i * info_.max_packet];
     for (size_t i = 0; i < kReceiveSlots; ++i) prepare_slot(i);
     received_.reserve(kReceiveSlots * kMaxSegments);
@@ -104,6 +105,15 @@ class UdpDriver final : public Driver {
     for (const auto& [forced, capped] : {std::pair(SO_RCVBUFFORCE, SO_RCVBUF), {SO_SNDBUFFORCE, SO_SNDBUF}}) {
       if (!socket_.try_set(SOL_SOCKET, forced, kSocketBuffer))
         socket_.try_set(SOL_SOCKET, capped, kSocketBuffer);
+    }
+  }
+
+  // In this order, since the type of service also sets a priority.
+  void mark_packets(TrafficClass wanted) {
+    if (!socket_.try_set(IPPROTO_IP, IP_TOS, wanted.type_of_service()) ||
+        !socket_.try_set(SOL_SOCKET, SO_PRIORITY, wanted.priority)) {
+      throw Error("cannot give a UDP socket priority {}: {}; without CAP_NET_ADMIN, use one from 0 to 6",
+                  wanted.priority, error_text());
     }
   }
 
@@ -262,9 +272,9 @@ class UdpDriver final : public Driver {
 
 }  // namespace
 
-std::unique_ptr<Driver> open_udp(const Interface& interface, std::optional<PortRange> ports,
+std::unique_ptr<Driver> open_udp(const Interface& interface, const DriverOptions& options,
                                  Counters& counters) {
-  return std::make_unique<UdpDriver>(interface, ports, counters);
+  return std::make_unique<UdpDriver>(interface, options, counters);
 }
 
 }  // namespace sluice

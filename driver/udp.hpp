@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "base/counters.hpp"
 #include "driver/driver.hpp"
@@ -11,7 +10,7 @@
 namespace sluice {
 
 // A kernel socket on the interface's address, with GSO and GRO.
-std::unique_ptr<Driver> open_udp(const Interface& interface, std::optional<PortRange> ports,
+std::unique_ptr<Driver> open_udp(const Interface& interface, const DriverOptions& options,
                                  Counters& counters);
 
 }  // namespace sluice

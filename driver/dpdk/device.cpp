@@ -1,10 +1,12 @@
 #include "driver/dpdk/device.hpp"
 
 #include <algorithm>
-#include <filesystem>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "base/time.hpp"
+#include "driver/dpdk/pci.hpp"
 #include "driver/dpdk/port_driver.hpp"
 #include "driver/interfaces.hpp"
 #include "driver/ports_conf.hpp"
@@ -18,12 +20,14 @@ constexpr uint32_t kJumboRoom = 10240;
 // What a device may put in a buffer beside a packet; af_packet's ring header is the largest.
 constexpr uint32_t kSlack = 128;
 
+constexpr Duration kLinkPatience = 10s;  // copper takes seconds to negotiate
+constexpr Duration kLinkCheckInterval = 1s;
+
 bool is_af_packet(const DeviceSpec& device) { return device.name.find("_af_packet") != std::string::npos; }
-bool is_af_xdp(const DeviceSpec& device) { return device.name.find("_af_xdp") != std::string::npos; }
 
 // Such a device taps a kernel interface.
 bool is_kernel_backed(const DeviceSpec& device) {
-  return is_af_packet(device) || is_af_xdp(device) || device.name.find("_tap") != std::string::npos ||
+  return is_af_packet(device) || device.name.find("_tap") != std::string::npos ||
          device.name.find("_pcap") != std::string::npos;
 }
 
@@ -32,7 +36,7 @@ uint32_t room_for(uint32_t mtu) { return mtu + kSlack <= kStandardRoom ? kStanda
 // The largest MTU that the device could have.
 uint32_t mtu_limit(const DeviceSpec& device, std::span<const Interface> interfaces) {
   if (!is_kernel_backed(device)) return kMaxMtu;
-  if (!is_af_packet(device) && !is_af_xdp(device)) return kStandardMtu;
+  if (!is_af_packet(device)) return kStandardMtu;
   const auto name = device.argument("iface");
   if (!name) throw Error("{0} needs an interface; write {0},iface=eth1", device.name);
   const auto interface = std::ranges::find(interfaces, *name, &Interface::name);
@@ -40,11 +44,13 @@ uint32_t mtu_limit(const DeviceSpec& device, std::span<const Interface> interfac
     throw Error("this host has no interface {}; name one that \"ip link\" lists", in_quotes(*name));
   }
   if (!interface->up) throw Error("the interface {0} is down; run \"ip link set {0} up\"", *name);
-  return std::min(interface->mtu, is_af_packet(device) ? kMaxMtu : kStandardMtu);
+  return std::min(interface->mtu, kMaxMtu);
 }
 
 std::string cure_for(const DeviceSpec& device) {
-  if (device.is_pci) return "bind it to vfio-pci, and check your access to /dev/vfio and \"ulimit -l\"";
+  if (device.is_pci)
+    return "check that DPDK's driver for it (librte-net-*) is installed, that no other program has it, and "
+           "that vfio-pci has its whole IOMMU group";
   if (is_kernel_backed(device)) return "check its arguments, and run as root or with network capabilities";
   return "check its name and arguments, and that DPDK's driver for it is installed";
 }
@@ -54,7 +60,7 @@ struct Started {
   Descriptor claim;
   std::unique_ptr<Pool> pool;
   std::unique_ptr<Port> port;
-  uint32_t mtu = 0;
+  Port::Settings settings;
 };
 
 // af_packet has the kernel's MTU, whatever DPDK is told, as far as a slot of its ring holds it. The kernel
@@ -70,35 +76,46 @@ void start_af_packet(DeviceSpec device, uint32_t limit, Started& started) {
     device.arguments += slot > kStandardRoom ? ",framecnt=256" : ",framecnt=1024";
   started.pool = std::make_unique<Pool>(2047, slot);
   started.port = std::make_unique<Port>(unique_name(device.name), device.arguments);
-  started.port->configure(kStandardMtu);
-  started.mtu = std::min(limit, slot - kSlack);
+  started.port->configure({});
+  started.settings.mtu = std::min(limit, slot - kSlack);
 }
 
-void start_port(const DeviceSpec& device, uint32_t limit, Started& started) {
+void start_port(const DeviceSpec& device, uint32_t limit, uint16_t vlan, Started& started) {
   try {
     if (is_af_packet(device)) {
       start_af_packet(device, limit, started);
     } else {
       started.port =
           std::make_unique<Port>(device.is_pci ? device.name : unique_name(device.name), device.arguments);
-      started.mtu = started.port->configure(limit);
-      // Enough for full queues both ways; af_xdp's are twice as long.
-      started.pool = std::make_unique<Pool>(is_af_xdp(device) ? 8191 : 4095, room_for(started.mtu));
+      started.settings =
+          started.port->configure({.mtu = limit, .vlan = vlan, .udp_checksums = device.is_pci});
+      // Enough for full queues both ways.
+      started.pool = std::make_unique<Pool>(4095, room_for(started.settings.mtu), started.port->numa_node());
     }
-    started.port->start(*started.pool);
+    started.port->set_up_queue(0, *started.pool);
+    started.port->start();
   } catch (const Error& error) {
     throw Error("DPDK cannot start {}: {}; {}", device.text(), error.what(), cure_for(device));
   }
 }
 
+void await_link(const DeviceSpec& device, const Port& port) {
+  const auto deadline = std::chrono::steady_clock::now() + kLinkPatience;
+  for (; !port.link_up(); std::this_thread::sleep_for(10ms)) {
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    throw Error("{} has no link; check its cable and switch port, and that a virtual function's parent is up",
+                device.name);
+  }
+}
+
 class DeviceDriver final : public PortDriver {
  public:
-  DeviceDriver(DriverInfo info, std::optional<PortRange> ports, Started started, bool taps_kernel,
-               Counters& counters)
-      : PortDriver(std::move(info), ports, std::move(started.pool), counters),
+  DeviceDriver(DriverInfo info, std::optional<PortRange> ports, Marking marking, Started started,
+               bool taps_kernel, Counters& counters)
+      : PortDriver(std::move(info), ports, marking, std::move(started.pool), counters),
         started_(std::move(started)),
         taps_kernel_(taps_kernel) {
-    use_port(started_.port.get());
+    use_port(*started_.port);
   }
 
   Burst receive() override {
@@ -111,6 +128,17 @@ class DeviceDriver final : public PortDriver {
     return burst;
   }
 
+  std::vector<Notice> take_notices() override {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_link_check_) return {};
+    next_link_check_ = now + kLinkCheckInterval;
+    const bool up = started_.port->link_up();
+    if (std::exchange(link_up_, up) && !up) {
+      report(fmt::format("{} has lost its link; check its cable and switch port", info().name));
+    }
+    return {};
+  }
+
  private:
   // A tap also sees what leaves the interface.
   bool from_here(const Packet& frame) const {
@@ -119,47 +147,52 @@ class DeviceDriver final : public PortDriver {
 
   Started started_;
   bool taps_kernel_;
+  bool link_up_ = true;
+  std::chrono::steady_clock::time_point next_link_check_;
 };
 
 // Null if the device is taken.
-std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, std::optional<PortRange> ports,
+std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const DriverOptions& options,
                                  Counters& counters) {
-  if (device.is_pci && !std::filesystem::exists("/sys/bus/pci/devices/" + device.name)) {
-    throw Error("this host has no PCI device {}; name one that \"lspci -D\" lists", device.name);
+  if (device.name.find("_af_xdp") != std::string::npos) {
+    throw Error("{} would take all traffic from the kernel, ssh included; use --driver xdp:IFACE",
+                device.name);
   }
   const auto interfaces = list_interfaces();
   const uint32_t limit = mtu_limit(device, interfaces);
-  const auto [subnet, gateway] = port_address(device);
+  if (device.is_pci) check_pci_device(device.name);
+  const auto [subnet, gateway, vlan] = port_address(device);
   // Any process could make a virtual device of the same name. What two cannot share is its address.
   Started started{.claim =
                       claim_name("sluice-dpdk-" + (device.is_pci ? device.name : ip_to_string(subnet.ip)))};
   if (!started.claim) return nullptr;
   start_eal(with_pci);
-  start_port(device, limit, started);
+  start_port(device, limit, vlan, started);
+  if (device.is_pci) await_link(device, *started.port);
   DriverInfo info{.name = "dpdk:" + device.text(),
                   .layer = Layer::kEthernet,
                   .local = {.ip = subnet.ip},
-                  .max_packet = started.mtu + kEthernetHeader,
+                  .max_packet = started.settings.mtu + kEthernetHeader,
                   .takes_merged = !is_kernel_backed(device),
                   .mac = started.port->mac(),
                   .prefix_length = subnet.prefix_length,
                   .gateway = gateway};
-  const bool taps_kernel = is_kernel_backed(device) && !is_af_xdp(device);
-  return std::make_unique<DeviceDriver>(std::move(info), ports, std::move(started), taps_kernel, counters);
+  const Marking marking{options.traffic_class, vlan, started.settings.udp_checksums};
+  return std::make_unique<DeviceDriver>(std::move(info), options.ports, marking, std::move(started),
+                                        is_kernel_backed(device), counters);
 }
 
 }  // namespace
 
-std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, std::optional<PortRange> ports,
+std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options,
                                          Counters& counters) {
   const bool with_pci = std::ranges::any_of(devices, &DeviceSpec::is_pci);
   for (const DeviceSpec& device : devices) {
-    if (auto driver = try_open(device, with_pci, ports, counters)) return driver;
+    if (auto driver = try_open(device, with_pci, options, counters)) return driver;
   }
   throw Error(
       "other ranks have taken every DPDK device that was named ({}); name one for each rank of the host, "
-      "with "
-      "an address of its own, as in dpdk:DEVICE;DEVICE",
+      "with an address of its own, as in dpdk:DEVICE;DEVICE, or share one through \"sluice nic\"",
       devices.size());
 }
 

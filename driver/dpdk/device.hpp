@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <span>
 
 #include "base/counters.hpp"
@@ -12,7 +11,7 @@
 namespace sluice::dpdk {
 
 // The dpdk: driver, on the first of the devices that no other endpoint of this host has taken. Throws Error.
-std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, std::optional<PortRange> ports,
+std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options,
                                          Counters& counters);
 
 }  // namespace sluice::dpdk

@@ -21,8 +21,6 @@
 namespace sluice::dpdk {
 namespace {
 
-constexpr int kMemoryMiB = 256;  // without hugepages; only what is touched counts
-
 // DPDK's thread may log while the process exits, so this is never destroyed.
 struct Log {
   std::mutex mutex;
@@ -40,14 +38,6 @@ ssize_t write_log(void* /*cookie*/, const char* text, size_t size) {
   return static_cast<ssize_t>(size);
 }
 
-bool has_free_hugepages() {
-  std::ifstream memory("/proc/meminfo");
-  for (std::string word; memory >> word;) {
-    if (long count = 0; word == "HugePages_Free:" && memory >> count) return count > 0;
-  }
-  return false;
-}
-
 std::vector<std::string> eal_arguments(bool with_pci) {
   std::vector<std::string> arguments = {"sluice", "--no-telemetry", "--log-level=error",
                                         fmt::format("--lcores=0@{}", sched_getcpu())};
@@ -56,8 +46,8 @@ std::vector<std::string> eal_arguments(bool with_pci) {
   if (with_pci && has_free_hugepages()) {
     arguments.emplace_back("--in-memory");
   } else {
-    arguments.insert(arguments.end(),
-                     {"--no-huge", "--no-shconf", "--iova-mode=va", "-m", std::to_string(kMemoryMiB)});
+    arguments.insert(arguments.end(), {"--no-huge", "--no-shconf", "--iova-mode=va", "-m",
+                                       std::to_string(kMemoryWithoutHugepages >> 20)});
   }
   return arguments;
 }
@@ -107,6 +97,14 @@ std::optional<std::string> initialise_aside(bool with_pci) {
 }
 
 }  // namespace
+
+bool has_free_hugepages() {
+  std::ifstream memory("/proc/meminfo");
+  for (std::string word; memory >> word;) {
+    if (long count = 0; word == "HugePages_Free:" && memory >> count) return count > 0;
+  }
+  return false;
+}
 
 void start_eal(bool with_pci) {
   static const bool started_with_pci = with_pci;

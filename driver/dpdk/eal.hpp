@@ -9,6 +9,11 @@
 // DPDK's process-wide environment, run as a guest in someone else's program.
 namespace sluice::dpdk {
 
+// Only what is touched counts, unless a PCI device locks it all.
+inline constexpr size_t kMemoryWithoutHugepages = size_t{256} << 20;
+
+bool has_free_hugepages();
+
 // Starts DPDK unless it is running. Throws Error.
 void start_eal(bool with_pci);
 

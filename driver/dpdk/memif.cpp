@@ -36,9 +36,9 @@ MemifKeys random_keys() {
 
 class MemifDriver final : public PortDriver {
  public:
-  MemifDriver(std::unique_ptr<Seat> seat, std::optional<PortRange> ports, Counters& counters)
-      : PortDriver(describe(seat->is_server()), ports, std::make_unique<Pool>(kBuffers, kStandardRoom),
-                   counters),
+  MemifDriver(std::unique_ptr<Seat> seat, const DriverOptions& options, Counters& counters)
+      : PortDriver(describe(seat->is_server()), options.ports, {options.traffic_class},
+                   std::make_unique<Pool>(kBuffers, kStandardRoom), counters),
         seat_(std::move(seat)) {}
 
   ~MemifDriver() override { part(); }
@@ -118,7 +118,7 @@ class MemifDriver final : public PortDriver {
     while (auto received = seat_->receive()) on_message(std::move(*received));
     if (connection_->port) report_progress(*connection_->port);
     if (connection_->up && connection_->other_up && connection_->held_socket) {
-      use_port(&connection_->port->port());
+      use_port(connection_->port->port());
       state_ = State::kRunning;
     } else if (seat_->other_has_left()) {
       part();
@@ -160,7 +160,7 @@ class MemifDriver final : public PortDriver {
     if (connection_ && connection_->peer && seat_->other_has_left()) {
       notices_.push_back({Notice::Kind::kGone, *connection_->peer});
     }
-    use_port(nullptr);
+    leave_ports();
     seat_->say_goodbye();  // first, so that the other rank knows why the port closes
     connection_.reset();
     seat_->hang_up();
@@ -176,11 +176,11 @@ class MemifDriver final : public PortDriver {
 
 }  // namespace
 
-std::unique_ptr<Driver> open_memif(std::optional<PortRange> ports, Counters& counters) {
+std::unique_ptr<Driver> open_memif(const DriverOptions& options, Counters& counters) {
   check_job_fits_cable();
   auto seat = std::make_unique<Seat>(job_name());
   start_eal(false);
-  return std::make_unique<MemifDriver>(std::move(seat), ports, counters);
+  return std::make_unique<MemifDriver>(std::move(seat), options, counters);
 }
 
 }  // namespace sluice::dpdk

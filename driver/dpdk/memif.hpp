@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 
 #include "base/counters.hpp"
 #include "driver/driver.hpp"
@@ -11,6 +10,6 @@ namespace sluice::dpdk {
 
 // One end of a cable between the two ranks of a job. It does not wait for the other end: the two connect
 // while they poll. Throws Error.
-std::unique_ptr<Driver> open_memif(std::optional<PortRange> ports, Counters& counters);
+std::unique_ptr<Driver> open_memif(const DriverOptions& options, Counters& counters);
 
 }  // namespace sluice::dpdk

@@ -80,8 +80,9 @@ void MemifPort::stop_serving() const {
 }
 
 void MemifPort::start(const Pool& pool) {
-  port_.configure(kStandardMtu);
-  port_.start(pool);
+  port_.configure({});
+  port_.set_up_queue(0, pool);
+  port_.start();
 }
 
 Descriptor MemifPort::share_control_socket() {

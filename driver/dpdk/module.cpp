@@ -1,10 +1,14 @@
 #include "driver/dpdk/device.hpp"
 #include "driver/dpdk/memif.hpp"
+#include "driver/dpdk/xdp.hpp"
 #include "driver/dpdk_module.hpp"
 
 sluice::Driver* sluice_open_dpdk(const sluice::DriverOptions& options, sluice::Counters& counters) {
   using namespace sluice;
   const DriverSpec spec = parse_driver_spec(options.spec);
-  if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options.ports, counters).release();
-  return dpdk::open_free_device(spec.devices, options.ports, counters).release();
+  if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options, counters).release();
+  if (spec.kind == DriverSpec::Kind::kXdp) {
+    return dpdk::open_xdp(choose_interface(list_interfaces(), spec.interface), options, counters).release();
+  }
+  return dpdk::open_free_device(spec.devices, options, counters).release();
 }

@@ -28,15 +28,32 @@ std::unique_lock<std::recursive_mutex> begin_step() {
 
 }  // namespace
 
-Pool::Pool(uint32_t count, uint32_t room) {
+Pool::Pool(uint32_t count, uint32_t room, int node) {
   const auto lock = begin_step();
   pool_ = rte_pktmbuf_pool_create_by_ops(unique_name("sluice").c_str(), count, kPoolCache, 0,
-                                         room + RTE_PKTMBUF_HEADROOM, SOCKET_ID_ANY, "ring_sp_sc");
+                                         room + RTE_PKTMBUF_HEADROOM, node, "ring_sp_sc");
   if (pool_ == nullptr) {
     throw Error(
-        "DPDK has no memory for {} packet buffers: {}; open fewer endpoints, or reserve more hugepages",
-        count, take_failure(rte_errno));
+        "DPDK has no memory for {} packet buffers: {}; open fewer endpoints, or reserve more hugepages with "
+        "\"echo 512 >/sys/devices/system/node/node{}/hugepages/hugepages-2048kB/nr_hugepages\"",
+        count, take_failure(rte_errno), std::max(node, 0));
   }
+}
+
+std::unique_ptr<Pool> Pool::of_pages(uint32_t count) {
+  const auto lock = begin_step();
+  constexpr unsigned kFlags =
+      RTE_MEMPOOL_F_NO_SPREAD | RTE_MEMPOOL_F_NO_IOVA_CONTIG | RTE_MEMPOOL_F_SP_PUT | RTE_MEMPOOL_F_SC_GET;
+  // The pool puts a cache line of its own before each buffer.
+  std::unique_ptr<Pool> pool(new Pool(
+      rte_mempool_create_empty(unique_name("sluice").c_str(), count, kPage - RTE_CACHE_LINE_SIZE, kPoolCache,
+                               sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, kFlags)));
+  if (pool->get() == nullptr || rte_mempool_populate_anon(pool->get()) <= 0) {
+    throw Error("no memory for {} packet buffers: {}", count, take_failure(rte_errno));
+  }
+  rte_pktmbuf_pool_init(pool->get(), nullptr);
+  rte_mempool_obj_iter(pool->get(), rte_pktmbuf_init, nullptr);
+  return pool;
 }
 
 Pool::~Pool() {
@@ -67,31 +84,44 @@ void Port::close() {
   rte_dev_remove(std::exchange(device_, nullptr));
 }
 
-uint32_t Port::configure(uint32_t wanted) {
+Port::Settings Port::configure(Settings wanted) {
   const auto lock = begin_step();
   rte_eth_dev_info device{};
   check(rte_eth_dev_info_get(id_, &device));
-  rte_eth_conf settings{};
-  settings.rxmode.mtu = std::min<uint32_t>({wanted, device.max_mtu, device.max_rx_pktlen - kEthernetHeader});
+  rte_eth_conf conf{};
+  conf.rxmode.mtu = std::min<uint32_t>({wanted.mtu, device.max_mtu, device.max_rx_pktlen - kEthernetHeader});
+  // A virtual function gets only the VLANs that it has asked for.
+  if (wanted.vlan != 0) conf.rxmode.offloads = device.rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
+  if (wanted.udp_checksums) conf.txmode.offloads = device.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
+  queues_ = wanted.queues;
+  vlan_to_admit_ = conf.rxmode.offloads != 0 ? wanted.vlan : 0;
+  int result = rte_eth_dev_configure(id_, queues_, queues_, &conf);
   // Some devices find out only now that they cannot take jumbo frames.
-  if (settings.rxmode.mtu > kStandardMtu) {
-    if (rte_eth_dev_configure(id_, 1, 1, &settings) == 0) return settings.rxmode.mtu;
-    settings.rxmode.mtu = kStandardMtu;
+  if (result < 0 && conf.rxmode.mtu > kStandardMtu) {
+    conf.rxmode.mtu = kStandardMtu;
     take_failure(0);
+    result = rte_eth_dev_configure(id_, queues_, queues_, &conf);
   }
-  check(rte_eth_dev_configure(id_, 1, 1, &settings));
-  return settings.rxmode.mtu;
+  check(result);
+  return {conf.rxmode.mtu, queues_, wanted.vlan, conf.txmode.offloads != 0};
 }
 
-void Port::start(const Pool& pool) {
+void Port::set_up_queue(uint16_t queue, const Pool& pool) {
   const auto lock = begin_step();
   uint16_t rx_descriptors = kDescriptors;
   uint16_t tx_descriptors = kDescriptors;
   check(rte_eth_dev_adjust_nb_rx_tx_desc(id_, &rx_descriptors, &tx_descriptors));
-  check(rte_eth_rx_queue_setup(id_, 0, rx_descriptors, SOCKET_ID_ANY, nullptr, pool.get()));
-  check(rte_eth_tx_queue_setup(id_, 0, tx_descriptors, SOCKET_ID_ANY, nullptr));
-  check(rte_eth_dev_start(id_));
+  check(rte_eth_rx_queue_setup(id_, queue, rx_descriptors, numa_node(), nullptr, pool.get()));
+  check(rte_eth_tx_queue_setup(id_, queue, tx_descriptors, numa_node(), nullptr));
 }
+
+void Port::start() {
+  const auto lock = begin_step();
+  check(rte_eth_dev_start(id_));
+  if (vlan_to_admit_ != 0) check(rte_eth_dev_vlan_filter(id_, vlan_to_admit_, 1));
+}
+
+int Port::numa_node() const { return rte_eth_dev_socket_id(id_); }
 
 MacAddress Port::mac() const {
   rte_ether_addr address{};
@@ -105,7 +135,12 @@ bool Port::link_up() const {
 }
 
 void Port::collect_counters(Counters& counters) {
-  rte_eth_stats stats{};
+  // af_xdp writes figures for each of its queues, past the room that the structure has for 16.
+  struct {
+    rte_eth_stats stats;
+    std::array<uint64_t, RTE_MAX_QUEUES_PER_PORT> spill;
+  } padded{};
+  rte_eth_stats& stats = padded.stats;
   if (rte_eth_stats_get(id_, &stats) != 0) return;
   const uint64_t overflows = stats.imissed + stats.rx_nombuf;
   counters.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);

@@ -20,8 +20,13 @@ inline constexpr uint32_t kStandardRoom = 2048;
 // Packet buffers for one driver. One thread at a time may use it.
 class Pool {
  public:
-  // Throws Error.
-  Pool(uint32_t count, uint32_t room);
+  static constexpr size_t kPage = 4096;
+
+  // Both throw Error. A `node` of -1 is any NUMA node.
+  Pool(uint32_t count, uint32_t room, int node = -1);
+  // One run of pages with a buffer in each, as AF_XDP needs.
+  static std::unique_ptr<Pool> of_pages(uint32_t count);
+
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool();
@@ -29,11 +34,13 @@ class Pool {
   rte_mempool* get() const { return pool_; }
 
  private:
+  explicit Pool(rte_mempool* pool) : pool_(pool) {}
+
   ProcessGuard guard_;
   rte_mempool* pool_;
 };
 
-// An Ethernet device of DPDK's, with one queue each way. Errors give the cause alone; the caller knows the
+// An Ethernet device of DPDK's. Errors give the cause alone; the caller knows the
 // cure.
 class Port {
  public:
@@ -43,15 +50,25 @@ class Port {
   Port& operator=(const Port&) = delete;
   ~Port();
 
-  // Returns the largest MTU up to `wanted` that the device takes.
-  uint32_t configure(uint32_t wanted);
+  struct Settings {
+    uint32_t mtu = kStandardMtu;
+    uint16_t queues = 1;
+    uint16_t vlan = 0;
+    bool udp_checksums = false;
+  };
+
+  // Returns as much of what is wanted as the device can do.
+  Settings configure(Settings wanted);
   // The pool must outlive the port.
-  void start(const Pool& pool);
+  void set_up_queue(uint16_t queue, const Pool& pool);
+  void start();
 
   // Stops and removes the device, without taking the control path's lock.
   void close();
 
   uint16_t id() const { return id_; }
+  uint16_t queues() const { return queues_; }
+  int numa_node() const;
   MacAddress mac() const;
   bool link_up() const;
   void collect_counters(Counters& counters);
@@ -60,6 +77,8 @@ class Port {
   ProcessGuard guard_;
   rte_device* device_ = nullptr;
   uint16_t id_ = 0;
+  uint16_t queues_ = 0;
+  uint16_t vlan_to_admit_ = 0;
   uint64_t counted_overflows_ = 0;
   uint64_t counted_tx_errors_ = 0;
 };

@@ -11,16 +11,15 @@ void use_pool_cache() { RTE_PER_LCORE(_lcore_id) = 0; }
 
 std::byte* data_of(rte_mbuf* buffer) { return rte_pktmbuf_mtod(buffer, std::byte*); }
 
-void set_length(rte_mbuf* buffer, size_t length) {
-  buffer->data_len = static_cast<uint16_t>(length);
-  buffer->pkt_len = static_cast<uint32_t>(length);
-}
-
 }  // namespace
 
-PortDriver::PortDriver(DriverInfo info, std::optional<PortRange> ports, std::unique_ptr<Pool> pool,
-                       Counters& counters)
-    : info_(std::move(info)), pool_(std::move(pool)), counters_(counters), udp_ports_(info_.local.ip) {
+PortDriver::PortDriver(DriverInfo info, std::optional<PortRange> ports, Marking marking,
+                       std::shared_ptr<Pool> pool, Counters& counters)
+    : info_(std::move(info)),
+      pool_(std::move(pool)),
+      counters_(counters),
+      marking_(marking),
+      udp_ports_(info_.local.ip) {
   info_.local.port = udp_ports_.reserve(ports);
   backlog_.reserve(kMaxBacklog + kBurst);
 }
@@ -30,17 +29,34 @@ Driver::Burst PortDriver::receive() {
   if (received_count_ > 0) rte_pktmbuf_free_bulk(received_buffers_.data(), std::exchange(received_count_, 0));
   if (port_ == nullptr) return {};
   if (!backlog_.empty()) flush_backlog();
-  received_count_ = rte_eth_rx_burst(port_->id(), 0, received_buffers_.data(), kBurst);
-  for (uint16_t i = 0; i < received_count_; ++i) {
-    received_[i] = {.data = data_of(received_buffers_[i]), .size = received_buffers_[i]->data_len};
+  poll_queues();
+  size_t count = 0;
+  for (rte_mbuf* buffer : std::span(received_buffers_).first(received_count_)) {
+    // Some devices spread a jumbo frame over two buffers, although it fits in one.
+    rte_pktmbuf_linearize(buffer);
+    if (marking_.untag(buffer)) {
+      received_[count++] = {.data = data_of(buffer), .size = buffer->data_len};
+    } else {
+      ++counters_.drop_foreign;
+    }
   }
-  return {std::span(received_).first(received_count_), received_count_ < kBurst};
+  return {std::span(received_).first(count), received_count_ < kBurst};
+}
+
+// The queue after the one that filled a burst goes first in the next.
+void PortDriver::poll_queues() {
+  for (size_t left = queues_.size(); left > 0 && received_count_ < kBurst; --left) {
+    const auto [port, index] = queues_[next_queue_];
+    if (++next_queue_ == queues_.size()) next_queue_ = 0;
+    received_count_ +=
+        rte_eth_rx_burst(port->id(), index, &received_buffers_[received_count_], kBurst - received_count_);
+  }
 }
 
 std::span<Packet> PortDriver::transmit(size_t count) {
   use_pool_cache();
   if (count > 0) {
-    for (size_t i = 0; i < count; ++i) set_length(lent_buffers_[i], loan_[i].size);
+    for (size_t i = 0; i < count; ++i) finish(lent_buffers_[i], loan_[i].size);
     const bool direct = port_ != nullptr && backlog_.empty();
     const size_t sent = direct ? rte_eth_tx_burst(port_->id(), 0, lent_buffers_.data(), count) : 0;
     if (sent < count)
@@ -60,13 +76,32 @@ void PortDriver::send_copy(Bytes frame) {
     return;
   }
   copy_bytes(data_of(buffer), frame);
-  set_length(buffer, frame.size());
+  finish(buffer, frame.size());
   backlog_.push_back(buffer);
   flush_backlog();
 }
 
 void PortDriver::collect_counters() {
-  if (port_ != nullptr) port_->collect_counters(counters_);
+  for (const auto& [port, index] : queues_) {
+    if (index == 0) port->collect_counters(counters_);
+  }
+}
+
+void PortDriver::use_port(Port& port) {
+  if (port_ == nullptr) port_ = &port;
+  for (uint16_t index = 0; index < port.queues(); ++index) queues_.push_back({&port, index});
+}
+
+void PortDriver::leave_ports() {
+  port_ = nullptr;
+  queues_.clear();
+  next_queue_ = 0;
+}
+
+void PortDriver::finish(rte_mbuf* buffer, size_t length) const {
+  buffer->data_len = static_cast<uint16_t>(length);
+  buffer->pkt_len = static_cast<uint32_t>(length);
+  if (marking_.any()) marking_.apply(buffer);
 }
 
 void PortDriver::flush_backlog() {

@@ -43,11 +43,21 @@ void set_driver(std::string_view value, Settings& settings) {
 
 constexpr std::array kTable{
     Setting{"--driver", "FI_SLUICE_DRIVER", "SPEC",
-            "What moves the frames: auto (the default), udp[:IFACE], memif or dpdk:DEVICE", Kind::kText,
-            set_driver},
+            "What moves the frames: auto (the default), udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or "
+            "dpdk:DEVICE",
+            Kind::kText, set_driver},
     Setting{"--ports", "FI_SLUICE_PORTS", "FIRST-LAST",
             "Use only these UDP ports, one for each rank of a host", Kind::kText,
             [](std::string_view value, Settings& to) { to.driver.ports = parse_port_range(value); }},
+    Setting{"--dscp", "FI_SLUICE_DSCP", "N", "Mark packets with this DSCP, from 0 to 63", Kind::kText,
+            [](std::string_view value, Settings& to) {
+              to.driver.traffic_class.dscp = parse_class_number(value, 63);
+            }},
+    Setting{"--priority", "FI_SLUICE_PRIORITY", "N", "Give frames this 802.1p priority, from 0 to 7",
+            Kind::kText,
+            [](std::string_view value, Settings& to) {
+              to.driver.traffic_class.priority = parse_class_number(value, 7);
+            }},
     Setting{"--faults", "FI_SLUICE_FAULTS", "LIST",
             "Damage frames on purpose, as in loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7",
             Kind::kText, [](std::string_view value, Settings& to) { to.faults = parse_faults(value); }},

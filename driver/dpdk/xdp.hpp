@@ -1,0 +1,16 @@
+#pragma once
+
+#include <memory>
+
+#include "base/counters.hpp"
+#include "driver/driver.hpp"
+#include "driver/interfaces.hpp"
+#include "driver/options.hpp"
+
+namespace sluice::dpdk {
+
+// The xdp: driver, on every queue of an interface that the kernel goes on using. Throws Error.
+std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions& options,
+                                 Counters& counters);
+
+}  // namespace sluice::dpdk
