@@ -48,7 +48,7 @@ def compare_with_tshark(rounds: int) -> None:
                            "inspect, 10 M from a pipe": partial(piped, 10 * MILLION)}, rounds)
     print_figures(results, {"seconds": "Time, s", "mib": "Peak memory, MiB"})
     *_, one, ten = results.values()
-    print_goals(*(Goal(f"tshark's time / inspect's, {name}",
-                       results[f"tshark, {name}"]["seconds"] / results[f"inspect, {name}"]["seconds"], at_least=20)
-                  for name in PAYLOADS),
+    ratios = {name: results[f"tshark, {name}"]["seconds"] / results[f"inspect, {name}"]["seconds"]
+              for name in PAYLOADS}
+    print_goals(*(Goal(f"tshark's time / inspect's, {name}", ratios[name], at_least=20) for name in ratios),
                 Goal("memory for 10 M / for 1 M", ten["mib"] / one["mib"], at_most=1.2))

@@ -29,7 +29,7 @@ void Analysis::note(Symptom symptom, const Frame& frame) {
   Sighting& sighting = summary_.sightings[index(symptom)];
   if (sighting.count++ > 0) return;
   sighting.where = fmt::format("first in frame {}", frame.number);
-  if (summary_.sources.size() > 1) sighting.where += " of " + summary_.sources.back();
+  if (names_sources_) sighting.where += " of " + summary_.sources.back();
   if (frame.layers.is_datagram) sighting.where += ", " + to_string(frame.layers.path);
 }
 
@@ -98,6 +98,8 @@ void Analysis::add_sluice(const Frame& frame) {
     last->number++;
     last->flags = 0;
     last->offset += last->length - wire::kOverhead - last->sack_size;
+    if (i + 1 == frame.unseen_parts && last->length > 0)
+      last->length = (layers.payload_length - 1) % last->length + 1;
     add_part(frame, *last, wire::SackView({}));
   }
 }
@@ -138,6 +140,7 @@ void Analysis::blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCou
     sighting.count += here;
     if (here <= most) continue;
     most = here;
+    sighting.share = static_cast<double>(here) / static_cast<double>(std::max(here, flow.counts.frames));
     sighting.where = "most on " + to_string(flow.path);
   }
 }

@@ -11,6 +11,7 @@ namespace sluice::pcap {
 struct Sighting {
   uint64_t count = 0;
   std::string where;  // the first frame, or the worst flow
+  double share = 0;   // of that flow's frames
 };
 
 // All that the reports say.
@@ -30,7 +31,8 @@ struct Summary {
 // Adds up the frames of one or more captures.
 class Analysis {
  public:
-  explicit Analysis(bool keeps_timelines) : keeps_timelines_(keeps_timelines) {}
+  Analysis(bool keeps_timelines, bool names_sources)
+      : keeps_timelines_(keeps_timelines), names_sources_(names_sources) {}
 
   void begin_source(const std::string& name);
   void add(const Frame& frame);
@@ -54,10 +56,11 @@ class Analysis {
   void blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&));
 
   bool keeps_timelines_;
+  bool names_sources_;
   Summary summary_;
   Time first_ = kNever;
   Time last_{};
-  std::array<uint64_t, 12> by_header_{};
+  std::array<uint64_t, kHeaderKinds> by_header_{};
   std::unordered_map<FlowKey, Flow, HashBytes> flows_;
   std::unordered_set<Socket, HashBytes> sluice_sockets_;
   std::unordered_map<Path, uint64_t, HashBytes> hellos_;

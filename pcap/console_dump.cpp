@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kRowSize = 16;
 constexpr size_t kUsualHeaderOffset = 0x40;
 constexpr size_t kMaxLine = 1024;
+constexpr size_t kMaxBinary = 1 << 20;
 constexpr size_t kMaxText = 256 << 20;
 
 using Words = std::span<const std::string_view>;
@@ -103,9 +104,7 @@ class ConsoleCapture final : public Capture {
     }
   }
 
-  bool empty() const {
-    return std::ranges::all_of(dumps_, [](const Dump& dump) { return dump.buffer.empty(); });
-  }
+  bool empty() const { return !has_rows_; }
 
   std::optional<Record> next() override {
     // Prose may quote the message without a dump.
@@ -134,12 +133,14 @@ class ConsoleCapture final : public Capture {
     if (dump == nullptr || offset != dump->buffer.size()) return;
     dump->row_end = *offset + kRowSize;
     dump->add_bytes(bytes);
+    has_rows_ = true;
   }
 
   std::vector<Dump> dumps_;
   std::map<std::string, size_t> newest_;  // by process, since their lines interleave
   std::string process_;
   size_t next_ = 0;
+  bool has_rows_ = false;
 };
 
 }  // namespace
@@ -148,8 +149,9 @@ std::unique_ptr<Capture> read_console_dumps(File file, const std::string& name) 
   auto capture = std::make_unique<ConsoleCapture>();
   std::string line;
   size_t size = 0;
-  // No text has a zero byte, so this ends soon in a file of another kind.
-  for (int letter = 0; (letter = std::getc(file.get())) > 0;) {
+  for (int letter = 0; (letter = std::getc(file.get())) != EOF;) {
+    // A job's log may hold a stray zero byte. A file of another kind keeps having them.
+    if (letter == 0 && size > kMaxBinary && capture->empty()) break;
     if (++size > kMaxText) {
       throw Error("{} is more than {} MiB of text; cut out the part with the dumps", name, kMaxText >> 20);
     }
@@ -161,7 +163,8 @@ std::unique_ptr<Capture> read_console_dumps(File file, const std::string& name) 
     }
   }
   capture->add_line(lower_case(line));
-  if (capture->empty() || std::feof(file.get()) == 0) {
+  if (std::ferror(file.get()) != 0) throw Error("cannot read all of {}; try again", name);
+  if (capture->empty()) {
     throw Error("{} is not a capture; give pcap, pcapng or UTF-8 text with usNIC dumps, not compressed",
                 name);
   }

@@ -3,6 +3,9 @@
 namespace sluice::pcap {
 namespace {
 
+// Above what any kernel merges. A false length must not make work without end.
+constexpr size_t kMaxMerged = 256;
+
 std::optional<wire::Header> header_of(Bytes bytes) {
   if (bytes.size() < wire::kHeaderSize) return std::nullopt;
   return load<wire::Header>(bytes.data());
@@ -68,7 +71,7 @@ void Decoder::find_parts() {
   if (!first || first->length < wire::kOverhead) return;
   const size_t all = (layers.payload_length + first->length - 1) / first->length;
   const size_t seen = frame_.parts.size() - (frame_.parts.back().header ? 0 : 1);
-  frame_.unseen_parts = all - std::min(all, seen);
+  frame_.unseen_parts = std::min(all - std::min(all, seen), kMaxMerged);
 }
 
 Part Decoder::whole_part(Bytes rest) {

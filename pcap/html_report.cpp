@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kListedFlows = 200;
 constexpr size_t kPlottedFlows = 6;
+constexpr int kMeansAPlot = 50;
 constexpr size_t kMatrixPeers = 24;
 
 constexpr std::string_view kHead = R"(<html lang="en"><meta charset="utf-8">
@@ -24,9 +25,10 @@ p{margin:0;color:var(--soft);overflow-wrap:anywhere}
 .cards{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(340px,100%),1fr));gap:10px 20px}
 .finding{border-left:4px solid #d1242f;padding:0 10px;overflow-wrap:anywhere}.finding p{font-size:13px}
 .harmless{border-color:#8b949e}.finding small{display:block;text-transform:uppercase;color:var(--soft)}
-.wide{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums;font-size:14px}
-th,td{padding:3px 10px;text-align:right;white-space:nowrap;border-bottom:1px solid var(--rule)}
-tr>:first-child{text-align:left;padding-left:0}.matrix td{text-align:center}
+.wide{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums;font-size:13px}
+th,td{padding:3px 6px;text-align:right;white-space:nowrap;border-bottom:1px solid var(--rule)}
+tr>:first-child{text-align:left;padding-left:0}.matrix tr>*+*{text-align:center}
+.beside{display:flex;flex-wrap:wrap;gap:0 40px}.beside>div{max-width:100%}
 svg text{font-size:11px;fill:var(--soft)}.grid{stroke:var(--rule)}circle{fill:#d1242f}
 polyline{fill:none;stroke:currentColor;stroke-width:1.5;stroke-linejoin:round}
 .legend span{margin-right:16px;font-size:13px;display:inline-block}
@@ -46,9 +48,10 @@ std::string escaped(std::string_view text) {
 std::string findings(const Summary& summary) {
   std::string html;
   for (const Finding& finding : findings_of(summary)) {
-    html += fmt::format("<div class=\"finding{}\"><small>{}</small>{}<p>{}</p></div>\n",
-                        finding.origin == Origin::kCapture ? " harmless" : "",
-                        escaped(name_of(finding.origin)), escaped(finding.what), escaped(finding.why));
+    html +=
+        fmt::format("<div class=\"finding{}\"><small>{}</small><b>{}</b><p>{}</p><p>{}</p></div>\n",
+                    finding.origin == Origin::kCapture ? " harmless" : "", escaped(name_of(finding.origin)),
+                    escaped(finding.what), escaped(finding.where), escaped(finding.why));
   }
   return "<h2>Findings</h2>" +
          (html.empty() ? "<p>No fault was found.</p>" : "<div class=cards>" + html + "</div>");
@@ -72,19 +75,29 @@ std::string flows(const Summary& summary) {
 struct Curves {
   std::vector<Curve> sequence, throughput, round_trip;
 
-  void add(const Timeline& timeline, Time start, Duration unit) {
+  void add(const Timeline& timeline, Time start, Duration span, Duration unit) {
+    const auto x = [&](size_t bin) {
+      return std::chrono::duration<double>(timeline.start_of(bin) - start) / unit;
+    };
+    const std::span bins = timeline.bins();
     Curve& frames = sequence.emplace_back();
+    double sum = 0;
+    for (size_t i = 0; i < bins.size(); i++) {
+      frames.line.push_back({x(i), sum += static_cast<double>(bins[i].frames)});
+      if (bins[i].resends > 0) frames.marks.push_back(frames.line.back());
+    }
+
+    // Means over short bins would show only the bursts.
+    const size_t step = 1 + span / kMeansAPlot / timeline.width();
+    const double microseconds = static_cast<double>(step * (timeline.width() / 1us));
     Curve& rate = throughput.emplace_back();
     Curve& delay = round_trip.emplace_back();
-    double sum = 0;
-    for (size_t i = 0; i < timeline.bins().size(); i++) {
-      const Timeline::Bin& bin = timeline.bins()[i];
-      const double x = std::chrono::duration<double>(timeline.start_of(i) - start) / unit;
-      frames.line.push_back({x, sum += static_cast<double>(bin.frames)});
-      if (bin.resends > 0) frames.marks.push_back(frames.line.back());
-      rate.line.push_back({x, static_cast<double>(bin.bytes) / static_cast<double>(timeline.width() / 1us)});
-      if (bin.round_trips == 0) continue;
-      delay.line.push_back({x, 1e6 * bin.round_trip_seconds / static_cast<double>(bin.round_trips)});
+    for (size_t i = 0; i < bins.size(); i += step) {
+      Timeline::Bin all;
+      for (const Timeline::Bin& bin : bins.subspan(i, std::min(step, bins.size() - i))) all += bin;
+      rate.line.push_back({x(i), static_cast<double>(all.bytes) / microseconds});
+      if (all.round_trips == 0) continue;
+      delay.line.push_back({x(i), 1e6 * all.round_trip_seconds / static_cast<double>(all.round_trips)});
     }
   }
 };
@@ -102,7 +115,7 @@ std::string plots(const Summary& summary) {
   for (const Flow& flow : shown) {
     legend += fmt::format("<span><b class=c{}>&#9632;</b> {}</span>", curves.sequence.size(),
                           escaped(to_string(flow.path)));
-    curves.add(flow.timeline, start, is_short ? 1ms : 1s);
+    curves.add(flow.timeline, start, summary.span, is_short ? 1ms : 1s);
   }
   return fmt::format(
       "<div class=cards><div><h2>Time and sequence</h2>{}</div>\n<div><h2>Throughput</h2>{}</div>\n"
@@ -153,7 +166,10 @@ std::string html_report(const Summary& summary) {
   std::string html = fmt::format("{}{}<h1>{}</h1>\n", kPageStart, kHead, escaped(title_of(summary)));
   for (const std::string& line : overview_of(summary)) html += fmt::format("<p>{}</p>\n", escaped(line));
   html += findings(summary);
-  if (!summary.flows.empty()) html += plots(summary) + loss_matrix(summary) + flows(summary);
+  if (!summary.flows.empty()) {
+    html += fmt::format("{}<div class=beside><div>{}</div><div>{}</div></div>", plots(summary),
+                        loss_matrix(summary), flows(summary));
+  }
   return html + "</html>\n";
 }
 

@@ -14,6 +14,7 @@ constexpr uint16_t kTypeIpv6 = 0x86dd;
 constexpr uint16_t kTypeServiceVlan = 0x88a8;
 constexpr uint16_t kTypeOldServiceVlan = 0x9100;
 constexpr uint16_t kTypeMacControl = 0x8808;
+constexpr uint16_t kTypePpp = 0x880b;
 constexpr uint16_t kTypeBridged = 0x6558;
 constexpr uint16_t kTypeErspan = 0x88be;
 constexpr uint16_t kTypeErspan3 = 0x22eb;
@@ -208,20 +209,30 @@ class Stripper {
     return is_unfinished ? Checksum::kOffloaded : Checksum::kBad;
   }
 
-  // RFC 2784 and RFC 2890; draft-foschiano-erspan.
+  // RFC 2784, RFC 2890 and RFC 2637; draft-foschiano-erspan.
   void gre() {
-    constexpr uint16_t kOptionalFields = 0xb000;  // checksum, key, sequence number
+    constexpr uint16_t kOptionalFields = 0xb080;  // checksum, key, sequence number, PPTP's ack
     constexpr uint16_t kSequenced = 0x1000;
-    constexpr uint16_t kRoutingOrVersion = 0x4007;
+    constexpr uint16_t kRoutingOrLaterVersion = 0x4006;
     if (!has(4)) return;
     const uint16_t flags = word(0);
     const uint16_t type = word(2);
-    if ((flags & kRoutingOrVersion) != 0) return;
+    if ((flags & kRoutingOrLaterVersion) != 0) return;
     if (!take(Header::kGre, size_t{4} * (1 + std::popcount<uint16_t>(flags & kOptionalFields)))) return;
+    if (type == kTypePpp) return ppp();
     if (type == kTypeBridged) return ethernet();
     if (type == kTypeErspan3 || (type == kTypeErspan && (flags & kSequenced) != 0)) return erspan();
     if (type != kTypeErspan) return ether_type(type);
     if (take(Header::kErspan1, 0)) ethernet();
+  }
+
+  // RFC 1661. The address, the control field and the protocol's first byte may each be left out.
+  void ppp() {
+    if (rest_.size() < 4) return;
+    size_t size = word(0) == 0xff03 ? 2 : 0;
+    size += byte(size) == 0 ? 2 : 1;
+    const uint8_t protocol = byte(size - 1);
+    if ((protocol == 0x21 || protocol == 0x57) && take(Header::kPpp, size)) ip();
   }
 
   void erspan() {
@@ -249,8 +260,8 @@ class Stripper {
 }  // namespace
 
 std::string_view name_of(Header header) {
-  constexpr std::array kNames = {"ethernet", "cooked", "loopback", "ipv4",    "ipv6",    "udp",
-                                 "vlan",     "gre",    "erspan1",  "erspan2", "erspan3", "vxlan"};
+  constexpr std::array kNames = {"ethernet", "cooked", "loopback", "ipv4",    "ipv6",    "udp",  "vlan",
+                                 "gre",      "ppp",    "erspan1",  "erspan2", "erspan3", "vxlan"};
   return kNames[static_cast<size_t>(header)];
 }
 

@@ -16,11 +16,14 @@ enum class Header : uint8_t {
   // Those from here on are encapsulation.
   kVlan,
   kGre,
+  kPpp,
   kErspan1,
   kErspan2,
   kErspan3,
   kVxlan,
 };
+
+inline constexpr size_t kHeaderKinds = static_cast<size_t>(Header::kVxlan) + 1;
 
 std::string_view name_of(Header header);
 inline bool is_encapsulation(Header header) { return header >= Header::kVlan; }

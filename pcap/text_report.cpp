@@ -38,7 +38,8 @@ std::string text_report(const Summary& summary) {
   for (const Finding& finding : findings) {
     if (origin != finding.origin) text += fmt::format("\n{}\n", name_of(finding.origin));
     origin = finding.origin;
-    text += fmt::format("  {}\n{}", finding.what, wrapped(finding.why, "    "));
+    text += fmt::format("  {}{}{}\n{}", finding.what, finding.where.empty() ? "" : ", ", finding.where,
+                        wrapped(finding.why, "    "));
   }
   return text;
 }

@@ -30,14 +30,14 @@ std::string tally(const std::array<uint64_t, Size>& counts) {
   return list;
 }
 
-std::string is_it_normal(uint64_t losses, uint64_t frames) {
-  const double share = static_cast<double>(losses) / static_cast<double>(std::max(frames, losses));
-  const char* judgement = share < 1e-4 ? "which is normal and costs nothing"
-                          : share < 1e-3
-                              ? "which is normal when many ranks send to one, and costs little"
-                              : "more than a sound network loses: check switch buffers, receive rings "
-                                "and the ports' error counters";
-  return fmt::format(" That is {} of the frames, {}.", percent_text(share), judgement);
+// Judged by the worst flow, since many sound ones would hide it in an average.
+std::string is_it_normal(const Sighting& losses) {
+  const char* judgement =
+      "That is more than a sound network loses: check switch buffers, receive rings and the ports' error "
+      "counters.";
+  if (losses.share < 1e-3) judgement = "That is normal when many ranks send to one, and costs little.";
+  if (losses.share < 1e-4 || losses.count < 3) judgement = "So few are normal, and cost nothing.";
+  return fmt::format(" They are {} of that flow's frames. {}", percent_text(losses.share), judgement);
 }
 
 }  // namespace
@@ -98,14 +98,12 @@ std::vector<Finding> findings_of(const Summary& summary) {
     const Explanation& explanation = explain(symptom);
     std::string why(explanation.why);
     if (symptom == Symptom::kLost || symptom == Symptom::kLostFurtherOn) {
-      why += is_it_normal(sighting.count, summary.totals.frames);
+      why += is_it_normal(sighting);
     }
-    findings.push_back({explanation.origin,
-                        fmt::format("{}, {}", counted(sighting.count, explanation.what), sighting.where),
-                        why});
+    findings.push_back({explanation.origin, counted(sighting.count, explanation.what), sighting.where, why});
   }
   for (const std::string& flaw : summary.flaws) {
-    findings.push_back({Origin::kCapture, flaw, "The figures are those of the frames that were read."});
+    findings.push_back({Origin::kCapture, flaw, "", "The figures are those of the frames that were read."});
   }
   return findings;
 }

@@ -8,6 +8,7 @@ namespace sluice::pcap {
 struct Finding {
   Origin origin;
   std::string what;
+  std::string where;  // may be empty
   std::string why;
 };
 

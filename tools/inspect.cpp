@@ -101,7 +101,7 @@ class Inspection {
         left_(number_option(arguments, "--count").value_or(UINT64_MAX)),
         filter_(option(arguments, "--filter")),
         inner_filter_(option(arguments, "--inner-filter")),
-        analysis_(page_.has_value()) {
+        analysis_(page_.has_value(), numbers_files) {
     if (wanted_ && (numbers_files || page_ || filter_ || inner_filter_)) {
       throw Error("--frame shows one frame of one capture; leave out other captures, --html and filters");
     }

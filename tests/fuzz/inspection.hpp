@@ -44,7 +44,7 @@ class Inspection {
 
   Decoder decoder_;
   FieldReader fields_;
-  Analysis analysis_{true};
+  Analysis analysis_{true, true};
   uint64_t count_ = 0;
 };
 

@@ -33,7 +33,8 @@ def sluice(number: int, payload: bytes = b"x" * 20, *, kind: int = BULK, flags: 
            offset: int | None = None, connection: int = 7) -> bytes:
     """A frame with a good CRC and a tag of zeros."""
     place = number * len(payload) % 2**32 if offset is None else offset
-    frame = struct.pack("<4sBBHIIQ8xI", b"SLU\1", kind, flags, 56 + len(payload), connection, ack, number, place)
+    length = 56 + len(payload)
+    frame = struct.pack("<4sBBHIIQ8xI", b"SLU\1", kind, flags, length, connection, ack, number, place)
     frame += payload + bytes(16)
     return frame + struct.pack("<I", crc32c(frame))
 
@@ -92,6 +93,7 @@ TUNNELS: list[tuple[str, Callable[[bytes], bytes]]] = [
     ("vlan vlan", lambda frame: tagged(tagged(frame), 0x88A8)),
     ("gre", lambda frame: gre("0000", frame[12:])),
     ("gre", lambda frame: gre("b000 6558 00000000 00000001 00000002", frame, "fd00::1", "fd00::2")),
+    ("gre ppp", lambda frame: gre("3081 880b 00000001 00000002 00000003 ff030021", frame[14:])),
     ("gre erspan1", lambda frame: gre("0000 88be", frame)),
     ("gre erspan2", lambda frame: gre("1000 88be 00000001 10000001 00000000", frame)),
     ("gre erspan3", lambda frame: gre("1000 22eb 00000001 20000001 00000000 00000000", frame)),

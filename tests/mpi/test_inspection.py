@@ -13,8 +13,8 @@ from typing import Any
 
 import pytest
 
-from tests.lab.captures import (TUNNELS, crc32c, findings, flipped, flow_totals, frames_of, inspect, lines, pcap,
-                                sluice, udp)
+from tests.lab.captures import (TUNNELS, crc32c, findings, flipped, flow_totals, frames_of, inspect, lines,
+                                pcap, sluice, udp)
 from tests.lab.hosts import Lab, run
 from tests.lab.jobs import FAULTS, SLUICE
 from tests.lab.packets import UDP_PAYLOAD, Tap
@@ -64,7 +64,8 @@ def test_the_report_agrees_with_the_counters(rig: Rig, lab: Lab) -> None:
 
 def test_verdicts_are_the_same_in_every_tunnel(faulty: Recording) -> None:
     def verdicts(frames: list[bytes]) -> list[tuple[str, str]]:
-        return [(line["protocol"], line["verdict"]) for line in lines("--keylog", faulty.keys, given=pcap(frames))]
+        found = lines("--keylog", faulty.keys, given=pcap(frames))
+        return [(line["protocol"], line["verdict"]) for line in found]
 
     # Some tunnels carry only IP, and take its type from the frame.
     frames = [frame for frame in frames_of(faulty.capture) if frame[12:15] == b"\x08\0\x45"][:2000]
@@ -82,7 +83,7 @@ def test_the_key_log_opens_frames_and_exposes_forgeries(rig: Rig) -> None:
     opened = [part for part in parts_of(lines("--keylog", job.keys, job.capture)) if part["encrypted"]]
     assert {part["auth"] for part in opened} == {"good"}
     records = Counter(record["type"] for part in opened for record in part.get("records", []))
-    assert records["eager"] + records["request"] == job.counters["tx_messages"] - job.counters["self_messages"]
+    assert records["eager"] + records["request"] == job.counters["tx_messages"]
 
     frame = max(frames_of(job.capture), key=len)
     body = flipped(frame[UDP_PAYLOAD:-4], -20)
@@ -109,7 +110,7 @@ def test_the_dissector_shows_the_same_fields(faulty: Recording, tmp_path: Path) 
     # Wireshark and `inspect` give up at different places in a frame whose IP or UDP header is damaged.
     frames = frames_of(faulty.capture)
     frames = [udp(frame[UDP_PAYLOAD:]) for frame in frames if frame[UDP_PAYLOAD:].startswith(b"SLU")]
-    frames += [udp(sluice(0) + sluice(1)), udp(sluice(0, kind=99)), udp(flipped(sluice(0), 1)), udp(sluice(0)[:20])]
+    frames += map(udp, [sluice(0) + sluice(1), sluice(0, kind=99), flipped(sluice(0), 1), sluice(0)[:20]])
     capture = tmp_path / "all.pcap"
     capture.write_bytes(pcap([*frames, udp(sluice(0, bytes(2000)))], snap=1600))
 
@@ -117,7 +118,8 @@ def test_the_dissector_shows_the_same_fields(faulty: Recording, tmp_path: Path) 
     for line in lines(capture):
         fields: dict[str, list[str]] = {}
         for part in line["sluice"]:
-            records = [(f"record.{name}", value) for each in part.pop("records", []) for name, value in each.items()]
+            records = [(f"record.{name}", value)
+                       for each in part.pop("records", []) for name, value in each.items()]
             for name, value in [*part.items(), *records]:
                 if name != "auth":
                     fields.setdefault(f"sluice.{name}", []).append(str(value))
@@ -131,8 +133,9 @@ def test_the_dissector_shows_the_same_fields(faulty: Recording, tmp_path: Path) 
 
 
 def test_a_live_interface_is_read_until_a_signal(lab: Lab) -> None:
-    command = [*lab.hosts[1].prefix, SLUICE, "inspect", "--json", "--interface", "eth1", "--filter", "udp"]
-    with subprocess.Popen(["timeout", "20", *command], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    command = ["timeout", "20", *lab.hosts[1].prefix, str(SLUICE), "inspect", "--json", "--interface", "eth1",
+               "--filter", "udp"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout and process.stderr and b"listening" in process.stderr.readline()
         with Tap(lab.hosts[0]) as tap:
             tap.send(flipped(udp(sluice(0)), -1))

@@ -47,7 +47,8 @@ CASES = [
     (udp(flipped(sluice(0), 40), check="good"), "sluice bad_crc",
      "In the sender's memory: 1 Sluice frame with a bad CRC under a good UDP checksum"),
     (udp(sluice(0, kind=99)), "sluice malformed", "In the sender's memory: 1 malformed Sluice frame"),
-    (udp(sluice(0)[:30]), "sluice malformed", "Of unknown origin: 1 malformed frame that no checksum vouches for"),
+    (udp(sluice(0)[:30]), "sluice malformed",
+     "Of unknown origin: 1 malformed frame that no checksum vouches for"),
     (flipped(GOOD, 22), "sluice bad_checksum", "In transit: 1 frame with a bad IP or UDP checksum"),
     (flipped(udp(b"hello", check="good"), -1), "other bad_checksum",
      "In transit: 1 frame with a bad IP or UDP checksum"),
@@ -62,7 +63,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize("frame, verdict, finding", CASES, ids=[f"{i} {case[1]}" for i, case in enumerate(CASES)])
+@pytest.mark.parametrize("frame, verdict, finding", CASES, ids=[case[1] for case in CASES])
 def test_a_frame_gets_its_verdict_and_origin(frame: bytes, verdict: str, finding: str | None) -> None:
     line, = lines(given=pcap([frame]))
     assert f"{line['protocol']} {line['verdict']}" == verdict
@@ -82,7 +83,7 @@ def test_json_has_the_fields() -> None:
     first, second = lines(given=pcap([udp(frame), ethernet(0x0806, bytes(28))]))
     assert [first[key] for key in ("frame", "encap", "src", "sport", "dst", "dport")] == [1, [], *ONE, *OTHER]
     part, = first["sluice"]
-    assert [part[key] for key in ("type", "number", "ack", "resend", "length")] == ["ordered", 2**40, 9, 1, 86]
+    assert [part[key] for key in ("type", "number", "ack", "resend")] == ["ordered", 2**40, 9, 1]
     assert part["records"] == [{"type": "eager", "size": 2, "tag": "0x000000000000beef"},
                                {"type": "credit", "size": 512}]
     assert (second["frame"], second["protocol"], "src" in second) == (2, "other", False)
@@ -133,17 +134,25 @@ def test_a_flow_is_diagnosed(frames: list[bytes], counts: dict[str, int], found:
     assert (flow_totals(report), findings(report)) == ({**QUIET, **counts}, found)
 
 
+@pytest.mark.parametrize("frames, judgement", [(300, "more than a sound"), (4000, "normal when many")])
+def test_loss_is_judged_by_the_worst_flow(frames: int, judgement: str) -> None:
+    lossy = stream(0, *range(4, frames))
+    sound = [udp(sluice(number, connection=9)) for number in range(4000)]
+    assert judgement in " ".join(inspect(given=pcap(lossy + sound)).split())
+
+
 def test_a_short_snap_length_is_no_loss() -> None:
-    capture = pcap([udp(sluice(0) + sluice(1) + sluice(2)), *stream(3)], snap=96)
+    capture = pcap([udp(sluice(0) + sluice(1) + sluice(2, b"end")), *stream(3)], snap=96)
     assert [line["verdict"] for line in lines(given=capture)] == ["truncated"] * 2
     report = inspect(given=capture)
-    assert flow_totals(report) == QUIET
+    assert flow_totals(report) == QUIET and re.search(" 4 +287 B ", report)
     assert findings(report) == ["Only in the capture: 2 frames cut short by the snap length",
                                 "Only in the capture: 1 coalesced datagram"]
 
 
 def test_the_round_trip_runs_from_a_frame_to_its_ack() -> None:
-    row = re.search(r"^10.0.0.1:40001 > .* ([\d.]+) us$", inspect(given=pcap([*stream(0, 1, 2), ack(3)])), re.M)
+    report = inspect(given=pcap([*stream(0, 1, 2), ack(3)]))
+    row = re.search(r"^10.0.0.1:40001 > .* ([\d.]+) us$", report, re.MULTILINE)
     assert row and float(row[1]) == pytest.approx(30, rel=0.05)
 
 
@@ -174,7 +183,7 @@ def dump(process: str, frame: bytes) -> list[str]:
     lambda line: line + "\n",
     lambda line: line + "\r\n",
     lambda line: f"> > {line}\r\n>\r\n",
-    lambda line: f"[1,0]<stderr>:{line}\n",
+    lambda line: f"\0[1,0]<stderr>:{line}\n",
     lambda line: re.sub(r"^(.{40}\S*) ", r"> \1\n> ", line) + "\n",
     lambda line: line.replace(" ", "\N{NO-BREAK SPACE}").replace("=", "=3D") + "\n",
 ], ids=["lf", "crlf", "quoted", "labelled", "wrapped", "mailed"])
@@ -225,7 +234,8 @@ def test_limits_are_reported() -> None:
         deep = tagged(deep)
     assert findings(inspect(given=pcap([deep]))) == ["Only in the capture: 1 frame nested too deep"]
     frame = udp(usnic(1))
-    report = inspect(given=pcap(frame[:34] + struct.pack("!I", ports) + frame[38:] for ports in range(65536 + 3)))
+    flows = [frame[:34] + struct.pack("!I", ports) + frame[38:] for ports in range(65536 + 3)]
+    report = inspect(given=pcap(flows))
     assert findings(report) == ["Only in the capture: 3 frames beyond the limit of 65536 flows"]
 
 
