@@ -14,6 +14,7 @@ namespace sluice {
   X(rx_messages)           \
   X(self_messages)         \
   X(shm_messages)          \
+  X(shm_single_copy_bytes) \
   X(unexpected_messages)   \
   X(credit_stalls)         \
   X(retransmits)           \

@@ -47,7 +47,8 @@ class UdpDriver final : public Driver {
         socket_(interface.ip, options.ports),
         info_{.name = "udp:" + interface.name,
               .local = socket_.local(),
-              .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders},
+              .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders,
+              .polls_by_system_call = true},
         send_space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * info_.max_packet)),
         receive_space_(std::make_unique_for_overwrite<std::byte[]>(kReceiveSlots * kSlotSize)) {
     configure_socket();

@@ -27,7 +27,7 @@ constinit fi_provider provider{.version = FI_VERSION(SLUICE_MAJOR, SLUICE_MINOR)
 int define_variables() {
   for (const Setting& setting : setting_table()) {
     const std::string name = lower_case(setting.variable + kVariablePrefix.size());
-    const fi_param_type type = setting.kind == Setting::Kind::kSwitch ? FI_PARAM_BOOL : FI_PARAM_STRING;
+    const fi_param_type type = *setting.value_name == '\0' ? FI_PARAM_BOOL : FI_PARAM_STRING;
     fi_param_define(&provider, name.c_str(), type, "%s", setting.help);
   }
   return 0;

@@ -1,3 +1,3 @@
-foreach(layer net wire security transport message core endpoint)
+foreach(layer net wire security transport message core local endpoint)
   add_subdirectory(${layer})
 endforeach()

@@ -23,6 +23,7 @@ const char* origin_of(const Setting& setting, const Arguments& arguments) {
 std::string checked_value(const Setting& setting, const Arguments& arguments) {
   const auto option = arguments.options.find(setting.option);
   const bool given = option != arguments.options.end();
+  if (given && setting.kind == Setting::Kind::kOffSwitch) return "0";
   std::string value(trimmed(given ? option->second : environment_value(setting.variable)));
   if (value.empty()) {
     if (given) throw Error("{}: the value is empty; give {}", setting.option, setting.value_name);

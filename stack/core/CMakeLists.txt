@@ -1,2 +1,2 @@
-sluice_layer(core SOURCES connection.cpp core.cpp farewell.cpp loopback.cpp peer_table.cpp switchboard.cpp
+sluice_layer(core SOURCES connection.cpp context.cpp core.cpp farewell.cpp loopback.cpp peer_table.cpp switchboard.cpp
              USES transport message)

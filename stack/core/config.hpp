@@ -12,6 +12,7 @@ namespace sluice::core {
 
 struct Config {
   SocketAddress local;
+  wire::HostId host{};
   uint32_t max_frame = wire::kEthernetFrame;
   bool takes_merged = true;
   Duration peer_timeout = 60s;

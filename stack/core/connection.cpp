@@ -137,7 +137,9 @@ bool Connection::write(Packet& packet, Time now) {
   }
   transport::Link& link = session_->link;
   transport::PlannedFrame frame;
-  if (!link.plan_frame({channel_.outbox.end(), channel_.bulk_out.end, holding_}, packet.data, now, frame)) {
+  if (!link.plan_frame(
+          {channel_.outbox.end(), channel_.bulk_out.end, holding_, context_.messenger.is_flooded(channel_)},
+          packet.data, now, frame)) {
     link.watch(channel_.state == Channel::State::kOpen || channel_.is_receiving());
     return false;
   }
@@ -241,22 +243,10 @@ void Connection::time_out(Time now) {
 }
 
 void Connection::lose(const std::string& reason) {
-  const bool only_goodbye_is_left =
-      channel_.said_bye && channel_.copies == 0 &&
-      channel_.outbox.end() - channel_.outbox.begin() <= sizeof(wire::ByeRecord);
-  if (channel_.state == Channel::State::kOpen && !only_goodbye_is_left) {
-    context_.counters.peers_lost++;
-    context_.config.report(fmt::format("lost peer {}: {}", to_string(socket_), reason));
-  } else if (channel_.is_receiving()) {
-    context_.config.report(
-        fmt::format("peer {} closed before its message had crossed; complete every send before "
-                    "MPI_Finalize",
-                    to_string(socket_)));
-  }
   stats_ = stats();
   state_ = State::kOver;
   session_.reset();
-  context_.messenger.on_peer_gone(channel_);
+  part_from(channel_, socket_, reason, context_);
 }
 
 bool Connection::close(Time now) {
@@ -267,10 +257,7 @@ bool Connection::close(Time now) {
 PeerStats Connection::stats() const {
   PeerStats stats = stats_;
   stats.address = socket_;
-  stats.state = channel_.state == Channel::State::kPeerClosed ? "closed"
-                : channel_.state == Channel::State::kLost     ? "lost"
-                : is_open()                                   ? "open"
-                                                              : "connecting";
+  stats.state = state_name(channel_, is_open());
   if (!is_open()) return stats;
   const transport::Link& link = session_->link;
   if (link.round_trip().known()) stats.round_trip = link.round_trip().smoothed();

@@ -3,8 +3,9 @@
 #include <memory>
 
 #include "base/packet.hpp"
-#include "stack/core/config.hpp"
+#include "stack/core/context.hpp"
 #include "stack/core/farewell.hpp"
+#include "stack/core/peer_stats.hpp"
 #include "stack/core/peer_table.hpp"
 #include "stack/core/timer_heap.hpp"
 #include "stack/message/messenger.hpp"
@@ -14,23 +15,9 @@
 namespace sluice::core {
 
 // What all connections of an endpoint share.
-struct ConnectionContext {
-  const Config& config;
+struct ConnectionContext : Context {
   const security::Identity& identity;
-  message::Messenger& messenger;
-  Counters& counters;
   transport::LinkContext links;
-};
-
-struct PeerStats {
-  SocketAddress address;
-  std::string_view state;
-  Duration round_trip{};
-  uint64_t window = 0;
-  uint32_t frame_size = 0;
-  uint64_t tx_frames = 0;
-  uint64_t rx_frames = 0;
-  uint64_t retransmits = 0;
 };
 
 // Carries one peer's channel over the network: first the handshake, then a sealed link, and last a tombstone.
@@ -68,6 +55,7 @@ class Connection {
   bool has_full_frame() const {
     return session_->link.unsent(channel_.outbox.end()) >= session_->link.payload_room();
   }
+  bool is_pausing() const { return is_open() && session_->link.is_pausing(); }
   void release() { holding_ = false; }
 
   // For a closing endpoint: says goodbye when it can, and returns whether the peer may be left.

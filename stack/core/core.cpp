@@ -19,11 +19,11 @@ Config checked(Config config) {
 Core::Core(Config config, CompletionHandler& handler, Counters& counters)
     : config_(checked(std::move(config))),
       counters_(counters),
-      identity_(config_.local, config_.encrypt, config_.key_file, config_.random),
+      identity_(config_.local, config_.encrypt, config_.key_file, config_.random, config_.host),
       address_(wire::encode(identity_.address())),
-      messenger_(handler, counters, ready_, config_.first_offset),
+      messenger_(handler, counters, switchboard_, config_.first_offset),
       loopback_(messenger_, messenger_.channel(kSelf)),
-      switchboard_(config_, identity_, peers_, messenger_, ready_, counters) {
+      switchboard_(context(), identity_, peers_, clock_) {
   add_peer(address_);
 }
 
@@ -36,20 +36,18 @@ PeerId Core::add_peer(const wire::AddressBytes& address) {
 }
 
 Status Core::send(const Send& send, bool may_hold) {
-  const Status status = messenger_.send(messenger_.channel(send.peer), send);
+  message::Channel& channel = messenger_.channel(send.peer);
+  const Status status = messenger_.send(channel, send);
   if (status != Status::kOk) return status;
-  if (send.peer != kSelf) [[likely]] {
-    switchboard_.on_send(send.peer, may_hold, clock_.now());
-  } else {
-    counters_.self_messages++;
-    loopback_.pump();
-  }
+  if (send.peer == kSelf) counters_.self_messages++;
+  channel.carrier->on_send(channel, may_hold);
   return status;
 }
 
-// Only a connection can show that the source of a blocked receive has died.
 void Core::reach_source(const Selector& selector) {
-  if (selector.peer != kAnyPeer && selector.peer != kSelf) switchboard_.reach(selector.peer, clock_.now());
+  if (selector.peer == kAnyPeer) return;
+  message::Channel& channel = messenger_.channel(selector.peer);
+  channel.carrier->reach(channel);
 }
 
 Status Core::receive(const Receive& receive) {
@@ -62,12 +60,14 @@ Status Core::probe(const Selector& selector, MessageInfo& found, void* claim) {
   return messenger_.probe(selector, found, claim);
 }
 
-void Core::poll(Burst burst) {
+bool Core::poll(Burst burst) {
   const Time now = clock_.now();
   if (!burst.packets.empty()) switchboard_.receive(burst.packets, {now, now - drained_at_});
   if (burst.drained) drained_at_ = now;
   if (switchboard_.next_timer() <= now) switchboard_.run_timers(now);
-  if (loopback_.has_work()) loopback_.pump();
+  if (!loopback_.has_work()) return false;
+  loopback_.pump();
+  return true;
 }
 
 bool Core::close() {

@@ -28,9 +28,9 @@ class Core {
 
   // Times are the caller's monotonic clock.
   void set_time(Time wall) { clock_.advance(wall); }
-  // Takes a burst, which may be empty, and runs the timers.
-  void poll(Burst burst);
-  bool has_output() const { return !ready_.empty(); }
+  // Takes a burst, which may be empty, and runs the timers. Returns whether a send to self moved on.
+  bool poll(Burst burst);
+  bool has_output() const { return switchboard_.has_output(); }
   size_t transmit(std::span<Packet> buffers) { return switchboard_.transmit(buffers, clock_.now()); }
   // When to poll again if nothing arrives.
   Time next_poll() const {
@@ -39,6 +39,12 @@ class Core {
 
   bool wants_notices() { return switchboard_.wants_notices(); }
   void on_notice(const Notice& notice) { switchboard_.on_notice(notice, clock_.now()); }
+
+  // For a carrier of the caller's own, which takes over the channels of some peers.
+  Context context() { return {config_, messenger_, counters_}; }
+  PeerTable& peers() { return peers_; }
+  Time now() const { return clock_.now(); }
+  bool uses_network() const { return switchboard_.is_used(); }
 
   // Call it between polls until it returns true.
   bool close();
@@ -52,11 +58,10 @@ class Core {
   security::Identity identity_;
   wire::AddressBytes address_;
   PeerTable peers_;
-  message::PeerQueue ready_;
+  RunningClock clock_;
   message::Messenger messenger_;
   Loopback loopback_;
   Switchboard switchboard_;
-  RunningClock clock_;
   Time drained_at_{};
   Time closing_since_ = kNever;
   bool told_of_wait_ = false;

@@ -16,10 +16,9 @@ bool Farewell::is_over(const message::Channel& channel, bool owes_ack, bool conn
   if (channel.gone) return true;
   if (!channel.said_bye) return false;
   const bool peer_listens = channel.state == message::Channel::State::kOpen;
-  const uint64_t unacked = channel.outbox.end() - channel.outbox.begin();
+  const uint64_t unacked = channel.unacked();
   // What was reported as sent is waited for as long as the peer lives.
-  if (peer_listens &&
-      (unacked > sizeof(wire::ByeRecord) || channel.copies > 0 || !channel.send_extents.empty())) {
+  if (peer_listens && (unacked > sizeof(wire::ByeRecord) || channel.owes_bytes())) {
     return false;
   }
   if (unacked == 0 && !owes_ack) return true;

@@ -7,10 +7,16 @@
 namespace sluice::core {
 
 // Carries an endpoint's channel to itself, so that sends to self follow the same rules as any other.
-class Loopback {
+class Loopback final : public message::Carrier {
  public:
   Loopback(message::Messenger& messenger, message::Channel& channel)
-      : messenger_(messenger), channel_(channel) {}
+      : messenger_(messenger), channel_(channel) {
+    channel.carrier = this;
+  }
+
+  void on_send(message::Channel& /*channel*/, bool /*may_hold*/) override { pump(); }
+  void reach(message::Channel& /*channel*/) override {}
+  void wake(message::Channel& /*channel*/) override {}
 
   bool has_work() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }
 

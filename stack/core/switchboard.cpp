@@ -11,16 +11,18 @@ uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socke
 
 }  // namespace
 
-Switchboard::Switchboard(const Config& config, const security::Identity& identity, PeerTable& peers,
-                         message::Messenger& messenger, message::PeerQueue& ready, Counters& counters)
+Switchboard::Switchboard(const Context& context, const security::Identity& identity, PeerTable& peers,
+                         const RunningClock& clock)
     : peers_(peers),
-      ready_(ready),
-      context_{config,
+      clock_(clock),
+      context_{context,
                identity,
-               messenger,
-               counters,
-               {counters, {config.peer_timeout}, config.epochs.first_number, config.first_offset, {}}},
-      id_mask_(security::draw<uint32_t>(config.random)) {}
+               {context.counters,
+                {context.config.peer_timeout},
+                context.config.epochs.first_number,
+                context.config.first_offset,
+                {}}},
+      id_mask_(security::draw<uint32_t>(context.config.random)) {}
 
 Connection& Switchboard::connection_to(PeerId peer, Time now) {
   if (Connection* known = find(peer)) return *known;
@@ -47,17 +49,18 @@ void Switchboard::pace_heartbeats() {
 Connection& Switchboard::greet(PeerId peer, Time now) {
   Connection& connection = connection_to(peer, now);
   connection.reach(peers_[peer], now);
-  wake(connection);
+  attend(connection);
   return connection;
 }
 
-void Switchboard::wake(Connection& connection) {
+void Switchboard::attend(Connection& connection) {
   ready_.push(connection.peer());
   timers_.fire_by(&connection, connection.deadline());
 }
 
-void Switchboard::on_send(PeerId peer, bool may_hold, Time now) {
-  Connection& connection = reach(peer, now);
+void Switchboard::on_send(message::Channel& channel, bool may_hold) {
+  const PeerId peer = channel.peer;
+  Connection& connection = reach(peer);
   if (may_hold && connection.hold_back(run_)) {
     held_.push(peer);
     if (!connection.has_full_frame()) return;
@@ -156,6 +159,8 @@ size_t Switchboard::transmit(std::span<Packet> buffers, Time now) {
     const size_t end = std::min(buffers.size(), count + kFramesPerTurn);
     while (count < end && connection->write(buffers[count], now))
       context_.counters.tx_bytes += buffers[count++].size;
+    if (connection->is_pausing()) [[unlikely]]
+      held_.push(connection->peer());
     if (count == end) ready_.push(connection->peer());
     timers_.fire_by(connection, connection->deadline());
   }
@@ -167,7 +172,7 @@ void Switchboard::on_notice(const Notice& notice, Time now) {
   const auto found = newest_at_socket_.find(key_of(notice.peer));
   if (found == newest_at_socket_.end()) return;
   found->second->on_notice(notice.kind, now);
-  wake(*found->second);
+  attend(*found->second);
 }
 
 std::optional<SocketAddress> Switchboard::close(Time now) {

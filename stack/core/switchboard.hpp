@@ -4,22 +4,24 @@
 #include <vector>
 
 #include "stack/core/connection.hpp"
+#include "stack/core/peer_queue.hpp"
+#include "stack/core/running_clock.hpp"
 
 namespace sluice::core {
 
 // All connections of an endpoint: hands each its frames, its timers and its turn to send. A poll touches only
 // those that have something to do.
-class Switchboard {
+class Switchboard final : public message::Carrier {
  public:
-  Switchboard(const Config& config, const security::Identity& identity, PeerTable& peers,
-              message::Messenger& messenger, message::PeerQueue& ready, Counters& counters);
+  Switchboard(const Context& context, const security::Identity& identity, PeerTable& peers,
+              const RunningClock& clock);
 
-  // An operation now depends on the peer.
-  Connection& reach(PeerId peer, Time now) {
-    Connection* connection = find(peer);
-    return connection && connection->is_open() ? *connection : greet(peer, now);
-  }
-  void on_send(PeerId peer, bool may_hold, Time now);
+  void on_send(message::Channel& channel, bool may_hold) override;
+  void reach(message::Channel& channel) override { reach(channel.peer); }
+  void wake(message::Channel& channel) override { ready_.push(channel.peer); }
+
+  bool is_used() const { return !all_.empty(); }
+  bool has_output() const { return !ready_.empty(); }
   // Lets go of messages that wait to share a frame.
   void end_run();
 
@@ -41,15 +43,20 @@ class Switchboard {
   Connection* find(PeerId peer) const {
     return peer < connections_.size() ? connections_[peer].get() : nullptr;
   }
+  Connection& reach(PeerId peer) {
+    Connection* connection = find(peer);
+    return connection && connection->is_open() ? *connection : greet(peer, clock_.now());
+  }
   Connection& connection_to(PeerId peer, Time now);
   Connection& greet(PeerId peer, Time now);
   void on_frame(MutableBytes bytes, transport::Arrival arrival);
   void on_hello(const wire::FrameView& frame, MutableBytes bytes, Time now);
-  void wake(Connection& connection);
+  void attend(Connection& connection);
   void pace_heartbeats();
 
   PeerTable& peers_;
-  message::PeerQueue& ready_;
+  const RunningClock& clock_;
+  PeerQueue ready_;
   ConnectionContext context_;
   // A connection's id is its peer's place in the table under this mask, so that frames meant for an earlier
   // process on this port find nothing.
@@ -58,7 +65,7 @@ class Switchboard {
   std::vector<Connection*> all_;
   std::unordered_map<uint64_t, Connection*> newest_at_socket_;
   TimerHeap<Connection> timers_;
-  message::PeerQueue held_;
+  PeerQueue held_;  // and those that we pause: both get another look at the next poll
   uint64_t run_ = 1;
   bool found_overdue_ = false;
   bool closing_ = false;

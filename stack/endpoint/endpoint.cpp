@@ -8,22 +8,19 @@
 #include "driver/capture.hpp"
 #include "driver/faults.hpp"
 #include "driver/open.hpp"
+#include "driver/spec.hpp"
 #include "stack/core/core.hpp"
 #include "stack/endpoint/keeper.hpp"
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
+#include "stack/endpoint/progress_loop.hpp"
 #include "stack/endpoint/stats_file.hpp"
-#include "stack/endpoint/waiting.hpp"
 #include "stack/net/ethernet_port.hpp"
 
 namespace sluice {
 namespace {
 
-// A run of sends never reads completions, so it has to look for acks by itself.
-constexpr Duration kPollWhileSending = 20us;
 constexpr Duration kClosingPause = 50us;
-
-Time read_clock() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
 void fill_random(MutableBytes bytes) {
   if (RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size())) != 1) {
@@ -57,8 +54,14 @@ std::unique_ptr<Driver> open_wire(const Settings& settings, Counters& counters) 
   return driver;
 }
 
+// memif is a cable between two ranks of one host, so shared memory would leave it nothing to carry.
+bool shares_memory(const Settings& settings) {
+  return settings.shm && parse_driver_spec(settings.driver.spec).kind != DriverSpec::Kind::kMemif;
+}
+
 core::Config config_of(const Settings& settings, const DriverInfo& driver) {
   return {.local = driver.local,
+          .host = shares_memory(settings) ? local::host_id() : wire::HostId{},
           .max_frame = driver.max_packet,
           .takes_merged = driver.takes_merged,
           .peer_timeout = settings.peer_timeout,
@@ -71,114 +74,69 @@ core::Config config_of(const Settings& settings, const DriverInfo& driver) {
 
 }  // namespace
 
-class Endpoint::Impl {
- public:
-  Impl(const Settings& settings, CompletionHandler& handler, ProgressLock& lock)
-      : driver_(open_wire(settings, counters_)),
-        stats_file_(own_file(settings.stats_folder, driver_->info().local, "json")),
-        core(config_of(settings, driver_->info()), handler, counters_),
-        buffers_(driver_->transmit(0)),
-        lock_(lock) {
-    keeper_.emplace(lock, [this] { return poll_as_keeper(); });
+struct Endpoint::Impl {
+  Impl(const Settings& settings, CompletionHandler& handler, ProgressLock& progress_lock)
+      : driver(open_wire(settings, counters)),
+        stats_file(own_file(settings.stats_folder, driver->info().local, "json")),
+        core(config_of(settings, driver->info()), handler, counters),
+        local(shares_memory(settings) ? std::make_unique<local::LocalPeers>(core) : nullptr),
+        loop(core, *driver, local.get()),
+        lock(progress_lock) {
+    keeper.emplace(
+        lock,
+        [this] {
+          counters.keeper_polls++;
+          return poll();
+        },
+        [this] {
+          if (local) local->look_out();
+        });
   }
 
-  bool is_inherited() const { return getpid() != process_; }
-
-  Status send(const Send& send) {
-    keeper_->on_application_send();
-    const Status status = core.send(send, keeper_->is_alert());
-    if (core.has_output() || status == Status::kAgain) {
-      flush();
-      if (now_ - polled_at_ > kPollWhileSending) exchange();
-    }
-    return status;
+  bool poll() {
+    const bool moved = loop.poll();
+    // A launcher kills the job soon after a loss, and the counters are then wanted most.
+    if (counters.peers_lost != 0 && !std::exchange(saved_after_loss, true)) [[unlikely]]
+      save_stats();
+    return moved;
   }
-
-  // Sends what a call of the application has given rise to.
-  void flush() {
-    if (!core.has_output()) return;
-    core.set_time(now_ = read_clock());
-    transmit();
-  }
-
-  void poll() {
-    keeper_->on_application_poll();
-    core.end_run();
-    exchange();
-  }
-
-  bool should_yield() { return waiting_.should_yield(now_, moved_at_); }
 
   void close() {
-    keeper_.reset();
-    for (;;) {
-      std::unique_lock hold(lock_);
-      const bool closed = core.close();
-      exchange();
-      if (closed) break;
-      if (now_ - moved_at_ < kClosingPause) continue;
+    keeper.reset();
+    for (bool closed = false; !closed;) {
+      std::unique_lock hold(lock);
+      closed = core.close();
+      closed = (!local || local->close()) && closed;
+      if (poll() || closed) continue;
       hold.unlock();
       std::this_thread::sleep_for(kClosingPause);
     }
     save_stats();
   }
 
- private:
-  bool poll_as_keeper() {
-    counters_.keeper_polls++;
-    core.end_run();
-    exchange();
-    return moved_at_ == now_;
+  Stats stats() {
+    driver->collect_counters();
+    Stats result{driver->info().name, driver->info().local, counters, core.peer_stats()};
+    if (local) local->add_stats(result.peers);
+    return result;
   }
 
-  // One burst in and one out, on one reading of the clock.
-  void exchange() {
-    const Burst burst = driver_->receive();
-    core.set_time(polled_at_ = now_ = read_clock());
-    core.poll(burst);
-    if (!burst.packets.empty()) moved_at_ = now_;
-    if (core.has_output()) transmit();
-    if (core.wants_notices()) [[unlikely]] {
-      for (const Notice& notice : driver_->take_notices()) core.on_notice(notice);
-    }
-    // A launcher kills the job soon after a loss, and the counters are then wanted most.
-    if (counters_.peers_lost != 0 && !std::exchange(saved_after_loss_, true)) [[unlikely]]
-      save_stats();
+  void save_stats() try {
+    if (!stats_file.empty()) write_stats(stats_file, stats());
+  } catch (const Error& error) {
+    report(error.what());
   }
 
-  void transmit() {
-    const size_t count = core.transmit(buffers_);
-    if (count > 0) moved_at_ = now_;
-    if (count > 0 || buffers_.empty()) buffers_ = driver_->transmit(count);
-  }
-
-  void save_stats() {
-    if (stats_file_.empty()) return;
-    driver_->collect_counters();
-    try {
-      write_stats(stats_file_, {driver_->info().name, driver_->info().local, counters_, core.peer_stats()});
-    } catch (const Error& error) {
-      report(error.what());
-    }
-  }
-
-  Counters counters_;
-  std::unique_ptr<Driver> driver_;
-  std::filesystem::path stats_file_;
-
- public:
+  Counters counters;
+  std::unique_ptr<Driver> driver;
+  std::filesystem::path stats_file;
   core::Core core;
-
- private:
-  std::span<Packet> buffers_;
-  ProgressLock& lock_;
-  pid_t process_ = getpid();
-  Time now_{};
-  Time polled_at_{};
-  Time moved_at_{};
-  Waiting waiting_;
-  bool saved_after_loss_ = false;
-  std::optional<Keeper> keeper_;
+  std::unique_ptr<local::LocalPeers> local;
+  ProgressLoop loop;
+  ProgressLock& lock;
+  pid_t process = getpid();
+  bool saved_after_loss = false;
+  std::optional<Keeper> keeper;
 };
 
 Endpoint::Endpoint(const Settings& settings, CompletionHandler& handler, ProgressLock& lock)
@@ -186,7 +144,7 @@ Endpoint::Endpoint(const Settings& settings, CompletionHandler& handler, Progres
 
 Endpoint::~Endpoint() {
   // The keeper does not exist in a child, and the device and the peers are the parent's.
-  if (impl_->is_inherited()) {
+  if (getpid() != impl_->process) {
     std::ignore = impl_.release();
     return;
   }
@@ -198,21 +156,38 @@ Endpoint::~Endpoint() {
 }
 
 const wire::AddressBytes& Endpoint::address() const { return impl_->core.address(); }
-PeerId Endpoint::add_peer(const wire::AddressBytes& address) { return impl_->core.add_peer(address); }
-Status Endpoint::send(const Send& send) { return impl_->send(send); }
 bool Endpoint::cancel(void* context) { return impl_->core.cancel(context); }
-void Endpoint::poll() { impl_->poll(); }
-bool Endpoint::should_yield() { return impl_->should_yield(); }
+bool Endpoint::should_yield() { return impl_->loop.should_yield(); }
+
+PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
+  const PeerId peer = impl_->core.add_peer(address);
+  if (impl_->local) impl_->local->consider(peer, wire::decode_address(address));
+  return peer;
+}
+
+void Endpoint::poll() {
+  impl_->keeper->on_application_poll();
+  impl_->poll();
+}
+
+Status Endpoint::send(const Send& send) {
+  impl_->keeper->on_application_send();
+  const Status status = impl_->core.send(send, impl_->keeper->is_alert());
+  if (status == Status::kAgain) [[unlikely]]
+    impl_->poll();
+  impl_->loop.flush();
+  return status;
+}
 
 Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);
-  impl_->flush();
+  impl_->loop.flush();
   return status;
 }
 
 Status Endpoint::receive_claimed(MutableBytes buffer, Ticket ticket) {
   const Status status = impl_->core.receive_claimed(buffer, ticket);
-  impl_->flush();
+  impl_->loop.flush();
   return status;
 }
 

@@ -48,7 +48,7 @@ class Endpoint {
   bool should_yield();
 
  private:
-  class Impl;
+  struct Impl;
   std::unique_ptr<Impl> impl_;
 };
 

@@ -44,7 +44,8 @@ void halt_keepers_at_exit() {
 
 }  // namespace
 
-Keeper::Keeper(ProgressLock& lock, std::function<bool()> poll) : lock_(lock), poll_(std::move(poll)) {
+Keeper::Keeper(ProgressLock& lock, std::function<bool()> poll, std::function<void()> look_out)
+    : lock_(lock), poll_(std::move(poll)), look_out_(std::move(look_out)) {
   halt_keepers_at_exit();
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
@@ -69,6 +70,7 @@ void Keeper::run() {
   uint64_t seen = 0;
   int quiet_ticks = 0;
   while (sleep(alert_ ? kTick : kSlowTick)) {
+    look_out_();
     const uint64_t polls = polls_.load(std::memory_order_relaxed);
     const bool sent = sent_.exchange(false, std::memory_order_relaxed);
     const bool active = std::exchange(seen, polls) != polls || work(polls) || sent;

@@ -15,7 +15,8 @@ namespace sluice {
 class Keeper {
  public:
   // `poll` is called with the lock held, and returns whether anything moved.
-  Keeper(ProgressLock& lock, std::function<bool()> poll);
+  // `look_out` is called at every tick without the lock, also while the application polls.
+  Keeper(ProgressLock& lock, std::function<bool()> poll, std::function<void()> look_out);
   ~Keeper();
 
   // With the lock held.
@@ -34,6 +35,7 @@ class Keeper {
 
   ProgressLock& lock_;
   std::function<bool()> poll_;
+  std::function<void()> look_out_;
   std::atomic<uint64_t> polls_ = 0;
   std::atomic<bool> sent_ = false;
   std::atomic<bool> alert_ = true;

@@ -46,6 +46,8 @@ constexpr std::array kTable{
             "What moves the frames: auto (the default), udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or "
             "dpdk:DEVICE",
             Kind::kText, set_driver},
+    Setting{"--no-shm", "FI_SLUICE_SHM", "", "Ranks on one host use the driver too, not shared memory",
+            Kind::kOffSwitch, [](std::string_view value, Settings& to) { to.shm = parse_switch(value); }},
     Setting{"--ports", "FI_SLUICE_PORTS", "FIRST-LAST",
             "Use only these UDP ports, one for each rank of a host", Kind::kText,
             [](std::string_view value, Settings& to) { to.driver.ports = parse_port_range(value); }},

@@ -14,6 +14,7 @@ namespace sluice {
 // What the user chose. An empty path means "off".
 struct Settings {
   DriverOptions driver;
+  bool shm = true;
   std::optional<Faults> faults;
   std::string stats_folder;
   std::string capture_folder;
@@ -29,7 +30,7 @@ inline constexpr const char* kJobVariable = "FI_SLUICE_JOB";
 
 // One row of the table behind the variables, libfabric's list of them, and the options of `run` and `env`.
 struct Setting {
-  enum class Kind { kText, kSwitch, kFolder, kFile };
+  enum class Kind { kText, kSwitch, kOffSwitch, kFolder, kFile };
 
   const char* option;
   const char* variable;

@@ -15,6 +15,7 @@ constexpr int kFormat = 1;
 
 Json json_of(const core::PeerStats& peer) {
   return {{"address", to_string(peer.address)},
+          {"path", peer.path},
           {"state", peer.state},
           {"rtt_us", std::chrono::duration<double, std::micro>(peer.round_trip).count()},
           {"window", peer.window},

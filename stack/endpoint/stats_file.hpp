@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/counters.hpp"
-#include "stack/core/connection.hpp"
+#include "stack/core/peer_stats.hpp"
 
 namespace sluice {
 

@@ -2,6 +2,7 @@
 
 #include "base/list.hpp"
 #include "stack/message/byte_window.hpp"
+#include "stack/message/carrier.hpp"
 #include "stack/message/credit.hpp"
 #include "stack/message/operation.hpp"
 
@@ -43,8 +44,9 @@ using ReceiveExtent = Extent<Incoming, std::byte>;
 struct Channel {
   enum class State : uint8_t { kOpen, kPeerClosed, kLost };
 
-  Channel(PeerId id, BufferPool& buffers, uint64_t first_offset)
-      : peer(id),
+  Channel(PeerId id, Carrier& route, BufferPool& buffers, uint64_t first_offset)
+      : carrier(&route),
+        peer(id),
         outbox(buffers, first_offset),
         inbox(buffers, first_offset),
         bulk_out{first_offset, first_offset},
@@ -58,13 +60,18 @@ struct Channel {
   }
 
   Status failure() const { return state == State::kLost ? Status::kPeerLost : Status::kPeerClosed; }
+  void wake() { carrier->wake(*this); }
+  uint64_t unacked() const { return outbox.end() - outbox.begin(); }
+  // Of sends that were reported complete, or that the peer has matched.
+  bool owes_bytes() const { return copies > 0 || !send_extents.empty(); }
   bool is_receiving() const { return !incoming.empty(); }
 
+  Carrier* carrier;
   PeerId peer;
   State state = State::kOpen;
   bool said_bye = false;
-  bool gone = false;    // nothing crosses any more
-  uint32_t posted = 0;  // receives that name this peer
+  bool gone = false;  // nothing crosses any more
+  size_t posted = 0;  // receives that name this peer
 
   ByteWindow outbox;  // ordered bytes that are not yet acknowledged
   ByteWindow inbox;   // ordered bytes that came early, or are only part of a record

@@ -14,17 +14,17 @@ MessageInfo info_of(const Channel& channel, const Record& record) {
 
 }  // namespace
 
-Messenger::Messenger(CompletionHandler& handler, Counters& counters, PeerQueue& ready, uint64_t first_offset)
+Messenger::Messenger(CompletionHandler& handler, Counters& counters, Carrier& carrier, uint64_t first_offset)
     : counters_(counters),
-      ready_(ready),
+      carrier_(carrier),
       first_offset_(first_offset),
       completions_(handler),
       sender_(buffers_, completions_),
-      receiver_(completions_, ready) {}
+      receiver_(completions_) {}
 
 Channel& Messenger::open_channel(PeerId peer) {
   if (peer >= channels_.size()) channels_.resize(peer + 1);
-  channels_[peer] = std::make_unique<Channel>(peer, buffers_, first_offset_);
+  channels_[peer] = std::make_unique<Channel>(peer, carrier_, buffers_, first_offset_);
   return *channels_[peer];
 }
 
@@ -63,7 +63,7 @@ Status Messenger::receive(const Receive& receive) {
     return Status::kOk;
   }
   if (const Status status = check_alive(receive.selector); status != Status::kOk) return status;
-  if (receive.selector.peer != kAnyPeer) channel(receive.selector.peer).posted++;
+  posted_count(receive.selector.peer)++;
   posted_.add(receive);
   return Status::kOk;
 }
@@ -77,6 +77,7 @@ Status Messenger::check_alive(const Selector& selector) {
 Status Messenger::probe(const Selector& selector, MessageInfo& found, void* claim) {
   Unexpected* taken = claim ? unexpected_.take(selector) : nullptr;
   const Unexpected* message = claim ? taken : unexpected_.find(selector);
+  probing_ = message == nullptr;
   if (!message) return check_alive(selector) == Status::kOk ? Status::kNoMessage : Status::kPeerLost;
   found = message->info;
   if (taken) unexpected_.claim(taken, claim);
@@ -93,13 +94,14 @@ Status Messenger::receive_claimed(MutableBytes buffer, Ticket ticket) {
 bool Messenger::cancel(void* context) {
   const std::optional<Receive> receive = posted_.take_by_context(context);
   if (!receive) return false;
-  unpost(*receive);
+  posted_count(receive->selector.peer)--;
   completions_.failed(*receive, Status::kCancelled);
   return true;
 }
 
-void Messenger::unpost(const Receive& receive) {
-  if (receive.selector.peer != kAnyPeer) channels_[receive.selector.peer]->posted--;
+bool Messenger::waits_for(const Channel& channel) const {
+  return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ ||
+         !channel.outgoing.empty() || channel.is_receiving();
 }
 
 void Messenger::deliver(const Receive& receive, Unexpected* message) {
@@ -125,7 +127,7 @@ void Messenger::deliver_eager(Channel& channel, const Receive& receive, const Me
 void Messenger::give_credit(Channel& channel, uint32_t amount) {
   if (amount == 0 || channel.state != State::kOpen || channel.said_bye) return;
   channel.put(wire::CreditRecord{.amount = amount});
-  ready_.push(channel.peer);
+  channel.wake();
 }
 
 void Messenger::read(const Channel& channel, wire::Lane lane, Range range, std::byte* out) {
@@ -181,7 +183,7 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
       return on_eager(channel, load<wire::EagerRecord>(record), record + sizeof(wire::EagerRecord));
     case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
     case wire::RecordType::kGrant:
-      ready_.push(channel.peer);
+      channel.wake();
       return sender_.on_grant(channel, load<wire::GrantRecord>(record));
     case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
     case wire::RecordType::kBye: on_bye(channel); return true;
@@ -195,7 +197,7 @@ bool Messenger::take_posted(const MessageInfo& message, Receive& match) {
     counters_.unexpected_messages++;
     return false;
   }
-  unpost(match);
+  posted_count(match.selector.peer)--;
   return true;
 }
 
@@ -245,21 +247,23 @@ void Messenger::on_peer_gone(Channel& channel) {
         return receive.selector.peer == channel.peer || receive.selector.peer == kAnyPeer;
       },
       [&](const Receive& receive) {
-        unpost(receive);
+        posted_count(receive.selector.peer)--;
         completions_.failed(receive, Status::kPeerLost);
       });
 }
 
 void Messenger::begin_close() {
+  closing_ = true;
   completions_.shut();
-  posted_.take_all([](const Receive&) { return true; }, [&](const Receive& receive) { unpost(receive); });
+  posted_.take_all([](const Receive&) { return true; },
+                   [&](const Receive& receive) { posted_count(receive.selector.peer)--; });
 }
 
 void Messenger::close_channel(Channel& channel) {
   if (channel.said_bye || channel.is_receiving() || channel.gone) return;
   channel.said_bye = true;
   channel.put(wire::ByeRecord{});
-  ready_.push(channel.peer);
+  channel.wake();
 }
 
 }  // namespace sluice::message

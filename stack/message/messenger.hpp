@@ -10,11 +10,11 @@
 
 namespace sluice::message {
 
-// Tagged messages in MPI's order, over one channel a peer. Peers that it gives something to send, other than
-// by send(), are pushed on `ready`.
+// Tagged messages in MPI's order, over one channel a peer.
 class Messenger {
  public:
-  Messenger(CompletionHandler& handler, Counters& counters, PeerQueue& ready, uint64_t first_offset);
+  // A new channel has `carrier`, until someone gives it another.
+  Messenger(CompletionHandler& handler, Counters& counters, Carrier& carrier, uint64_t first_offset);
 
   // Made at first use, and kept for the life of the endpoint.
   Channel& channel(PeerId peer) {
@@ -34,6 +34,11 @@ class Messenger {
   // The bytes start at or above the lane's last floor, and all below `floor` have now arrived.
   // False if the peer has broken the protocol.
   bool on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor);
+  // Requests need no credit, so a peer could send any number. Its carrier pauses it while very many messages
+  // are unreceived and nothing here waits for more; whatever waits lifts the pause, so it cannot deadlock.
+  bool is_flooded(const Channel& channel) const {
+    return unexpected_.size() >= kFloodMessages && !waits_for(channel);
+  }
   // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too.
   void on_peer_gone(Channel& channel);
 
@@ -43,7 +48,10 @@ class Messenger {
   void close_channel(Channel& channel);
 
  private:
+  static constexpr size_t kFloodMessages = 128 * 1024;
+
   Channel& open_channel(PeerId peer);
+  bool waits_for(const Channel& channel) const;
   Status check_alive(const Selector& selector);
   void deliver(const Receive& receive, Unexpected* message);
   void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
@@ -57,10 +65,10 @@ class Messenger {
   void on_request(Channel& channel, const wire::RequestRecord& record);
   void on_bye(Channel& channel);
   bool take_posted(const MessageInfo& message, Receive& match);
-  void unpost(const Receive& receive);
+  size_t& posted_count(PeerId peer) { return peer == kAnyPeer ? posted_for_any_peer_ : channel(peer).posted; }
 
   Counters& counters_;
-  PeerQueue& ready_;
+  Carrier& carrier_;
   uint64_t first_offset_;
   Completions completions_;
   BufferPool buffers_;
@@ -70,6 +78,9 @@ class Messenger {
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;
+  size_t posted_for_any_peer_ = 0;
+  bool probing_ = false;  // the last probe found nothing
+  bool closing_ = false;
   bool has_lost_a_peer_ = false;
 };
 

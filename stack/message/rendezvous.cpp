@@ -67,6 +67,12 @@ void RendezvousSender::read(const Channel& channel, Range range, std::byte* out)
   });
 }
 
+Bytes RendezvousSender::source(const Channel& channel, uint64_t offset) {
+  const SendExtent* extent = channel.send_extents.front();
+  while (extent->range.end <= offset) extent = channel.send_extents.next(extent);
+  return {extent->data + (offset - extent->range.begin), extent->range.end - offset};
+}
+
 void RendezvousSender::on_acked(Channel& channel, uint64_t floor) {
   channel.bulk_out.begin = floor;
   while (!channel.send_extents.empty() && channel.send_extents.front()->range.end <= floor) {
@@ -109,6 +115,13 @@ void RendezvousReceiver::on_data(Channel& channel, uint64_t offset, Bytes bytes,
   advance(channel);
 }
 
+MutableBytes RendezvousReceiver::next_target(const Channel& channel) {
+  const ReceiveExtent* extent = channel.receive_extents.front();
+  if (!extent) return {};
+  return {extent->data + (channel.bulk_in.begin - extent->range.begin),
+          extent->range.end - channel.bulk_in.begin};
+}
+
 void RendezvousReceiver::advance(Channel& channel) {
   for (;;) {
     grant(channel);
@@ -141,7 +154,7 @@ void RendezvousReceiver::grant(Channel& channel) {
     channel.put(wire::GrantRecord{.flags = last ? wire::kLast : uint8_t{0},
                                   .size = static_cast<uint32_t>(size),
                                   .transfer = transfer->transfer});
-    ready_.push(channel.peer);
+    channel.wake();
   }
 }
 

@@ -4,7 +4,6 @@
 #include "stack/message/channel.hpp"
 #include "stack/message/completions.hpp"
 #include "stack/message/keyed_queues.hpp"
-#include "stack/message/peer_queue.hpp"
 #include "stack/wire/record.hpp"
 
 // A large message waits at its sender until the receiver has a buffer for it. The receiver's grants then lay
@@ -23,6 +22,8 @@ class RendezvousSender {
   // False if the grant fits no request.
   bool on_grant(Channel& channel, const wire::GrantRecord& grant);
   static void read(const Channel& channel, Range range, std::byte* out);
+  // Where the lane's bytes lie, from `offset` to the end of its extent.
+  static Bytes source(const Channel& channel, uint64_t offset);
   void on_acked(Channel& channel, uint64_t floor);
 
   // Ends every transfer to the peer that is not complete.
@@ -44,12 +45,14 @@ class RendezvousSender {
 
 class RendezvousReceiver {
  public:
-  RendezvousReceiver(Completions& completions, PeerQueue& ready) : completions_(completions), ready_(ready) {}
+  explicit RendezvousReceiver(Completions& completions) : completions_(completions) {}
 
   void accept(Channel& channel, const Completion& outcome, uint64_t transfer);
 
   // The bytes lie within what was granted. All below `floor` have now arrived.
   void on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
+  // Where the lane's next bytes belong, to the end of their extent.
+  static MutableBytes next_target(const Channel& channel);
 
   void fail(Channel& channel, Status status);
 
@@ -59,7 +62,6 @@ class RendezvousReceiver {
   void finish(Channel& channel, Incoming* transfer);
 
   Completions& completions_;
-  PeerQueue& ready_;
   Pool<Incoming> transfers_;
   Pool<ReceiveExtent> extents_;
   uint32_t senders_ = 0;  // channels that are receiving

@@ -19,6 +19,7 @@ struct Unexpected {
 // A search looks at the first few, and past them uses an index for its pattern, built on demand.
 class UnexpectedMessages {
  public:
+  size_t size() const { return size_; }
   void add(Unexpected message);
 
   const Unexpected* find(const Selector& selector) { return empty() ? nullptr : search(selector, false); }

@@ -5,12 +5,14 @@
 
 namespace sluice::security {
 
-Identity::Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random)
+Identity::Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random,
+                   const wire::HostId& host)
     : address_{.socket = socket,
                .id = draw<wire::EndpointId>(random),
                .secret = draw<wire::Secret>(random),
                .encrypt = encrypt,
-               .has_key_file = !key_file.empty()} {
+               .has_key_file = !key_file.empty(),
+               .host = host} {
   if (key_file.empty()) return;
   key_file_ = derive<decltype(key_file_)>(std::as_bytes(std::span(key_file)), {}, "sluice1 key file");
   address_.key_check = key_check(address_.secret);

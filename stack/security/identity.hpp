@@ -27,7 +27,8 @@ struct RootSecret {
 class Identity {
  public:
   // `key_file` is the file's content, or empty for none.
-  Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random);
+  Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random,
+           const wire::HostId& host = {});
 
   const wire::Address& address() const { return address_; }
   RootSecret root_for(const wire::Secret& responder) const { return {responder, key_file_}; }

@@ -7,7 +7,7 @@ using wire::Header;
 void Acknowledger::on_frame(const Header& header, Arrival arrival) {
   const uint64_t number = header.number;
   const bool in_order = number == seen_.end();
-  const bool newest = number >= seen_.end();
+  const bool newest = is_newest(number);
   seen_.insert(number);
   if (header.floor_distance != Header::kFar) complete_ = std::max(complete_, number - header.floor_distance);
   while (seen_.contains(complete_)) complete_++;

@@ -20,6 +20,7 @@ class Acknowledger {
   explicit Acknowledger(uint64_t first_number) : seen_(first_number), complete_(first_number) {}
 
   bool is_fresh(uint64_t number) const { return seen_.is_fresh(number); }
+  bool is_newest(uint64_t number) const { return number >= seen_.end(); }
   void on_frame(const wire::Header& header, Arrival arrival);
   void on_duplicate_data() { saw_duplicate_ = true; }
 

@@ -1,5 +1,7 @@
 #include "stack/transport/link.hpp"
 
+#include <utility>
+
 namespace sluice::transport {
 namespace {
 
@@ -46,6 +48,7 @@ bool Link::is_possible(const wire::FrameView& frame, uint64_t granted_end) const
 
 std::optional<Delivery> Link::on_frame(const wire::FrameView& frame, Arrival arrival) {
   const Header& header = frame.header();
+  if (acknowledger_.is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
   acknowledger_.on_frame(header, arrival);
   if (header.flags & Header::kSawDuplicate) [[unlikely]]
     flight_.on_needless_resend();
@@ -113,6 +116,9 @@ bool Link::has_unacked_data() const {
 }
 
 bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame) {
+  // The end of a pause must get through, and a ping is probed for until something later is acknowledged.
+  if (std::exchange(pausing_, backlog.pause_peer) && !pausing_) [[unlikely]]
+    ping_due_ = true;
   const bool probe_mtu = path_mtu_.wants_probe(now);
   // A ping goes ahead of data: a link's first then measures the path before its own queue has built up.
   const std::optional<Lane> lane = probe_mtu || ping_due_ ? std::nullopt : lane_to_send(backlog, now);
@@ -120,6 +126,7 @@ bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, Plann
 
   Header& header = frame.header;
   header.number = next_number_++;
+  if (pausing_) header.flags |= Header::kPause;
   const uint64_t distance = flight_.empty() ? 0 : header.number - flight_.oldest();
   header.floor_distance = static_cast<uint16_t>(std::min<uint64_t>(distance, Header::kFar));
   acknowledger_.write(header, buffer + wire::kHeaderSize, now);
@@ -138,7 +145,7 @@ bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, Plann
 
 uint64_t Link::end_of(Lane lane, const Backlog& backlog) const {
   if (lane == Lane::kBulk) return backlog.bulk_end;
-  return std::min(backlog.ordered_end, acked(lane) + kOrderedWindow);
+  return paused_ ? 0 : std::min(backlog.ordered_end, acked(lane) + kOrderedWindow);
 }
 
 bool Link::has_new(Lane lane, const Backlog& backlog) const {

@@ -27,6 +27,7 @@ struct Backlog {
   uint64_t ordered_end = 0;
   uint64_t bulk_end = 0;
   bool full_frames_only = false;  // more messages are likely to follow at once
+  bool pause_peer = false;        // it is to send no new ordered bytes
 };
 
 // A frame of which the selective ack is written. The caller writes the rest.
@@ -70,6 +71,7 @@ class Link {
   uint32_t payload_room() const { return path_mtu_.frame_size() - wire::kOverhead; }
   void settle_bulk(uint64_t end) { lanes_[index(wire::Lane::kBulk)].settle(end); }
 
+  bool is_pausing() const { return pausing_; }
   bool owes_ack() const { return acknowledger_.due() != kNever; }
   // Whether an idle link is tested by heartbeats.
   void watch(bool watched) { watched_ = watched; }
@@ -109,6 +111,8 @@ class Link {
   wire::Lane last_lane_ = wire::Lane::kBulk;
   bool ping_due_ = true;  // a link's first frame shows that we hold the keys, and measures the path
   bool paced_ = false;
+  bool paused_ = false;
+  bool pausing_ = false;
   bool watched_ = true;
   Acknowledger acknowledger_;
 };

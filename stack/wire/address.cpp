@@ -17,7 +17,7 @@ struct Layout {
   EndpointId id = 0;
   Secret secret{};
   uint64_t key_check = 0;
-  std::array<std::byte, 16> reserved{};
+  HostId host{};
 };
 
 }  // namespace
@@ -28,7 +28,8 @@ AddressBytes encode(const Address& address) {
       .socket = address.socket,
       .id = address.id,
       .secret = address.secret,
-      .key_check = address.key_check});
+      .key_check = address.key_check,
+      .host = address.host});
 }
 
 Address decode_address(const AddressBytes& bytes) {
@@ -47,7 +48,8 @@ Address decode_address(const AddressBytes& bytes) {
           .secret = layout.secret,
           .encrypt = (layout.flags & Layout::kEncrypt) != 0,
           .has_key_file = (layout.flags & Layout::kKeyFile) != 0,
-          .key_check = layout.key_check};
+          .key_check = layout.key_check,
+          .host = layout.host};
 }
 
 }  // namespace sluice::wire

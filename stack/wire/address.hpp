@@ -9,6 +9,8 @@
 namespace sluice::wire {
 
 using EndpointId = uint64_t;
+// Endpoints with the same one can share memory. All zeros is the same as no other.
+using HostId = std::array<std::byte, 16>;
 using Secret = std::array<std::byte, 16>;
 
 // What a launcher hands to the other ranks. It holds the secret, so it is a credential: never log it.
@@ -19,6 +21,7 @@ struct Address {
   bool encrypt = false;
   bool has_key_file = false;
   uint64_t key_check = 0;  // shows whether two endpoints have the same key file
+  HostId host{};
 };
 
 // The same for every version, so that ranks of different versions can say that they differ.

@@ -32,7 +32,8 @@ struct [[gnu::packed]] Header {
   static constexpr uint8_t kResend = 2;
   static constexpr uint8_t kSawDuplicate = 4;
   static constexpr uint8_t kEncrypted = 8;
-  static constexpr uint8_t kKnownFlags = 15;
+  static constexpr uint8_t kPause = 16;
+  static constexpr uint8_t kKnownFlags = 31;
   static constexpr uint16_t kFar = 0xffff;
 
   std::array<char, 3> magic = kMagic;

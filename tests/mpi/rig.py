@@ -10,6 +10,9 @@ import pytest
 from tests.lab.hosts import Lab, why_no_hosts
 from tests.lab.jobs import BUILD, Command, SluiceJob, mpirun
 
+# mpirun ends a job as soon as it sees a rank die. Behind this shell it does not see, and Sluice must.
+HIDE_DEATH = ["sh", "-c", '"$@"; sleep 100', "sh"]
+
 
 def program(name: str, *arguments: object) -> Command:
     """One of programs/, with its arguments."""

@@ -31,6 +31,7 @@ def test_netpipe_integrity(rig: Rig, either_path: Lab | None) -> None:
 
 
 @pytest.mark.slow
-def test_two_ranks_work_while_54_wait(rig: Rig, lab: Lab) -> None:
-    job = rig.start(program("crowd"), lab, "--faults", FAULTS, per_host=28)
+@pytest.mark.parametrize("options", [[], ["--no-shm"]])
+def test_two_ranks_work_while_54_wait(rig: Rig, lab: Lab, options: list[str]) -> None:
+    job = rig.start(program("crowd"), lab, "--faults", FAULTS, *options, per_host=28)
     assert_repaired(job.carried(*["udp"] * 56))

@@ -8,14 +8,11 @@ import pytest
 
 from tests.lab.hosts import Host, Lab
 from tests.lab.jobs import Job
-from tests.mpi.rig import Rig, finish, program
+from tests.mpi.rig import HIDE_DEATH, Rig, finish, program
 
 TIMEOUT = 2
 GRACE = 5
 SHORT_TIMEOUT = ["--peer-timeout", str(TIMEOUT)]
-
-# mpirun ends a job as soon as it sees a rank die. Behind this shell it does not see, and Sluice must.
-HIDE_DEATH = ["sh", "-c", '"$@"; sleep 100', "sh"]
 
 
 def the_line_naming(job: Job, host: Host) -> str:

@@ -74,7 +74,6 @@ TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
       if (++accepted % 64 == 0) pair.network.run_for(20us);
     }
     pair.network.run_for(10ms);
-    EXPECT_EQ(pair.b.counters.rx_messages, accepted + 1);
     EXPECT_LT(accepted * message::credit_cost(size), 40 << 20);
     EXPECT_LT(heap_in_use() - before, 128 << 20) << "both ends together";
 
@@ -86,6 +85,22 @@ TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
     EXPECT_EQ(pair.a.send(pair.b, payload, 0, SendMode::kInject), Status::kOk)
         << "receiving makes room again";
   }
+}
+
+TEST(Scale, AFloodOfRequestsIsPausedUntilSomethingWaitsBehindIt) {
+  constexpr uint64_t kCount = 400'000;
+  Pair pair;
+  pair.connect();
+  const auto payload = pattern(1024);
+  for (uint64_t tag = 0; tag < kCount; tag++) pair.a.send(pair.b, payload, tag);
+  pair.network.run_for(100s);
+  EXPECT_LT(pair.b.counters.rx_messages, 170'000);
+
+  pair.network.wire.loss = 0.05;
+  std::vector<std::byte> buffer(payload.size());
+  pair.b.receive(pair.a, buffer, kCount - 1);
+  ASSERT_TRUE(pair.network.run_until([&] { return !pair.b.received.empty(); }, 1s));
+  EXPECT_EQ(buffer, payload);
 }
 
 }  // namespace

@@ -7,5 +7,5 @@ sluice_test(driver_test
   SOURCES driver/dpdk_test.cpp driver/main.cpp driver/options_test.cpp driver/udp_test.cpp driver/wrappers_test.cpp
   LINKS sluice_net)
 add_dependencies(driver_test sluice_dpdk)
-sluice_test(stack_test SOURCES crypto_test.cpp structures_test.cpp LINKS sluice_core)
+sluice_test(stack_test SOURCES crypto_test.cpp shm_ring_test.cpp structures_test.cpp LINKS sluice_local)
 sluice_test(endpoint_test SOURCES endpoint_test.cpp LINKS sluice_endpoint)

@@ -45,7 +45,10 @@ struct Rank final : CompletionHandler {
 };
 
 Settings on_loopback(Duration timeout = 60s) {
-  return {.driver = {"udp:lo"}, .faults = Faults{0.02, 0.01, 0.01, 0.01, 1}, .peer_timeout = timeout};
+  return {.driver = {"udp:lo"},
+          .shm = false,
+          .faults = Faults{0.02, 0.01, 0.01, 0.01, 1},
+          .peer_timeout = timeout};
 }
 
 // Never polls.

@@ -4,7 +4,7 @@
 
 #include "stack/message/operation.hpp"
 
-namespace sluice::message {
+namespace sluice::core {
 
 // A queue in which each peer stands at most once.
 class PeerQueue {
@@ -36,4 +36,4 @@ class PeerQueue {
   PeerId back_ = kEnd;
 };
 
-}  // namespace sluice::message
+}  // namespace sluice::core

@@ -1,0 +1,104 @@
+#include "driver/shm/meeting_place.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <fstream>
+
+#include "base/error.hpp"
+#include "driver/unix_socket.hpp"
+
+namespace sluice::shm {
+namespace {
+
+struct Greeting {
+  Caller caller;
+  uint64_t capacity = 0;
+};
+
+std::string name_of(uint64_t id) { return fmt::format("sluice-shm-{:016x}", id); }
+
+bool is_same_user(const Descriptor& line) { return peer_credentials(line).uid == geteuid(); }
+
+}  // namespace
+
+std::string describe_host() {
+  std::string boot;
+  struct stat network{};
+  if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot) ||
+      stat("/proc/self/ns/net", &network) != 0) {
+    throw Error("cannot tell which ranks share this host, as /proc is missing; mount it, or use --no-shm");
+  }
+  return fmt::format("{} {} {}", boot, network.st_ino, geteuid());
+}
+
+MeetingPlace::MeetingPlace(uint64_t id, Counters& counters)
+    : counters_(counters), listener_(listen_on_name(name_of(id))), events_(epoll_create1(EPOLL_CLOEXEC)) {
+  watch(listener_, EPOLLIN, 0);
+}
+
+void MeetingPlace::watch(const Descriptor& socket, uint32_t events, uint64_t id) {
+  epoll_event event{.events = events, .data = {.u64 = id}};
+  if (epoll_ctl(events_.get(), EPOLL_CTL_ADD, socket.get(), &event) != 0) {
+    throw Error("cannot watch a Unix socket: {}; check \"ulimit -n\", or use --no-shm", error_text());
+  }
+}
+
+std::optional<Outlet> MeetingPlace::call(uint64_t id, const Caller& self, size_t capacity) {
+  const Descriptor memory = make_shared_memory("sluice-ring", Ring::memory_size(capacity));
+  Outlet outlet{connect_to_name(name_of(id)), RingWriter(memory, capacity)};
+  if (!outlet.line || !is_same_user(outlet.line)) return std::nullopt;
+  if (!send_message(outlet.line, bytes_of(Greeting{self, capacity}), memory)) {
+    if (errno == EPIPE || errno == ECONNRESET) return std::nullopt;
+    throw Error("cannot pass shared memory: {}; raise \"ulimit -n\", or use --no-shm", error_text());
+  }
+  watch(outlet.line, EPOLLONESHOT, id);
+  return outlet;
+}
+
+bool MeetingPlace::has_news() const {
+  pollfd events{.fd = events_.get(), .events = POLLIN};
+  return poll(&events, 1, 0) > 0;
+}
+
+MeetingPlace::News MeetingPlace::take_news() {
+  News news;
+  std::array<epoll_event, 64> events{};
+  const int count = epoll_wait(events_.get(), events.data(), events.size(), 0);
+  for (int i = 0; i < count; i++) {
+    if (events[i].data.u64 != 0) news.hung_up.push_back(uint64_t{events[i].data.u64});
+  }
+  accept_callers(news);
+  return news;
+}
+
+void MeetingPlace::accept_callers(News& news) {
+  while (Descriptor line = accept_from(listener_)) {
+    if (is_same_user(line)) {
+      watch(line, EPOLLIN | EPOLLONESHOT, 0);
+      awaited_.push_back(std::move(line));
+    } else {
+      counters_.drop_foreign++;
+    }
+  }
+  if (errno != EAGAIN)
+    throw Error("cannot accept a rank of this host: {}; raise \"ulimit -n\", or use --no-shm", error_text());
+
+  for (Descriptor& line : std::exchange(awaited_, {})) {
+    Greeting greeting;
+    const auto message = receive_message(line, std::as_writable_bytes(std::span(&greeting, 1)));
+    if (!message) {
+      awaited_.push_back(std::move(line));
+    } else if (message->size == sizeof greeting && std::has_single_bit(greeting.capacity)) {
+      news.inlets.push_back({greeting.caller, RingReader(message->attached, greeting.capacity),
+                             PeerMemory(peer_credentials(line).pid, greeting.caller.seal)});
+      held_.push_back(std::move(line));
+    } else if (message->size != 0) {
+      counters_.drop_malformed++;
+    }
+  }
+}
+
+}  // namespace sluice::shm

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/counters.hpp"
+#include "base/socket_address.hpp"
+#include "driver/shm/peer_memory.hpp"
+#include "driver/shm/ring.hpp"
+
+namespace sluice::shm {
+
+// The same text for processes that can meet: one boot of one kernel, one network namespace, one user.
+std::string describe_host();
+
+struct Caller {
+  uint64_t id = 0;
+  SocketAddress socket;
+  Seal seal;
+};
+
+// The writing end of a ring. Its line to the reader hangs up when that process ends.
+struct Outlet {
+  Descriptor line;
+  RingWriter ring;
+};
+
+struct Inlet {
+  Caller caller;
+  RingReader ring;
+  PeerMemory memory;
+};
+
+// Where the endpoints of a host hand each other rings: a Unix socket with an abstract name, so nothing is on
+// disk. Only has_news() may be called beside another call. All of them make system calls.
+class MeetingPlace {
+ public:
+  // Throws Error.
+  MeetingPlace(uint64_t id, Counters& counters);
+
+  // Makes a ring and leaves it with that endpoint. Empty if it is not there. Throws Error.
+  std::optional<Outlet> call(uint64_t id, const Caller& self, size_t capacity);
+
+  struct News {
+    std::vector<Inlet> inlets;
+    std::vector<uint64_t> hung_up;  // ids that we called; whatever ring they left us has been given by now
+  };
+  bool has_news() const;
+  // Throws Error.
+  News take_news();
+
+ private:
+  void watch(const Descriptor& socket, uint32_t events, uint64_t id);
+  void accept_callers(News& news);
+
+  Counters& counters_;
+  Descriptor listener_;
+  Descriptor events_;
+  std::vector<Descriptor> awaited_;  // accepted, and yet to bring their ring
+  std::vector<Descriptor> held_;     // kept open, so that their callers see us end
+};
+
+}  // namespace sluice::shm

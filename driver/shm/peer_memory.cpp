@@ -1,0 +1,18 @@
+#include "driver/shm/peer_memory.hpp"
+
+#include <sys/uio.h>
+
+#include <array>
+
+namespace sluice::shm {
+
+bool PeerMemory::read(uint64_t address, MutableBytes into) const {
+  uint64_t seal = 0;
+  const std::array<iovec, 2> here = {{{into.data(), into.size()}, {&seal, sizeof seal}}};
+  const std::array<iovec, 2> there = {
+      {{std::bit_cast<void*>(address), into.size()}, {std::bit_cast<void*>(seal_.address), sizeof seal}}};
+  const ssize_t copied = process_vm_readv(process_, here.data(), here.size(), there.data(), there.size(), 0);
+  return copied == static_cast<ssize_t>(into.size() + sizeof seal) && seal == seal_.value;
+}
+
+}  // namespace sluice::shm

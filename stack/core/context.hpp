@@ -1,0 +1,23 @@
+#pragma once
+
+#include "stack/core/config.hpp"
+#include "stack/message/messenger.hpp"
+
+namespace sluice::core {
+
+// What every carrier of an endpoint works with.
+struct Context {
+  const Config& config;
+  message::Messenger& messenger;
+  Counters& counters;
+};
+
+// Nothing crosses to this peer any more. Fails what depends on it, and tells the user why unless no harm is
+// done.
+void part_from(message::Channel& channel, SocketAddress socket, std::string_view reason,
+               const Context& context);
+
+// For the stats.
+std::string_view state_name(const message::Channel& channel, bool connected);
+
+}  // namespace sluice::core

@@ -1,0 +1,80 @@
+#include "stack/endpoint/progress_loop.hpp"
+
+namespace sluice {
+namespace {
+
+// A run of sends never reads completions, so it has to look for acks by itself.
+constexpr Duration kPollWhileSending = 20us;
+
+// Polls in a row that may end as soon as shared memory has brought something.
+constexpr unsigned kMaxShortcuts = 16;
+
+// A system call takes longer than a message through shared memory, so a quiet socket is asked less often.
+constexpr Duration kQuietAfter = 100us;
+constexpr Duration kQuietPollGap = 2us;
+constexpr Duration kUnusedPollGap = 20us;
+
+}  // namespace
+
+ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* local)
+    : core_(core),
+      driver_(driver),
+      local_(local),
+      buffers_(driver.transmit(0)),
+      polls_by_system_call_(driver.info().polls_by_system_call) {}
+
+void ProgressLoop::read_clock() {
+  core_.set_time(now_ = std::chrono::steady_clock::now().time_since_epoch());
+}
+
+bool ProgressLoop::poll() {
+  core_.end_run();
+  bool moved = false;
+  bool network_due = true;
+  if (local_ && local_->is_used()) {
+    moved = local_->poll();
+    if (moved && !core_.has_output() && ++shortcuts_ < kMaxShortcuts) return true;
+    if (polls_by_system_call_) {
+      read_clock();
+      network_due = is_network_due();
+    }
+  }
+  if (network_due) moved |= exchange();
+  if (local_) local_->tend(core_.now());
+  if (moved || shortcuts_ > 0) moved_at_ = now_;
+  shortcuts_ = 0;
+  return moved;
+}
+
+bool ProgressLoop::is_network_due() const {
+  return core_.has_output() || now_ - network_moved_at_ < kQuietAfter ||
+         now_ - network_polled_at_ >= (core_.uses_network() ? kQuietPollGap : kUnusedPollGap);
+}
+
+// One burst in and one out, on one reading of the clock.
+bool ProgressLoop::exchange() {
+  const Burst burst = driver_.receive();
+  read_clock();
+  network_polled_at_ = now_;
+  const bool looped = core_.poll(burst);
+  const bool moved = (core_.has_output() && transmit()) || !burst.packets.empty();
+  if (moved) network_moved_at_ = now_;
+  if (core_.wants_notices()) [[unlikely]] {
+    for (const Notice& notice : driver_.take_notices()) core_.on_notice(notice);
+  }
+  return moved || looped;
+}
+
+void ProgressLoop::flush_network() {
+  read_clock();
+  if (transmit()) moved_at_ = network_moved_at_ = now_;
+  if (now_ - network_polled_at_ > kPollWhileSending) exchange();
+}
+
+bool ProgressLoop::transmit() {
+  const size_t count = core_.transmit(buffers_);
+  if (count > 0 || buffers_.empty()) buffers_ = driver_.transmit(count);
+  return count > 0;
+}
+
+}  // namespace sluice

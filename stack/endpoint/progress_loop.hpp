@@ -1,0 +1,47 @@
+#pragma once
+
+#include "driver/driver.hpp"
+#include "stack/core/core.hpp"
+#include "stack/endpoint/waiting.hpp"
+#include "stack/local/local_peers.hpp"
+
+namespace sluice {
+
+// One loop over shared memory and the network, which blocks in neither. It is where the clock is read.
+class ProgressLoop {
+ public:
+  // `local` may be null.
+  ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* local);
+
+  // Returns whether anything moved.
+  bool poll();
+
+  // Sends what a call of the application has given rise to.
+  void flush() {
+    if (local_) local_->flush();
+    if (core_.has_output()) flush_network();
+  }
+
+  bool should_yield() { return waiting_.should_yield(now_, moved_at_); }
+
+ private:
+  void flush_network();
+  bool is_network_due() const;
+  bool exchange();
+  bool transmit();
+  void read_clock();
+
+  core::Core& core_;
+  Driver& driver_;
+  local::LocalPeers* local_;
+  std::span<Packet> buffers_;
+  bool polls_by_system_call_;
+  unsigned shortcuts_ = 0;
+  Time now_{};
+  Time moved_at_{};
+  Time network_polled_at_{};
+  Time network_moved_at_{};
+  Waiting waiting_;
+};
+
+}  // namespace sluice

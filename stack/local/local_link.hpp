@@ -1,0 +1,60 @@
+#pragma once
+
+#include "driver/shm/meeting_place.hpp"
+#include "stack/message/messenger.hpp"
+
+namespace sluice::local {
+
+// Moves one channel's lanes through a ring each way. Memory loses nothing, so there is no CRC, tag or resend.
+// A large piece of the bulk lane crosses as an address, if the receiver can read our memory.
+class LocalLink {
+ public:
+  LocalLink(message::Messenger& messenger, message::Channel& channel, Counters& counters, uint64_t seal)
+      : messenger_(messenger),
+        channel_(channel),
+        counters_(counters),
+        seal_(seal | 1),
+        bulk_sent_(channel.bulk_out.begin) {}
+  LocalLink(const LocalLink&) = delete;
+  LocalLink& operator=(const LocalLink&) = delete;
+  ~LocalLink() { detach(); }
+
+  shm::Seal seal() const { return {reinterpret_cast<uintptr_t>(&seal_), seal_}; }
+  bool has_outlet() const { return outlet_.has_value(); }
+  bool has_inlet() const { return inlet_.has_value(); }
+  void attach(shm::Outlet outlet) { outlet_ = std::move(outlet); }
+  void attach(shm::Inlet inlet);
+  // After this the peer can read none of our buffers.
+  void detach();
+
+  bool has_written() const { return outlet_ && outlet_->ring.is_used(); }
+  bool has_output() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }
+  // Needs an outlet. Returns whether anything moved.
+  bool write();
+
+  // These need an inlet. read() takes one entry, and returns false if the peer has broken the protocol.
+  bool has_input() const { return inlet_->ring.peek().has_value(); }
+  bool read();
+
+  void pulse();
+  // Zero until the peer has taken our ring.
+  uint64_t peer_pulse() const {
+    return outlet_ ? outlet_->ring.feedback().pulse.load(std::memory_order_relaxed) : 0;
+  }
+
+ private:
+  bool write_ordered();
+  bool write_bulk();
+  bool read_bulk(const shm::Entry& entry);
+
+  message::Messenger& messenger_;
+  message::Channel& channel_;
+  Counters& counters_;
+  std::atomic<uint64_t> seal_;
+  std::optional<shm::Outlet> outlet_;
+  std::optional<shm::Inlet> inlet_;
+  uint64_t bulk_sent_;
+  bool lending_ = false;
+};
+
+}  // namespace sluice::local

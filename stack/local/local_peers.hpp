@@ -1,0 +1,81 @@
+#pragma once
+
+#include "stack/core/core.hpp"
+#include "stack/local/local_link.hpp"
+
+namespace sluice::local {
+
+// What goes in this process's addresses. Throws Error.
+wire::HostId host_id();
+
+// Carries the channels of the peers on this host, through shared memory.
+class LocalPeers final : public message::Carrier {
+ public:
+  // Throws Error.
+  explicit LocalPeers(core::Core& core);
+
+  // Takes the peer over if it is on this host.
+  void consider(PeerId peer, const wire::Address& address);
+  bool is_used() const { return !all_.empty(); }
+
+  void on_send(message::Channel& channel, bool may_hold) override;
+  void reach(message::Channel& channel) override;
+  void wake(message::Channel& channel) override { ready_.push(channel.peer); }
+
+  // These make no system call, except to copy a large message, and return whether anything moved.
+  bool poll();
+  bool flush() { return !ready_.empty() && write_ready(); }
+
+  // For the keeper, without the lock: looks for callers and deaths, so that polls need not.
+  void look_out() {
+    if (place_.has_news()) has_news_.store(true, std::memory_order_relaxed);
+  }
+  // Acts on that, and now and then checks that every peer still runs.
+  void tend(Time now) {
+    if (has_news_.load(std::memory_order_relaxed) || now >= next_round_) [[unlikely]]
+      make_round(now);
+  }
+
+  // Call it between polls until it returns true.
+  bool close();
+  void add_stats(std::vector<core::PeerStats>& stats) const;
+
+ private:
+  struct Neighbour {
+    message::Channel& channel;
+    LocalLink link;
+    uint64_t pulse = 0;
+    Time pulse_seen{};
+    bool absent = false;  // nobody took our call
+    bool reached_lately = false;
+  };
+
+  Neighbour& neighbour(PeerId peer) {
+    return peer < by_peer_.size() && by_peer_[peer] ? *by_peer_[peer] : add_neighbour(peer);
+  }
+  Neighbour& add_neighbour(PeerId peer);
+  bool connect(Neighbour& neighbour);
+  bool write(Neighbour& neighbour);
+  bool write_ready();
+  void read(Neighbour& neighbour, int most);
+  void make_round(Time now);
+  void take_news();
+  void on_hang_up(Neighbour& neighbour);
+  void check(Neighbour& neighbour, Time now);
+  void lose(Neighbour& neighbour, std::string_view reason);
+
+  core::Core& core_;
+  core::Context context_;
+  wire::Address self_;
+  shm::MeetingPlace place_;
+  std::vector<std::unique_ptr<Neighbour>> by_peer_;
+  std::vector<Neighbour*> all_;
+  std::vector<Neighbour*> heard_;  // those with a ring to us
+  core::PeerQueue ready_;
+  core::PeerQueue blocked_;
+  std::atomic<bool> has_news_ = false;
+  Time next_round_{};
+  std::string last_error_;
+};
+
+}  // namespace sluice::local

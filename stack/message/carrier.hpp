@@ -1,0 +1,21 @@
+#pragma once
+
+namespace sluice::message {
+
+struct Channel;
+
+// What moves a channel's lanes: the network, shared memory, or a loop back to the endpoint itself.
+class Carrier {
+ public:
+  // The application has added a message. With `may_hold` it may wait for the next poll, to share a frame.
+  virtual void on_send(Channel& channel, bool may_hold) = 0;
+  // A receive or a probe names this peer, so its death must come to light.
+  virtual void reach(Channel& channel) = 0;
+  // The messenger has something to send, and is in the middle of a call: only take note.
+  virtual void wake(Channel& channel) = 0;
+
+ protected:
+  ~Carrier() = default;
+};
+
+}  // namespace sluice::message

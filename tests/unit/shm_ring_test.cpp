@@ -1,0 +1,43 @@
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <random>
+
+#include "driver/shm/ring.hpp"
+
+namespace sluice::shm {
+namespace {
+
+// Payloads are made of what the heads of the next lap will look like.
+TEST(ShmRing, GivesEachEntryOnceWhateverThePayloadsLookLike) {
+  constexpr size_t kCapacity = 4096;
+  const Descriptor memory = make_shared_memory("test", Ring::memory_size(kCapacity));
+  RingWriter writer(memory, kCapacity);
+  RingReader reader(memory, kCapacity);
+  std::deque<std::vector<std::byte>> model;
+  std::mt19937 random(1);
+  uint64_t line = 0;
+  for (int step = 0; step < 50'000; step++) {
+    const MutableBytes room = random() % 2 == 0 ? writer.reserve(1 + random() % 700) : MutableBytes{};
+    if (!room.empty()) {
+      for (size_t at = kLine - 8, next = line + 1; at + 4 <= room.size(); at += kLine, next++) {
+        store(&room[at], static_cast<uint32_t>(next + kCapacity / kLine) | 1U << 31);
+      }
+      room[0] = static_cast<std::byte>(step);
+      model.emplace_back(room.begin(), room.end());
+      writer.commit(1, room.size());
+      line += (8 + room.size() + kLine - 1) / kLine;
+      continue;
+    }
+    const std::optional<Entry> entry = reader.peek();
+    ASSERT_EQ(entry.has_value(), !model.empty()) << step;
+    if (!entry) continue;
+    ASSERT_TRUE(std::vector(entry->bytes.begin(), entry->bytes.end()) == model.front()) << step;
+    reader.pop(*entry);
+    model.pop_front();
+  }
+  EXPECT_GT(line, 100 * kCapacity / kLine);
+}
+
+}  // namespace
+}  // namespace sluice::shm
