@@ -45,6 +45,7 @@ TEST(Options, DriverSpecs) {
   EXPECT_EQ(parse_driver_spec(" MemIf\r\n").kind, DriverSpec::Kind::kMemif);
   EXPECT_EQ(parse_driver_spec("UDP: Eth0.100").interface.name, "Eth0.100");
   EXPECT_EQ(parse_driver_spec("udp:10.1.0.0/16").interface.subnet, (Subnet{0x0a010000, 16}));
+  EXPECT_EQ(parse_driver_spec("XDP: eth1").kind, DriverSpec::Kind::kXdp);
   const auto devices = parse_driver_spec("dpdk:3B:00.1; net_af_packet0, iface = eth1 @10.1.0.7/16;").devices;
   ASSERT_EQ(devices.size(), 2U);
   EXPECT_THAT(devices[0], testing::FieldsAre("0000:3b:00.1", "", true, std::nullopt));
@@ -55,6 +56,7 @@ TEST(Options, DriverSpecs) {
                                       {"udp:", "neither"},
                                       {"udp:10.1.0.0/33", "neither"},
                                       {"udp:10.1.0", "neither"},
+                                      {"xdp:10.1", "write xdp, xdp:eth1"},
                                       {"dpdk", "needs a device"},
                                       {"dpdk:eth1", "net_af_packet0,iface=eth1"},
                                       {"dpdk:net_null0,a\nb", "not a DPDK device"},
@@ -63,17 +65,18 @@ TEST(Options, DriverSpecs) {
 
 TEST(Options, PortsConf) {
   const std::string conf =
-      "\xef\xbb\xbf# ports\r\n\r\n3B:00.1 Address = 10.1.0.7/16\tgateway=10.1.0.1 # first\r\n"
+      "\xef\xbb\xbf# ports\r\n\r\n3B:00.1 Address = 10.1.0.7/16\tgateway=10.1.0.1 VLAN=7 # first\r\n"
       "net_af_packet0,iface=eth1 address=10.2.0.7 prefix=24";
   EXPECT_THAT(find_port_address(conf, parse_device_spec("0000:3b:00.1,queues=1")),
-              testing::FieldsAre(Subnet{0x0a010007, 16}, 0x0a010001U));
+              testing::FieldsAre(Subnet{0x0a010007, 16}, 0x0a010001U, 7));
   EXPECT_THAT(find_port_address(conf, parse_device_spec("net_af_packet0,iface=eth1")),
-              testing::FieldsAre(Subnet{0x0a020007, 24}, 0U));
+              testing::FieldsAre(Subnet{0x0a020007, 24}, 0U, 0));
   expect_refusals([](const auto& text) { find_port_address(text, parse_device_spec("net_null0")); },
                   {{conf, "net_null0 has no address"},
                    {"\nnet_null0 address=10.1.0.7", "line 2: \"10.1.0.7\" is not"},
                    {"net_null0 address=10.1.0.7/16 gateway=10.2.0.1", "gateway"},
                    {"net_null0 address=", "one value"},
+                   {"net_null0 address=10.1.0.7/16 vlan=4095", "1 to 4094"},
                    {"net_null0 mtu=9000", "unknown setting"},
                    {conf + "\n3b:00.1 address=10.1.0.8/16", "twice"}});
 }
