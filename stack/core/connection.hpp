@@ -32,6 +32,12 @@ class Connection {
   // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
   void reach(const Peer& peer, Time now);
 
+  // For a replay, which has logged keys in place of a handshake.
+  void open_with(const security::Agreement& agreement) {
+    start_session(agreement);
+    state_ = State::kOpen;
+  }
+
   // These take frames whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
   void on_hello(const wire::Hello& hello);
   void on_welcome(MutableBytes frame);

@@ -1,5 +1,7 @@
 #include "stack/core/switchboard.hpp"
 
+#include "stack/core/datagram.hpp"
+
 namespace sluice::core {
 namespace {
 
@@ -78,24 +80,8 @@ void Switchboard::end_run() {
 }
 
 void Switchboard::receive(std::span<Packet> packets, transport::Arrival arrival) {
-  Counters& counters = context_.counters;
   for (const Packet& packet : packets) {
-    counters.rx_bytes += packet.size;
-    // GRO may have merged several frames into one datagram.
-    MutableBytes rest = packet.bytes();
-    do {
-      counters.rx_frames++;
-      const wire::Verdict verdict = wire::check_frame(rest);
-      if (verdict != wire::Verdict::kOk) [[unlikely]] {
-        (verdict == wire::Verdict::kBadCrc    ? counters.drop_crc
-         : verdict == wire::Verdict::kForeign ? counters.drop_foreign
-                                              : counters.drop_malformed)++;
-        break;
-      }
-      const size_t length = wire::FrameView(rest).bytes().size();
-      on_frame(rest.first(length), arrival);
-      rest = rest.subspan(length);
-    } while (!rest.empty());
+    for_each_frame(packet, context_.counters, [&](MutableBytes frame) { on_frame(frame, arrival); });
   }
 }
 

@@ -183,6 +183,7 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
       return on_eager(channel, load<wire::EagerRecord>(record), record + sizeof(wire::EagerRecord));
     case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
     case wire::RecordType::kGrant:
+      if (witness_) return witness_->on_grant(load<wire::GrantRecord>(record));
       channel.wake();
       return sender_.on_grant(channel, load<wire::GrantRecord>(record));
     case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
@@ -202,7 +203,7 @@ bool Messenger::take_posted(const MessageInfo& message, Receive& match) {
 }
 
 bool Messenger::on_eager(Channel& channel, const wire::EagerRecord& record, const std::byte* payload) {
-  if (!channel.account.spend(credit_cost(record.size))) return false;
+  if (!channel.account.spend(credit_cost(record.size)) && !witness_) return false;
   const MessageInfo message = info_of(channel, record);
   if (Receive match; take_posted(message, match)) {
     deliver_eager(channel, match, message, payload);
@@ -213,6 +214,7 @@ bool Messenger::on_eager(Channel& channel, const wire::EagerRecord& record, cons
 }
 
 void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) {
+  if (witness_) return witness_->on_request(info_of(channel, record), record.transfer);
   if (record.flags & wire::kStarved) give_credit(channel, channel.account.on_starved(budget_));
   const MessageInfo message = info_of(channel, record);
   if (Receive match; take_posted(message, match)) {

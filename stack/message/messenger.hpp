@@ -6,6 +6,7 @@
 #include "stack/message/posted_receives.hpp"
 #include "stack/message/rendezvous.hpp"
 #include "stack/message/unexpected_messages.hpp"
+#include "stack/message/witness.hpp"
 #include "stack/wire/frame.hpp"
 
 namespace sluice::message {
@@ -41,6 +42,10 @@ class Messenger {
   }
   // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too.
   void on_peer_gone(Channel& channel);
+
+  // For a replay; see Witness.
+  void set_witness(Witness& witness) { witness_ = &witness; }
+  void expect(Channel& channel, const Completion& piece) { receiver_.expect(channel, piece); }
 
   // From now on nothing is matched or completed.
   void begin_close();
@@ -78,6 +83,7 @@ class Messenger {
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;
+  Witness* witness_ = nullptr;
   size_t posted_for_any_peer_ = 0;
   bool probing_ = false;  // the last probe found nothing
   bool closing_ = false;

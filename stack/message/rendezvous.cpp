@@ -107,6 +107,21 @@ void RendezvousReceiver::accept(Channel& channel, const Completion& outcome, uin
   advance(channel);
 }
 
+void RendezvousReceiver::expect(Channel& channel, const Completion& piece) {
+  if (!channel.is_receiving()) senders_++;
+  Incoming* incoming = transfers_.acquire({piece});
+  channel.incoming.push_back(incoming);
+  append_extent(channel, piece.received, incoming);
+  advance(channel);
+}
+
+void RendezvousReceiver::append_extent(Channel& channel, MutableBytes target, Incoming* completes) {
+  const Range range{channel.bulk_in.end, channel.bulk_in.end + target.size()};
+  channel.receive_extents.push_back(extents_.acquire({range, target.data(), completes}));
+  channel.receive_extent_count++;
+  channel.bulk_in.end = range.end;
+}
+
 void RendezvousReceiver::on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor) {
   for_each_piece(
       channel.receive_extents, {offset, offset + bytes.size()},
@@ -144,11 +159,8 @@ void RendezvousReceiver::grant(Channel& channel) {
 
     const uint64_t size = std::min(left, room);
     const bool last = size == left;
-    const Range range{channel.bulk_in.end, channel.bulk_in.end + size};
-    channel.receive_extents.push_back(extents_.acquire(
-        {range, transfer->completion.received.data() + transfer->granted, last ? transfer : nullptr}));
-    channel.receive_extent_count++;
-    channel.bulk_in.end = range.end;
+    append_extent(channel, transfer->completion.received.subspan(transfer->granted, size),
+                  last ? transfer : nullptr);
     transfer->granted += size;
     if (last) channel.next_to_grant = channel.incoming.next(transfer);
     channel.put(wire::GrantRecord{.flags = last ? wire::kLast : uint8_t{0},

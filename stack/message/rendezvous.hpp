@@ -48,6 +48,8 @@ class RendezvousReceiver {
   explicit RendezvousReceiver(Completions& completions) : completions_(completions) {}
 
   void accept(Channel& channel, const Completion& outcome, uint64_t transfer);
+  // For a replay: the lane's next bytes, which another has granted, fill `piece` and complete it.
+  void expect(Channel& channel, const Completion& piece);
 
   // The bytes lie within what was granted. All below `floor` have now arrived.
   void on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
@@ -57,6 +59,7 @@ class RendezvousReceiver {
   void fail(Channel& channel, Status status);
 
  private:
+  void append_extent(Channel& channel, MutableBytes target, Incoming* completes);
   void advance(Channel& channel);
   void grant(Channel& channel);
   void finish(Channel& channel, Incoming* transfer);

@@ -35,10 +35,11 @@ Link::Link(LinkContext& context, uint32_t max_frame)
 
 bool Link::is_possible(const wire::FrameView& frame, uint64_t granted_end) const {
   const Header& header = frame.header();
-  if (wire::widen(header.ack, next_number_) > next_number_) return false;
+  if (wire::widen(header.ack, next_number_) > next_number_ && !context_.is_replay) return false;
   if (header.floor_distance > header.number && header.floor_distance != Header::kFar) return false;
   const wire::SackView sack = frame.sack();
-  if (!sack.empty() && (sack.first() > next_number_ || sack.end() > next_number_)) return false;
+  if (!sack.empty() && (sack.first() > next_number_ || sack.end() > next_number_) && !context_.is_replay)
+    return false;
   if (!carries_data(header.type)) return true;
   const Lane lane = lane_of(header.type);
   const uint64_t limit = lane == Lane::kOrdered ? received(lane) + kOrderedWindow : granted_end;

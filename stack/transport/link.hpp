@@ -20,6 +20,7 @@ struct LinkContext {
   uint64_t first_number = 0;
   uint64_t first_offset = 0;
   Pool<SentFrame> sent_frames;
+  bool is_replay = false;  // the peer acknowledges frames that someone else has sent
 };
 
 // Where each lane ends so far.

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "stack/message/operation.hpp"
+#include "stack/wire/record.hpp"
+
+namespace sluice::message {
+
+// A messenger that replays a capture decides nothing: the real receiver has matched, granted and given credit
+// already. So it passes these records on, and is told by Messenger::expect() what was granted.
+class Witness {
+ public:
+  virtual void on_request(const MessageInfo& message, uint64_t transfer) = 0;
+  // It lays out the bulk lane that runs the other way. False if it is impossible.
+  virtual bool on_grant(const wire::GrantRecord& grant) = 0;
+
+ protected:
+  ~Witness() = default;
+};
+
+}  // namespace sluice::message
