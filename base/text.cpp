@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstdio>
 
 namespace sluice {
@@ -22,6 +23,11 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string in_quotes(std::string_view text) { return fmt::format("{:?}", text); }
+
+std::string as_text(std::string_view text) {
+  const bool plain = std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; });
+  return plain ? std::string(text) : in_quotes(text);
+}
 
 void report(std::string_view line) { std::fputs(fmt::format("sluice: {}\n", line).c_str(), stderr); }
 

@@ -23,6 +23,8 @@ struct Interface {
   std::optional<uint32_t> default_route_metric;  // set if a default route leaves by it
 };
 
+std::string host_name();
+
 // An interface with several addresses is listed once for each, the primary one first.
 std::vector<Interface> list_interfaces();
 

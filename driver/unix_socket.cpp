@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <fstream>
 
 #include "base/error.hpp"
 
@@ -51,6 +52,17 @@ Descriptor connect_to_name(std::string_view name) {
   Address address(name);
   if (connect(fd.get(), address.get(), address.size) == 0) return fd;
   return {};
+}
+
+std::set<std::string> held_names(std::string_view prefix) {
+  std::ifstream table("/proc/thread-self/net/unix");
+  if (!table) throw Error("cannot list the Unix sockets: {}; mount /proc", error_text());
+  const std::string start = fmt::format(" @{}", prefix);
+  std::set<std::string> names;
+  for (std::string line; std::getline(table, line);) {
+    if (const size_t at = line.find(start); at != std::string::npos) names.insert(line.substr(at + 2));
+  }
+  return names;
 }
 
 Descriptor listen_on_name(std::string_view name) {

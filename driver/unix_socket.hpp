@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "base/bytes.hpp"
@@ -13,6 +15,9 @@ namespace sluice {
 // listens on it.
 Descriptor claim_name(std::string_view name);
 Descriptor connect_to_name(std::string_view name);
+
+// The names that are held now and start so. Looking takes none of them. Throws Error.
+std::set<std::string> held_names(std::string_view prefix);
 
 // As claim_name(), and ready to accept.
 Descriptor listen_on_name(std::string_view name);

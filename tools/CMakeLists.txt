@@ -4,6 +4,8 @@ add_executable(sluice main.cpp env.cpp job_environment.cpp open_mpi.cpp process.
                       transport_choice.cpp)
 sluice_own_headers(sluice PRIVATE)
 target_sources(sluice PRIVATE inspect.cpp)
+target_sources(sluice PRIVATE top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
+target_link_libraries(sluice PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(sluice PRIVATE sluice_pcap)
 target_link_libraries(sluice PRIVATE sluice_endpoint CLI11::CLI11 ${CMAKE_DL_LIBS})
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.

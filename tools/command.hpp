@@ -35,5 +35,6 @@ Command run_command();
 Command env_command();
 Command rank_command();
 Command inspect_command();
+Command top_command();
 
 }  // namespace sluice::tools

@@ -3,11 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 #include <charconv>
-#include <cstdio>
-#include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -67,17 +64,6 @@ std::string value_in(const Variables& variables, const std::string& name) {
 std::string agent_for(const std::string& program) {
   if (program.find_first_of(" \t\n\"$`\\!") == std::string::npos) return program + " rank --";
   return fmt::format("/bin/sh -c eval\teval\t'$'{{{}:?}} sh", kStartScript);
-}
-
-std::string output_of(const std::string& script) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(script.c_str(), "re"), pclose);
-  if (!pipe) throw Error("cannot start a shell to ask ompi_info; check the limits on processes and memory");
-  std::string text;
-  std::array<char, 4096> block{};
-  while (const size_t size = std::fread(block.data(), 1, block.size(), pipe.get())) {
-    text.append(block.data(), size);
-  }
-  return text;
 }
 
 // The parameters that mpirun would see, from its files and the environment with `changes`, named as

@@ -1,10 +1,14 @@
 #include "tools/process.hpp"
 
+#include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -42,6 +46,27 @@ std::string provider_search_path() {
     if (folder != ours) path.append(":").append(folder);
   }
   return path;
+}
+
+// libfabric passes over a provider that it cannot load without a word, and Open MPI then blames its pml.
+void check_provider_loads() {
+  if (dlopen(provider_file().c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return;
+  const std::string_view cause = dlerror();
+  // The MPI library may bring a libfabric of its own, which only the rank itself can see.
+  if (cause.find("libfabric.so") != std::string_view::npos) return;
+  throw Error("cannot load the provider: {}; install Sluice and the libraries it needs here",
+              in_quotes(cause));
+}
+
+std::string output_of(const std::string& script) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(script.c_str(), "re"), pclose);
+  if (!pipe) throw Error("cannot start a shell; check the limits on processes and memory");
+  std::string text;
+  std::array<char, 4096> block{};
+  while (const size_t size = std::fread(block.data(), 1, block.size(), pipe.get())) {
+    text.append(block.data(), size);
+  }
+  return text;
 }
 
 int execute(const std::string& program, Words command) {

@@ -24,6 +24,12 @@ std::filesystem::path provider_file();
 // FI_PROVIDER_PATH as it is now, with our provider's folder first. Throws Error.
 std::string provider_search_path();
 
+// Throws Error if the provider cannot be loaded on this host.
+void check_provider_loads();
+
+// What a shell script prints. Throws Error.
+std::string output_of(const std::string& script);
+
 // Replaces this process. If that fails, says why and gives the exit status that a shell would.
 int execute(const std::string& program, Words command);
 

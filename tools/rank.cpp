@@ -1,35 +1,13 @@
 // `sluice rank -- PROGRAM...` is what mpirun starts in the place of each rank; see open_mpi.hpp.
 
-#include <dlfcn.h>
-#include <unistd.h>
-
-#include <array>
-#include <climits>
-
 #include "base/error.hpp"
-#include "base/text.hpp"
+#include "driver/interfaces.hpp"
 #include "stack/endpoint/settings.hpp"
 #include "tools/open_mpi.hpp"
 #include "tools/transport_choice.hpp"
 
 namespace sluice::tools {
 namespace {
-
-// libfabric passes over a provider that it cannot load without a word, and Open MPI then blames its pml.
-void check_provider_loads() {
-  if (dlopen(provider_file().c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return;
-  const std::string_view cause = dlerror();
-  // The MPI library may bring a libfabric of its own, which only the rank itself can see.
-  if (cause.find("libfabric.so") != std::string_view::npos) return;
-  throw Error("cannot load the provider: {}; install Sluice and the libraries it needs here",
-              in_quotes(cause));
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 int start_rank(const Arguments& arguments) {
   try {

@@ -15,6 +15,7 @@
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/progress_loop.hpp"
 #include "stack/endpoint/stats_file.hpp"
+#include "stack/endpoint/stats_socket.hpp"
 #include "stack/net/ethernet_port.hpp"
 
 namespace sluice {
@@ -90,6 +91,7 @@ struct Endpoint::Impl {
         },
         [this] {
           if (local) local->look_out();
+          stats_socket.look_out();
         });
   }
 
@@ -98,6 +100,8 @@ struct Endpoint::Impl {
     // A launcher kills the job soon after a loss, and the counters are then wanted most.
     if (counters.peers_lost != 0 && !std::exchange(saved_after_loss, true)) [[unlikely]]
       save_stats();
+    if (stats_socket.is_asked()) [[unlikely]]
+      stats_socket.supply(stats());
     return moved;
   }
 
@@ -116,7 +120,8 @@ struct Endpoint::Impl {
 
   Stats stats() {
     driver->collect_counters();
-    Stats result{driver->info().name, driver->info().local, counters, core.peer_stats()};
+    Stats result{driver->info().name, driver->info().local, counters, core.peer_stats(), launch};
+    result.age = std::chrono::steady_clock::now() - opened_at;
     if (local) local->add_stats(result.peers);
     return result;
   }
@@ -136,6 +141,9 @@ struct Endpoint::Impl {
   ProgressLock& lock;
   pid_t process = getpid();
   bool saved_after_loss = false;
+  Launch launch = launch_of_process();
+  std::chrono::steady_clock::time_point opened_at = std::chrono::steady_clock::now();
+  StatsSocket stats_socket{security::draw<uint64_t>(fill_random)};
   std::optional<Keeper> keeper;
 };
 

@@ -1,17 +1,27 @@
 #include "stack/endpoint/stats_file.hpp"
 
+#include <unistd.h>
+
 #include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/interfaces.hpp"
+#include "driver/syntax.hpp"
+#include "stack/endpoint/settings.hpp"
 
 namespace sluice {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int kFormat = 1;
+std::optional<uint32_t> launcher_rank() {
+  for (const char* variable : {"PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+    if (const auto rank = syntax::number<uint32_t>(environment_value(variable))) return rank;
+  }
+  return std::nullopt;
+}
 
 Json json_of(const core::PeerStats& peer) {
   return {{"address", to_string(peer.address)},
@@ -27,18 +37,28 @@ Json json_of(const core::PeerStats& peer) {
 
 }  // namespace
 
-void write_stats(const std::filesystem::path& file, const Stats& stats) {
-  Json json = {{"format", kFormat},
+Launch launch_of_process() { return {environment_value(kJobVariable), launcher_rank()}; }
+
+std::string stats_text(const Stats& stats) {
+  Json json = {{"format", kStatsFormat},
                {"driver", stats.driver},
                {"address", to_string(stats.address)},
+               {"host", host_name()},
+               {"pid", getpid()},
+               {"job", stats.launch.job},
+               {"rank", stats.launch.rank ? Json(*stats.launch.rank) : Json()},
+               {"seconds", std::chrono::duration<double>(stats.age).count()},
                {"counters", Json::object()},
                {"peers", Json::array()}};
   stats.counters.for_each([&](const char* name, uint64_t value) { json["counters"][name] = value; });
   for (const core::PeerStats& peer : stats.peers) json["peers"].push_back(json_of(peer));
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+}
 
+void write_stats(const std::filesystem::path& file, const Stats& stats) {
   const std::filesystem::path draft = file.string() + ".part";
   std::ofstream out(draft);
-  out << json.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
+  out << stats_text(stats);
   out.close();
   if (!out || std::rename(draft.c_str(), file.c_str()) != 0) {
     throw Error("cannot write {}: {}; check the folder given to --stats", in_quotes(file.string()),

@@ -1,0 +1,89 @@
+// The asker's side of stack/endpoint/stats_socket.hpp.
+
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/shared_region.hpp"
+#include "driver/unix_socket.hpp"
+#include "pcap/wording.hpp"
+#include "stack/endpoint/stats_socket.hpp"
+#include "tools/top/snapshot.hpp"
+
+namespace sluice::tools {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration kPatience = 1s;
+
+struct Question {
+  std::string name;
+  Descriptor line;
+};
+
+// Each endpoint takes one, and a large host has more ranks than the usual soft limit allows.
+void allow_many_descriptors() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+std::vector<Question> put_questions(Survey& survey) {
+  std::vector<Question> questions;
+  size_t of_others = 0;
+  size_t full = 0;
+  for (const std::string& name : held_names(kStatsSocketPrefix)) {
+    Descriptor line = connect_to_name(name);
+    if (!line) {
+      full += errno == EAGAIN ? 1 : 0;  // else it has just closed
+    } else if (geteuid() != 0 && peer_credentials(line).uid != geteuid()) {
+      ++of_others;
+    } else {
+      questions.push_back({as_text(name), std::move(line)});
+    }
+  }
+  if (of_others > 0) {
+    survey.problems.push_back(pcap::counted(of_others, "endpoint{} of other users can be seen only by root"));
+  }
+  if (full > 0) survey.problems.push_back(pcap::counted(full, "endpoint{} stopped answering long ago"));
+  return questions;
+}
+
+void take_answer(const Question& question, Clock::time_point deadline, Survey& survey) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+  pollfd watched{.fd = question.line.get(), .events = POLLIN};
+  poll(&watched, 1, std::max(0, static_cast<int>(left.count())));
+  uint64_t size = 0;
+  const auto answer = receive_message(question.line, std::as_writable_bytes(std::span(&size, 1)));
+  if (!answer) throw Error("does not answer; it may be stopped, or short of CPU time");
+  if (answer->size == 0) return;  // it has closed meanwhile
+  if (answer->size != sizeof size || size > kMaxStatsSize || !answer->attached) {
+    throw Error("answers with something other than stats");
+  }
+  const SharedRegion memory(answer->attached, size);
+  survey.add(question.name, std::string(reinterpret_cast<const char*>(memory.bytes().data()), size));
+}
+
+}  // namespace
+
+Survey ask_endpoints() {
+  allow_many_descriptors();
+  Survey survey;
+  const std::vector<Question> questions = put_questions(survey);
+  const auto deadline = Clock::now() + kPatience;
+  for (const Question& question : questions) {
+    try {
+      take_answer(question, deadline, survey);
+    } catch (const Error& error) {
+      survey.problems.push_back(
+          fmt::format("process {}: {}", peer_credentials(question.line).pid, error.what()));
+    }
+  }
+  survey.sort();
+  return survey;
+}
+
+}  // namespace sluice::tools

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// What endpoints say about themselves, live or in stats files. Every text here is safe in a terminal.
+namespace sluice::tools {
+
+// A peer takes about 250 bytes.
+inline constexpr size_t kMaxStatsSize = size_t{64} << 20;
+
+struct PeerSnapshot {
+  std::string address;
+  std::string path;
+  std::string state;
+  double rtt_us = 0;
+  uint64_t window = 0;
+  uint64_t frame_size = 0;
+  uint64_t tx_frames = 0;
+  uint64_t rx_frames = 0;
+  uint64_t retransmits = 0;
+};
+
+struct Snapshot {
+  std::string source;  // the socket or the file
+  std::string driver;
+  std::string address;
+  std::string host;
+  std::string job;
+  std::optional<uint64_t> rank;
+  std::optional<uint64_t> pid;
+  double seconds = 0;
+  std::map<std::string, uint64_t> counters;  // also those that this release does not know
+  std::vector<PeerSnapshot> peers;
+
+  uint64_t count(const std::string& counter) const;
+};
+
+struct Survey {
+  std::vector<Snapshot> endpoints;
+  std::vector<std::string> problems;  // a line for each source that gave nothing
+
+  // Adds an endpoint, or a problem if the text is no stats file.
+  void add(const std::string& source, std::string_view text);
+  void sort();
+};
+
+// Throws Error if the folder cannot be read.
+Survey read_stats_folder(const std::filesystem::path& folder);
+
+// Asks the endpoints of this network namespace, all at once, and waits a second at most.
+Survey ask_endpoints();
+
+}  // namespace sluice::tools

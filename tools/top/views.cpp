@@ -1,0 +1,244 @@
+#include "tools/top/views.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "pcap/wording.hpp"
+
+namespace sluice::tools {
+namespace {
+
+using pcap::counted;
+using pcap::Table;
+
+constexpr size_t kMaxFolderRows = 20;
+constexpr size_t kMaxDriverWidth = 12;
+
+enum class Figures { kRates, kTotals };
+
+uint64_t growth(uint64_t before, uint64_t now) { return now - std::min(before, now); }
+
+// What has happened between two snapshots of one endpoint, whose list of peers may have grown anywhere.
+Snapshot since(const Snapshot& before, Snapshot now) {
+  now.seconds -= before.seconds;
+  for (auto& [name, value] : now.counters) value = growth(before.count(name), value);
+  std::map<std::string_view, const PeerSnapshot*> earlier;
+  for (const PeerSnapshot& peer : before.peers) earlier[peer.address] = &peer;
+  for (PeerSnapshot& peer : now.peers) {
+    const PeerSnapshot* old = earlier[peer.address];
+    if (old == nullptr) continue;
+    peer.tx_frames = growth(old->tx_frames, peer.tx_frames);
+    peer.rx_frames = growth(old->rx_frames, peer.rx_frames);
+    peer.retransmits = growth(old->retransmits, peer.retransmits);
+  }
+  return now;
+}
+
+// In three digits: "0", "0.5", "12.3k".
+std::string short_number(double value) {
+  for (const char* unit : {"", "k", "M", "G", "T", "P", "E"}) {
+    if (value < 999.5) return fmt::format("{:.3g}{}", value, unit);
+    value /= 1000;
+  }
+  return "huge";
+}
+
+std::string figure(uint64_t count, const Snapshot& endpoint, Figures figures) {
+  const double seconds = figures == Figures::kRates ? std::max(endpoint.seconds, 0.001) : 1;
+  return short_number(static_cast<double>(count) / seconds);
+}
+
+std::string share_text(uint64_t part, uint64_t whole) {
+  return whole == 0 ? "-" : pcap::percent_text(static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string rtt_text(const PeerSnapshot& peer) {
+  return peer.rtt_us == 0 ? "-" : pcap::duration_text(Duration(static_cast<int64_t>(peer.rtt_us * 1000)));
+}
+
+std::string number_text(std::optional<uint64_t> number) { return number ? std::to_string(*number) : "-"; }
+
+// The first `left` columns hold words, and the others figures.
+Words aligned(const Table& table, size_t left) {
+  if (table.size() == 1) return {};
+  std::vector<size_t> widths(table.front().size());
+  for (const Words& row : table) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  Words lines;
+  for (const Words& row : table) {
+    std::string& line = lines.emplace_back();
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - row[i].size(), ' ');
+      line.append(i == 0 ? "" : "  ").append(i < left ? row[i] + padding : padding + row[i]);
+    }
+  }
+  return lines;
+}
+
+uint64_t drops_of(const Snapshot& endpoint) {
+  uint64_t sum = 0;
+  for (const auto& [name, value] : endpoint.counters) sum += name.starts_with("drop_") ? value : 0;
+  return sum;
+}
+
+Words rank_table(const std::vector<Snapshot>& endpoints, Figures figures) {
+  const bool live = figures == Figures::kRates;
+  const std::string per = live ? "/s" : "";
+  Table table{{"JOB", "RANK", live ? "PID" : "HOST", "DRIVER", "MSG" + per, "TX B" + per, "RX B" + per,
+               "RESENT", "DROPS" + per}};
+  for (const Snapshot& each : endpoints) {
+    const auto of = [&](const char* counter) { return figure(each.count(counter), each, figures); };
+    table.push_back({each.job.empty() ? "-" : each.job.substr(0, 6), number_text(each.rank),
+                     live ? number_text(each.pid) : each.host, each.driver.substr(0, kMaxDriverWidth),
+                     of("tx_messages"), of("tx_bytes"), of("rx_bytes"),
+                     share_text(each.count("retransmits"), each.count("tx_frames")),
+                     figure(drops_of(each), each, figures)});
+  }
+  return aligned(table, 4);
+}
+
+struct Link {
+  const Snapshot* from;
+  const PeerSnapshot* to;
+
+  bool is_lost() const { return to->state == "lost"; }
+
+  // The added frames keep one resend on an idle link from outranking steady loss on a busy one.
+  auto badness() const {
+    const double resent = static_cast<double>(to->retransmits) / (static_cast<double>(to->tx_frames) + 100);
+    return std::tuple(is_lost(), resent, to->path != "shm", to->state == "connecting");
+  }
+};
+
+std::vector<Link> links_worst_first(const std::vector<Snapshot>& endpoints) {
+  std::vector<Link> links;
+  for (const Snapshot& endpoint : endpoints) {
+    for (const PeerSnapshot& peer : endpoint.peers) links.push_back({&endpoint, &peer});
+  }
+  std::ranges::stable_sort(links, std::greater(), &Link::badness);
+  return links;
+}
+
+Words link_table(const std::vector<Link>& links, Figures figures) {
+  const std::string per = figures == Figures::kRates ? "/s" : "";
+  Table table{{"JOB", "RANK", "PEER", "STATE", "TX F" + per, "RX F" + per, "RESENT", "RTT", "FRAME"}};
+  for (const auto& [from, to] : links) {
+    Words row{from->job.empty() ? "-" : from->job.substr(0, 6), number_text(from->rank), to->address};
+    if (to->path == "shm") {
+      row.insert(row.end(), {to->state == "open" ? "shm" : to->state, "-", "-", "-", "-", "-"});
+    } else {
+      row.insert(row.end(),
+                 {to->state, figure(to->tx_frames, *from, figures), figure(to->rx_frames, *from, figures),
+                  share_text(to->retransmits, to->tx_frames), rtt_text(*to),
+                  to->frame_size == 0 ? "-" : std::to_string(to->frame_size)});
+    }
+    table.push_back(std::move(row));
+  }
+  return aligned(table, 4);
+}
+
+std::string name_of(const std::string& address, const Snapshot* endpoint) {
+  if (endpoint == nullptr || !endpoint->rank) return address;
+  return fmt::format("rank {} on {} ({})", *endpoint->rank, endpoint->host, address);
+}
+
+Words worst_link(const std::vector<Link>& links, const std::vector<Snapshot>& endpoints) {
+  if (links.empty() || (!links.front().is_lost() && links.front().to->retransmits == 0)) {
+    return {"Worst link: none; no frame was resent and no peer lost"};
+  }
+  const Link& link = links.front();
+  const auto peer = std::ranges::find_if(endpoints, [&](const Snapshot& each) {
+    return each.address == link.to->address && each.job == link.from->job;
+  });
+  return {fmt::format("Worst link: {} -> {}", name_of(link.from->address, link.from),
+                      name_of(link.to->address, peer == endpoints.end() ? nullptr : &*peer)),
+          fmt::format("  {}{} of {} resent ({})", link.is_lost() ? "the peer was lost; " : "",
+                      link.to->retransmits, counted(link.to->tx_frames, "frame{}"),
+                      share_text(link.to->retransmits, link.to->tx_frames))};
+}
+
+// The counters with this prefix that are not zero, as "crc 3, replay 12".
+std::string sums_of(std::string_view prefix, const std::vector<Snapshot>& endpoints) {
+  std::map<std::string, uint64_t> sums;
+  for (const Snapshot& endpoint : endpoints) {
+    for (const auto& [name, value] : endpoint.counters) {
+      if (value != 0 && name.starts_with(prefix)) sums[name.substr(prefix.size())] += value;
+    }
+  }
+  std::string text;
+  for (const auto& [name, sum] : sums) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, sum);
+  return text;
+}
+
+std::string census(const std::vector<Snapshot>& endpoints) {
+  std::set<std::string_view> jobs;
+  for (const Snapshot& each : endpoints) jobs.insert(each.job);
+  return counted(endpoints.size(), "endpoint{} of ") + counted(jobs.size(), "job{}");
+}
+
+View view_of(const std::vector<Snapshot>& endpoints, Figures figures) {
+  const std::vector<Link> links = links_worst_first(endpoints);
+  View view{worst_link(links, endpoints), rank_table(endpoints, figures), link_table(links, figures)};
+  const std::string drops = sums_of("drop_", endpoints);
+  view.summary.push_back("Drops: " + (drops.empty() ? "none" : drops));
+  const std::string faults = sums_of("fault_", endpoints);
+  if (!faults.empty()) view.summary.push_back("Injected by --faults: " + faults);
+  return view;
+}
+
+// Keeps the heading and at least one more line.
+void shorten(Words& table, size_t lines) {
+  lines = std::max<size_t>(lines, 2);
+  if (table.size() <= lines) return;
+  const size_t hidden = table.size() - lines + 1;
+  table.resize(lines);
+  table.back() = fmt::format("and {} more", hidden);
+}
+
+}  // namespace
+
+View live_view(const Survey& before, const Survey& now) {
+  std::vector<Snapshot> changes;
+  double seconds = 0;
+  for (const Snapshot& each : now.endpoints) {
+    const auto old = std::ranges::find(before.endpoints, each.source, &Snapshot::source);
+    changes.push_back(old == before.endpoints.end() ? each : since(*old, each));
+    seconds = std::max(seconds, changes.back().seconds);
+  }
+  View view = changes.empty() ? View{} : view_of(changes, Figures::kRates);
+  view.summary.insert(view.summary.begin(),
+                      changes.empty() ? "No endpoint of Sluice answers in this network namespace"
+                                      : fmt::format("{}, over the last {:.1f} s", census(changes), seconds));
+  view.summary.insert(view.summary.end(), now.problems.begin(), now.problems.end());
+  return view;
+}
+
+View folder_view(const Survey& survey) {
+  std::vector<Snapshot> endpoints = survey.endpoints;
+  std::ranges::stable_sort(endpoints, std::greater(),
+                           [](const Snapshot& each) { return each.count("retransmits") + drops_of(each); });
+  View view = view_of(endpoints, Figures::kTotals);
+  view.summary.insert(view.summary.begin(), census(endpoints));
+  shorten(view.ranks, 1 + kMaxFolderRows);
+  shorten(view.links, 1 + kMaxFolderRows);
+  return view;
+}
+
+Words lines_of(const View& view, size_t height) {
+  Words lines = view.summary;
+  Words ranks = view.ranks;
+  Words links = view.links;
+  const size_t room = height - std::min(height, lines.size() + 2);
+  shorten(ranks, room - std::min(links.size(), room / 2));
+  shorten(links, room - std::min(ranks.size(), room));
+  for (const Words* table : {&ranks, &links}) {
+    if (!table->empty()) lines.emplace_back();
+    lines.insert(lines.end(), table->begin(), table->end());
+  }
+  return lines;
+}
+
+}  // namespace sluice::tools

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "tools/command.hpp"
+#include "tools/top/snapshot.hpp"
+
+namespace sluice::tools {
+
+// A view comes in parts, so that a small screen can shorten each.
+struct View {
+  Words summary;
+  Words ranks;  // a table, with its heading; empty if it has no rows
+  Words links;  // likewise, the worst first
+};
+
+// Rates between two surveys. An endpoint that is new in `now` is measured from its start.
+View live_view(const Survey& before, const Survey& now);
+
+// The totals of a stats folder.
+View folder_view(const Survey& survey);
+
+// In at most `height` lines, if there is room for the summary and the headings.
+Words lines_of(const View& view, size_t height = SIZE_MAX);
+
+// Prometheus's text format, version 0.0.4.
+std::string prometheus_text(const Survey& survey);
+
+}  // namespace sluice::tools
