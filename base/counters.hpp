@@ -12,6 +12,7 @@ namespace sluice {
   X(rx_bytes)              \
   X(tx_messages)           \
   X(rx_messages)           \
+  X(one_sided_operations)  \
   X(self_messages)         \
   X(shm_messages)          \
   X(shm_single_copy_bytes) \

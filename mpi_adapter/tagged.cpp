@@ -22,6 +22,7 @@ int error_of(Status status) {
     case Status::kCancelled: return FI_ECANCELED;
     case Status::kPeerLost: return FI_EHOSTUNREACH;
     case Status::kPeerClosed: return FI_ESHUTDOWN;
+    case Status::kRefused: return FI_EACCES;
   }
   return FI_EOTHER;
 }

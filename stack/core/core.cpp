@@ -44,6 +44,15 @@ Status Core::send(const Send& send, bool may_hold) {
   return status;
 }
 
+Status Core::access(const Access& access, bool may_hold) {
+  message::Channel& channel = messenger_.channel(access.peer);
+  const Status status = messenger_.access(channel, access);
+  if (status != Status::kOk) return status;
+  counters_.one_sided_operations++;
+  channel.carrier->on_send(channel, may_hold);
+  return status;
+}
+
 void Core::reach_source(const Selector& selector) {
   if (selector.peer == kAnyPeer) return;
   message::Channel& channel = messenger_.channel(selector.peer);

@@ -24,6 +24,9 @@ class Core {
     return messenger_.receive_claimed(buffer, ticket);
   }
   bool cancel(void* context) { return messenger_.cancel(context); }
+  Status access(const Access& access, bool may_hold);
+  void expose(const Regions* regions) { messenger_.expose(regions); }
+  void acknowledge_losses() { messenger_.acknowledge_losses(); }
   void end_run() { switchboard_.end_run(); }
 
   // Times are the caller's monotonic clock.

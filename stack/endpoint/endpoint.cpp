@@ -105,6 +105,16 @@ struct Endpoint::Impl {
     return moved;
   }
 
+  template <class Operation>
+  Status start(Operation operation) {
+    keeper->on_application_send();
+    const Status status = operation(keeper->is_alert());
+    if (status == Status::kAgain) [[unlikely]]
+      poll();
+    loop.flush();
+    return status;
+  }
+
   void close() {
     keeper.reset();
     for (bool closed = false; !closed;) {
@@ -179,13 +189,15 @@ void Endpoint::poll() {
 }
 
 Status Endpoint::send(const Send& send) {
-  impl_->keeper->on_application_send();
-  const Status status = impl_->core.send(send, impl_->keeper->is_alert());
-  if (status == Status::kAgain) [[unlikely]]
-    impl_->poll();
-  impl_->loop.flush();
-  return status;
+  return impl_->start([&](bool may_hold) { return impl_->core.send(send, may_hold); });
 }
+
+Status Endpoint::access(const Access& access) {
+  return impl_->start([&](bool may_hold) { return impl_->core.access(access, may_hold); });
+}
+
+void Endpoint::expose(const Regions& regions) { impl_->core.expose(&regions); }
+void Endpoint::acknowledge_losses() { impl_->core.acknowledge_losses(); }
 
 Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);

@@ -5,6 +5,7 @@
 #include "stack/endpoint/progress_lock.hpp"
 #include "stack/endpoint/settings.hpp"
 #include "stack/message/operation.hpp"
+#include "stack/message/regions.hpp"
 #include "stack/wire/address.hpp"
 
 namespace sluice {
@@ -39,6 +40,13 @@ class Endpoint {
 
   // Completes a receive that has not matched yet with Status::kCancelled. False if there is none.
   bool cancel(void* context);
+
+  Status access(const Access& access);
+  // Lets peers reach these regions, which must outlive the endpoint. Until then every access is refused.
+  void expose(const Regions& regions);
+
+  // The loss of a peer fails wildcard receives and probes, later ones too, until this call.
+  void acknowledge_losses();
 
   // Moves one burst each way and runs the timers.
   void poll();

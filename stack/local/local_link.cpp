@@ -50,7 +50,7 @@ bool LocalLink::write_ordered() {
     const Range range{channel_.outbox.begin(), channel_.outbox.begin() + room.size()};
     copy_bytes(room.data(), channel_.outbox.view(range));
     outlet_->ring.commit(kOrdered, room.size());
-    channel_.outbox.drop_below(range.end);
+    messenger_.on_acked(channel_, range.end, 0);
   }
   return channel_.outbox.begin() != start;
 }

@@ -1,2 +1,3 @@
-sluice_layer(message SOURCES credit.cpp messenger.cpp posted_receives.cpp rendezvous.cpp unexpected_messages.cpp
+sluice_layer(message SOURCES atomics.cpp credit.cpp messenger.cpp one_sided.cpp
+             posted_receives.cpp rendezvous.cpp unexpected_messages.cpp
              USES wire)

@@ -39,6 +39,22 @@ struct Extent {
 using SendExtent = Extent<Outgoing, const std::byte>;
 using ReceiveExtent = Extent<Incoming, std::byte>;
 
+// An eager send that completes when the ordered lane is acknowledged up to `end`.
+struct Arriving {
+  uint64_t end = 0;
+  Ticket ticket;
+  ListHook<Arriving> hook;
+};
+
+struct PendingAccess {
+  Access access;
+  BufferPool::Buffer copy;  // of an inject's operands
+  uint64_t issued = 0;
+  uint64_t answered = 0;
+  bool refused = false;
+  ListHook<PendingAccess> hook;
+};
+
 // The message layer's state for one peer. Whatever carries it takes bytes from two lanes, and brings the
 // peer's bytes of the same two.
 struct Channel {
@@ -65,6 +81,7 @@ struct Channel {
   // Of sends that were reported complete, or that the peer has matched.
   bool owes_bytes() const { return copies > 0 || !send_extents.empty(); }
   bool is_receiving() const { return !incoming.empty(); }
+  bool awaits_peer() const { return is_receiving() || !accesses.empty(); }
 
   Carrier* carrier;
   PeerId peer;
@@ -77,6 +94,7 @@ struct Channel {
   ByteWindow inbox;   // ordered bytes that came early, or are only part of a record
   uint64_t credit = kInitialCredit;
   CreditAccount account;
+  List<Arriving> arriving;
 
   List<Outgoing> outgoing;
   uint32_t copies = 0;  // of those
@@ -88,6 +106,11 @@ struct Channel {
   List<ReceiveExtent> receive_extents;
   uint32_t receive_extent_count = 0;
   Range bulk_in;  // granted by us, and not yet complete
+
+  List<PendingAccess> accesses;
+  PendingAccess* next_to_issue = nullptr;
+  uint32_t access_count = 0;
+  uint32_t unanswered = 0;  // the cost of the pieces that have been issued
 };
 
 }  // namespace sluice::message

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "stack/message/operation.hpp"
 
 namespace sluice::message {
@@ -13,11 +15,32 @@ class Completions {
     if (handler_) handler_->on_sent({.ticket = ticket, .status = status, .message = {.peer = peer}});
   }
   void received(const Completion& completion) {
-    if (handler_) handler_->on_received(completion);
+    if (!handler_) return;
+    if (completion.shared) [[unlikely]]
+      completion.shared->open_parts--;
+    handler_->on_received(completion);
   }
   void failed(const Receive& receive, Status status) {
-    received(
-        {receive.ticket, status, {.peer = receive.selector.peer, .envelope = {.tag = receive.selector.tag}}});
+    const Selector& wanted = receive.selector;
+    received({receive.ticket,
+              status,
+              {wanted.peer, {.tag = wanted.tag, .untagged = wanted.untagged}},
+              {},
+              receive.shared});
+  }
+  // For a receive that ends while it is posted.
+  void withdrawn(const Receive& receive, Status status) {
+    if (receive.shared) {
+      receive.shared->ended = true;
+      receive.shared->open_parts++;
+    }
+    failed(receive, status);
+  }
+  void accessed(const Completion& completion) {
+    if (handler_) handler_->on_accessed(completion);
+  }
+  void signalled(const Completion& completion) {
+    if (handler_) handler_->on_signalled(completion);
   }
   void shut() { handler_ = nullptr; }
 
@@ -27,9 +50,19 @@ class Completions {
 
 // What a receive will complete with once the message's bytes are in its buffer.
 inline Completion outcome_of(const Receive& receive, const MessageInfo& message) {
-  if (message.size > receive.buffer.size())
-    return {receive.ticket, Status::kTruncated, message, receive.buffer};
-  return {receive.ticket, Status::kOk, message, receive.buffer.first(message.size)};
+  const bool fits = message.size <= receive.buffer.size();
+  return {receive.ticket, fits ? Status::kOk : Status::kTruncated, message,
+          fits ? receive.buffer.first(message.size) : receive.buffer, receive.shared};
+}
+
+// Splits the part for one message off a receive with a shared buffer.
+inline Receive split_off(Receive& receive, uint64_t size) {
+  Receive part = receive;
+  part.buffer = receive.buffer.first(std::min<uint64_t>(size, receive.buffer.size()));
+  receive.buffer = receive.buffer.subspan(part.buffer.size());
+  receive.shared->open_parts++;
+  receive.shared->ended = receive.buffer.empty() || receive.buffer.size() < receive.shared->least_room;
+  return part;
 }
 
 }  // namespace sluice::message

@@ -12,6 +12,7 @@ namespace sluice::message {
 struct Key {
   uint64_t value = 0;
   PeerId peer = kAnyPeer;
+  bool untagged = false;
 
   friend bool operator==(const Key&, const Key&) = default;
 };
@@ -22,7 +23,12 @@ struct Pattern {
   bool any_peer = false;
 
   explicit Pattern(const Selector& selector) : ignore(selector.ignore), any_peer(selector.peer == kAnyPeer) {}
-  Key key(PeerId peer, uint64_t tag) const { return {tag & ~ignore, any_peer ? kAnyPeer : peer}; }
+  Key key(const Selector& selector) const {
+    return {selector.tag & ~ignore, selector.peer, selector.untagged};
+  }
+  Key key(const MessageInfo& message) const {
+    return {message.envelope.tag & ~ignore, any_peer ? kAnyPeer : message.peer, message.envelope.untagged};
+  }
 
   friend bool operator==(const Pattern&, const Pattern&) = default;
 };

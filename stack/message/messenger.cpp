@@ -9,7 +9,10 @@ static_assert(kEagerLimit == wire::kMaxEagerSize);
 
 template <class Record>
 MessageInfo info_of(const Channel& channel, const Record& record) {
-  return {channel.peer, {record.tag, record.data, (record.flags & wire::kHasData) != 0}, record.size};
+  return {
+      channel.peer,
+      {record.tag, record.data, (record.flags & wire::kHasData) != 0, (record.flags & wire::kUntagged) != 0},
+      record.size};
 }
 
 }  // namespace
@@ -19,6 +22,7 @@ Messenger::Messenger(CompletionHandler& handler, Counters& counters, Carrier& ca
       carrier_(carrier),
       first_offset_(first_offset),
       completions_(handler),
+      initiator_(buffers_, completions_),
       sender_(buffers_, completions_),
       receiver_(completions_) {}
 
@@ -33,9 +37,10 @@ Status Messenger::send(Channel& channel, const Send& send) {
     return channel.failure();
   }
   const size_t size = send.payload.size();
-  const uint8_t flags = send.envelope.has_data ? wire::kHasData : 0;
-  bool buffer_is_free = size <= kEagerLimit && send.mode != SendMode::kDelivered;
-  if (!buffer_is_free) {
+  const uint8_t flags =
+      (send.envelope.has_data ? wire::kHasData : 0) | (send.envelope.untagged ? wire::kUntagged : 0);
+  bool done_at_once = size <= kEagerLimit && send.mode != SendMode::kDelivered;
+  if (!done_at_once) {
     sender_.request(channel, send, flags, false);
   } else if (credit_cost(size) <= channel.credit) [[likely]] {
     channel.credit -= credit_cost(size);
@@ -44,28 +49,53 @@ Status Messenger::send(Channel& channel, const Send& send) {
                                   .tag = send.envelope.tag,
                                   .data = send.envelope.data},
                 send.payload);
+    if (send.mode == SendMode::kArrived) [[unlikely]] {
+      channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
+      done_at_once = false;
+    }
   } else {
     // Programs count on small sends not waiting for their receives, whatever the state of our credit.
-    buffer_is_free = sender_.has_room_to_copy(size);
-    if (!buffer_is_free && send.mode == SendMode::kInject) return Status::kAgain;
-    sender_.request(channel, send, flags | wire::kStarved, buffer_is_free);
+    done_at_once = send.mode != SendMode::kArrived && sender_.has_room_to_copy(size);
+    if (!done_at_once && send.mode == SendMode::kInject) return Status::kAgain;
+    sender_.request(channel, send, flags | wire::kStarved, done_at_once);
     counters_.credit_stalls++;
   }
   counters_.tx_messages++;
-  if (buffer_is_free && send.mode != SendMode::kInject)
+  if (done_at_once && send.mode != SendMode::kInject)
     completions_.sent(send.ticket, Status::kOk, channel.peer);
   return Status::kOk;
 }
 
 Status Messenger::receive(const Receive& receive) {
-  if (Unexpected* message = unexpected_.take(receive.selector)) {
+  Receive rest = receive;
+  if (receive.shared) [[unlikely]] {
+    if (receive_shared(rest)) return Status::kOk;
+  } else if (Unexpected* message = unexpected_.take(receive.selector)) {
     deliver(receive, message);
     return Status::kOk;
+  } else if (const Status status = check_alive(receive.selector); status != Status::kOk) {
+    return status;
   }
-  if (const Status status = check_alive(receive.selector); status != Status::kOk) return status;
   posted_count(receive.selector.peer)++;
-  posted_.add(receive);
+  posted_.add(rest);
   return Status::kOk;
+}
+
+// Returns whether that has ended the receive.
+bool Messenger::receive_shared(Receive& receive) {
+  while (Unexpected* message = unexpected_.take(receive.selector)) {
+    const Receive part = split_off(receive, message->info.size);
+    const bool ended = receive.shared->ended;
+    deliver(part, message);
+    if (ended) return true;
+  }
+  const Status status = check_alive(receive.selector);
+  if (status != Status::kOk) completions_.withdrawn(receive, status);
+  return status != Status::kOk;
+}
+
+Status Messenger::access(Channel& channel, const Access& access) {
+  return channel.state == State::kOpen ? initiator_.start(channel, access) : channel.failure();
 }
 
 Status Messenger::check_alive(const Selector& selector) {
@@ -87,7 +117,9 @@ Status Messenger::probe(const Selector& selector, MessageInfo& found, void* clai
 Status Messenger::receive_claimed(MutableBytes buffer, Ticket ticket) {
   Unexpected* message = unexpected_.take_claimed(ticket.context);
   if (!message) return Status::kNoMessage;
-  deliver({{message->info.peer, message->info.envelope.tag}, buffer, ticket}, message);
+  deliver(
+      {{message->info.peer, message->info.envelope.tag, 0, message->info.envelope.untagged}, buffer, ticket},
+      message);
   return Status::kOk;
 }
 
@@ -95,13 +127,14 @@ bool Messenger::cancel(void* context) {
   const std::optional<Receive> receive = posted_.take_by_context(context);
   if (!receive) return false;
   posted_count(receive->selector.peer)--;
-  completions_.failed(*receive, Status::kCancelled);
+  completions_.withdrawn(*receive, Status::kCancelled);
   return true;
 }
 
 bool Messenger::waits_for(const Channel& channel) const {
   return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ ||
-         !channel.outgoing.empty() || channel.is_receiving();
+         !channel.outgoing.empty() || !channel.arriving.empty() || channel.awaits_peer() ||
+         (regions_ && !regions_->empty());
 }
 
 void Messenger::deliver(const Receive& receive, Unexpected* message) {
@@ -140,7 +173,17 @@ void Messenger::read(const Channel& channel, wire::Lane lane, Range range, std::
 
 void Messenger::on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor) {
   if (ordered_floor > channel.outbox.begin()) channel.outbox.drop_below(ordered_floor);
+  if (!channel.arriving.empty()) [[unlikely]]
+    settle_arrivals(channel, ordered_floor, Status::kOk);
   if (bulk_floor > channel.bulk_out.begin) sender_.on_acked(channel, bulk_floor);
+}
+
+void Messenger::settle_arrivals(Channel& channel, uint64_t floor, Status status) {
+  while (!channel.arriving.empty() && channel.arriving.front()->end <= floor) {
+    Arriving* send = channel.arriving.pop_front();
+    completions_.sent(send->ticket, status, channel.peer);
+    arriving_.release(send);
+  }
 }
 
 bool Messenger::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor) {
@@ -187,6 +230,12 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
       channel.wake();
       return sender_.on_grant(channel, load<wire::GrantRecord>(record));
     case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
+    case wire::RecordType::kAccess:
+      return serve(channel, load<wire::AccessRecord>(record), record + sizeof(wire::AccessRecord), regions_,
+                   completions_);
+    case wire::RecordType::kReply:
+      return initiator_.on_reply(channel, load<wire::ReplyRecord>(record),
+                                 record + sizeof(wire::ReplyRecord));
     case wire::RecordType::kBye: on_bye(channel); return true;
   }
   return false;
@@ -194,11 +243,11 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
 
 bool Messenger::take_posted(const MessageInfo& message, Receive& match) {
   counters_.rx_messages++;
-  if (!posted_.take_match(message.peer, message.envelope.tag, match)) {
+  if (!posted_.take_match(message, match)) {
     counters_.unexpected_messages++;
     return false;
   }
-  posted_count(match.selector.peer)--;
+  if (!match.shared || match.shared->ended) posted_count(match.selector.peer)--;
   return true;
 }
 
@@ -230,6 +279,9 @@ void Messenger::on_bye(Channel& channel) {
   channel.state = State::kPeerClosed;
   sender_.on_acked(channel, channel.bulk_out.end);
   sender_.fail(channel, Status::kPeerClosed);
+  initiator_.fail(channel, Status::kPeerClosed);
+  // It may have received these and be gone before an ack gets through.
+  settle_arrivals(channel, channel.outbox.end(), Status::kOk);
   channel.account.close(budget_);
 }
 
@@ -238,6 +290,8 @@ void Messenger::on_peer_gone(Channel& channel) {
   if (channel.state == State::kOpen) channel.state = State::kLost;
   sender_.fail(channel, channel.failure());
   receiver_.fail(channel, channel.failure());
+  initiator_.fail(channel, channel.failure());
+  settle_arrivals(channel, channel.outbox.end(), channel.failure());
   channel.outbox.drop_below(channel.outbox.end());
   channel.inbox.drop_below(channel.inbox.end());
   channel.account.close(budget_);
@@ -250,7 +304,7 @@ void Messenger::on_peer_gone(Channel& channel) {
       },
       [&](const Receive& receive) {
         posted_count(receive.selector.peer)--;
-        completions_.failed(receive, Status::kPeerLost);
+        completions_.withdrawn(receive, Status::kPeerLost);
       });
 }
 
@@ -262,7 +316,7 @@ void Messenger::begin_close() {
 }
 
 void Messenger::close_channel(Channel& channel) {
-  if (channel.said_bye || channel.is_receiving() || channel.gone) return;
+  if (channel.said_bye || channel.awaits_peer() || channel.gone) return;
   channel.said_bye = true;
   channel.put(wire::ByeRecord{});
   channel.wake();

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/counters.hpp"
+#include "stack/message/one_sided.hpp"
 #include "stack/message/posted_receives.hpp"
 #include "stack/message/rendezvous.hpp"
 #include "stack/message/unexpected_messages.hpp"
@@ -28,6 +29,9 @@ class Messenger {
   Status probe(const Selector& selector, MessageInfo& found, void* claim);
   Status receive_claimed(MutableBytes buffer, Ticket ticket);
   bool cancel(void* context);
+  Status access(Channel& channel, const Access& access);
+  void expose(const Regions* regions) { regions_ = regions; }
+  void acknowledge_losses() { has_lost_a_peer_ = false; }
 
   // For whatever carries a channel.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
@@ -49,7 +53,7 @@ class Messenger {
 
   // From now on nothing is matched or completed.
   void begin_close();
-  // Says goodbye, once all that we granted has arrived.
+  // Says goodbye, once all that we granted has arrived and our accesses are answered.
   void close_channel(Channel& channel);
 
  private:
@@ -58,6 +62,8 @@ class Messenger {
   Channel& open_channel(PeerId peer);
   bool waits_for(const Channel& channel) const;
   Status check_alive(const Selector& selector);
+  bool receive_shared(Receive& receive);
+  void settle_arrivals(Channel& channel, uint64_t floor, Status status);
   void deliver(const Receive& receive, Unexpected* message);
   void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
                      const std::byte* payload);
@@ -80,6 +86,9 @@ class Messenger {
   CreditBudget budget_;
   PostedReceives posted_;
   UnexpectedMessages unexpected_;
+  Pool<Arriving> arriving_;
+  Initiator initiator_;
+  const Regions* regions_ = nullptr;
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;

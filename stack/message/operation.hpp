@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <limits>
 
-#include "base/bytes.hpp"
+#include "stack/message/atomics.hpp"
 
 namespace sluice {
 
@@ -22,6 +22,7 @@ enum class Status : uint8_t {
   kCancelled,
   kPeerLost,    // silent past the timeout, dead, or at fault
   kPeerClosed,  // it said goodbye and receives no more
+  kRefused,     // the target has no such region, or that is too small or does not allow the access
 };
 
 // What travels with a message's bytes.
@@ -29,6 +30,7 @@ struct Envelope {
   uint64_t tag = 0;
   uint64_t data = 0;
   bool has_data = false;
+  bool untagged = false;  // such messages and receives match only each other
 };
 
 // Which messages a receive or a probe takes. Tag bits set in `ignore` match anything.
@@ -36,6 +38,7 @@ struct Selector {
   PeerId peer = kAnyPeer;
   uint64_t tag = 0;
   uint64_t ignore = 0;
+  bool untagged = false;
 };
 
 // The caller's name for an operation. Both values come back unchanged in its completion.
@@ -47,6 +50,7 @@ struct Ticket {
 enum class SendMode : uint8_t {
   kNormal,     // completes when the buffer is free again
   kInject,     // at most kEagerLimit; the buffer is free on return, and there is no completion
+  kArrived,    // completes when the peer's endpoint holds the message, matched or not
   kDelivered,  // completes when the peer has matched the message and holds all of it
 };
 
@@ -58,9 +62,42 @@ struct Send {
   SendMode mode = SendMode::kNormal;
 };
 
+// Makes one receive take message after message, each into the next part of its buffer and with a completion
+// of its own. The caller owns this, and keeps it until a completion finds it released.
+struct SharedBuffer {
+  size_t least_room = 0;  // the receive ends once less than this is left, or nothing
+
+  size_t open_parts = 0;
+  bool ended = false;
+  bool is_released() const { return ended && open_parts == 0; }
+};
+
 struct Receive {
   Selector selector;
   MutableBytes buffer;
+  Ticket ticket;
+  SharedBuffer* shared = nullptr;
+};
+
+// A one-sided operation on a peer's Region. It always gets a completion, once it has taken effect there.
+// Those to one peer take effect in the order of their start.
+struct Access {
+  enum class Kind : uint8_t { kWrite, kRead, kAtomic };
+
+  Kind kind = Kind::kWrite;
+  PeerId peer = 0;
+  uint64_t key = 0;
+  uint64_t address = 0;
+  // Each of these three is empty, or as long as the target.
+  Bytes source;         // for a write, and an atomic other than Operator::kRead
+  Bytes compare;        // for an atomic that compares
+  MutableBytes result;  // for a read, and an atomic that fetches the earlier values
+  // For an atomic: a whole number of elements, at most kMaxAtomicSize bytes.
+  Operator op = Operator::kWrite;
+  Datatype datatype = Datatype::kUint8;
+  uint64_t data = 0;
+  bool has_data = false;  // the target gets on_signalled()
+  bool inject = false;    // at most kEagerLimit; source and compare are free on return
   Ticket ticket;
 };
 
@@ -75,6 +112,7 @@ struct Completion {
   Status status = Status::kOk;
   MessageInfo message;
   MutableBytes received;  // the part of a receive's buffer that was filled
+  SharedBuffer* shared = nullptr;
 };
 
 // Takes completions, from inside any call of the endpoint or from its keeper. It must not call back in.
@@ -82,6 +120,9 @@ class CompletionHandler {
  public:
   virtual void on_sent(const Completion& completion) = 0;
   virtual void on_received(const Completion& completion) = 0;
+  virtual void on_accessed(const Completion& /*completion*/) {}
+  // A peer's access that carries data has taken effect here, on completion.received.
+  virtual void on_signalled(const Completion& /*completion*/) {}
 
  protected:
   ~CompletionHandler() = default;

@@ -1,11 +1,13 @@
 #include "stack/message/posted_receives.hpp"
 
+#include "stack/message/completions.hpp"
+
 namespace sluice::message {
 
 void PostedReceives::add(const Receive& receive) {
   const Pattern pattern(receive.selector);
   Posted* posted = pool_.acquire({receive, next_serial_++});
-  group_of(pattern).queues.push_back(pattern.key(receive.selector.peer, receive.selector.tag), posted);
+  group_of(pattern).queues.push_back(pattern.key(receive.selector), posted);
   by_age_.push_back(posted);
 }
 
@@ -20,18 +22,24 @@ PostedReceives::Group& PostedReceives::group_of(Pattern pattern) {
   return *unused;
 }
 
-bool PostedReceives::take_match(PeerId peer, uint64_t tag, Receive& match) {
+bool PostedReceives::take_match(const MessageInfo& message, Receive& match) {
   Posted* oldest = nullptr;
   Group* its_group = nullptr;
   for (Group& group : groups_) {
-    Posted* posted = group.queues.front(group.pattern.key(peer, tag));
+    Posted* posted = group.queues.front(group.pattern.key(message));
     if (posted && (!oldest || posted->serial < oldest->serial)) {
       oldest = posted;
       its_group = &group;
     }
   }
-  if (oldest) match = remove(oldest, *its_group);
-  return oldest != nullptr;
+  if (!oldest) return false;
+  if (!oldest->receive.shared) [[likely]] {
+    match = remove(oldest, *its_group);
+    return true;
+  }
+  match = split_off(oldest->receive, message.size);
+  if (match.shared->ended) remove(oldest, *its_group);
+  return true;
 }
 
 // From both ends at once, as programs cancel in the order of posting or against it.
@@ -49,7 +57,7 @@ std::optional<Receive> PostedReceives::take_by_context(const void* context) {
 
 Receive PostedReceives::remove(Posted* posted, Group& group) {
   const Receive receive = posted->receive;
-  group.queues.remove(group.pattern.key(receive.selector.peer, receive.selector.tag), posted);
+  group.queues.remove(group.pattern.key(receive.selector), posted);
   by_age_.remove(posted);
   pool_.release(posted);
   return receive;

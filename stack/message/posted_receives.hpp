@@ -12,8 +12,8 @@ class PostedReceives {
  public:
   void add(const Receive& receive);
 
-  // Removes the oldest receive that takes such a message.
-  bool take_match(PeerId peer, uint64_t tag, Receive& match);
+  // Removes the oldest receive that takes the message, or a part of it if its buffer is shared.
+  bool take_match(const MessageInfo& message, Receive& match);
   std::optional<Receive> take_by_context(const void* context);
 
   // Calls take(receive) for each that `wanted` accepts, oldest first, and removes it.

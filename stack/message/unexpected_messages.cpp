@@ -23,9 +23,9 @@ Unexpected* UnexpectedMessages::take_claimed(const void* context) {
 
 Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
   const Pattern pattern(selector);
-  const Key key = pattern.key(selector.peer, selector.tag);
+  const Key key = pattern.key(selector);
   Unexpected* message = arrivals_.front();
-  for (int scanned = 0; message && pattern.key(message->info.peer, message->info.envelope.tag) != key;) {
+  for (int scanned = 0; message && pattern.key(message->info) != key;) {
     if (++scanned == kScanned) {
       message = look_up(pattern, key, take);
       break;
@@ -81,8 +81,7 @@ void UnexpectedMessages::catch_up(Index& index) {
     first = message;
   }
   for (Unexpected* message = first; message; message = arrivals_.next(message)) {
-    index.queues.push_back(index.pattern.key(message->info.peer, message->info.envelope.tag),
-                           entry_pool_.acquire({message, message->serial}));
+    index.queues.push_back(index.pattern.key(message->info), entry_pool_.acquire({message, message->serial}));
     index.entries++;
   }
   index.newest_serial = last_serial_;

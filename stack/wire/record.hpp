@@ -7,11 +7,22 @@
 // The ordered lane is a sequence of these records. One may span frames.
 namespace sluice::wire {
 
-enum class RecordType : uint8_t { kEager = 1, kRequest = 2, kGrant = 3, kCredit = 4, kBye = 5 };
+enum class RecordType : uint8_t {
+  kEager = 1,
+  kRequest = 2,
+  kGrant = 3,
+  kCredit = 4,
+  kBye = 5,
+  kAccess = 6,
+  kReply = 7
+};
 
-inline constexpr uint8_t kHasData = 1;  // of an eager message or a request
-inline constexpr uint8_t kStarved = 2;  // of a request: the message would have gone eagerly, given credit
-inline constexpr uint8_t kLast = 1;     // of a grant
+inline constexpr uint8_t kHasData = 1;   // of an eager message, a request or an access
+inline constexpr uint8_t kUntagged = 4;  // of an eager message or a request
+inline constexpr uint8_t kFetch = 2;     // of an access: the reply is to hold the target's earlier bytes
+inline constexpr uint8_t kRefused = 1;   // of a reply
+inline constexpr uint8_t kStarved = 2;   // of a request: the message would have gone eagerly, given credit
+inline constexpr uint8_t kLast = 1;      // of a grant
 
 inline constexpr size_t kMaxEagerSize = 16 * 1024;
 
@@ -58,16 +69,41 @@ struct [[gnu::packed]] ByeRecord {
   uint16_t reserved = 0;
 };
 
+// One piece of a one-sided operation, followed by `size` bytes of operands.
+struct [[gnu::packed]] AccessRecord {
+  RecordType type = RecordType::kAccess;
+  uint8_t flags = 0;
+  uint16_t size = 0;
+  uint8_t kind = 0;
+  uint8_t op = 0;
+  uint8_t datatype = 0;
+  uint8_t reserved = 0;
+  uint32_t length = 0;  // of the piece's target
+  uint64_t key = 0;
+  uint64_t address = 0;  // of the whole operation
+  uint64_t total = 0;
+  uint64_t offset = 0;  // of the piece in it
+  uint64_t data = 0;
+};
+
+// Answers the oldest piece that has no answer yet. Followed by `size` fetched bytes.
+struct [[gnu::packed]] ReplyRecord {
+  RecordType type = RecordType::kReply;
+  uint8_t flags = 0;
+  uint16_t size = 0;
+};
+
 // Every record is at least this long, and this much of it gives its size.
 inline constexpr size_t kRecordPrefixSize = 4;
 
 // The size of the record that starts here, or 0 if it is none.
 inline size_t record_size(const std::byte* prefix) {
+  const size_t payload = load<uint16_t>(prefix + offsetof(EagerRecord, size));
+  const auto with_payload = [&](size_t head) { return payload <= kMaxEagerSize ? head + payload : 0; };
   switch (load<RecordType>(prefix)) {
-    case RecordType::kEager: {
-      const size_t size = load<uint16_t>(prefix + offsetof(EagerRecord, size));
-      return size <= kMaxEagerSize ? sizeof(EagerRecord) + size : 0;
-    }
+    case RecordType::kEager: return with_payload(sizeof(EagerRecord));
+    case RecordType::kAccess: return with_payload(sizeof(AccessRecord));
+    case RecordType::kReply: return with_payload(sizeof(ReplyRecord));
     case RecordType::kRequest: return sizeof(RequestRecord);
     case RecordType::kGrant: return sizeof(GrantRecord);
     case RecordType::kCredit: return sizeof(CreditRecord);

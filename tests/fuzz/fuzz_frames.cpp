@@ -13,6 +13,8 @@ using Frame = std::vector<std::byte>;
 class Session final : CompletionHandler {
  public:
   explicit Session(FuzzedDataProvider& input) : input_(input), encrypt_(input.ConsumeBool()) {
+    regions_.add(0, {new_buffer(), 0, true, true});
+    core_.expose(&regions_);
     const wire::Address victim = wire::decode_address(core_.address());
     const auto handshake = security::Handshake::initiate(peer_, victim.id, victim.secret, {1, 1472}, random_);
     hello_.assign(handshake.frame().begin(), handshake.frame().end());
@@ -25,7 +27,7 @@ class Session final : CompletionHandler {
   }
 
   void step() {
-    switch (input_.ConsumeIntegralInRange(0, 9)) {
+    switch (input_.ConsumeIntegralInRange(0, 10)) {
       case 0: return deliver(take(200));
       case 1: return deliver(changed_hello());
       case 2:
@@ -34,6 +36,9 @@ class Session final : CompletionHandler {
       case 3: core_.send({peer_id_, new_buffer()}, input_.ConsumeBool()); return;
       case 4: core_.receive({{.ignore = input_.ConsumeBool() ? ~uint64_t{0} : 0}, new_buffer()}); return;
       case 5: std::ignore = input_.ConsumeIntegral<uint8_t>() == 1 && core_.close(); return;
+      case 6:
+        core_.access({.kind = Access::Kind::kRead, .peer = peer_id_, .result = new_buffer()}, false);
+        return;
       default: return deliver(sealed());
     }
   }
@@ -97,6 +102,7 @@ class Session final : CompletionHandler {
     std::fill(bytes.begin(), bytes.end(), std::byte{++drawn_});
   };
   std::deque<Frame> buffers_;
+  Regions regions_;
   Counters counters_;
   core::Core core_{{.local = {1, 1},
                     .peer_timeout = 200ms,

@@ -3,7 +3,8 @@ sluice_own_headers(simulator PUBLIC)
 target_link_libraries(simulator PUBLIC sluice_core)
 
 sluice_test(sim_test
-            SOURCES bad_frame_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp scale_test.cpp
+            SOURCES bad_frame_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp
+                    one_sided_test.cpp scale_test.cpp
             LINKS simulator)
 
 add_executable(soak soak.cpp)

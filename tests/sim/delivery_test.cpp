@@ -117,6 +117,47 @@ TEST(Matching, CancelTakesOnlyAReceiveThatHasNotMatched) {
   EXPECT_THAT(first, testing::Each(std::byte{0}));
 }
 
+TEST(Matching, UntaggedMessagesAndReceivesMatchOnlyEachOther) {
+  Pair pair;
+  pair.b.post(Receive{.selector = {.ignore = ~uint64_t{0}}});
+  pair.a.post(Send{.peer = pair.a.peer(pair.b), .envelope = {.untagged = true}});
+  pair.network.run_for(1ms);
+  EXPECT_TRUE(pair.b.received.empty());
+  pair.b.post(Receive{.selector = {.untagged = true}});
+  ASSERT_EQ(pair.b.received.size(), 1);
+  EXPECT_TRUE(pair.b.received[0].message.envelope.untagged);
+}
+
+TEST(Matching, ASharedBufferIsReleasedOnlyByItsLastCompletion) {
+  Pair pair;
+  const std::array messages = {pattern(10), pattern(300'000), pattern(20), pattern(30)};
+  std::vector<std::byte> buffer(300'100);
+  SharedBuffer shared{.least_room = 80};
+  pair.a.send(pair.b, messages[0]);
+  pair.network.run_for(1ms);
+  pair.b.post(Receive{.buffer = buffer, .shared = &shared});
+  for (int i = 1; i < 4; i++) pair.a.send(pair.b, messages[i]);
+  ASSERT_TRUE(pair.network.run_until([&] { return pair.b.received.size() == 2; }, 1ms));
+  EXPECT_TRUE(shared.ended && !shared.is_released()) << "the large message is still on its way";
+  pair.network.run_for(1ms);
+  EXPECT_TRUE(shared.is_released());
+  ASSERT_EQ(pair.b.received.size(), 3);
+  auto place = buffer.begin();
+  for (int i = 0; i < 3; place += std::ssize(messages[i++]))
+    EXPECT_TRUE(std::equal(messages[i].begin(), messages[i].end(), place));
+}
+
+TEST(Matching, ASendCanWaitForArrivalWithoutWaitingForAReceive) {
+  Pair pair;
+  pair.b.stop();
+  pair.a.send(pair.b, {}, 0, SendMode::kArrived);
+  pair.network.run_for(10ms);
+  EXPECT_TRUE(pair.a.sent.empty());
+  pair.b.resume();
+  pair.network.run_for(1ms);
+  EXPECT_EQ(pair.a.sent.size(), 1);
+}
+
 TEST(Sharing, ALoneMessageLeavesAtOnceAndARunSharesFrames) {
   Pair pair;
   pair.connect();

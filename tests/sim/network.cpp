@@ -29,15 +29,11 @@ Status Host::receive(Host& from, MutableBytes buffer, uint64_t tag) {
   return post(Receive{.selector = {peer(from), tag}, .buffer = buffer});
 }
 
-Status Host::post(const Send& send) {
-  const Status status = core.send(send, true);
-  flush();
-  poll_by(network_.now() + 100ns);
-  return status;
-}
+Status Host::post(const Send& send) { return after_call(core.send(send, true)); }
+Status Host::post(const Receive& receive) { return after_call(core.receive(receive)); }
+Status Host::post(const Access& access) { return after_call(core.access(access, true)); }
 
-Status Host::post(const Receive& receive) {
-  const Status status = core.receive(receive);
+Status Host::after_call(Status status) {
   flush();
   poll_by(network_.now() + 100ns);
   return status;

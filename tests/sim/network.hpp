@@ -38,6 +38,7 @@ class Host final : public CompletionHandler {
   Status receive(Host& from, MutableBytes buffer, uint64_t tag = 0);
   Status post(const Send& send);
   Status post(const Receive& receive);
+  Status post(const Access& access);
 
   // Runs the farewell, and then stops for good.
   void close();
@@ -49,12 +50,16 @@ class Host final : public CompletionHandler {
 
   void on_sent(const Completion& completion) override { sent.push_back(completion); }
   void on_received(const Completion& completion) override { received.push_back(completion); }
+  void on_accessed(const Completion& completion) override { accessed.push_back(completion); }
+  void on_signalled(const Completion& completion) override { signalled.push_back(completion); }
 
   const SocketAddress socket;
   Counters counters;
   std::vector<std::string> reports;
   std::vector<Completion> sent;
   std::vector<Completion> received;
+  std::vector<Completion> accessed;
+  std::vector<Completion> signalled;
   Duration poll_gap{};               // as when only the keeper polls
   bool lends_buffers = true;         // false for a device that has hung
   std::function<void()> after_poll;  // the application
@@ -63,6 +68,7 @@ class Host final : public CompletionHandler {
  private:
   friend class Network;
 
+  Status after_call(Status status);
   void flush();
   void poll();
   void poll_by(Time when);

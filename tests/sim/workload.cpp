@@ -43,7 +43,7 @@ Round draw_round(const Workload& workload, uint64_t number, std::mt19937_64& ran
       Message message{from, static_cast<int>(random() % workload.hosts), number * kTags + random() % kTags,
                       draw_size(random, workload.large_share)};
       if (random() % 2 == 0 && message.size <= kEagerLimit) message.mode = SendMode::kInject;
-      if (random() % 64 == 0) message.mode = SendMode::kDelivered;
+      if (random() % 32 == 0) message.mode = random() % 2 == 0 ? SendMode::kDelivered : SendMode::kArrived;
       round.push_back(message);
     }
   }

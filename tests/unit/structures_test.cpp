@@ -44,7 +44,7 @@ TEST(PostedReceives, MatchAsAListWould) {
       const auto first =
           std::find_if(model.begin(), model.end(), [&](auto& r) { return takes(r.selector, peer, tag); });
       Receive match;
-      ASSERT_EQ(posted.take_match(peer, tag, match), first != model.end());
+      ASSERT_EQ(posted.take_match({peer, {tag}}, match), first != model.end());
       if (first == model.end()) continue;
       ASSERT_EQ(match.ticket.context, first->ticket.context);
       model.erase(first);
