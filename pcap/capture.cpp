@@ -127,7 +127,7 @@ std::unique_ptr<Capture> open_capture(const std::string& path) {
     std::optional<Record> next() override { return inner->next(); }
     std::string flaw() const override { return inner->flaw(); }
     std::optional<double> progress() const override { return inner->progress(); }
-    std::array<char, kReadSize> buffer;
+    alignas(64) std::array<char, kReadSize> buffer;  // or the kernel copies into it at a quarter of the speed
     std::unique_ptr<Capture> inner;
   };
   const std::string name = path == "-" ? "standard input" : in_quotes(path);
