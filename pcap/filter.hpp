@@ -4,7 +4,7 @@
 
 #include "pcap/capture.hpp"
 
-struct bpf_program;
+struct bpf_program;  // NOLINT(readability-identifier-naming): libpcap's
 
 namespace sluice::pcap {
 

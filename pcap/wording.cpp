@@ -59,8 +59,9 @@ std::string wrapped(std::string_view text, std::string_view indent) {
 }
 
 std::string duration_text(Duration duration) {
-  if (duration < 1ms) return rounded(duration / 1.0us) + " us";
-  return duration < 1s ? rounded(duration / 1.0ms) + " ms" : rounded(duration / 1.0s) + " s";
+  const double seconds = std::chrono::duration<double>(duration).count();
+  if (duration < 1ms) return rounded(seconds * 1e6) + " us";
+  return duration < 1s ? rounded(seconds * 1e3) + " ms" : rounded(seconds) + " s";
 }
 
 std::string percent_text(double share) {

@@ -15,9 +15,8 @@ constexpr int kVersion = 1;
 
 template <class Number>
 bool parse_number(std::string_view text, Number& number, int base) {
-  const char* end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number, base);
-  return parsed.ec == std::errc() && parsed.ptr == end;
+  const auto parsed = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  return parsed.ec == std::errc() && parsed.ptr == text.data() + text.size();
 }
 
 bool parse_socket(const std::string& text, SocketAddress& socket) {
