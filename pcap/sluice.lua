@@ -21,6 +21,7 @@ local f = {
   resend = ProtoField.uint8("sluice.resend", "Resend", base.DEC, nil, RESEND),
   saw_duplicate = ProtoField.uint8("sluice.saw_duplicate", "Saw duplicate data", base.DEC, nil, 4),
   encrypted = ProtoField.uint8("sluice.encrypted", "Encrypted", base.DEC, nil, ENCRYPTED),
+  pause = ProtoField.uint8("sluice.pause", "Pause", base.DEC, nil, 16),
   length = ProtoField.uint16("sluice.length", "Length"),
   connection = ProtoField.uint32("sluice.connection", "Connection", base.HEX),
   ack = ProtoField.uint32("sluice.ack", "Acknowledges all below"),
@@ -53,9 +54,9 @@ sluice.experts = { unsound }
 -- Each is a field, its offset and its size.
 local HEADER_FIELDS = {
   { f.version, 3, 1 }, { f.flags, 5, 1 }, { f.ack_now, 5, 1 }, { f.resend, 5, 1 }, { f.saw_duplicate, 5, 1 },
-  { f.encrypted, 5, 1 }, { f.length, 6, 2 }, { f.connection, 8, 4 }, { f.ack, 12, 4 }, { f.number, 16, 8 },
-  { f.floor_distance, 24, 2 }, { f.ack_delay, 26, 2 }, { f.ring_wait, 28, 2 }, { f.sack_size, 30, 2 },
-  { f.offset, 32, 4 },
+  { f.encrypted, 5, 1 }, { f.pause, 5, 1 }, { f.length, 6, 2 }, { f.connection, 8, 4 }, { f.ack, 12, 4 },
+  { f.number, 16, 8 }, { f.floor_distance, 24, 2 }, { f.ack_delay, 26, 2 }, { f.ring_wait, 28, 2 },
+  { f.sack_size, 30, 2 }, { f.offset, 32, 4 },
 }
 local GREETING_FIELDS = {
   [HELLO] = { { f.responder, 0, 8 }, { f.initiator, 8, 8 }, { f.offered_connection, 40, 4 }, { f.max_frame, 44, 2 } },
@@ -101,7 +102,7 @@ end
 local function is_well_formed(frame)
   local kind, flags, sack = frame(4, 1):uint(), frame(5, 1):uint(), frame(30, 2):le_uint()
   local body = frame:len() - OVERHEAD
-  if flags > 15 or (sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200)) then return false end
+  if flags > 31 or (sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200)) then return false end
   if kind == HELLO or kind == WELCOME then
     return flags == 0 and sack == 0 and body == (kind == HELLO and 48 or 24)
   end

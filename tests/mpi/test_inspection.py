@@ -13,8 +13,8 @@ from typing import Any
 
 import pytest
 
-from tests.lab.captures import (TUNNELS, crc32c, findings, flipped, flow_totals, frames_of, inspect, lines,
-                                pcap, sluice, udp)
+from tests.lab.captures import (ORDERED, TUNNELS, crc32c, findings, flipped, flow_totals, frames_of, inspect,
+                                lines, pcap, sluice, udp)
 from tests.lab.hosts import Lab, run
 from tests.lab.jobs import FAULTS, SLUICE
 from tests.lab.packets import UDP_PAYLOAD, Tap
@@ -111,6 +111,8 @@ def test_the_dissector_shows_the_same_fields(faulty: Recording, tmp_path: Path) 
     frames = frames_of(faulty.capture)
     frames = [udp(frame[UDP_PAYLOAD:]) for frame in frames if frame[UDP_PAYLOAD:].startswith(b"SLU")]
     frames += map(udp, [sluice(0) + sluice(1), sluice(0, kind=99), flipped(sluice(0), 1), sluice(0)[:20]])
+    frames += [udp(sluice(0, flags=1 << bit)) for bit in range(8)]
+    frames += [udp(sluice(0, bytes([kind]) + bytes(63), kind=ORDERED, connection=kind)) for kind in range(16)]
     capture = tmp_path / "all.pcap"
     capture.write_bytes(pcap([*frames, udp(sluice(0, bytes(2000)))], snap=1600))
 
