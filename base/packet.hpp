@@ -2,6 +2,7 @@
 
 #include "base/bytes.hpp"
 #include "base/socket_address.hpp"
+#include "base/traffic_class.hpp"
 
 // What passes between a driver and the protocol core.
 namespace sluice {
@@ -17,6 +18,10 @@ struct Packet {
   uint32_t hints = 0;
   SocketAddress peer;  // source or destination of a datagram; unused for an Ethernet frame
 
+  // Only where a driver serves several senders.
+  uint16_t local_port = 0;
+  TrafficClass traffic_class;  // if any, in place of the driver's own
+
   MutableBytes bytes() const { return {data, size}; }
 };
 
@@ -28,8 +33,9 @@ struct Burst {
 // Evidence from below the stack that a peer is no longer there.
 struct Notice {
   enum class Kind {
-    kRefused,  // its host says that the port is closed; anyone could have forged that
-    kGone,     // its process has ended, for certain
+    kRefused,     // its host says that the port is closed; anyone could have forged that
+    kGone,        // its process has ended, for certain
+    kDaemonGone,  // `sluice nic` has ended, and every peer on the network is cut off with it
   };
   Kind kind;
   SocketAddress peer;

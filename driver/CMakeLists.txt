@@ -3,5 +3,6 @@ sluice_layer(driver
           shared_region.cpp shm/meeting_place.cpp shm/peer_memory.cpp udp.cpp udp_socket.cpp unix_socket.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})
+target_sources(sluice_driver PRIVATE nic/client.cpp)
 
 add_subdirectory(dpdk)

@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/dpdk_module.hpp"
+#include "driver/nic/client.hpp"
 #include "driver/spec.hpp"
 #include "driver/udp.hpp"
 
@@ -46,6 +47,14 @@ std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& coun
   if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
       spec.kind == DriverSpec::Kind::kXdp) {
     return open_dpdk(options, counters);
+  }
+  if (spec.kind == DriverSpec::Kind::kAuto || spec.kind == DriverSpec::Kind::kNic) {
+    if (auto client = nic::attach(options, counters)) return client;
+  }
+  if (spec.kind == DriverSpec::Kind::kNic) {
+    throw Error(
+        "no `sluice nic` runs in this network namespace; start it (\"systemctl start sluice-nic\"), or use "
+        "--driver udp");
   }
   return open_udp(choose_interface(list_interfaces(), spec.interface), options, counters);
 }

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/traffic_class.hpp"
+
 namespace sluice {
 
 // Each share is from 0 to 1.
@@ -20,15 +22,6 @@ struct Faults {
 struct PortRange {
   uint16_t first = 0;
   uint16_t last = 0;
-};
-
-// How a sender marks its frames for the network's queues.
-struct TrafficClass {
-  uint8_t dscp = 0;      // 0 to 63
-  uint8_t priority = 0;  // IEEE 802.1p, 0 to 7
-
-  // The byte of the IP header that holds the DSCP.
-  uint8_t type_of_service() const { return dscp << 2; }
 };
 
 struct DriverOptions {

@@ -95,12 +95,13 @@ DriverSpec parse_driver_spec(std::string_view text) {
   if (name == "xdp")
     return {.kind = kXdp, .interface = rest ? parse_interface(name, *rest) : InterfaceSpec{}};
   if (name == "dpdk") return {.kind = kDpdk, .devices = parse_devices(rest.value_or(""))};
-  if (name != "auto" && name != "memif") {
-    throw Error("unknown driver {}; use auto, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or dpdk:DEVICE",
-                in_quotes(given));
+  if (name != "auto" && name != "nic" && name != "memif") {
+    throw Error(
+        "unknown driver {}; use auto, nic, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or dpdk:DEVICE",
+        in_quotes(given));
   }
   if (rest) throw Error("the {0} driver takes nothing after its name; write just {0}", name);
-  return {.kind = name == "auto" ? kAuto : kMemif};
+  return {.kind = name == "auto" ? kAuto : name == "nic" ? kNic : kMemif};
 }
 
 }  // namespace sluice

@@ -26,7 +26,7 @@ struct DeviceSpec {
 };
 
 struct DriverSpec {
-  enum class Kind { kAuto, kUdp, kMemif, kDpdk, kXdp, kVerbs };
+  enum class Kind { kAuto, kNic, kUdp, kMemif, kDpdk, kXdp, kVerbs };
   Kind kind = Kind::kAuto;
   InterfaceSpec interface;          // for kUdp and kXdp
   std::vector<DeviceSpec> devices;  // for kDpdk

@@ -1,3 +1,3 @@
-foreach(layer net wire security transport message core local endpoint)
+foreach(layer net wire security transport message core local endpoint nic)
   add_subdirectory(${layer})
 endforeach()

@@ -7,9 +7,12 @@ target_sources(sluice PRIVATE inspect.cpp)
 target_sources(sluice PRIVATE top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
 target_link_libraries(sluice PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(sluice PRIVATE sluice_pcap)
+target_sources(sluice PRIVATE nic.cpp)
+target_link_libraries(sluice PRIVATE sluice_nic)
 target_link_libraries(sluice PRIVATE sluice_endpoint CLI11::CLI11 ${CMAKE_DL_LIBS})
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0
                                                 COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")
 add_dependencies(sluice sluice-fi)
 install(TARGETS sluice RUNTIME DESTINATION bin)
+install(FILES sluice-nic.service DESTINATION lib/systemd/system)

@@ -36,5 +36,6 @@ Command env_command();
 Command rank_command();
 Command inspect_command();
 Command top_command();
+Command nic_command();
 
 }  // namespace sluice::tools

@@ -14,9 +14,7 @@ struct Marking {
   uint16_t vlan = 0;           // 0 for none
   bool udp_checksums = false;  // the device makes them
 
-  bool any() const {
-    return traffic_class.dscp != 0 || traffic_class.priority != 0 || vlan != 0 || udp_checksums;
-  }
+  bool any() const { return traffic_class.any() || vlan != 0 || udp_checksums; }
 
   void apply(rte_mbuf* frame) const;
 

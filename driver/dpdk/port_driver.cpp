@@ -56,7 +56,7 @@ void PortDriver::poll_queues() {
 std::span<Packet> PortDriver::transmit(size_t count) {
   use_pool_cache();
   if (count > 0) {
-    for (size_t i = 0; i < count; ++i) finish(lent_buffers_[i], loan_[i].size);
+    for (size_t i = 0; i < count; ++i) finish(lent_buffers_[i], loan_[i].size, loan_[i].traffic_class);
     const bool direct = port_ != nullptr && backlog_.empty();
     const size_t sent = direct ? rte_eth_tx_burst(port_->id(), 0, lent_buffers_.data(), count) : 0;
     if (sent < count)
@@ -98,10 +98,12 @@ void PortDriver::leave_ports() {
   next_queue_ = 0;
 }
 
-void PortDriver::finish(rte_mbuf* buffer, size_t length) const {
+void PortDriver::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class) const {
   buffer->data_len = static_cast<uint16_t>(length);
   buffer->pkt_len = static_cast<uint32_t>(length);
-  if (marking_.any()) marking_.apply(buffer);
+  Marking marking = marking_;
+  if (own_class.any()) marking.traffic_class = own_class;
+  if (marking.any()) marking.apply(buffer);
 }
 
 void PortDriver::flush_backlog() {

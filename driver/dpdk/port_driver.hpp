@@ -61,7 +61,7 @@ class PortDriver : public FrameDriver {
   };
 
   void poll_queues();
-  void finish(rte_mbuf* buffer, size_t length) const;
+  void finish(rte_mbuf* buffer, size_t length, TrafficClass own_class = {}) const;
   void flush_backlog();
   bool refill_loan();
 

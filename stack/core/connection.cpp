@@ -211,6 +211,9 @@ bool Connection::is_overdue(Time now) const {
 void Connection::on_notice(Notice::Kind kind, Time now) {
   if (kind == Notice::Kind::kGone) {
     if (state_ != State::kOver) lose("its process has ended; look for that rank's own error");
+  } else if (kind == Notice::Kind::kDaemonGone) {
+    if (state_ != State::kOver)
+      lose("this host's `sluice nic` has ended; see its log, start it and run the job again");
   } else if (is_open()) {
     session_->link.liveness().suspect(now);
   } else if (greeting_liveness_.is_waiting()) {

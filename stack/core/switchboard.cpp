@@ -155,6 +155,10 @@ size_t Switchboard::transmit(std::span<Packet> buffers, Time now) {
 }
 
 void Switchboard::on_notice(const Notice& notice, Time now) {
+  if (notice.kind == Notice::Kind::kDaemonGone) {
+    for (Connection* connection : all_) connection->on_notice(notice.kind, now);
+    return;
+  }
   const auto found = newest_at_socket_.find(key_of(notice.peer));
   if (found == newest_at_socket_.end()) return;
   found->second->on_notice(notice.kind, now);

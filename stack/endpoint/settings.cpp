@@ -43,8 +43,8 @@ void set_driver(std::string_view value, Settings& settings) {
 
 constexpr std::array kTable{
     Setting{"--driver", "FI_SLUICE_DRIVER", "SPEC",
-            "What moves the frames: auto (the default), udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or "
-            "dpdk:DEVICE",
+            "What moves the frames: auto (the default), nic, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], "
+            "memif or dpdk:DEVICE",
             Kind::kText, set_driver},
     Setting{"--no-shm", "FI_SLUICE_SHM", "", "Ranks on one host use the driver too, not shared memory",
             Kind::kOffSwitch, [](std::string_view value, Settings& to) { to.shm = parse_switch(value); }},

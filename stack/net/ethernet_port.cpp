@@ -11,11 +11,12 @@ constexpr size_t kUsualBurst = 256;
 
 bool is_group(const MacAddress& mac) { return (mac[0] & 1) != 0; }
 
-class EthernetPort final : public Driver {
+class EthernetPort final : public SharedPort {
  public:
-  EthernetPort(std::unique_ptr<Driver> device, Counters& counters)
+  EthernetPort(std::unique_ptr<Driver> device, bool shared, Counters& counters)
       : device_(std::move(device)),
         frames_(dynamic_cast<FrameDriver&>(*device_)),
+        shared_(shared),
         counters_(counters),
         info_(frames_.info()),
         self_{info_.mac, info_.local.ip},
@@ -43,6 +44,8 @@ class EthernetPort final : public Driver {
     return std::span(loan_).first(frame_loan_.size());
   }
 
+  bool knows_way_to(uint32_t ip) override { return neighbours_.find(next_hop_to(ip)) != nullptr; }
+
   std::vector<Notice> take_notices() override { return frames_.take_notices(); }
   void collect_counters() override { frames_.collect_counters(); }
 
@@ -53,7 +56,9 @@ class EthernetPort final : public Driver {
   }
 
   // `doubted` is the next hop that this burst last asked for again.
-  void encapsulate(const Packet& packet, Packet& frame, uint32_t& doubted) {
+  void encapsulate(Packet& packet, Packet& frame, uint32_t& doubted) {
+    if (!shared_) packet.local_port = static_cast<uint16_t>(info_.local.port);
+    frame.traffic_class = packet.traffic_class;
     const uint32_t next_hop = next_hop_to(packet.peer.ip);
     const HeaderTemplate* headers = neighbours_.find(next_hop);
     if (headers == nullptr) [[unlikely]] {
@@ -67,7 +72,7 @@ class EthernetPort final : public Driver {
       doubted = next_hop;
       frames_.send_copy(arp_request(self_, next_hop));
     }
-    headers->write(frame.data, packet.peer, packet.size);
+    headers->write(frame.data, packet.local_port, packet.peer, packet.size);
     frame.size = packet.size + kDatagramHeaders;
   }
 
@@ -107,13 +112,14 @@ class EthernetPort final : public Driver {
   void on_udp(const Ipv4View& ip) {
     const auto udp = UdpView::parse(ip.payload());
     if (!udp) return drop(counters_.drop_malformed);
-    if (udp->destination_port() != info_.local.port) return drop(counters_.drop_foreign);
+    if (!shared_ && udp->destination_port() != info_.local.port) return drop(counters_.drop_foreign);
     if (ip.truncated() || udp->truncated()) return drop(counters_.drop_malformed);
     const Bytes payload = udp->payload();
     Packet& packet = received_.emplace_back();
     packet.data = const_cast<std::byte*>(payload.data());  // the view is of a frame that may be changed
     packet.size = static_cast<uint32_t>(payload.size());
     packet.peer = {ip.source(), udp->source_port()};
+    packet.local_port = udp->destination_port();
   }
 
   void on_icmp(const MacAddress& from, const Ipv4View& ip) {
@@ -136,6 +142,7 @@ class EthernetPort final : public Driver {
 
   std::unique_ptr<Driver> device_;
   FrameDriver& frames_;
+  bool shared_;
   Counters& counters_;
   DriverInfo info_;
   Station self_;
@@ -148,7 +155,11 @@ class EthernetPort final : public Driver {
 }  // namespace
 
 std::unique_ptr<Driver> over_ethernet(std::unique_ptr<Driver> frames, Counters& counters) {
-  return std::make_unique<EthernetPort>(std::move(frames), counters);
+  return std::make_unique<EthernetPort>(std::move(frames), false, counters);
+}
+
+std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Driver> frames, Counters& counters) {
+  return std::make_unique<EthernetPort>(std::move(frames), true, counters);
 }
 
 }  // namespace sluice::net

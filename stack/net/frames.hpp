@@ -32,6 +32,12 @@ class HeaderTemplate {
     store_be16(udp + 4, udp_length);
   }
 
+  // The same, from another port of the socket's address.
+  void write(std::byte* frame, uint16_t from_port, SocketAddress to, size_t payload_size) const {
+    write(frame, to, payload_size);
+    store_be16(frame + kDatagramHeaders - UdpView::kSize, from_port);
+  }
+
  private:
   std::array<std::byte, kDatagramHeaders> bytes_{};
   Checksum fixed_fields_;

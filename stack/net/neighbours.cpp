@@ -16,15 +16,16 @@ void Neighbours::wait(uint32_t next_hop, const Packet& packet) {
   }
   entries_.try_emplace(next_hop);
 
-  counters_.drop_unresolved +=
-      std::erase_if(waiting_, [&](const auto& old) { return old.peer == packet.peer; });
+  counters_.drop_unresolved += std::erase_if(waiting_, [&](const auto& old) {
+    return old.peer == packet.peer && old.local_port == packet.local_port;
+  });
   if (waiting_.size() == kMaxWaiting) {
     waiting_.pop_front();
     ++counters_.drop_unresolved;
   }
   std::vector<std::byte> frame(kDatagramHeaders + packet.size);
   copy_bytes(frame.data() + kDatagramHeaders, packet.bytes());
-  waiting_.push_back({next_hop, packet.peer, std::move(frame)});
+  waiting_.push_back({next_hop, packet.local_port, packet.peer, std::move(frame)});
 }
 
 std::vector<std::vector<std::byte>> Neighbours::learn(Station neighbour) {
@@ -32,9 +33,9 @@ std::vector<std::vector<std::byte>> Neighbours::learn(Station neighbour) {
   if (entry == entries_.end()) return {};
   const HeaderTemplate& headers = entry->second.emplace(mac_, local_, neighbour.mac);
   std::vector<std::vector<std::byte>> ready;
-  for (auto& [next_hop, peer, frame] : waiting_) {
+  for (auto& [next_hop, local_port, peer, frame] : waiting_) {
     if (next_hop != neighbour.ip) continue;
-    headers.write(frame.data(), peer, frame.size() - kDatagramHeaders);
+    headers.write(frame.data(), local_port, peer, frame.size() - kDatagramHeaders);
     ready.push_back(std::move(frame));
   }
   std::erase_if(waiting_, [&](const auto& sent) { return sent.next_hop == neighbour.ip; });

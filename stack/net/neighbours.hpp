@@ -26,7 +26,7 @@ class Neighbours {
     return last_;
   }
 
-  // Keeps a copy of the packet, in place of an earlier one for the same destination.
+  // Keeps a copy of the packet, in place of an earlier one for the same two ports.
   void wait(uint32_t next_hop, const Packet& packet);
 
   // Takes note of a neighbour that has been asked for. Returns the frames that waited for it, ready to send.
@@ -35,6 +35,7 @@ class Neighbours {
  private:
   struct Waiting {
     uint32_t next_hop;
+    uint16_t local_port;
     SocketAddress peer;
     std::vector<std::byte> frame;  // with room for its headers
   };

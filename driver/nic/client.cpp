@@ -1,0 +1,170 @@
+#include "driver/nic/client.hpp"
+
+#include <poll.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "driver/nic/protocol.hpp"
+#include "driver/nic/ring.hpp"
+#include "driver/shared_region.hpp"
+#include "driver/unix_socket.hpp"
+
+namespace sluice::nic {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The daemon listens before it starts its device, which can take seconds.
+constexpr auto kPatience = 20s;
+constexpr uint32_t kBurst = 32;
+constexpr size_t kMaxNotices = 1024;
+
+bool is_readable(const Descriptor& socket, int wait_ms) {
+  pollfd watched{.fd = socket.get(), .events = POLLIN};
+  return poll(&watched, 1, wait_ms) > 0;
+}
+
+class Client final : public Driver {
+ public:
+  Client(Descriptor socket, const Reply& reply, const Descriptor& memory, Counters& counters)
+      : socket_(std::move(socket)),
+        info_{.name = fmt::format("nic ({})", reply.get_text()),
+              .local = {reply.ip, reply.port},
+              .max_packet = reply.max_packet,
+              .takes_merged = reply.takes_merged != 0},
+        counters_(counters),
+        layout_(reply.max_packet),
+        region_(memory, layout_.size()),
+        outbound_(layout_.outbound(region_.bytes().data())),
+        inbound_(layout_.inbound(region_.bytes().data())) {
+    notices_.reserve(kMaxNotices);
+  }
+
+  const DriverInfo& info() const override { return info_; }
+
+  Burst receive() override {
+    inbound_.release();
+    size_t count = 0;
+    for (uint32_t taken = 0; taken < kBurst; ++taken) {
+      const std::optional<Packet> packet = inbound_.take();
+      if (!packet) return {std::span(received_).first(count)};
+      if ((packet->hints & kRefusedHint) != 0) [[unlikely]] {
+        note_refusal(packet->peer);
+      } else if (packet->size > info_.max_packet) [[unlikely]] {
+        ++counters_.drop_malformed;
+      } else {
+        received_[count++] = *packet;
+      }
+    }
+    return {std::span(received_).first(count), false};
+  }
+
+  std::span<Packet> transmit(size_t count) override {
+    for (size_t i = 0; i < count; ++i) outbound_.push(loan_[i].size, loan_[i].peer, loan_[i].hints);
+    const uint32_t room = outbound_.room(kBurst);
+    for (uint32_t i = 0; i < room; ++i) loan_[i].data = outbound_.payload(i);
+    return std::span(loan_).first(room);
+  }
+
+  std::vector<Notice> take_notices() override {
+    std::vector<Notice> notices = notices_;
+    notices_.clear();
+    // The daemon says nothing after its reply, so this is the end of the file.
+    if (is_readable(socket_, 0)) notices.push_back({.kind = Notice::Kind::kDaemonGone});
+    return notices;
+  }
+
+  void collect_counters() override {
+    Drops& shared = Layout::drops(region_.bytes().data());
+    const Drops now{read_once(shared.rx_overflow), read_once(shared.tx), read_once(shared.unresolved)};
+    counters_.drop_rx_overflow += now.rx_overflow - counted_.rx_overflow;
+    counters_.drop_tx += now.tx - counted_.tx;
+    counters_.drop_unresolved += now.unresolved - counted_.unresolved;
+    counted_ = now;
+  }
+
+ private:
+  void note_refusal(SocketAddress peer) {
+    if (notices_.size() < kMaxNotices && std::ranges::find(notices_, peer, &Notice::peer) == notices_.end()) {
+      notices_.push_back({Notice::Kind::kRefused, peer});
+    }
+  }
+
+  Descriptor socket_;
+  DriverInfo info_;
+  Counters& counters_;
+  Layout layout_;
+  SharedRegion region_;
+  RingWriter outbound_;
+  RingReader inbound_;
+  std::array<Packet, kBurst> loan_;
+  std::array<Packet, kBurst> received_;
+  std::vector<Notice> notices_;
+  Drops counted_{};
+};
+
+void check_patience(Clock::time_point start) {
+  if (Clock::now() - start < kPatience) return;
+  throw Error("`sluice nic` has not answered in {} s; restart it, or use --driver udp", kPatience.count());
+}
+
+// None if nobody listens.
+Descriptor connect_to_daemon(Clock::time_point start) {
+  for (;; check_patience(start)) {
+    if (Descriptor socket = connect_to_name(kSocketName)) return socket;
+    if (errno == ECONNREFUSED) return {};
+    if (errno != EAGAIN) {
+      throw Error("cannot look for `sluice nic`: {}; allow abstract Unix sockets, or use --driver udp",
+                  error_text());
+    }
+    std::this_thread::sleep_for(10ms);  // its queue is full
+  }
+}
+
+// Anyone can take an abstract name, and would then see this rank's traffic.
+void check_owner(const Descriptor& socket) {
+  const Credentials daemon = peer_credentials(socket);
+  if (daemon.uid == 0 || daemon.uid == geteuid()) return;
+  throw Error(
+      "`sluice nic` (process {}) belongs to user {}, who is neither root nor you; have root run it instead, "
+      "or use --driver udp",
+      daemon.pid, daemon.uid);
+}
+
+UnixMessage await_reply(const Descriptor& socket, Reply& reply, Clock::time_point start) {
+  while (!is_readable(socket, 100)) check_patience(start);
+  // If the daemon refused without reading the request, a reset comes before its reply.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    auto message = receive_message(socket, std::as_writable_bytes(std::span(&reply, 1)));
+    if (message && message->size > 0) return std::move(*message);
+  }
+  throw Error("`sluice nic` ended without an answer; see its log and start it again, or use --driver udp");
+}
+
+}  // namespace
+
+std::unique_ptr<Driver> attach(const DriverOptions& options, Counters& counters) {
+  const auto start = Clock::now();
+  Descriptor socket = connect_to_daemon(start);
+  if (!socket) return nullptr;
+  check_owner(socket);
+  // Should this fail, the reply says why.
+  send_message(socket, bytes_of(Request{.ports = options.ports.value_or(PortRange{}),
+                                        .traffic_class = options.traffic_class}));
+  Reply reply;
+  const UnixMessage message = await_reply(socket, reply, start);
+  if (reply.version != kVersion || message.size != sizeof reply) {
+    throw Error(
+        "`sluice nic` speaks version {} of its protocol and this rank version {}; run both from one release "
+        "of Sluice, or use --driver udp",
+        reply.version, kVersion);
+  }
+  if (reply.port == 0) throw Error("`sluice nic` refuses this rank: {}", reply.get_text());
+  if (!message.attached) throw Error("cannot take the rings of `sluice nic`; check \"ulimit -n\"");
+  return std::make_unique<Client>(std::move(socket), reply, message.attached, counters);
+}
+
+}  // namespace sluice::nic

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <optional>
+
+#include "base/packet.hpp"
+
+// The memory that the daemon shares with one client: a ring of fixed slots each way.
+//
+// The other side may write anything there at any time. So each end keeps its position to itself, computes
+// every address from that, and reads each shared word once.
+namespace sluice::nic {
+
+inline constexpr size_t kCacheLine = 64;
+
+struct SlotHeader {
+  uint32_t sequence;  // the packet's number, from 1; written last
+  uint32_t size;
+  uint32_t ip;  // the peer's
+  uint16_t port;
+  uint16_t hints;
+};
+
+// A hint from the daemon on an empty packet: nobody listens at that peer.
+inline constexpr uint32_t kRefusedHint = 1 << 15;
+
+struct RingShape {
+  uint32_t* consumed = nullptr;  // how many slots the reader has given back
+  std::byte* slots = nullptr;
+  uint32_t count = 0;  // a power of two
+  size_t stride = 0;
+
+  SlotHeader& header(uint32_t index) const { return *reinterpret_cast<SlotHeader*>(slot(index)); }
+  std::byte* payload(uint32_t index) const { return slot(index) + sizeof(SlotHeader); }
+  std::byte* slot(uint32_t index) const { return slots + (index & (count - 1)) * stride; }
+};
+
+// What the daemon has dropped of this client's packets. The daemon never reads it.
+struct Drops {
+  uint64_t rx_overflow;
+  uint64_t tx;
+  uint64_t unresolved;
+};
+
+// Both ends work the layout out from the size of the largest packet.
+class Layout {
+ public:
+  explicit Layout(uint32_t max_packet)
+      : stride_((sizeof(SlotHeader) + max_packet + kCacheLine - 1) / kCacheLine * kCacheLine),
+        inbound_slots_(std::clamp<uint32_t>(std::bit_floor(kInboundBytes / stride_), 256, 1024)) {}
+
+  size_t size() const { return sizeof(Head) + (kOutboundSlots + inbound_slots_) * stride_; }
+
+  // From the client to the daemon.
+  RingShape outbound(std::byte* region) const {
+    return {&head(region).outbound_consumed, region + sizeof(Head), kOutboundSlots, stride_};
+  }
+  RingShape inbound(std::byte* region) const {
+    return {&head(region).inbound_consumed, region + sizeof(Head) + kOutboundSlots * stride_, inbound_slots_,
+            stride_};
+  }
+  static Drops& drops(std::byte* region) { return head(region).drops; }
+
+ private:
+  struct Head {
+    alignas(kCacheLine) uint32_t outbound_consumed;
+    alignas(kCacheLine) uint32_t inbound_consumed;
+    alignas(kCacheLine) Drops drops;
+  };
+  static Head& head(std::byte* region) { return *reinterpret_cast<Head*>(region); }
+
+  // A sender waits for room, but the wire cannot: the inbound ring has to hold what comes while a rank is
+  // away.
+  static constexpr uint32_t kOutboundSlots = 256;
+  static constexpr size_t kInboundBytes = 2 << 20;
+
+  size_t stride_;
+  uint32_t inbound_slots_;
+};
+
+template <class T>
+T read_once(T& shared, std::memory_order order = std::memory_order_relaxed) {
+  return std::atomic_ref(shared).load(order);
+}
+
+template <class T>
+void write_once(T& shared, T value, std::memory_order order = std::memory_order_relaxed) {
+  std::atomic_ref(shared).store(value, order);
+}
+
+class RingWriter {
+ public:
+  explicit RingWriter(RingShape shape) : shape_(shape) {}
+
+  // How many slots are free, up to `wanted`. A reader that claims the impossible gets nothing more.
+  uint32_t room(uint32_t wanted) {
+    if (free_ < wanted) {
+      const uint32_t used = next_ - read_once(*shape_.consumed, std::memory_order_acquire);
+      free_ = used <= shape_.count ? shape_.count - used : 0;
+    }
+    return std::min(free_, wanted);
+  }
+
+  // Of a free slot.
+  std::byte* payload(uint32_t ahead = 0) const { return shape_.payload(next_ + ahead); }
+
+  // Hands over the first free slot, whose payload has been written.
+  void push(uint32_t size, SocketAddress peer, uint32_t hints) {
+    SlotHeader& header = shape_.header(next_);
+    write_once(header.size, size);
+    write_once(header.ip, peer.ip);
+    write_once(header.port, static_cast<uint16_t>(peer.port));
+    write_once(header.hints, static_cast<uint16_t>(hints));
+    write_once(header.sequence, ++next_, std::memory_order_release);
+    --free_;
+  }
+
+ private:
+  RingShape shape_;
+  uint32_t next_ = 0;
+  uint32_t free_ = 0;
+};
+
+class RingReader {
+ public:
+  explicit RingReader(RingShape shape) : shape_(shape) {}
+
+  uint32_t capacity() const { return shape_.count; }
+
+  // The next packet, as the writer describes it: its size is unchecked. The slot is ours until release().
+  std::optional<Packet> take() {
+    SlotHeader& header = shape_.header(next_);
+    if (read_once(header.sequence, std::memory_order_acquire) != next_ + 1) return std::nullopt;
+    return Packet{.data = shape_.payload(next_++),
+                  .size = read_once(header.size),
+                  .hints = read_once(header.hints),
+                  .peer = {read_once(header.ip), read_once(header.port)}};
+  }
+
+  void release() {
+    if (released_ != next_) write_once(*shape_.consumed, released_ = next_, std::memory_order_release);
+  }
+
+ private:
+  RingShape shape_;
+  uint32_t next_ = 0;
+  uint32_t released_ = 0;
+};
+
+}  // namespace sluice::nic

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+
+#include "base/time.hpp"
+#include "stack/endpoint/waiting.hpp"
+#include "stack/nic/reception.hpp"
+
+namespace sluice::nic {
+
+struct DaemonOptions {
+  std::string driver;
+  Policy policy;
+  bool owns_core = false;  // it need not sleep while it has clients
+};
+
+// `sluice nic`: lends one device to all ranks of a host. It sees only sealed datagrams, and holds no keys.
+class Daemon {
+ public:
+  // Throws Error.
+  explicit Daemon(const DaemonOptions& options);
+
+  const DriverInfo& info() const { return switch_.info(); }
+  const Counters& counters();
+
+  // Call it in a loop. It returns within a few milliseconds.
+  void step();
+
+ private:
+  Daemon(const DaemonOptions& options, Descriptor listener);
+  std::unique_ptr<Driver> open_device(const DaemonOptions& options);
+  void rest(Time now);
+
+  Counters counters_;
+  FrameDriver* device_ = nullptr;  // the switch owns it
+  Switch switch_;
+  Reception reception_;
+  bool owns_core_;
+  Waiting waiting_;
+  Time moved_at_{};
+  Time next_tick_{};
+};
+
+}  // namespace sluice::nic

@@ -1,0 +1,146 @@
+#include "stack/nic/reception.hpp"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+
+#include "base/error.hpp"
+#include "driver/unix_socket.hpp"
+
+namespace sluice::nic {
+namespace {
+
+constexpr int kEventsPerPoll = 4;
+constexpr int kPassRights = 83;  // SO_PASSRIGHTS, since Linux 6.16
+
+// A guest holds its socket, and perhaps another that keeps its port from the kernel.
+size_t guests_that_fit() {
+  constexpr rlim_t kOwnFiles = 256;
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+  return (files.rlim_max - std::min(kOwnFiles, files.rlim_max / 2)) / 2;
+}
+
+void refuse(const Descriptor& socket, std::string_view reason) {
+  Reply reply;
+  reply.set_text(reason);
+  send_message(socket, bytes_of(reply));
+}
+
+}  // namespace
+
+Descriptor listen_for_clients() {
+  Descriptor listener = listen_on_name(kSocketName);
+  if (!listener) {
+    throw Error(
+        "another `sluice nic` runs in this network namespace; stop it first (\"ss -xap src @{}\" shows it)",
+        kSocketName);
+  }
+  // Closing a descriptor that a client has sent could block, so take none.
+  const int off = 0;
+  setsockopt(listener.get(), SOL_SOCKET, kPassRights, &off, sizeof off);
+  return listener;
+}
+
+Reception::Reception(Descriptor listener, const Policy& policy, FrameDriver& device, Switch& packet_switch)
+    : listener_(std::move(listener)),
+      events_(epoll_create1(EPOLL_CLOEXEC)),
+      policy_(policy),
+      device_(device),
+      switch_(packet_switch),
+      max_guests_(guests_that_fit()) {
+  if (!watch(listener_)) throw Error("cannot watch for clients: {}; check \"ulimit -n\"", error_text());
+}
+
+bool Reception::watch(const Descriptor& socket) const {
+  epoll_event event{.events = EPOLLIN, .data = {.fd = socket.get()}};
+  return epoll_ctl(events_.get(), EPOLL_CTL_ADD, socket.get(), &event) == 0;
+}
+
+void Reception::poll() {
+  std::array<epoll_event, kEventsPerPoll> ready{};
+  const int count = epoll_wait(events_.get(), ready.data(), kEventsPerPoll, 0);
+  for (int i = 0; i < count; ++i) {
+    const int fd = ready[i].data.fd;
+    fd == listener_.get() ? accept_guest() : hear(guests_.at(fd));
+  }
+}
+
+// A guest counts from here on, so that sockets which never ask use up only their own user's share.
+void Reception::accept_guest() {
+  Descriptor socket = accept_from(listener_);
+  if (!socket) return;
+  const uid_t user = peer_credentials(socket).uid;
+  try {
+    check_room(user);
+    if (!watch(socket)) throw Error("it cannot watch another socket: {}; run fewer ranks", error_text());
+  } catch (const Error& error) {
+    return refuse(socket, error.what());
+  }
+  ++guests_of_[user];
+  const int fd = socket.get();
+  guests_.emplace(fd, Guest{std::move(socket), user});
+}
+
+void Reception::check_room(uid_t user) const {
+  if (const auto found = guests_of_.find(user);
+      found != guests_of_.end() && found->second >= policy_.clients_per_user) {
+    throw Error("user {} has {} clients already; run fewer ranks, or raise the daemon's --clients-per-user",
+                user, found->second);
+  }
+  if (guests_.size() >= max_guests_) {
+    throw Error("it has {} clients already; run fewer ranks, or raise the daemon's \"ulimit -n\"",
+                guests_.size());
+  }
+}
+
+// Whatever is not a first request, the end of the file included, ends the visit.
+void Reception::hear(Guest& guest) {
+  if (guest.port != 0) return dismiss(guest);
+  Request request;
+  const ssize_t size = recv(guest.socket.get(), &request, sizeof request, MSG_TRUNC);
+  try {
+    if (size != static_cast<ssize_t>(sizeof request) || request.version != kVersion) {
+      throw Error("its request is not of version {}; run both from one release of Sluice", kVersion);
+    }
+    attach(guest, request);
+  } catch (const Error& error) {
+    refuse(guest.socket, error.what());
+    dismiss(guest);
+  }
+}
+
+void Reception::attach(Guest& guest, const Request& request) {
+  const TrafficClass traffic_class = policy_.class_for(request);
+  const std::optional<PortRange> ports = policy_.ports_for(request);
+  const size_t size = switch_.layout().size();
+  const Descriptor memory = make_shared_memory("sluice-nic", size);
+  std::byte* region = guest.region.emplace(memory, size).bytes().data();
+  guest.port = device_.reserve_port(ports);
+  switch_.attach(guest.port, region, traffic_class, guest.user);
+
+  const DriverInfo& info = switch_.info();
+  Reply reply{.ip = info.local.ip,
+              .port = guest.port,
+              .max_packet = info.max_packet,
+              .takes_merged = info.takes_merged ? 1U : 0U};
+  reply.set_text(info.name);
+  if (!send_message(guest.socket, bytes_of(reply), memory)) {
+    throw Error("it cannot pass the rings: {}; raise the daemon's \"ulimit -n\"", error_text());
+  }
+}
+
+void Reception::dismiss(Guest& guest) {
+  if (guest.port != 0) {
+    switch_.detach(guest.port);
+    device_.release_port(guest.port);
+  }
+  if (--guests_of_[guest.user] == 0) guests_of_.erase(guest.user);
+  const int fd = guest.socket.get();
+  epoll_ctl(events_.get(), EPOLL_CTL_DEL, fd, nullptr);
+  guests_.erase(fd);
+}
+
+}  // namespace sluice::nic

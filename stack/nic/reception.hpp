@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <unordered_map>
+
+#include "driver/frame_driver.hpp"
+#include "driver/shared_region.hpp"
+#include "stack/nic/policy.hpp"
+#include "stack/nic/switch.hpp"
+
+namespace sluice::nic {
+
+// Takes the daemon's name in this network namespace. Clients queue there until a Reception serves them.
+// Throws Error.
+Descriptor listen_for_clients();
+
+// The daemon's slow path: gives each client a port and rings, and takes them back when its socket closes.
+class Reception {
+ public:
+  // `device` is the one under the switch.
+  Reception(Descriptor listener, const Policy& policy, FrameDriver& device, Switch& packet_switch);
+
+  // Deals with a few of the sockets that are ready. It never waits.
+  void poll();
+
+ private:
+  struct Guest {
+    Descriptor socket;
+    uid_t user;
+    std::optional<SharedRegion> region;
+    uint16_t port = 0;  // 0 until it is attached
+  };
+
+  bool watch(const Descriptor& socket) const;
+  void accept_guest();
+  void check_room(uid_t user) const;
+  void hear(Guest& guest);
+  void attach(Guest& guest, const Request& request);
+  void dismiss(Guest& guest);
+
+  Descriptor listener_;
+  Descriptor events_;
+  Policy policy_;
+  FrameDriver& device_;
+  Switch& switch_;
+  size_t max_guests_;
+  std::unordered_map<int, Guest> guests_;  // by socket
+  std::unordered_map<uid_t, unsigned> guests_of_;
+};
+
+}  // namespace sluice::nic

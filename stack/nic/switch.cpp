@@ -1,0 +1,150 @@
+#include "stack/nic/switch.hpp"
+
+#include <utility>
+
+namespace sluice::nic {
+namespace {
+
+// Not "this network", loopback, multicast or broadcast (RFC 1122, 3.2.1.3).
+bool is_unicast(uint32_t ip) {
+  const uint32_t first = ip >> 24;
+  return first != 0 && first != 127 && first < 224;
+}
+
+}  // namespace
+
+Switch::Switch(std::unique_ptr<Driver> frames, Counters& counters)
+    : wire_(net::share_ethernet(std::move(frames), counters)),
+      counters_(counters),
+      ip_(info().local.ip),
+      max_packet_(info().max_packet),
+      layout_(max_packet_),
+      by_port_(size_t{UINT16_MAX} + 1) {}
+
+void Switch::attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user) {
+  clients_.push_back(std::make_unique<Client>(
+      Client{port, traffic_class, RingReader(layout_.outbound(region)), RingWriter(layout_.inbound(region)),
+             Layout::drops(region), asks_paid_at_[user]}));
+  by_port_[port] = clients_.back().get();
+}
+
+void Switch::detach(uint16_t port) {
+  Client* client = by_port_[port];
+  // Bounded, since a client may go on writing after it has closed its socket.
+  for (uint32_t left = client->outbound.capacity(); left > 0; --left) {
+    if (filled_ == loan_.size()) flush();
+    if (serve(*client, 1) == 1) continue;
+    if (!client->outbound.take()) break;
+    ++counters_.drop_tx;
+  }
+  flush();
+  by_port_[port] = nullptr;
+  std::erase_if(clients_, [&](const auto& each) { return each.get() == client; });
+  if (turn_ >= clients_.size()) turn_ = 0;
+}
+
+bool Switch::poll() {
+  const bool received = receive();
+  return serve_in_turn() || received;
+}
+
+bool Switch::receive() {
+  const Burst burst = wire_->receive();
+  for (const Packet& packet : burst.packets) {
+    Client* to = by_port_[packet.local_port];
+    if (to == nullptr) {
+      ++counters_.drop_closed;
+    } else if (packet.size > max_packet_) {
+      ++counters_.drop_malformed;
+    } else {
+      deliver(*to, packet.bytes(), packet.peer);
+    }
+  }
+  return !burst.packets.empty();
+}
+
+// At most one loan's worth, so that the wire is read as often with many busy clients as with one. A turn that
+// is cut short goes on in the next call.
+bool Switch::serve_in_turn() {
+  if (loan_.empty()) flush();
+  const auto budget = static_cast<uint32_t>(loan_.size());
+  uint32_t served = 0;
+  for (size_t visits = clients_.size(); visits > 0 && served < budget; --visits) {
+    const uint32_t count = serve(*clients_[turn_], std::min(left_in_turn_, budget - served));
+    served += count;
+    left_in_turn_ -= count;
+    if (served == budget && left_in_turn_ > 0) break;
+    left_in_turn_ = kPacketsPerTurn;
+    if (++turn_ == clients_.size()) turn_ = 0;
+  }
+  if (filled_ > 0) flush();
+  return served > 0;
+}
+
+uint32_t Switch::serve(Client& client, uint32_t most) {
+  uint32_t count = 0;
+  for (; count < most && filled_ < loan_.size(); ++count) {
+    const std::optional<Packet> packet = client.outbound.take();
+    if (!packet) break;
+    if (!is_sound(*packet)) [[unlikely]] {
+      ++counters_.drop_malformed;
+      write_once(client.published.tx, ++client.drops.tx);
+    } else if (packet->peer.ip == ip_) {
+      loop_back(client, *packet);
+    } else {
+      send(client, *packet);
+    }
+  }
+  client.outbound.release();
+  return count;
+}
+
+void Switch::flush() { loan_ = wire_->transmit(std::exchange(filled_, 0)); }
+
+bool Switch::is_sound(const Packet& packet) const {
+  return packet.size <= max_packet_ && packet.peer.port != 0 && is_unicast(packet.peer.ip);
+}
+
+// Asking for a neighbour is slow and is broadcast, so it is rationed.
+bool Switch::may_ask(const Client& client, int burst) const {
+  const Time paid_at = std::max(client.asks_paid_at, now_) + kAskGap;
+  if (paid_at - now_ > burst * kAskGap) return false;
+  client.asks_paid_at = paid_at;
+  return true;
+}
+
+void Switch::send(Client& from, const Packet& packet) {
+  uint32_t hints = packet.hints & Packet::kUnanswered;
+  if (!wire_->knows_way_to(packet.peer.ip)) [[unlikely]] {
+    if (!may_ask(from, kMaxAsks)) {
+      ++counters_.drop_unresolved;
+      return write_once(from.published.unresolved, ++from.drops.unresolved);
+    }
+  } else if (hints != 0 && !may_ask(from, kMaxAsks / 2)) [[unlikely]] {
+    hints = 0;  // doubts about old neighbours must leave some of the ration for new ones
+  }
+  Packet& out = loan_[filled_++];
+  copy_bytes(out.data, packet.bytes());
+  out = {out.data, packet.size, hints, packet.peer, from.port, from.traffic_class};
+  ++counters_.tx_frames;
+  counters_.tx_bytes += packet.size;
+}
+
+void Switch::loop_back(Client& from, const Packet& packet) {
+  if (Client* to = by_port_[packet.peer.port]) return deliver(*to, packet.bytes(), {ip_, from.port});
+  ++counters_.drop_closed;
+  if (from.inbound.room(1) > 0) from.inbound.push(0, packet.peer, kRefusedHint);
+}
+
+void Switch::deliver(Client& to, Bytes payload, SocketAddress from) {
+  if (to.inbound.room(1) == 0) [[unlikely]] {
+    ++counters_.drop_rx_overflow;
+    return write_once(to.published.rx_overflow, ++to.drops.rx_overflow);
+  }
+  copy_bytes(to.inbound.payload(), payload);
+  to.inbound.push(static_cast<uint32_t>(payload.size()), from, 0);
+  ++counters_.rx_frames;
+  counters_.rx_bytes += payload.size();
+}
+
+}  // namespace sluice::nic

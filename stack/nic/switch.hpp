@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "base/counters.hpp"
+#include "base/time.hpp"
+#include "driver/nic/ring.hpp"
+#include "driver/options.hpp"
+#include "stack/net/ethernet_port.hpp"
+
+namespace sluice::nic {
+
+// The daemon's fast path: moves datagrams between one device and the rings of its clients. It believes
+// nothing that it reads in a ring, and no client can make it wait.
+class Switch {
+ public:
+  // A user's clients may ask for this many neighbours at once, and then for one each kAskGap.
+  static constexpr int kMaxAsks = 1024;
+  static constexpr Duration kAskGap = 5ms;
+  static constexpr uint32_t kPacketsPerTurn = 32;
+
+  // Takes a FrameDriver.
+  Switch(std::unique_ptr<Driver> frames, Counters& counters);
+
+  const DriverInfo& info() const { return wire_->info(); }
+  const Layout& layout() const { return layout_; }
+  bool has_clients() const { return !clients_.empty(); }
+
+  // The region is zeroed, of the layout's size, and lasts until detach().
+  void attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user);
+  // First sends what the client has left in its ring.
+  void detach(uint16_t port);
+
+  // One burst in and one out. Returns whether a packet has moved.
+  bool poll();
+  // It need only be right to a millisecond or so.
+  void set_time(Time now) { now_ = now; }
+  void collect_counters() { wire_->collect_counters(); }
+
+ private:
+  struct Client {
+    uint16_t port;
+    TrafficClass traffic_class;
+    RingReader outbound;
+    RingWriter inbound;
+    Drops& published;
+    Time& asks_paid_at;  // its user's
+    Drops drops{};
+  };
+
+  bool receive();
+  bool serve_in_turn();
+  uint32_t serve(Client& client, uint32_t most);
+  void flush();
+  bool is_sound(const Packet& packet) const;
+  bool may_ask(const Client& client, int burst) const;
+  void send(Client& from, const Packet& packet);
+  void loop_back(Client& from, const Packet& packet);
+  void deliver(Client& to, Bytes payload, SocketAddress from);
+
+  std::unique_ptr<net::SharedPort> wire_;
+  Counters& counters_;
+  uint32_t ip_;
+  uint32_t max_packet_;
+  Layout layout_;
+  std::vector<std::unique_ptr<Client>> clients_;
+  std::vector<Client*> by_port_;
+  std::unordered_map<uint32_t, Time> asks_paid_at_;  // by user, so that attaching again gains nothing
+  Time now_{};
+
+  size_t turn_ = 0;  // of clients_
+  uint32_t left_in_turn_ = kPacketsPerTurn;
+  std::span<Packet> loan_;
+  size_t filled_ = 0;
+};
+
+}  // namespace sluice::nic

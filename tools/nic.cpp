@@ -1,0 +1,132 @@
+#include <sched.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/syntax.hpp"
+#include "stack/endpoint/stats_file.hpp"
+#include "stack/nic/daemon.hpp"
+#include "tools/command.hpp"
+
+namespace sluice::tools {
+namespace {
+
+constexpr unsigned kMaxDscp = 63;
+constexpr unsigned kMaxPriority = 7;
+
+std::atomic<bool> stopping = false;
+std::atomic<bool> stats_wanted = false;
+
+void catch_signals() {
+  for (const int each : {SIGTERM, SIGINT, SIGHUP}) std::signal(each, [](int) { stopping = true; });
+  std::signal(SIGUSR1, [](int) { stats_wanted = true; });
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+// Passes the option's value, if it was given.
+template <class Use>
+void with_option(const Arguments& arguments, const std::string& name, Use use) {
+  const auto found = arguments.options.find(name);
+  try {
+    if (found != arguments.options.end()) use(trimmed(found->second));
+  } catch (const Error& error) {
+    throw Error("{}: {}", name, error.what());
+  }
+}
+
+unsigned parse_number(std::string_view text, unsigned least, unsigned most) {
+  const auto number = syntax::number<unsigned>(text);
+  if (number && *number >= least && *number <= most) return *number;
+  throw Error("{} will not do; give a number from {} to {}", in_quotes(text), least, most);
+}
+
+PortRange parse_client_ports(std::string_view text) {
+  const PortRange ports = parse_port_range(text);
+  if (ports.first >= nic::Policy::kFirstUnprivilegedPort) return ports;
+  throw Error("any user could send from port {}; give ports above 1023", ports.first);
+}
+
+nic::Policy policy_of(const Arguments& arguments) {
+  nic::Policy policy;
+  TrafficClass& usual = policy.usual_class;
+  with_option(arguments, "--ports", [&](auto text) { policy.ports = parse_client_ports(text); });
+  with_option(arguments, "--clients-per-user",
+              [&](auto text) { policy.clients_per_user = parse_number(text, 1, UINT16_MAX); });
+  with_option(arguments, "--dscp", [&](auto text) { usual.dscp = parse_class_number(text, kMaxDscp); });
+  with_option(arguments, "--priority",
+              [&](auto text) { usual.priority = parse_class_number(text, kMaxPriority); });
+  with_option(arguments, "--allow-dscp",
+              [&](auto text) { policy.allowed_dscps = nic::parse_number_set(text, kMaxDscp); });
+  with_option(arguments, "--allow-priority",
+              [&](auto text) { policy.allowed_priorities = nic::parse_number_set(text, kMaxPriority); });
+  return policy;
+}
+
+void move_to_core(std::string_view text) {
+  const unsigned core = parse_number(text, 0, CPU_SETSIZE - 1);
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  if (sched_setaffinity(0, sizeof cores, &cores) != 0) {
+    throw Error("cannot run on core {}; name one that \"lscpu -e\" lists and that this cgroup may use", core);
+  }
+}
+
+void save_stats(nic::Daemon& daemon, const std::string& file) {
+  if (!file.empty())
+    write_stats(file, {daemon.info().name, {.ip = daemon.info().local.ip}, daemon.counters(), {}});
+}
+
+// Once there are clients, a full disk is no reason to stop.
+void try_to_save_stats(nic::Daemon& daemon, const std::string& file) {
+  try {
+    save_stats(daemon, file);
+  } catch (const Error& error) {
+    report(error.what());
+  }
+}
+
+int serve(const Arguments& arguments) {
+  catch_signals();
+  nic::DaemonOptions options{.policy = policy_of(arguments),
+                             .owns_core = arguments.options.contains("--core")};
+  std::string stats_file;
+  with_option(arguments, "--driver", [&](auto text) { options.driver = text; });
+  with_option(arguments, "--stats", [&](auto text) { stats_file = text; });
+  if (options.driver.empty())
+    throw Error("`sluice nic` needs a device; give --driver xdp:IFACE or dpdk:DEVICE");
+  // First, so that the device's memory is near this core.
+  with_option(arguments, "--core", move_to_core);
+
+  nic::Daemon daemon(options);
+  save_stats(daemon, stats_file);
+  report(fmt::format("serving {} on {}", ip_to_string(daemon.info().local.ip), daemon.info().name));
+  while (!stopping) {
+    daemon.step();
+    if (stats_wanted && stats_wanted.exchange(false)) try_to_save_stats(daemon, stats_file);
+  }
+  try_to_save_stats(daemon, stats_file);
+  return 0;
+}
+
+}  // namespace
+
+Command nic_command() {
+  return {
+      .name = "nic",
+      .summary = "Share one NIC among all ranks of this host, until SIGTERM",
+      .options = {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE"},
+                  {"--core", "N", "Keep to this core, and never sleep while ranks are attached"},
+                  {"--ports", "FIRST-LAST", "Give ranks only these UDP ports"},
+                  {"--clients-per-user", "N", "The most endpoints that one user may attach (default 1024)"},
+                  {"--dscp", "N", "The DSCP of ranks that name none (default 0)"},
+                  {"--priority", "N", "The 802.1p priority of ranks that name none (default 0)"},
+                  {"--allow-dscp", "LIST", "The DSCPs that a rank may name (default 0-47)"},
+                  {"--allow-priority", "LIST", "The priorities that a rank may name (default 0-5)"},
+                  {"--stats", "FILE", "Write the counters to FILE at the start, on SIGUSR1 and at the end"}},
+      .main = serve};
+}
+
+}  // namespace sluice::tools
