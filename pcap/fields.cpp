@@ -122,7 +122,7 @@ Fields record_fields(Bytes record, size_t base) {
   using namespace wire;
   Fields fields;
   Lister list{fields, record, base};
-  list.type(0, {"eager", "request", "grant", "credit", "bye"});
+  list.type(0, {"eager", "request", "grant", "credit", "bye", "access", "reply"});
   const auto type = load<RecordType>(record.data());
   if (type == RecordType::kEager) {
     list.number("size", SLUICE_PLACE(EagerRecord, size));
@@ -136,6 +136,8 @@ Fields record_fields(Bytes record, size_t base) {
     list.hex("transfer", SLUICE_PLACE(GrantRecord, transfer));
   } else if (type == RecordType::kCredit) {
     list.number("size", SLUICE_PLACE(CreditRecord, amount));
+  } else if (type == RecordType::kAccess || type == RecordType::kReply) {
+    list.number("size", SLUICE_PLACE(ReplyRecord, size));
   }
   return fields;
 }

@@ -6,11 +6,11 @@ local SIGNATURE = "SLU\1"
 local HEADER, TAG, CRC = 36, 16, 4
 local OVERHEAD = HEADER + TAG + CRC
 local HELLO, WELCOME, ACK, PING, ORDERED, BULK = 1, 2, 3, 4, 5, 6
-local EAGER = 1
 local RESEND, ENCRYPTED = 2, 8
 local TYPES = { "hello", "welcome", "ack", "ping", "ordered", "bulk" }
-local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye" }
-local RECORD_SIZES = { 20, 36, 16, 8, 4 }
+local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye", "access", "reply" }
+local RECORD_SIZES = { 20, 36, 16, 8, 4, 52, 4 }
+local HAS_PAYLOAD = { [1] = true, [6] = true, [7] = true }
 
 local f = {
   verdict = ProtoField.string("sluice.verdict", "Verdict"),
@@ -68,6 +68,8 @@ local RECORD_FIELDS = {
   { { f.record_size, 4, 4 }, { f.record_transfer, 8, 8 } },
   { { f.record_size, 4, 4 } },
   {},
+  { { f.record_size, 2, 2 } },
+  { { f.record_size, 2, 2 } },
 }
 
 local function add_fields(tree, range, fields)
@@ -148,8 +150,8 @@ local function add_records(tree, frame, payload, pinfo)
   local at = first_records[key]
   while at + 4 <= payload:len() do
     local kind, size = payload(at, 1):uint(), payload(at + 2, 2):le_uint()
-    if not RECORD_TYPES[kind] or (kind == EAGER and size > 16384) then break end
-    size = RECORD_SIZES[kind] + (kind == EAGER and size or 0)
+    if not RECORD_TYPES[kind] or (HAS_PAYLOAD[kind] and size > 16384) then break end
+    size = RECORD_SIZES[kind] + (HAS_PAYLOAD[kind] and size or 0)
     local record = payload(at, math.min(size, payload:len() - at))
     add_fields(tree:add(f.record_type, record, RECORD_TYPES[kind]), record, RECORD_FIELDS[kind])
     at = at + size

@@ -112,7 +112,9 @@ def test_the_dissector_shows_the_same_fields(faulty: Recording, tmp_path: Path) 
     frames = [udp(frame[UDP_PAYLOAD:]) for frame in frames if frame[UDP_PAYLOAD:].startswith(b"SLU")]
     frames += map(udp, [sluice(0) + sluice(1), sluice(0, kind=99), flipped(sluice(0), 1), sluice(0)[:20]])
     frames += [udp(sluice(0, flags=1 << bit)) for bit in range(8)]
-    frames += [udp(sluice(0, bytes([kind]) + bytes(63), kind=ORDERED, connection=kind)) for kind in range(16)]
+    for kind in range(16):
+        # A record of each type with a size of 4, and then the byte that starts a goodbye wherever it ends.
+        frames.append(udp(sluice(0, bytes([kind, 0, 4, 0]) + b"\5" * 80, kind=ORDERED, connection=kind)))
     capture = tmp_path / "all.pcap"
     capture.write_bytes(pcap([*frames, udp(sluice(0, bytes(2000)))], snap=1600))
 
