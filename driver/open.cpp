@@ -29,14 +29,19 @@ std::filesystem::path dpdk_module_path() {
   return (in_program ? above / "lib" : above) / "sluice" / "libsluice-dpdk.so";
 }
 
-std::unique_ptr<Driver> open_dpdk(const DriverOptions& options, Counters& counters) {
+void* dpdk_entry(const char* name) {
   // Never closed: DPDK starts once in a process, and its thread runs until the end.
   void* module = dlopen(dpdk_module_path().c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? dlsym(module, "sluice_open_dpdk") : nullptr;
+  void* entry = module != nullptr ? dlsym(module, name) : nullptr;
   if (entry == nullptr) {
     throw Error("cannot load the DPDK driver: {}; install DPDK and the whole of Sluice, or use --driver udp",
                 in_quotes(dlerror()));
   }
+  return entry;
+}
+
+std::unique_ptr<Driver> open_dpdk(const DriverOptions& options, Counters& counters) {
+  void* entry = dpdk_entry("sluice_open_dpdk");
   return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_dpdk)>(entry)(options, counters));
 }
 
@@ -57,6 +62,11 @@ std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& coun
         "--driver udp");
   }
   return open_udp(choose_interface(list_interfaces(), spec.interface), options, counters);
+}
+
+std::unique_ptr<Driver> open_pcap_pmd(const std::string& path) {
+  void* entry = dpdk_entry("sluice_open_pcap_pmd");
+  return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_pcap_pmd)>(entry)(path));
 }
 
 }  // namespace sluice

@@ -11,4 +11,7 @@ namespace sluice {
 // Starts the driver that the options name, or throws Error. The counters must outlive it.
 std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& counters);
 
+// DPDK's pcap PMD on a pcap file or pipe. Each receive() reads one frame, and nothing is sent. Throws Error.
+std::unique_ptr<Driver> open_pcap_pmd(const std::string& path);
+
 }  // namespace sluice

@@ -4,6 +4,7 @@ sluice_layer(pcap
           html_report.cpp keylog.cpp layers.cpp pcapng.cpp plot.cpp socket.cpp statistics.cpp symptoms.cpp
           tag_checker.cpp text_report.cpp usnic.cpp wording.cpp
   USES net security LINKS PkgConfig::LIBPCAP)
+add_subdirectory(replay)
 
 # With the prefix ~/.local, this is where Wireshark looks by itself.
 install(FILES sluice.lua DESTINATION lib/wireshark/plugins)

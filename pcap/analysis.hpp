@@ -36,6 +36,7 @@ class Analysis {
 
   void begin_source(const std::string& name);
   void add(const Frame& frame);
+  void add_flaw(const std::string& flaw) { summary_.flaws.push_back(flaw); }
   void end_source(const std::string& flaw);
 
   Summary finish();

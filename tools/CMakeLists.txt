@@ -9,6 +9,8 @@ target_link_libraries(sluice PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(sluice PRIVATE sluice_pcap)
 target_sources(sluice PRIVATE nic.cpp)
 target_link_libraries(sluice PRIVATE sluice_nic)
+target_sources(sluice PRIVATE replay.cpp)
+target_link_libraries(sluice PRIVATE sluice_replay)
 target_link_libraries(sluice PRIVATE sluice_endpoint CLI11::CLI11 ${CMAKE_DL_LIBS})
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0

@@ -37,5 +37,6 @@ Command rank_command();
 Command inspect_command();
 Command top_command();
 Command nic_command();
+Command replay_command();
 
 }  // namespace sluice::tools

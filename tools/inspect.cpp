@@ -11,8 +11,10 @@
 #include "pcap/filter.hpp"
 #include "pcap/frame_views.hpp"
 #include "pcap/keylog.hpp"
+#include "pcap/late_start.hpp"
 #include "pcap/report.hpp"
 #include "tools/command.hpp"
+#include "tools/output.hpp"
 #include "tools/progress.hpp"
 
 namespace sluice::tools {
@@ -85,12 +87,6 @@ void write_page(const std::string& path, const std::string& html) {
   if (!file) throw Error("--html: cannot write {}: {}; name another file", in_quotes(path), error_text());
 }
 
-void print(const std::string& text, bool flush) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && (!flush || std::fflush(stdout) == 0))
-    return;
-  throw Error("cannot print the result: {}", error_text());
-}
-
 class Inspection {
  public:
   Inspection(const Arguments& arguments, bool numbers_files)
@@ -140,7 +136,7 @@ class Inspection {
     while (!is_over() && count != wanted_) {
       const auto record = capture.next();
       if (!record) break;
-      count++;
+      if (++count == 1) note_late_start(*record, name);
       if (shows_progress) progress.update(count, capture);
       if (filter_ && !filter_->passes(*record)) continue;
       const pcap::Frame& frame = decoder.decode(count, *record);
@@ -150,6 +146,14 @@ class Inspection {
       if (json_ || wanted_) show(frame, fields.read(frame), is_stream);
     }
     return count;
+  }
+
+  void note_late_start(const pcap::Record& first, const std::string& name) {
+    const auto late = pcap::late_start(first);
+    if (!late) return;
+    const std::string flaw = fmt::format("{} {}", name, *late);
+    report(flaw);
+    analysis_.add_flaw(flaw);
   }
 
   bool passes_inner_filter(Bytes packet) {

@@ -3,7 +3,7 @@ pkg_check_modules(DPDK REQUIRED IMPORTED_TARGET libdpdk)
 pkg_check_modules(XDP REQUIRED IMPORTED_TARGET libbpf libxdp)
 add_library(sluice_dpdk MODULE
   device.cpp eal.cpp kernel_arp.cpp marking.cpp memif.cpp memif_job.cpp memif_port.cpp memif_seat.cpp module.cpp
-  pci.cpp port.cpp port_driver.cpp udp_ports.cpp xdp.cpp xdp_descriptors.cpp xdp_filter.cpp)
+  pcap_port.cpp pci.cpp port.cpp port_driver.cpp udp_ports.cpp xdp.cpp xdp_descriptors.cpp xdp_filter.cpp)
 target_link_libraries(sluice_dpdk PRIVATE sluice_driver PkgConfig::DPDK PkgConfig::XDP Threads::Threads)
 target_link_options(sluice_dpdk PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(sluice_dpdk PROPERTIES

@@ -1,5 +1,6 @@
 #include "driver/dpdk/device.hpp"
 #include "driver/dpdk/memif.hpp"
+#include "driver/dpdk/pcap_port.hpp"
 #include "driver/dpdk/xdp.hpp"
 #include "driver/dpdk_module.hpp"
 
@@ -11,4 +12,8 @@ sluice::Driver* sluice_open_dpdk(const sluice::DriverOptions& options, sluice::C
     return dpdk::open_xdp(choose_interface(list_interfaces(), spec.interface), options, counters).release();
   }
   return dpdk::open_free_device(spec.devices, options, counters).release();
+}
+
+sluice::Driver* sluice_open_pcap_pmd(const std::string& path) {
+  return sluice::dpdk::open_pcap_port(path).release();
 }

@@ -49,7 +49,7 @@ std::unique_ptr<Driver> open_wire(const Settings& settings, Counters& counters) 
   if (settings.faults) driver = with_faults(std::move(driver), *settings.faults, counters);
   if (!settings.capture_folder.empty()) {
     driver = with_capture(std::move(driver), own_file(settings.capture_folder, device.local, "pcap"),
-                          net::write_synthetic_headers);
+                          settings.capture_size, net::write_synthetic_headers);
   }
   if (device.layer == Layer::kEthernet) driver = net::over_ethernet(std::move(driver), counters);
   return driver;

@@ -36,6 +36,22 @@ Duration parse_timeout(std::string_view text) {
   return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
 }
 
+uint64_t parse_size(std::string_view text) {
+  constexpr std::string_view kUnits = "mgt";
+  constexpr double kMostMebibytes = 1 << 30;
+  double count = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+  const std::string unit = lower_case(trimmed(text.substr(end - text.data())));
+  const size_t power = kUnits.find(unit[0]);
+  if (power != std::string_view::npos &&
+      (unit.size() == 1 || unit.substr(1) == "b" || unit.substr(1) == "ib")) {
+    const double mebibytes = count * (1 << 10 * power);
+    if (mebibytes >= 1 && mebibytes <= kMostMebibytes) return static_cast<uint64_t>(mebibytes * (1 << 20));
+  }
+  throw Error("{} is not a size; give one from 1M to 1024T, with its unit, as in 500M or 2G",
+              in_quotes(text));
+}
+
 void set_driver(std::string_view value, Settings& settings) {
   parse_driver_spec(value);
   settings.driver.spec = value;
@@ -68,6 +84,9 @@ constexpr std::array kTable{
             [](std::string_view value, Settings& to) { to.stats_folder = value; }},
     Setting{"--capture", "FI_SLUICE_CAPTURE", "DIR", "Write each rank's frames to a pcap file in DIR",
             Kind::kFolder, [](std::string_view value, Settings& to) { to.capture_folder = value; }},
+    Setting{"--capture-size", "FI_SLUICE_CAPTURE_SIZE", "SIZE",
+            "Keep at most this much of each rank's newest frames (default 256M)", Kind::kText,
+            [](std::string_view value, Settings& to) { to.capture_size = parse_size(value); }},
     Setting{"--peer-timeout", "FI_SLUICE_PEER_TIMEOUT", "SECONDS",
             "Count a peer as lost after this much silence (default 60)", Kind::kText,
             [](std::string_view value, Settings& to) { to.peer_timeout = parse_timeout(value); }},

@@ -18,6 +18,7 @@ struct Settings {
   std::optional<Faults> faults;
   std::string stats_folder;
   std::string capture_folder;
+  uint64_t capture_size = 256 << 20;
   Duration peer_timeout = 60s;
   bool encrypt = false;
   std::string key_file;

@@ -231,9 +231,11 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
       return sender_.on_grant(channel, load<wire::GrantRecord>(record));
     case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
     case wire::RecordType::kAccess:
+      if (witness_) return witness_->on_one_sided({record, wire::record_size(record)});
       return serve(channel, load<wire::AccessRecord>(record), record + sizeof(wire::AccessRecord), regions_,
                    completions_);
     case wire::RecordType::kReply:
+      if (witness_) return witness_->on_one_sided({record, wire::record_size(record)});
       return initiator_.on_reply(channel, load<wire::ReplyRecord>(record),
                                  record + sizeof(wire::ReplyRecord));
     case wire::RecordType::kBye: on_bye(channel); return true;

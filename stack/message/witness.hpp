@@ -12,6 +12,9 @@ class Witness {
   virtual void on_request(const MessageInfo& message, uint64_t transfer) = 0;
   // It lays out the bulk lane that runs the other way. False if it is impossible.
   virtual bool on_grant(const wire::GrantRecord& grant) = 0;
+  // A whole access or reply record, with its payload: the memory that it names is not here. False if it is
+  // impossible.
+  virtual bool on_one_sided(Bytes record) = 0;
 
  protected:
   ~Witness() = default;

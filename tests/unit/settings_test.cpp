@@ -47,6 +47,16 @@ TEST(Settings, EachVariableReachesItsField) {
   EXPECT_FALSE(parse({{"FI_SLUICE_ENCRYPT", "OFF"}}).encrypt);
 }
 
+TEST(Settings, ASizeNeedsItsUnit) {
+  const auto size = [](const char* text) { return parse({{"FI_SLUICE_CAPTURE_SIZE", text}}).capture_size; };
+  EXPECT_EQ(size(""), 256U << 20);
+  for (const char* text : {"512M", "512 mb", "512MiB\r", "0.5g"}) EXPECT_EQ(size(text), 512U << 20) << text;
+  EXPECT_EQ(size("2T"), uint64_t{2} << 40);
+  for (const char* text : {"512", "M", "0M", "-1G", "nanM", "1e9T", "5Mbit", "1,5G", "100K"}) {
+    EXPECT_THROW(size(text), Error) << text;
+  }
+}
+
 TEST(Settings, ABadValueGetsOneLineThatNamesItsVariable) {
   const std::multimap<std::string, std::string> cases{
       {"FI_SLUICE_DRIVER", "tcp"},       {"FI_SLUICE_PORTS", "9-1"},         {"FI_SLUICE_FAULTS", "loss"},

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "driver/capture.hpp"
+#include "driver/capture_file.hpp"
 #include "driver/faults.hpp"
 #include "tests/unit/driver/support.hpp"
 
@@ -65,12 +66,12 @@ class Capture : public testing::Test {
 
   ~Capture() override { std::filesystem::remove(path); }
 
-  void start(Layer layer) {
+  void start(Layer layer, uint64_t limit = 1 << 20) {
     auto device =
         std::make_unique<FakeDriver>(DriverInfo{.layer = layer, .local = kLocal, .max_packet = 1500});
     wire = device.get();
     wire->source = kPeer;
-    driver = with_capture(std::move(device), path, net::write_synthetic_headers);
+    driver = with_capture(std::move(device), path, limit, net::write_synthetic_headers);
   }
 
   void deliver(const Buffer& bytes) {
@@ -78,9 +79,11 @@ class Capture : public testing::Test {
     driver->receive();
   }
 
-  std::vector<Buffer> frames() const {
-    Buffer file(std::filesystem::file_size(path));
-    std::ifstream(path).read(reinterpret_cast<char*>(file.data()), std::ssize(file));
+  std::vector<Buffer> frames() const { return frames_of(path); }
+
+  static std::vector<Buffer> frames_of(const std::filesystem::path& capture) {
+    Buffer file(std::filesystem::file_size(capture));
+    std::ifstream(capture).read(reinterpret_cast<char*>(file.data()), std::ssize(file));
     EXPECT_EQ(load<uint32_t>(&file.at(0)), 0xa1b2c3d4);
     EXPECT_EQ(load<uint32_t>(&file.at(20)), 1U);
     std::vector<Buffer> found;
@@ -128,6 +131,37 @@ TEST_F(Capture, IsNotWrittenAgainByAForkedChild) {
   if (child == 0) _exit(0);
   waitpid(child, nullptr, 0);
   EXPECT_EQ(frames(), std::vector({pattern(60, 1), pattern(60, 2)}));
+}
+
+TEST_F(Capture, KeepsTheNewestFramesWithinItsLimitAndCountsTheOthers) {
+  constexpr uint64_t kLimit = 10'000;
+  const auto older = std::filesystem::path(path).replace_extension(".older.pcap");
+  // The number of the frame after the file's last.
+  const auto end_of = [](const std::filesystem::path& file) {
+    const std::vector<Buffer> found = frames_of(file);
+    const std::optional<uint64_t> left_out = frames_left_out(found.at(0));
+    uint64_t next = left_out.value_or(0);
+    for (const Buffer& frame : std::span(found).subspan(left_out ? 1 : 0))
+      EXPECT_EQ(frame, pattern(1000, next++));
+    return next;
+  };
+  for (uint64_t count = 1; count <= 20; ++count) {
+    std::filesystem::remove(path);
+    start(Layer::kEthernet, kLimit);
+    for (uint64_t i = 0; i < count; ++i) deliver(pattern(1000, i));
+    driver->receive();
+    // This is what a kill would leave.
+    EXPECT_EQ(end_of(path), count);
+    if (count > 4) {
+      EXPECT_EQ(end_of(older), frames_left_out(frames().at(0)));
+      EXPECT_LE(file_size(older) + file_size(path), kLimit);
+    }
+    driver.reset();
+    EXPECT_EQ(end_of(path), count);
+    EXPECT_GE(frames().size(), std::min<uint64_t>(count, 5));
+    EXPECT_EQ(frames_left_out(frames().at(0)).has_value(), count > 8);
+    EXPECT_FALSE(exists(older));
+  }
 }
 
 TEST_F(Capture, EndsAtAWholeFrameWhenTheDiskIsFull) {

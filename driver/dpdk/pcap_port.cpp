@@ -1,0 +1,55 @@
+#include "driver/dpdk/pcap_port.hpp"
+
+#include <rte_ethdev.h>
+
+#include "base/error.hpp"
+#include "driver/dpdk/port.hpp"
+
+namespace sluice::dpdk {
+namespace {
+
+// The most that one of DPDK's buffers holds, so that a datagram which GRO has merged stays in one piece.
+constexpr uint32_t kRoom = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
+// The fewest that a pool's cache allows.
+constexpr uint32_t kBuffers = 511;
+
+class PcapPort final : public Driver {
+ public:
+  explicit PcapPort(const std::string& path)
+      : pool_(kBuffers, kRoom), port_(unique_name("net_pcap"), ",rx_pcap=" + path) {
+    port_.configure({});
+    port_.set_up_queue(0, pool_);
+    port_.start();
+  }
+
+  const DriverInfo& info() const override { return info_; }
+
+  Burst receive() override {
+    rte_pktmbuf_free(std::exchange(buffer_, nullptr));
+    if (rte_eth_rx_burst(port_.id(), 0, &buffer_, 1) == 0) return {};
+    frame_ = {.data = rte_pktmbuf_mtod(buffer_, std::byte*), .size = buffer_->data_len};
+    return {std::span(&frame_, 1)};
+  }
+
+  std::span<Packet> transmit(size_t /*count*/) override { return {}; }
+
+ private:
+  DriverInfo info_{.name = "dpdk:net_pcap", .layer = Layer::kEthernet, .max_packet = kRoom};
+  Pool pool_;
+  Port port_;
+  rte_mbuf* buffer_ = nullptr;
+  Packet frame_;
+};
+
+}  // namespace
+
+std::unique_ptr<Driver> open_pcap_port(const std::string& path) {
+  start_eal(false);
+  try {
+    return std::make_unique<PcapPort>(path);
+  } catch (const Error& error) {
+    throw Error("DPDK cannot start net_pcap: {}; install its driver (librte-net-pcap23)", error.what());
+  }
+}
+
+}  // namespace sluice::dpdk

@@ -1,0 +1,83 @@
+#include "pcap/replay/feed.hpp"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include "base/error.hpp"
+#include "driver/frame_driver.hpp"
+#include "driver/open.hpp"
+#include "driver/pcap_format.hpp"
+
+namespace sluice::replay {
+namespace {
+
+// A capture does not say which MAC address a port had, so every frame goes to this one.
+constexpr MacAddress kMac = {2, 0, 0, 0, 0, 1};
+
+struct EthernetHeader {
+  MacAddress destination = kMac;
+  MacAddress source = {2, 0, 0, 0, 0, 2};
+  std::array<uint8_t, 2> type = {8, 0};  // IPv4
+};
+
+class Socket final : public FrameDriver {
+ public:
+  Socket(Driver& pmd, SocketAddress local) : pmd_(pmd), info_(pmd.info()) {
+    info_.local = local;
+    info_.mac = kMac;
+  }
+
+  const DriverInfo& info() const override { return info_; }
+  Burst receive() override {
+    const Burst burst = pmd_.receive();
+    if (burst.packets.empty()) throw Error("DPDK's pcap PMD has lost a frame; report this as a bug");
+    return burst;
+  }
+  std::span<Packet> transmit(size_t /*count*/) override { return {}; }
+  void send_copy(Bytes /*frame*/) override {}
+  uint16_t reserve_port(std::optional<PortRange> /*ports*/) override {
+    throw Error("a replayed port has one address");
+  }
+  void release_port(uint16_t /*port*/) override {}
+
+ private:
+  Driver& pmd_;
+  DriverInfo info_;
+};
+
+iovec piece_of(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
+
+}  // namespace
+
+Feed::Feed() {
+  // This thread is also the reader, so a write must never wait. An empty pipe has room for the longest frame.
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
+    throw Error("cannot make a pipe: {}; check \"ulimit -n\"", error_text());
+  }
+  const Descriptor read_end(ends[0]);
+  pipe_ = Descriptor(ends[1]);
+  write(bytes_of(PcapHeader{}));
+  pmd_ = open_pcap_pmd(fmt::format("/proc/self/fd/{}", read_end.get()));
+}
+
+std::unique_ptr<Driver> Feed::plug_in(SocketAddress local) { return std::make_unique<Socket>(*pmd_, local); }
+
+bool Feed::put(Time time, Bytes ip_packet) {
+  const size_t size = sizeof(EthernetHeader) + ip_packet.size();
+  if (size > pmd_->info().max_packet) return false;
+  const PcapRecordHeader record(std::chrono::duration_cast<std::chrono::microseconds>(time), size);
+  write(bytes_of(record), bytes_of(EthernetHeader{}), ip_packet);
+  return true;
+}
+
+void Feed::write(Bytes first, Bytes second, Bytes third) {
+  const std::array pieces = {piece_of(first), piece_of(second), piece_of(third)};
+  errno = ENOBUFS;  // a short write sets none
+  if (writev(pipe_.get(), pieces.data(), pieces.size()) !=
+      std::ssize(first) + std::ssize(second) + std::ssize(third)) {
+    throw Error("cannot pass a frame to DPDK: {}; raise fs.pipe-user-pages-soft", error_text());
+  }
+}
+
+}  // namespace sluice::replay

@@ -1,0 +1,132 @@
+#include "pcap/replay/replay.hpp"
+
+#include <arpa/inet.h>
+
+#include "base/error.hpp"
+#include "pcap/decoder.hpp"
+#include "pcap/replay/receiver.hpp"
+#include "stack/core/datagram.hpp"
+#include "stack/net/ethernet_port.hpp"
+
+namespace sluice::replay {
+namespace {
+
+using pcap::Socket;
+using pcap::socket_of;
+using security::LinkSecrets;
+
+LinkSecrets from_other_end(const LinkSecrets& link) {
+  return {link.peer,    link.local, link.send_connection, link.receive_connection,
+          link.encrypt, link.send,  link.receive};
+}
+
+SocketAddress address_of(const Socket& socket) {
+  return {ntohl(load<uint32_t>(bytes_of(socket.ip).data())), socket.port};
+}
+
+}  // namespace
+
+Replay::Replay(std::span<const LinkSecrets> keys, Listener& listener) : listener_(listener), tags_(keys) {
+  for (const LinkSecrets& logged : keys) {
+    for (const LinkSecrets& link : {logged, from_other_end(logged)}) {
+      keys_[{socket_of(link.local), link.receive_connection}] = link;
+    }
+  }
+}
+
+Replay::~Replay() = default;
+
+void Replay::add(const pcap::Record& record) {
+  const pcap::Layers layers = pcap::strip(record);
+  if (record.bytes.size() < record.length &&
+      (!layers.is_datagram || layers.payload.size() < layers.payload_length)) {
+    skipped_.snapped++;
+    return;
+  }
+  const std::optional<Socket> socket = receiver_of(layers);
+  if (!socket || !feed_.put(record.time, layers.ip_packet)) {
+    (socket ? skipped_.too_long : skipped_.unrelated)++;
+    return;
+  }
+  Station& station = station_at(*socket);
+  for (const Packet& datagram : station.port->receive().packets) {
+    core::for_each_frame(datagram, station.tally.counters,
+                         [&](MutableBytes frame) { on_frame(*socket, station.tally, frame, record.time); });
+  }
+}
+
+// An endpoint shows itself by a sound frame to its socket. No CRC covers the UDP header, so a frame to a new
+// port goes where its connection's frames went before, and is dropped there.
+std::optional<Socket> Replay::receiver_of(const pcap::Layers& layers) {
+  const auto& [from, to] = layers.path;
+  if (to.version != 4 || !layers.has_ports) return std::nullopt;
+  const bool is_known = stations_.contains(to);
+  if (layers.ip_checksum == pcap::Checksum::kBad || wire::check_frame(layers.payload) != wire::Verdict::kOk) {
+    return is_known ? std::optional(to) : std::nullopt;
+  }
+  const wire::Header header = wire::FrameView(layers.payload).header();
+  if (header.type == wire::FrameType::kHello) return to;  // it has no connection id
+  if (destinations_.size() > pcap::kMaxFlows) destinations_.clear();
+  const Socket usual = destinations_.try_emplace({from, uint32_t{header.connection}}, to).first->second;
+  return is_known ? to : usual;
+}
+
+Replay::Station& Replay::station_at(const Socket& socket) {
+  Station& station = stations_[socket];
+  if (stations_.size() > pcap::kMaxFlows) {
+    throw Error("the capture has more than {} endpoints; filter it down to those of one job",
+                pcap::kMaxFlows);
+  }
+  if (!station.port)
+    station.port = net::over_ethernet(feed_.plug_in(address_of(socket)), station.tally.counters);
+  return station;
+}
+
+void Replay::on_frame(const Socket& socket, Tally& tally, MutableBytes bytes, Time now) {
+  const wire::FrameView frame(bytes);
+  const bool is_greeting = pcap::is_greeting(frame.header().type);
+  const auto receiver = receivers_.find({socket, uint32_t{frame.header().connection}});
+  if (!is_greeting && receiver != receivers_.end()) return receiver->second->on_frame(bytes, now);
+
+  const pcap::TagCheck tag = is_greeting ? pcap::TagCheck::kUnchecked : tags_.open(socket, bytes);
+  if (tag == pcap::TagCheck::kBad) {
+    tally.counters.drop_auth++;
+  } else if (!frame.well_formed()) {
+    tally.counters.drop_malformed++;
+  } else if (is_greeting) {
+    tally.greetings++;
+    on_greeting(socket, frame);
+  } else {
+    (tag == pcap::TagCheck::kGood ? tally.mid_stream : tally.keyless)++;
+  }
+}
+
+// Either greeting shows that the capture has the connection from its start, and names the initiator's end.
+void Replay::on_greeting(const Socket& socket, const wire::FrameView& frame) {
+  LinkName name{socket, uint32_t{frame.header().connection}};
+  if (frame.header().type == wire::FrameType::kHello) {
+    const auto hello = load<wire::Hello>(frame.payload().data());
+    name = {socket_of(hello.reply_to), hello.offer.connection};
+  }
+  const auto link = keys_.find(name);
+  if (link == keys_.end() || receivers_.contains(name)) return;
+  Receiver& initiator = add_receiver(link->second);
+  initiator.pair_with(add_receiver(from_other_end(link->second)));
+}
+
+Receiver& Replay::add_receiver(const LinkSecrets& link) {
+  const Socket socket = socket_of(link.local);
+  auto& receiver = receivers_[{socket, link.receive_connection}];
+  if (receiver) {
+    throw Error("the key log gives {} one connection id twice; give the file that this job wrote",
+                to_string(link.local));
+  }
+  receiver = std::make_unique<Receiver>(link, station_at(socket).tally, listener_);
+  return *receiver;
+}
+
+void Replay::finish() {
+  for (const auto& [name, receiver] : receivers_) receiver->finish();
+}
+
+}  // namespace sluice::replay

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "pcap/layers.hpp"
+#include "pcap/replay/feed.hpp"
+#include "pcap/replay/findings.hpp"
+#include "pcap/tag_checker.hpp"
+
+namespace sluice::replay {
+
+class Receiver;
+
+// Passes captured frames through DPDK to the receive path of the endpoint that each was meant for.
+class Replay {
+ public:
+  struct Station {
+    Tally tally;
+    std::unique_ptr<Driver> port;
+  };
+
+  // Throws Error.
+  Replay(std::span<const security::LinkSecrets> keys, Listener& listener);
+  ~Replay();
+
+  void add(const pcap::Record& record);
+  // Reports what the capture has left incomplete.
+  void finish();
+
+  const std::map<pcap::Socket, Station>& stations() const { return stations_; }
+  const Skipped& skipped() const { return skipped_; }
+
+ private:
+  using LinkName = std::pair<pcap::Socket, uint32_t>;  // a socket, and a connection id
+
+  std::optional<pcap::Socket> receiver_of(const pcap::Layers& layers);
+  Station& station_at(const pcap::Socket& socket);
+  void on_frame(const pcap::Socket& socket, Tally& tally, MutableBytes bytes, Time now);
+  void on_greeting(const pcap::Socket& socket, const wire::FrameView& frame);
+  Receiver& add_receiver(const security::LinkSecrets& link);
+
+  Listener& listener_;
+  Feed feed_;
+  pcap::TagChecker tags_;
+  std::map<LinkName, security::LinkSecrets> keys_;  // by receiver
+  std::map<LinkName, pcap::Socket> destinations_;   // by sender
+  std::map<pcap::Socket, Station> stations_;
+  std::map<LinkName, std::unique_ptr<Receiver>> receivers_;
+  Skipped skipped_;
+};
+
+}  // namespace sluice::replay
