@@ -81,11 +81,16 @@ constinit fi_ops_av operations = [] {
 
 void PeerMap::add(fi_addr_t index, const wire::AddressBytes& address) {
   if (index >= ids_.size()) ids_.resize(index + 1, kAnyPeer);
-  ids_[index] = endpoint_.add_peer(address);
+  const PeerId peer = endpoint_.add_peer(address);
+  if (peer >= indices_.size()) indices_.resize(peer + 1, FI_ADDR_NOTAVAIL);
+  ids_[index] = peer;
+  indices_[peer] = index;
 }
 
 void PeerMap::remove(fi_addr_t index) {
-  if (index < ids_.size()) ids_[index] = kAnyPeer;
+  if (find(index) == kAnyPeer) return;
+  const PeerId peer = std::exchange(ids_[index], kAnyPeer);
+  if (indices_[peer] == index) indices_[peer] = FI_ADDR_NOTAVAIL;
 }
 
 AddressVector::AddressVector(Domain& domain, void* context)

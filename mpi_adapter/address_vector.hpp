@@ -16,6 +16,9 @@ class PeerMap {
   // kAnyPeer if there is no such entry.
   PeerId find(fi_addr_t index) const { return index < ids_.size() ? ids_[index] : kAnyPeer; }
 
+  // FI_ADDR_NOTAVAIL if no entry has the peer's address.
+  fi_addr_t index_of(PeerId peer) const { return peer < indices_.size() ? indices_[peer] : FI_ADDR_NOTAVAIL; }
+
   // Throws Error if the endpoint cannot talk to that address.
   void add(fi_addr_t index, const wire::AddressBytes& address);
   void remove(fi_addr_t index);
@@ -23,6 +26,7 @@ class PeerMap {
  private:
   sluice::Endpoint& endpoint_;
   std::vector<PeerId> ids_;
+  std::vector<fi_addr_t> indices_;
 };
 
 // Numbers addresses in the order of their insertion, which serves both FI_AV_MAP and FI_AV_TABLE.

@@ -5,6 +5,7 @@
 #include <rdma/fabric.h>
 #include <rdma/fi_errno.h>
 
+#include <cstdio>
 #include <exception>
 #include <type_traits>
 #include <utility>
@@ -28,6 +29,14 @@ auto guarded(Call call) -> decltype(call()) {
 [[gnu::cold]] inline int refuse(int error, std::string_view reason) {
   report(reason);
   return -error;
+}
+
+// The strerror call of a queue.
+template <class Handle>
+const char* error_to_text(Handle* /*handle*/, int error, const void* /*data*/, char* buffer, size_t size) {
+  if (buffer == nullptr || size == 0) return fi_strerror(error);
+  std::snprintf(buffer, size, "%s", fi_strerror(error));
+  return buffer;
 }
 
 // Converts to any function of an operations table; that function answers "not implemented".

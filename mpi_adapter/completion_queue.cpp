@@ -1,38 +1,46 @@
 #include "mpi_adapter/completion_queue.hpp"
 
-#include <sched.h>
-
-#include <algorithm>
-#include <cstdio>
-#include <mutex>
-
-#include "mpi_adapter/boundary.hpp"
-
 namespace sluice::ofi {
 namespace {
 
-ssize_t read_results(fid_cq* handle, void* results, size_t count) {
+CompletionQueue& self(fid_cq* handle) { return static_cast<CompletionQueue&>(*handle); }
+
+ssize_t readfrom(fid_cq* handle, void* results, size_t count, fi_addr_t* sources) {
+  return guarded([&] { return self(handle).read(static_cast<std::byte*>(results), count, sources); });
+}
+
+[[gnu::flatten]] ssize_t read(fid_cq* handle, void* results, size_t count) {
+  return readfrom(handle, results, count, nullptr);
+}
+
+// A threshold in `condition` is only a hint.
+ssize_t sreadfrom(fid_cq* handle, void* results, size_t count, fi_addr_t* sources, const void* /*condition*/,
+                  int timeout) {
   return guarded(
-      [&] { return static_cast<CompletionQueue*>(handle)->read(static_cast<std::byte*>(results), count); });
+      [&] { return self(handle).wait_and_read(static_cast<std::byte*>(results), count, sources, timeout); });
 }
 
-ssize_t read_error_result(fid_cq* handle, fi_cq_err_entry* result, uint64_t /*flags*/) {
-  return static_cast<CompletionQueue*>(handle)->read_error(*result);
+ssize_t sread(fid_cq* handle, void* results, size_t count, const void* condition, int timeout) {
+  return sreadfrom(handle, results, count, nullptr, condition, timeout);
 }
 
-const char* error_to_text(fid_cq* /*handle*/, int error, const void* /*data*/, char* buffer, size_t size) {
-  if (buffer == nullptr || size == 0) return fi_strerror(error);
-  std::snprintf(buffer, size, "%s", fi_strerror(error));
-  return buffer;
+ssize_t readerr(fid_cq* handle, fi_cq_err_entry* result, uint64_t /*flags*/) {
+  return self(handle).read_error(*result);
 }
 
-constinit fi_ops_cq operations = [] {
-  auto table = unsupported_table<fi_ops_cq>();
-  table.read = read_results;
-  table.readerr = read_error_result;
-  table.strerror = error_to_text;
-  return table;
-}();
+int signal(fid_cq* handle) {
+  self(handle).signal();
+  return 0;
+}
+
+constinit fi_ops_cq operations{.size = sizeof(fi_ops_cq),
+                               .read = read,
+                               .readfrom = readfrom,
+                               .readerr = readerr,
+                               .sread = sread,
+                               .sreadfrom = sreadfrom,
+                               .signal = signal,
+                               .strerror = error_to_text<fid_cq>};
 
 // Zero for an unknown format.
 size_t entry_size_of(fi_cq_format format) {
@@ -52,35 +60,33 @@ CompletionQueue::CompletionQueue(Domain& domain, size_t entry_size, void* contex
       domain_(domain),
       entry_size_(entry_size) {}
 
-void CompletionQueue::attach(sluice::Endpoint& endpoint) {
-  detach(endpoint);  // one that sends and receives here is still polled only once
-  endpoints_.push_back(&endpoint);
-}
-
-void CompletionQueue::detach(sluice::Endpoint& endpoint) { std::erase(endpoints_, &endpoint); }
-
-ssize_t CompletionQueue::read(std::byte* results, size_t count) {
+ssize_t CompletionQueue::read(std::byte* results, size_t count, fi_addr_t* sources) {
   // Open MPI reads until there is nothing. A poll now would only keep it from the result it just got.
   if (just_emptied_.load(std::memory_order_relaxed)) {
     just_emptied_.store(false, std::memory_order_relaxed);
     return -FI_EAGAIN;
   }
   std::unique_lock hold(domain_.lock());
-  if (empty()) {
-    for (sluice::Endpoint* endpoint : endpoints_) endpoint->poll();
-  }
-  if (!empty()) return take(results, count);
-  if (all_idle()) {
-    hold.unlock();
-    sched_yield();
-  }
+  if (empty() || count == 0) endpoints_.poll();
+  if (!empty()) return take(results, count, sources);
+  endpoints_.yield_if_idle(hold);
   return -FI_EAGAIN;
 }
 
-ssize_t CompletionQueue::take(std::byte* results, size_t count) {
+ssize_t CompletionQueue::wait_and_read(std::byte* results, size_t count, fi_addr_t* sources, int timeout_ms) {
+  just_emptied_.store(false, std::memory_order_relaxed);
+  const ssize_t result = retry_for(timeout_ms, [&] {
+    const ssize_t taken = read(results, count, sources);
+    return taken == -FI_EAGAIN && signalled_.exchange(false) ? -FI_EINTR : taken;
+  });
+  return result == -FI_EINTR ? -FI_EAGAIN : result;
+}
+
+ssize_t CompletionQueue::take(std::byte* results, size_t count, fi_addr_t* sources) {
   if (front().error != 0) return -FI_EAVAIL;
   size_t taken = 0;
   for (; taken < count && !empty() && front().error == 0; ++taken, ++head_, results += entry_size_) {
+    if (sources != nullptr) sources[taken] = front().source;
     if (entry_size_ == sizeof(fi_cq_tagged_entry)) [[likely]] {
       store(results, front().result);
     } else {
@@ -111,11 +117,6 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry& result) {
   return 1;
 }
 
-bool CompletionQueue::all_idle() const {
-  return std::all_of(endpoints_.begin(), endpoints_.end(),
-                     [](sluice::Endpoint* endpoint) { return endpoint->should_yield(); });
-}
-
 void CompletionQueue::grow() {
   std::vector<Entry> larger(ring_.size() * 2);
   const size_t larger_mask = larger.size() - 1;
@@ -127,7 +128,7 @@ void CompletionQueue::grow() {
 int open_completion_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** result, void* context) {
   if (attributes->format == FI_CQ_FORMAT_UNSPEC) attributes->format = FI_CQ_FORMAT_CONTEXT;
   const size_t entry_size = entry_size_of(attributes->format);
-  if (entry_size == 0 || attributes->wait_obj != FI_WAIT_NONE) return -FI_ENOSYS;
+  if (entry_size == 0 || !can_wait_by(attributes->wait_obj)) return -FI_ENOSYS;
   return guarded([&] {
     *result = new CompletionQueue(static_cast<Domain&>(*domain), entry_size, context);
     return 0;

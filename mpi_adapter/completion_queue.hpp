@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "mpi_adapter/domain.hpp"
-#include "stack/endpoint/endpoint.hpp"
+#include "mpi_adapter/progress.hpp"
 
 namespace sluice::ofi {
 
@@ -17,18 +17,16 @@ class CompletionQueue : public fid_cq, public Closable {
     fi_cq_tagged_entry result;  // the shorter formats are prefixes of this one
     size_t excess = 0;          // of a truncated message
     int error = 0;
+    fi_addr_t source = FI_ADDR_NOTAVAIL;
   };
 
   CompletionQueue(Domain& domain, size_t entry_size, void* context);
 
   Domain& domain() const { return domain_; }
 
-  // Hold the domain's lock for these three.
-  void attach(sluice::Endpoint& endpoint);
-  void detach(sluice::Endpoint& endpoint);
+  // Hold the domain's lock for these two.
+  DrivenEndpoints& endpoints() { return endpoints_; }
   void push(const Entry& entry) {
-    // Open MPI follows the context of an error without looking.
-    if (entry.error != 0 && entry.result.op_context == nullptr) return;
     if (tail_ - head_ > mask_) [[unlikely]] {
       grow();
     }
@@ -36,7 +34,11 @@ class CompletionQueue : public fid_cq, public Closable {
     just_emptied_.store(false, std::memory_order_relaxed);
   }
 
-  ssize_t read(std::byte* results, size_t count);
+  // `sources` may be null.
+  ssize_t read(std::byte* results, size_t count, fi_addr_t* sources);
+  ssize_t wait_and_read(std::byte* results, size_t count, fi_addr_t* sources, int timeout_ms);
+  // Ends a wait, or else the next one.
+  void signal() { signalled_ = true; }
   ssize_t read_error(fi_cq_err_entry& result);
 
  private:
@@ -45,8 +47,7 @@ class CompletionQueue : public fid_cq, public Closable {
   bool empty() const { return head_ == tail_; }
   const Entry& front() const { return ring_[head_ & mask_]; }
   void grow();
-  ssize_t take(std::byte* results, size_t count);
-  bool all_idle() const;
+  ssize_t take(std::byte* results, size_t count, fi_addr_t* sources);
 
   Domain& domain_;
   Use domain_use_{domain_};
@@ -56,7 +57,8 @@ class CompletionQueue : public fid_cq, public Closable {
   size_t head_ = 0;
   size_t tail_ = 0;
   std::atomic<bool> just_emptied_ = false;
-  std::vector<sluice::Endpoint*> endpoints_;
+  std::atomic<bool> signalled_ = false;
+  DrivenEndpoints endpoints_;
 };
 
 int open_completion_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** result, void* context);

@@ -1,9 +1,13 @@
 #include "mpi_adapter/domain.hpp"
 
 #include "mpi_adapter/address_vector.hpp"
+#include "mpi_adapter/atomic.hpp"
 #include "mpi_adapter/boundary.hpp"
 #include "mpi_adapter/completion_queue.hpp"
+#include "mpi_adapter/counter.hpp"
 #include "mpi_adapter/endpoint.hpp"
+#include "mpi_adapter/event_queue.hpp"
+#include "mpi_adapter/memory_region.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -18,6 +22,7 @@ int open_domain(fid_fabric* fabric, fi_info* /*info*/, fid_domain** result, void
 constinit fi_ops_fabric fabric_operations = [] {
   auto table = unsupported_table<fi_ops_fabric>();
   table.domain = open_domain;
+  table.eq_open = open_event_queue;
   return table;
 }();
 
@@ -26,10 +31,10 @@ constinit fi_ops_domain domain_operations = [] {
   table.av_open = open_address_vector;
   table.cq_open = open_completion_queue;
   table.endpoint = open_endpoint;
+  table.cntr_open = open_counter;
+  table.query_atomic = query_atomic;
   return table;
 }();
-
-constinit fi_ops_mr memory_operations = unsupported_table<fi_ops_mr>();
 
 }  // namespace
 
@@ -39,7 +44,7 @@ Fabric::Fabric(void* context)
 Domain::Domain(Fabric& fabric, void* context)
     : fid_domain{.fid = {FI_CLASS_DOMAIN, context, &close_only<Domain>},
                  .ops = &domain_operations,
-                 .mr = &memory_operations},
+                 .mr = memory_operations()},
       fabric_(fabric) {}
 
 int open_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** result, void* context) {

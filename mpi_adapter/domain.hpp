@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "stack/endpoint/progress_lock.hpp"
+#include "stack/message/regions.hpp"
 
 namespace sluice::ofi {
 
@@ -39,17 +40,19 @@ class Fabric : public fid_fabric, public Closable {
   explicit Fabric(void* context);
 };
 
-// Its one lock guards all its endpoints, address vectors and completion queues.
+// Its one lock guards all its endpoints, address vectors, completion queues, counters and regions.
 class Domain : public fid_domain, public Closable {
  public:
   using Handle = fid_domain;
   Domain(Fabric& fabric, void* context);
 
   ProgressLock& lock() { return lock_; }
+  Regions& regions() { return regions_; }
 
  private:
   Use fabric_;
   ProgressLock lock_;
+  Regions regions_;
 };
 
 int open_fabric(fi_fabric_attr* attributes, fid_fabric** result, void* context);

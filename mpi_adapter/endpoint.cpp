@@ -1,12 +1,13 @@
 #include "mpi_adapter/endpoint.hpp"
 
-#include <rdma/fi_atomic.h>
 #include <rdma/fi_cm.h>
 #include <rdma/fi_collective.h>
 #include <rdma/fi_rma.h>
 
+#include <array>
 #include <mutex>
 
+#include "mpi_adapter/atomic.hpp"
 #include "mpi_adapter/boundary.hpp"
 
 namespace sluice::ofi {
@@ -18,6 +19,8 @@ int bind_object(fid* id, fid* other, uint64_t flags) {
     switch (other->fclass) {
       case FI_CLASS_AV: return endpoint.bind(object_of<AddressVector>(other));
       case FI_CLASS_CQ: return endpoint.bind(object_of<CompletionQueue>(other), flags);
+      case FI_CLASS_CNTR: return endpoint.bind(object_of<Counter>(other), flags);
+      case FI_CLASS_EQ: return 0;  // an endpoint has no events
       default: return -FI_ENOSYS;
     }
   });
@@ -29,6 +32,24 @@ int control(fid* id, int command, void* /*argument*/) {
 
 int get_name(fid* id, void* buffer, size_t* size) {
   return copy_address(object_of<Endpoint>(id).address(), buffer, *size) ? 0 : -FI_ETOOSMALL;
+}
+
+bool is_least_room(int level, int option) {
+  return level == FI_OPT_ENDPOINT && option == FI_OPT_MIN_MULTI_RECV;
+}
+
+int get_option(fid* id, int level, int option, void* value, size_t* size) {
+  if (!is_least_room(level, option)) return -FI_ENOPROTOOPT;
+  if (std::exchange(*size, sizeof(size_t)) < sizeof(size_t)) return -FI_ETOOSMALL;
+  *static_cast<size_t*>(value) = object_of<Endpoint>(id).least_room();
+  return 0;
+}
+
+int set_option(fid* id, int level, int option, const void* value, size_t size) {
+  if (!is_least_room(level, option)) return -FI_ENOPROTOOPT;
+  if (size != sizeof(size_t)) return -FI_EINVAL;
+  object_of<Endpoint>(id).least_room() = *static_cast<const size_t*>(value);
+  return 0;
 }
 
 constinit fi_ops basic_operations = [] {
@@ -44,8 +65,8 @@ constinit fi_ops_ep endpoint_operations = [] {
   table.cancel = [](fid* id, void* context) {
     return guarded([&] { return object_of<Endpoint>(id).cancel(context); });
   };
-  table.getopt = [](fid*, int, int, void*, size_t*) { return -FI_ENOPROTOOPT; };
-  table.setopt = [](fid*, int, int, const void*, size_t) { return -FI_ENOPROTOOPT; };
+  table.getopt = get_option;
+  table.setopt = set_option;
   return table;
 }();
 
@@ -55,9 +76,6 @@ constinit fi_ops_cm connection_operations = [] {
   return table;
 }();
 
-constinit fi_ops_msg untagged_operations = unsupported_table<fi_ops_msg>();
-constinit fi_ops_rma rma_operations = unsupported_table<fi_ops_rma>();
-constinit fi_ops_atomic atomic_operations = unsupported_table<fi_ops_atomic>();
 constinit fi_ops_collective collective_operations = unsupported_table<fi_ops_collective>();
 
 }  // namespace
@@ -66,10 +84,10 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi4, void
     : fid_ep{.fid = {FI_CLASS_EP, context, &basic_operations},
              .ops = &endpoint_operations,
              .cm = &connection_operations,
-             .msg = &untagged_operations,
-             .rma = &rma_operations,
+             .msg = untagged_operations(),
+             .rma = rma_operations(),
              .tagged = tagged_operations(),
-             .atomic = &atomic_operations,
+             .atomic = atomic_operations(),
              .collective = &collective_operations},
       domain_(domain),
       directed_((info.caps & FI_DIRECTED_RECV) != 0),
@@ -84,7 +102,10 @@ Endpoint::~Endpoint() {
   const std::lock_guard hold(domain_.lock());
   if (vector_ != nullptr) vector_->detach(peers_);
   for (const Direction* direction : {&sending_, &receiving_}) {
-    if (direction->queue != nullptr) direction->queue->detach(stack_);
+    if (direction->queue != nullptr) direction->queue->endpoints().detach(stack_);
+  }
+  for (const Tally* tally : {&sends_, &receives_, &reads_, &writes_}) {
+    if (tally->counter != nullptr) tally->counter->endpoints().detach(stack_);
   }
 }
 
@@ -110,7 +131,7 @@ int Endpoint::bind(CompletionQueue& queue, uint64_t flags) {
   if (&queue.domain() != &domain_ || taken) {
     return refuse(FI_EINVAL, "an endpoint takes one completion queue a direction, of its own domain");
   }
-  queue.attach(stack_);
+  queue.endpoints().attach(stack_);
   const auto join = [&](Direction& direction) {
     direction.forced_flags = (flags & FI_SELECTIVE_COMPLETION) != 0 ? 0 : FI_COMPLETION;
     direction.queue = &queue;
@@ -121,10 +142,32 @@ int Endpoint::bind(CompletionQueue& queue, uint64_t flags) {
   return 0;
 }
 
+// The two remote kinds count only with FI_RMA_EVENT, which we never offer. Callers name them regardless.
+int Endpoint::bind(Counter& counter, uint64_t flags) {
+  if ((flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
+    return -FI_EBADFLAGS;
+  }
+  const std::array<std::pair<uint64_t, Tally*>, 4> kinds{
+      {{FI_SEND, &sends_}, {FI_RECV, &receives_}, {FI_READ, &reads_}, {FI_WRITE, &writes_}}};
+  const std::lock_guard hold(domain_.lock());
+  const auto is_taken = [&](const auto& kind) { return (flags & kind.first) != 0 && kind.second->counter; };
+  if (&counter.domain() != &domain_ || std::ranges::any_of(kinds, is_taken)) {
+    return refuse(FI_EINVAL, "an endpoint takes one counter for each kind of operation, of its own domain");
+  }
+  for (const auto& [flag, tally] : kinds) {
+    if ((flags & flag) == 0) continue;
+    counter.endpoints().attach(stack_);
+    tally->counter = &counter;
+    tally->counter_use.emplace(counter);
+  }
+  return 0;
+}
+
 int Endpoint::enable() {
   const std::lock_guard hold(domain_.lock());
   if (vector_ == nullptr) return -FI_ENOAV;
   if (sending_.queue == nullptr || receiving_.queue == nullptr) return -FI_ENOCQ;
+  stack_.expose(domain_.regions());
   enabled_ = true;
   return 0;
 }

@@ -3,17 +3,21 @@
 #include <rdma/fi_endpoint.h>
 #include <rdma/fi_tagged.h>
 
+#include <memory>
 #include <optional>
+#include <unordered_map>
 
 #include "mpi_adapter/address_vector.hpp"
 #include "mpi_adapter/completion_queue.hpp"
+#include "mpi_adapter/counter.hpp"
 #include "mpi_adapter/domain.hpp"
 #include "mpi_adapter/open_mpi.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {
 
-// A sluice::Endpoint as libfabric sees it. Its set-up is in endpoint.cpp, its transfers in tagged.cpp.
+// A sluice::Endpoint as libfabric sees it. Its set-up is in endpoint.cpp, its transfers in tagged.cpp,
+// untagged.cpp and rma.cpp, and their ends in completions.cpp.
 class Endpoint final : public fid_ep, public Closable, private CompletionHandler {
  public:
   using Handle = fid_ep;
@@ -26,10 +30,15 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   // For the calls that take no flags.
   uint64_t send_flags() const { return sending_.default_flags; }
   uint64_t receive_flags() const { return receiving_.default_flags; }
+  // With FI_COMPLETION, unless the queue was bound as selective.
+  uint64_t access_flags(uint64_t flags) const { return flags | sending_.forced_flags; }
+  // A multi-receive buffer is released once less than this is left of it.
+  std::atomic<size_t>& least_room() { return least_room_; }
 
   // Each of these takes the domain's lock, and returns 0 or a negative libfabric error.
   int bind(AddressVector& vector);
   int bind(CompletionQueue& queue, uint64_t flags);
+  int bind(Counter& counter, uint64_t flags);
   int enable();
   ssize_t inject(Bytes payload, fi_addr_t to, const Envelope& envelope);
   ssize_t send(Bytes payload, fi_addr_t to, const Envelope& envelope, void* context, uint64_t flags);
@@ -37,6 +46,8 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
                   uint64_t flags);
   ssize_t peek(const fi_msg_tagged& message, uint64_t flags);
   ssize_t receive_claimed(MutableBytes buffer, void* context, uint64_t flags);
+  ssize_t receive_untagged(MutableBytes buffer, fi_addr_t from, void* context, uint64_t flags);
+  ssize_t access(Access access, fi_addr_t target);
   ssize_t cancel(void* context);
 
  private:
@@ -47,10 +58,27 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
     std::optional<Use> queue_use;
   };
 
-  ssize_t inject_with_completion(Bytes payload, fi_addr_t to, const Envelope& envelope, void* context,
-                                 uint64_t flags);
+  // The counter of one kind of operation, if any is bound.
+  struct Tally {
+    void count(Status status) const {
+      if (counter != nullptr) counter->count(status);
+    }
+    Counter* counter = nullptr;
+    std::optional<Use> counter_use;
+  };
+
+  // Stands in for the buffer and the context of a send with FI_INJECT.
+  struct Copy {
+    void* context = nullptr;
+    std::vector<std::byte> payload;
+  };
+
+  Status send_copy(Send send);
   void on_sent(const Completion& completion) override;
   void on_received(const Completion& completion) override;
+  void on_unusual_receive(const Completion& completion, CompletionQueue::Entry& entry);
+  void on_accessed(const Completion& completion) override;
+  void on_signalled(const Completion& completion) override;
 
   // These give nothing if the endpoint is not enabled or the address is unknown.
   std::optional<PeerId> destination(fi_addr_t to) const;
@@ -61,17 +89,26 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   Use domain_use_{domain_};
   Direction sending_;
   Direction receiving_;
+  Tally sends_;
+  Tally receives_;
+  Tally reads_;
+  Tally writes_;
+  std::unordered_map<void*, std::unique_ptr<Copy>> copies_;
+  std::unordered_map<SharedBuffer*, std::unique_ptr<SharedBuffer>> shared_buffers_;
+  std::atomic<size_t> least_room_ = kEagerLimit;
   AddressVector* vector_ = nullptr;
   std::optional<Use> vector_use_;
   bool enabled_ = false;
   bool directed_;
   std::optional<OpenMpi4> open_mpi4_;
-  sluice::Endpoint stack_;  // after all that its keeper can reach through the handler
   PeerMap peers_{stack_};
+  sluice::Endpoint stack_;  // after all that its keeper can reach through the handler
 };
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context);
 
 fi_ops_tagged* tagged_operations();
+fi_ops_msg* untagged_operations();
+fi_ops_rma* rma_operations();
 
 }  // namespace sluice::ofi

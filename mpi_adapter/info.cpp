@@ -6,17 +6,28 @@
 #include <cstring>
 #include <limits>
 
+#include "mpi_adapter/memory_region.hpp"
 #include "stack/message/operation.hpp"
 
 namespace sluice::ofi {
 namespace {
 
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
-constexpr uint64_t kSendCaps = FI_TAGGED | FI_SEND;
-constexpr uint64_t kReceiveCaps = FI_TAGGED | FI_RECV | FI_DIRECTED_RECV;
+constexpr uint64_t kMessages = FI_MSG | FI_TAGGED;
+constexpr uint64_t kMessageWays = FI_SEND | FI_RECV;
+constexpr uint64_t kOneSided = FI_RMA | FI_ATOMIC;
+constexpr uint64_t kOneSidedWays = FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE;
+constexpr uint64_t kSendCaps = kMessages | kOneSided | FI_SEND | FI_READ | FI_WRITE;
+constexpr uint64_t kReceiveCaps = kMessages | kOneSided | FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE |
+                                  FI_DIRECTED_RECV | FI_MULTI_RECV | FI_SOURCE;
 constexpr uint64_t kCaps = kSendCaps | kReceiveCaps | kReach;
-constexpr uint64_t kSendFlags =
-    FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE;
+constexpr uint64_t kSendFlags = FI_COMPLETION | FI_INJECT | FI_INJECT_COMPLETE | FI_TRANSMIT_COMPLETE |
+                                FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
+// Messages keep their order, and so do one-sided operations. Either may overtake the other.
+constexpr uint64_t kOrder = FI_ORDER_SAS | FI_ORDER_RAR | FI_ORDER_RAW | FI_ORDER_WAR | FI_ORDER_WAW |
+                            FI_ORDER_RMA_RAR | FI_ORDER_RMA_RAW | FI_ORDER_RMA_WAR | FI_ORDER_RMA_WAW |
+                            FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR |
+                            FI_ORDER_ATOMIC_WAW;
 constexpr uint64_t kAllTagBits = 0xaaaa'aaaa'aaaa'aaaa;  // libfabric's way to say 64 fields of one bit
 constexpr size_t kMaxMessage = std::numeric_limits<ssize_t>::max();
 constexpr size_t kDataSize = sizeof(Envelope::data);
@@ -29,14 +40,14 @@ bool within(uint64_t wanted, uint64_t offered) { return (wanted & ~offered) == 0
 bool names_us(const char* name) { return name == nullptr || std::strcmp(name, kProviderName) == 0; }
 
 bool satisfies(const fi_tx_attr& hint) {
-  return within(hint.caps, kCaps) && within(hint.op_flags, kSendFlags) &&
-         within(hint.msg_order, FI_ORDER_SAS) && hint.comp_order == FI_ORDER_NONE &&
-         hint.inject_size <= kEagerLimit && hint.iov_limit <= 1 && hint.rma_iov_limit == 0;
+  return within(hint.caps, kCaps) && within(hint.op_flags, kSendFlags) && within(hint.msg_order, kOrder) &&
+         hint.comp_order == FI_ORDER_NONE && hint.inject_size <= kEagerLimit && hint.iov_limit <= 1 &&
+         hint.rma_iov_limit <= 1;
 }
 
 bool satisfies(const fi_rx_attr& hint) {
-  return within(hint.caps, kCaps) && within(hint.op_flags, FI_COMPLETION) &&
-         within(hint.msg_order, FI_ORDER_SAS) && hint.comp_order == FI_ORDER_NONE && hint.iov_limit <= 1;
+  return within(hint.caps, kCaps) && within(hint.op_flags, FI_COMPLETION | FI_MULTI_RECV) &&
+         within(hint.msg_order, kOrder) && hint.comp_order == FI_ORDER_NONE && hint.iov_limit <= 1;
 }
 
 bool satisfies(const fi_ep_attr& hint) {
@@ -48,12 +59,17 @@ bool satisfies(const fi_ep_attr& hint) {
 bool satisfies(const fi_domain_attr& hint) {
   return names_us(hint.name) && within(hint.caps, kReach) && hint.cq_data_size <= kDataSize &&
          hint.max_ep_tx_ctx <= 1 && hint.max_ep_rx_ctx <= 1 && hint.max_ep_stx_ctx == 0 &&
-         hint.max_ep_srx_ctx == 0 && hint.cntr_cnt == 0 && hint.auth_key_size == 0;
+         hint.max_ep_srx_ctx == 0 && hint.mr_iov_limit <= 1 && hint.auth_key_size == 0;
 }
 
 bool satisfies(const fi_fabric_attr& hint) { return names_us(hint.name); }
 
+bool accepts_memory_mode(const fi_info& hints) {
+  return hints.domain_attr != nullptr && (hints.domain_attr->mr_mode & kMemoryMode) == kMemoryMode;
+}
+
 bool satisfies(const fi_info& hints) {
+  if ((hints.caps & kOneSided) != 0 && !accepts_memory_mode(hints)) return false;
   const auto part = [](const auto* hint) { return hint == nullptr || satisfies(*hint); };
   return within(hints.caps, kCaps) && hints.addr_format == FI_FORMAT_UNSPEC && hints.src_addr == nullptr &&
          hints.dest_addr == nullptr && part(hints.tx_attr) && part(hints.rx_attr) && part(hints.ep_attr) &&
@@ -63,13 +79,17 @@ bool satisfies(const fi_info& hints) {
 void describe_endpoint(fi_info& info) {
   info.caps = kCaps;
   *info.tx_attr = {.caps = kSendCaps,
-                   .msg_order = FI_ORDER_SAS,
+                   .msg_order = kOrder,
                    .inject_size = kEagerLimit,
                    .size = kQueueSize,
-                   .iov_limit = 1};
-  *info.rx_attr = {.caps = kReceiveCaps, .msg_order = FI_ORDER_SAS, .size = kQueueSize, .iov_limit = 1};
+                   .iov_limit = 1,
+                   .rma_iov_limit = 1};
+  *info.rx_attr = {.caps = kReceiveCaps, .msg_order = kOrder, .size = kQueueSize, .iov_limit = 1};
   *info.ep_attr = {.type = FI_EP_RDM,
                    .max_msg_size = kMaxMessage,
+                   .max_order_raw_size = kMaxMessage,
+                   .max_order_war_size = kMaxMessage,
+                   .max_order_waw_size = kMaxMessage,
                    .mem_tag_format = kAllTagBits,
                    .tx_ctx_cnt = 1,
                    .rx_ctx_cnt = 1};
@@ -81,6 +101,8 @@ void describe_domain(fi_info& info) {
                        .control_progress = FI_PROGRESS_AUTO,
                        .data_progress = FI_PROGRESS_AUTO,
                        .resource_mgmt = FI_RM_ENABLED,
+                       .mr_mode = kMemoryMode,
+                       .mr_key_size = sizeof(Access::key),
                        .cq_data_size = kDataSize,
                        .cq_cnt = kObjectCount,
                        .ep_cnt = kObjectCount,
@@ -88,16 +110,29 @@ void describe_domain(fi_info& info) {
                        .rx_ctx_cnt = kObjectCount,
                        .max_ep_tx_ctx = 1,
                        .max_ep_rx_ctx = 1,
-                       .caps = kReach};
+                       .cntr_cnt = kObjectCount,
+                       .mr_iov_limit = 1,
+                       .caps = kReach,
+                       .mr_cnt = kQueueSize};
   info.fabric_attr->name = strdup(kProviderName);
+}
+
+// A caller gets only the kinds of transfer that it names, both ways unless it names one.
+uint64_t caps_for(const fi_info& hints) {
+  uint64_t caps = hints.caps | kReach;
+  if (hints.caps == 0) caps = accepts_memory_mode(hints) ? kCaps : kCaps & ~(kOneSided | kOneSidedWays);
+  if ((caps & (kMessages | kOneSided)) == 0) caps |= kMessages;
+  if ((caps & kMessages) != 0 && (caps & kMessageWays) == 0) caps |= kMessageWays;
+  if ((caps & kOneSided) != 0 && (caps & kOneSidedWays) == 0) caps |= kOneSidedWays;
+  return caps;
 }
 
 // Where any choice suits us, callers expect to get their own back.
 void echo_choices(const fi_info& hints, fi_info& info) {
-  if (hints.caps != 0 && (hints.caps & FI_DIRECTED_RECV) == 0) {
-    info.caps &= ~FI_DIRECTED_RECV;
-    info.rx_attr->caps &= ~FI_DIRECTED_RECV;
-  }
+  info.caps = caps_for(hints);
+  info.tx_attr->caps &= info.caps;
+  info.rx_attr->caps &= info.caps;
+  if ((info.caps & kOneSided) == 0) info.domain_attr->mr_mode = 0;
   if (const fi_tx_attr* hint = hints.tx_attr) {
     info.tx_attr->op_flags = hint->op_flags;
     info.tx_attr->size = std::max(hint->size, kQueueSize);
@@ -114,10 +149,11 @@ void echo_choices(const fi_info& hints, fi_info& info) {
 
 }  // namespace
 
-int get_info(uint32_t /*version*/, const char* node, const char* service, uint64_t /*flags*/,
+int get_info(uint32_t /*version*/, const char* node, const char* service, uint64_t flags,
              const fi_info* hints, fi_info** result) {
-  // An address holds a secret, so none can be made from a host name.
-  if (node != nullptr || service != nullptr) return -FI_ENODATA;
+  // An address holds a secret, so none can be made from a host name. For the same reason nobody could
+  // reach us by a local service name, so we take any.
+  if (node != nullptr || (service != nullptr && (flags & FI_SOURCE) == 0)) return -FI_ENODATA;
   if (hints != nullptr && !satisfies(*hints)) return -FI_ENODATA;
 
   fi_info* info = fi_allocinfo();

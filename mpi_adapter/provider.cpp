@@ -13,7 +13,7 @@
 namespace sluice::ofi {
 namespace {
 
-constexpr uint32_t kNewestTestedApi = FI_VERSION(1, 17);
+constexpr uint32_t kNewestTestedApi = FI_VERSION(2, 6);
 
 // No clean-up: at exit, endpoints left open end with the process. Closing them there could wait on a
 // peer, or on the thread that called exit.

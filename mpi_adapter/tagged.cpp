@@ -1,44 +1,17 @@
-// Tagged transfers and their completions. A ticket's cookie holds the operation's libfabric flags.
+// Tagged transfers, and the sends of untagged ones. The calls are beside their work so that they inline it.
 
-#include <mutex>
-
-#include "mpi_adapter/boundary.hpp"
-#include "mpi_adapter/endpoint.hpp"
+#include "mpi_adapter/transfer.hpp"
 
 namespace sluice::ofi {
 namespace {
 
-constexpr uint64_t kWaitsForPeer = FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE | FI_MATCH_COMPLETE;
-constexpr uint64_t kSendFlags =
-    FI_COMPLETION | FI_MORE | FI_REMOTE_CQ_DATA | FI_INJECT | FI_INJECT_COMPLETE | kWaitsForPeer;
-constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MORE | FI_PEEK | FI_CLAIM;
+constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MORE | FI_PEEK | FI_CLAIM | FI_DISCARD;
 
-int error_of(Status status) {
-  switch (status) {
-    case Status::kOk: return 0;
-    case Status::kAgain: return FI_EAGAIN;
-    case Status::kNoMessage: return FI_ENOMSG;
-    case Status::kTruncated: return FI_ETRUNC;
-    case Status::kCancelled: return FI_ECANCELED;
-    case Status::kPeerLost: return FI_EHOSTUNREACH;
-    case Status::kPeerClosed: return FI_ESHUTDOWN;
-    case Status::kRefused: return FI_EACCES;
-  }
-  return FI_EOTHER;
-}
-
-fi_cq_tagged_entry sent(void* context) { return {.op_context = context, .flags = FI_TAGGED | FI_SEND}; }
-
-fi_cq_tagged_entry received(void* context, const MessageInfo& message) {
-  return {.op_context = context,
-          .flags = FI_TAGGED | FI_RECV | (message.envelope.has_data ? FI_REMOTE_CQ_DATA : 0),
-          .len = message.size,
-          .data = message.envelope.data,
-          .tag = message.envelope.tag};
-}
-
-bool is_reported(const Completion& completion) {
-  return (completion.ticket.cookie & FI_COMPLETION) != 0 || completion.status != Status::kOk;
+// MPICH asks for FI_DELIVERY_COMPLETE on every send. To wait for a match there would deadlock programs that
+// count on a small send being buffered.
+SendMode mode_of(uint64_t flags) {
+  if ((flags & kWaitsForPeer) == 0) return SendMode::kNormal;
+  return (flags & FI_MATCH_COMPLETE) != 0 ? SendMode::kDelivered : SendMode::kArrived;
 }
 
 }  // namespace
@@ -60,35 +33,41 @@ int Endpoint::refuse_address() const {
 }
 
 ssize_t Endpoint::inject(Bytes payload, fi_addr_t to, const Envelope& envelope) {
-  if (payload.size() > kEagerLimit) return refuse(FI_EMSGSIZE, "an inject is over inject_size; use a send");
+  if (payload.size() > kEagerLimit) return refuse_long_inject();
   const std::lock_guard hold(domain_.lock());
   const auto peer = destination(to);
   if (!peer) return refuse_address();
-  return -error_of(stack_.send({*peer, payload, envelope, {}, SendMode::kInject}));
+  const Status status = stack_.send({*peer, payload, envelope, {}, SendMode::kInject});
+  if (status == Status::kOk) sends_.count(status);
+  return -error_of(status);
 }
 
 ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, void* context, uint64_t flags) {
-  if ((flags & FI_INJECT) != 0) [[unlikely]] {
-    return inject_with_completion(payload, to, envelope, context, flags);
-  }
-  const SendMode mode = (flags & kWaitsForPeer) != 0 ? SendMode::kDelivered : SendMode::kNormal;
+  const bool copies = (flags & FI_INJECT) != 0;
+  if (copies && payload.size() > kEagerLimit) return refuse_long_inject();
   const std::lock_guard hold(domain_.lock());
   const auto peer = destination(to);
   if (!peer) return refuse_address();
-  return -error_of(stack_.send({*peer, payload, envelope, {context, flags | sending_.forced_flags}, mode}));
+  const Ticket ticket{context, flags | sending_.forced_flags | (envelope.untagged ? FI_MSG : FI_TAGGED)};
+  const Send send{*peer, payload, envelope, ticket, mode_of(flags)};
+  return -error_of(copies ? send_copy(send) : stack_.send(send));
 }
 
-// The buffer must be free on return, which only an inject promises.
-[[gnu::noinline]] ssize_t Endpoint::inject_with_completion(Bytes payload, fi_addr_t to,
-                                                           const Envelope& envelope, void* context,
-                                                           uint64_t flags) {
-  if ((flags & kWaitsForPeer) != 0) {
-    return refuse(FI_EINVAL, "a send with FI_INJECT cannot wait for the peer; drop one of the flags");
+// The buffer must be free on return. Only an inject promises that, and it cannot wait for the peer.
+[[gnu::noinline]] Status Endpoint::send_copy(Send send) {
+  if (send.mode == SendMode::kNormal) {
+    send.mode = SendMode::kInject;
+    const Status status = stack_.send(send);
+    if (status == Status::kOk) on_sent({.ticket = {send.ticket.context, send.ticket.cookie & ~FI_INJECT}});
+    return status;
   }
-  if (const ssize_t result = inject(payload, to, envelope); result != 0) return result;
-  const std::lock_guard hold(domain_.lock());
-  on_sent({.ticket = {context, flags | sending_.forced_flags}});
-  return 0;
+  auto copy = std::make_unique<Copy>(Copy{send.ticket.context, {send.payload.begin(), send.payload.end()}});
+  send.payload = copy->payload;
+  send.ticket.context = copy.get();
+  copies_.emplace(send.ticket.context, std::move(copy));
+  const Status status = stack_.send(send);
+  if (status != Status::kOk) copies_.erase(send.ticket.context);
+  return status;
 }
 
 ssize_t Endpoint::receive(MutableBytes buffer, fi_addr_t from, uint64_t tag, uint64_t ignore, void* context,
@@ -106,13 +85,18 @@ ssize_t Endpoint::peek(const fi_msg_tagged& message, uint64_t flags) {
   if (!peer) return refuse_address();
   if (message.context == nullptr) return refuse(FI_EINVAL, "FI_PEEK has no context to answer to; pass one");
 
-  void* claim = (flags & FI_CLAIM) != 0 ? message.context : nullptr;
+  void* claim = (flags & (FI_CLAIM | FI_DISCARD)) != 0 ? message.context : nullptr;
   MessageInfo found;
   const Status status = stack_.probe({*peer, message.tag, message.ignore}, found, claim);
   // A lost peer fails the call itself: MPI_Probe then returns an error, where an entry would make it exit.
   if (status != Status::kOk && status != Status::kNoMessage) return -error_of(status);
+  if (status == Status::kOk && (flags & FI_DISCARD) != 0) {
+    return -error_of(stack_.receive_claimed({}, {claim, flags | FI_COMPLETION}));
+  }
   if (status == Status::kOk && claim != nullptr && open_mpi4_) open_mpi4_->note_claim(claim, found);
-  receiving_.queue->push({.result = received(message.context, found), .error = error_of(status)});
+  receiving_.queue->push({.result = received(message.context, found),
+                          .error = error_of(status),
+                          .source = peers_.index_of(found.peer)});
   return 0;
 }
 
@@ -131,61 +115,27 @@ ssize_t Endpoint::cancel(void* context) {
   return 0;
 }
 
-void Endpoint::on_sent(const Completion& completion) {
-  if (!is_reported(completion)) return;
-  sending_.queue->push({.result = sent(completion.ticket.context), .error = error_of(completion.status)});
-}
-
-void Endpoint::on_received(const Completion& completion) {
-  if (!is_reported(completion)) return;
-  CompletionQueue::Entry entry{.result = received(completion.ticket.context, completion.message)};
-  if (completion.status != Status::kOk) [[unlikely]] {
-    const bool truncated = completion.status == Status::kTruncated;
-    if (!truncated || !open_mpi4_ || !OpenMpi4::wants_truncation_as_success(completion.ticket.cookie)) {
-      entry.result.len = completion.received.size();
-      entry.excess = truncated ? completion.message.size - completion.received.size() : 0;
-      entry.error = error_of(completion.status);
-    }
-  }
-  receiving_.queue->push(entry);
-}
-
 namespace {
 
-Endpoint& self(fid_ep* handle) { return static_cast<Endpoint&>(*handle); }
-
-Bytes readable(const void* buffer, size_t size) { return {static_cast<const std::byte*>(buffer), size}; }
-
-MutableBytes writable(void* buffer, size_t size) { return {static_cast<std::byte*>(buffer), size}; }
-
-// Calls `transfer` with the one buffer of a list, which may also be empty.
-template <class Transfer>
-ssize_t with_buffer(const iovec* list, size_t count, Transfer transfer) {
-  return guarded([&]() -> ssize_t {
-    if (count > 1) return refuse(FI_EINVAL, "a transfer takes one buffer (iov_limit is 1); join them first");
-    return transfer(count == 0 ? MutableBytes{} : writable(list->iov_base, list->iov_len));
-  });
-}
-
 ssize_t tinject(fid_ep* handle, const void* buffer, size_t size, fi_addr_t to, uint64_t tag) {
-  return guarded([&] { return self(handle).inject(readable(buffer, size), to, {tag}); });
+  return guarded([&] { return endpoint_of(handle).inject(readable(buffer, size), to, {tag}); });
 }
 
 [[gnu::flatten]] ssize_t tinjectdata(fid_ep* handle, const void* buffer, size_t size, uint64_t data,
                                      fi_addr_t to, uint64_t tag) {
-  return guarded([&] { return self(handle).inject(readable(buffer, size), to, {tag, data, true}); });
+  return guarded([&] { return endpoint_of(handle).inject(readable(buffer, size), to, {tag, data, true}); });
 }
 
 ssize_t tsend(fid_ep* handle, const void* buffer, size_t size, void* /*region*/, fi_addr_t to, uint64_t tag,
               void* context) {
-  Endpoint& endpoint = self(handle);
+  Endpoint& endpoint = endpoint_of(handle);
   return guarded(
       [&] { return endpoint.send(readable(buffer, size), to, {tag}, context, endpoint.send_flags()); });
 }
 
 [[gnu::flatten]] ssize_t tsenddata(fid_ep* handle, const void* buffer, size_t size, void* /*region*/,
                                    uint64_t data, fi_addr_t to, uint64_t tag, void* context) {
-  Endpoint& endpoint = self(handle);
+  Endpoint& endpoint = endpoint_of(handle);
   return guarded([&] {
     return endpoint.send(readable(buffer, size), to, {tag, data, true}, context, endpoint.send_flags());
   });
@@ -203,13 +153,13 @@ ssize_t tsendmsg(fid_ep* handle, const fi_msg_tagged* message, uint64_t flags) {
   const bool has_data = (flags & FI_REMOTE_CQ_DATA) != 0;
   const Envelope envelope{message->tag, has_data ? message->data : 0, has_data};
   return with_buffer(message->msg_iov, message->iov_count, [&](Bytes payload) {
-    return self(handle).send(payload, message->addr, envelope, message->context, flags);
+    return endpoint_of(handle).send(payload, message->addr, envelope, message->context, flags);
   });
 }
 
 [[gnu::flatten]] ssize_t trecv(fid_ep* handle, void* buffer, size_t size, void* /*region*/, fi_addr_t from,
                                uint64_t tag, uint64_t ignore, void* context) {
-  Endpoint& endpoint = self(handle);
+  Endpoint& endpoint = endpoint_of(handle);
   return guarded([&] {
     return endpoint.receive(writable(buffer, size), from, tag, ignore, context, endpoint.receive_flags());
   });
@@ -225,9 +175,13 @@ ssize_t trecvv(fid_ep* handle, const iovec* list, void** /*regions*/, size_t cou
 ssize_t trecvmsg(fid_ep* handle, const fi_msg_tagged* message, uint64_t flags) {
   if ((flags & ~kReceiveFlags) != 0) return -FI_EBADFLAGS;
   return with_buffer(message->msg_iov, message->iov_count, [&](MutableBytes buffer) {
-    Endpoint& endpoint = self(handle);
+    Endpoint& endpoint = endpoint_of(handle);
     if ((flags & FI_PEEK) != 0) return endpoint.peek(*message, flags);
-    if ((flags & FI_CLAIM) != 0) return endpoint.receive_claimed(buffer, message->context, flags);
+    const bool discards = (flags & FI_DISCARD) != 0;
+    if ((flags & FI_CLAIM) != 0) {
+      return endpoint.receive_claimed(discards ? MutableBytes{} : buffer, message->context, flags);
+    }
+    if (discards) return ssize_t{-FI_EBADFLAGS};
     return endpoint.receive(buffer, message->addr, message->tag, message->ignore, message->context, flags);
   });
 }

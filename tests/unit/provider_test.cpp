@@ -197,9 +197,9 @@ TEST_F(Provider, ASendWithTheInjectFlagFreesItsBufferAndCompletes) {
   EXPECT_STREQ(text.data(), "first");
 }
 
-TEST_F(Provider, DeliveryCompleteWaitsForTheReceive) {
+TEST_F(Provider, MatchCompleteWaitsForTheReceive) {
   const fi_msg_tagged message{.addr = to_b, .tag = 2, .context = &context};
-  must(fi_tsendmsg(a.ep, &message, FI_COMPLETION | FI_DELIVERY_COMPLETE));
+  must(fi_tsendmsg(a.ep, &message, FI_COMPLETION | FI_MATCH_COMPLETE));
   EXPECT_EQ(a.next(50ms).err, FI_ETIMEDOUT);
   must(fi_trecv(b.ep, nullptr, 0, nullptr, FI_ADDR_UNSPEC, 2, 0, &text));
   EXPECT_EQ(a.next().op_context, &context);
@@ -294,7 +294,7 @@ TEST_F(Provider, ABadSettingFailsTheEndpointWithAReason) {
 TEST_F(Provider, MisuseGetsAnErrorCode) {
   EXPECT_EQ(fi_close(&a.cq->fid), -FI_EBUSY);
   EXPECT_EQ(fi_close(&a.domain->fid), -FI_EBUSY);
-  EXPECT_EQ(fi_send(a.ep, "", 0, nullptr, to_b, nullptr), -FI_ENOSYS);
+  EXPECT_EQ(fi_scalable_ep(a.domain, a.info.get(), nullptr, nullptr), -FI_ENOSYS);
   const std::vector<char> large(a.info->tx_attr->inject_size + 1);
   EXPECT_EQ(fi_tinject(a.ep, large.data(), large.size(), to_b, 0), -FI_EMSGSIZE);
   must(fi_av_remove(a.av, &to_b, 1, 0));

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "mpi_adapter/domain.hpp"
+#include "mpi_adapter/progress.hpp"
+
+namespace sluice::ofi {
+
+// Counts finished operations, and failed ones apart. Reading it drives its endpoints.
+class Counter : public fid_cntr, public Closable {
+ public:
+  using Handle = fid_cntr;
+  Counter(Domain& domain, void* context);
+
+  Domain& domain() const { return domain_; }
+
+  // Hold the domain's lock for these two.
+  DrivenEndpoints& endpoints() { return endpoints_; }
+  void count(Status status) { ++(status == Status::kOk ? successes_ : errors_); }
+
+  uint64_t read();
+  uint64_t read_errors();
+  int add(uint64_t successes, uint64_t errors);
+  int set(uint64_t successes);
+  int set_errors(uint64_t errors);
+  int wait(uint64_t threshold, int timeout_ms);
+
+ private:
+  Domain& domain_;
+  Use domain_use_{domain_};
+  DrivenEndpoints endpoints_;
+  uint64_t successes_ = 0;
+  uint64_t errors_ = 0;
+  uint64_t errors_read_ = 0;
+};
+
+int open_counter(fid_domain* domain, fi_cntr_attr* attributes, fid_cntr** result, void* context);
+
+}  // namespace sluice::ofi

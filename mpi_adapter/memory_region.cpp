@@ -1,0 +1,80 @@
+#include "mpi_adapter/memory_region.hpp"
+
+#include <unistd.h>
+
+#include <limits>
+#include <mutex>
+#include <system_error>
+
+#include "mpi_adapter/boundary.hpp"
+#include "mpi_adapter/domain.hpp"
+
+namespace sluice::ofi {
+namespace {
+
+// Peers can reach the memory for as long as this lives.
+class MemoryRegion : public fid_mr, public Closable {
+ public:
+  using Handle = fid_mr;
+
+  MemoryRegion(Domain& domain, const Region& region, void* context)
+      : fid_mr{.fid = {FI_CLASS_MR, context, &close_only<MemoryRegion>}}, domain_(domain) {
+    const std::lock_guard hold(domain_.lock());
+    do {
+      if (getentropy(&key, sizeof key) != 0) {
+        throw std::system_error(errno, std::generic_category(), "cannot draw a key for a memory region");
+      }
+    } while (key == FI_KEY_NOTAVAIL || !domain_.regions().add(key, region));
+  }
+
+  ~MemoryRegion() {
+    const std::lock_guard hold(domain_.lock());
+    domain_.regions().remove(key);
+  }
+
+ private:
+  Domain& domain_;
+  Use domain_use_{domain_};
+};
+
+int register_buffer(fid* domain, const void* buffer, size_t size, uint64_t access, uint64_t offset,
+                    uint64_t /*requested_key*/, uint64_t flags, fid_mr** result, void* context) {
+  if (flags != 0) return -FI_EBADFLAGS;
+  if (offset != 0) return refuse(FI_EINVAL, "a memory region's offset is reserved; pass 0");
+  const auto address = reinterpret_cast<uintptr_t>(buffer);
+  if ((buffer == nullptr && size != 0) || size > std::numeric_limits<uintptr_t>::max() - address) {
+    return refuse(FI_EINVAL, "a memory region must be allocated memory; check its address and length");
+  }
+  return guarded([&] {
+    const Region region{.memory = {static_cast<std::byte*>(const_cast<void*>(buffer)), size},
+                        .first_address = address,
+                        .readable = (access & FI_REMOTE_READ) != 0,
+                        .writable = (access & FI_REMOTE_WRITE) != 0};
+    *result = new MemoryRegion(object_of<Domain>(domain), region, context);
+    return 0;
+  });
+}
+
+int register_list(fid* domain, const iovec* list, size_t count, uint64_t access, uint64_t offset,
+                  uint64_t requested_key, uint64_t flags, fid_mr** result, void* context) {
+  if (flags != 0) return -FI_EBADFLAGS;  // with some, `list` is another type
+  if (count != 1)
+    return refuse(FI_EINVAL, "a memory region is one buffer (mr_iov_limit is 1); register each");
+  return register_buffer(domain, list->iov_base, list->iov_len, access, offset, requested_key, flags, result,
+                         context);
+}
+
+int register_attributes(fid* domain, const fi_mr_attr* attributes, uint64_t flags, fid_mr** result) {
+  if (attributes->auth_key_size != 0) return -FI_ENOSYS;
+  return register_list(domain, attributes->mr_iov, attributes->iov_count, attributes->access,
+                       attributes->offset, attributes->requested_key, flags, result, attributes->context);
+}
+
+constinit fi_ops_mr operations{
+    .size = sizeof(fi_ops_mr), .reg = register_buffer, .regv = register_list, .regattr = register_attributes};
+
+}  // namespace
+
+fi_ops_mr* memory_operations() { return &operations; }
+
+}  // namespace sluice::ofi
