@@ -34,9 +34,9 @@ def figures_in(job: Job) -> Figures:
     return {name: float(value) for name, value in json.loads(lines[-1]).items()}
 
 
-def sluice(program: Command, lab: Lab | None = None) -> Figures:
-    """On udp between the lab's hosts, or on memif. Adds `resent`, the share of frames sent again."""
-    driver = "udp:eth1" if lab else "memif"
+def sluice(program: Command, lab: Lab | None = None, between_hosts: str = "udp:eth1") -> Figures:
+    """Between the lab's hosts, or on memif. Adds `resent`, the share of frames sent again."""
+    driver = between_hosts if lab else "memif"
     launcher = mpirun(program, lab, options=[] if lab else ["--bind-to", "hwthread"])
     with tempfile.TemporaryDirectory() as folder:
         with SluiceJob(["--driver", driver], launcher, Path(folder), lab) as job:

@@ -22,7 +22,7 @@ class Options:
 
 
 def speed(options: Options) -> None:
-    """Two ranks at MTU 1500. udp and TCP cross a veth pair with offloads on; memif has no NIC or switch."""
+    """Two ranks at MTU 1500. All but memif, which has no NIC or switch, cross a veth pair with offloads on."""
     program = [options.pingpong]
     with Lab() as lab:
         results = in_turn({
@@ -30,12 +30,13 @@ def speed(options: Options) -> None:
             "protection": protection,
             "Sluice memif": partial(sluice, program),
             "Sluice udp": partial(sluice, program, lab),
+            "Sluice xdp": partial(sluice, program, lab, "xdp:eth1"),
             **{name: partial(tcp, name, program, lab) for name in TCP},
         }, options.rounds)
     raw = results.pop("raw memif")
     limit = protected_limit(raw, results.pop("protection"))
     print_figures({"raw memif (frames)": raw, "protected limit": limit, **results}, PINGPONG_COLUMNS)
-    memif, udp = results["Sluice memif"], results["Sluice udp"]
+    memif, udp, xdp = (results[f"Sluice {driver}"] for driver in ["memif", "udp", "xdp"])
     best = {key: pick(results[name][key] for name in TCP)
             for key, pick in [("p50_us", min), ("mmsg_s", max), ("gb_s", max)]}
     print_goals(
@@ -46,7 +47,10 @@ def speed(options: Options) -> None:
         Goal("memif latency / raw memif", memif["p50_us"] / raw["p50_us"]),
         Goal("udp latency / best TCP", udp["p50_us"] / best["p50_us"]),
         Goal("udp rate / best TCP", udp["mmsg_s"] / best["mmsg_s"]),
-        Goal("udp stream / best TCP", udp["gb_s"] / best["gb_s"]))
+        Goal("udp stream / best TCP", udp["gb_s"] / best["gb_s"]),
+        Goal("xdp latency / best TCP", xdp["p50_us"] / best["p50_us"]),
+        Goal("xdp rate / best TCP", xdp["mmsg_s"] / best["mmsg_s"]),
+        Goal("xdp stream / best TCP", xdp["gb_s"] / best["gb_s"]))
 
 
 def loss(options: Options) -> None:

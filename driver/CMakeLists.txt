@@ -5,4 +5,17 @@ sluice_layer(driver
   LINKS ${CMAKE_DL_LIBS})
 target_sources(sluice_driver PRIVATE nic/client.cpp)
 
+# sluice_driver_module(NAME SOURCES file... LINKS library...): lib/sluice/libsluice-NAME.so, as in module.hpp.
+function(sluice_driver_module name)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINKS")
+  add_library(sluice_${name} MODULE ${ARG_SOURCES})
+  target_link_libraries(sluice_${name} PRIVATE sluice_driver ${ARG_LINKS})
+  target_link_options(sluice_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  set_target_properties(sluice_${name} PROPERTIES
+    OUTPUT_NAME sluice-${name}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sluice)
+  install(TARGETS sluice_${name} LIBRARY DESTINATION lib/sluice)
+endfunction()
+
 add_subdirectory(dpdk)
+add_subdirectory(verbs)

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/dpdk_module.hpp"
+#include "driver/module.hpp"
 #include "driver/nic/client.hpp"
 #include "driver/spec.hpp"
 #include "driver/udp.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 // This code is linked into programs in PREFIX/bin and PREFIX/tests, and into a library in
 // PREFIX/lib/libfabric.
-std::filesystem::path dpdk_module_path() {
+std::filesystem::path module_path(std::string_view name) {
   static const char anchor = 0;
   Dl_info unused{};
   link_map* self = nullptr;
@@ -26,23 +26,24 @@ std::filesystem::path dpdk_module_path() {
   const auto above = std::filesystem::weakly_canonical(in_program ? "/proc/self/exe" : self->l_name)
                          .parent_path()
                          .parent_path();
-  return (in_program ? above / "lib" : above) / "sluice" / "libsluice-dpdk.so";
+  return (in_program ? above / "lib" : above) / "sluice" / fmt::format("libsluice-{}.so", name);
 }
 
-void* dpdk_entry(const char* name) {
+void* module_entry(std::string_view name, std::string_view library, const char* symbol) {
   // Never closed: DPDK starts once in a process, and its thread runs until the end.
-  void* module = dlopen(dpdk_module_path().c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? dlsym(module, name) : nullptr;
+  void* module = dlopen(module_path(name).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = module != nullptr ? dlsym(module, symbol) : nullptr;
   if (entry == nullptr) {
-    throw Error("cannot load the DPDK driver: {}; install DPDK and the whole of Sluice, or use --driver udp",
-                in_quotes(dlerror()));
+    throw Error("cannot load the {} driver: {}; install {} and the whole of Sluice, or use --driver udp",
+                name, in_quotes(dlerror()), library);
   }
   return entry;
 }
 
-std::unique_ptr<Driver> open_dpdk(const DriverOptions& options, Counters& counters) {
-  void* entry = dpdk_entry("sluice_open_dpdk");
-  return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_dpdk)>(entry)(options, counters));
+std::unique_ptr<Driver> open_module(std::string_view name, std::string_view library,
+                                    const DriverOptions& options, Counters& counters) {
+  void* entry = module_entry(name, library, "sluice_open_driver");
+  return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_driver)>(entry)(options, counters));
 }
 
 }  // namespace
@@ -51,7 +52,7 @@ std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& coun
   const DriverSpec spec = parse_driver_spec(options.spec);
   if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
       spec.kind == DriverSpec::Kind::kXdp) {
-    return open_dpdk(options, counters);
+    return open_module("dpdk", "DPDK", options, counters);
   }
   if (spec.kind == DriverSpec::Kind::kAuto || spec.kind == DriverSpec::Kind::kNic) {
     if (auto client = nic::attach(options, counters)) return client;
@@ -61,11 +62,12 @@ std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& coun
         "no `sluice nic` runs in this network namespace; start it (\"systemctl start sluice-nic\"), or use "
         "--driver udp");
   }
+  if (spec.kind == DriverSpec::Kind::kVerbs) return open_module("verbs", "rdma-core", options, counters);
   return open_udp(choose_interface(list_interfaces(), spec.interface), options, counters);
 }
 
 std::unique_ptr<Driver> open_pcap_pmd(const std::string& path) {
-  void* entry = dpdk_entry("sluice_open_pcap_pmd");
+  void* entry = module_entry("dpdk", "DPDK", "sluice_open_pcap_pmd");
   return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_pcap_pmd)>(entry)(path));
 }
 

@@ -43,6 +43,12 @@ InterfaceSpec parse_interface(std::string_view driver, std::string_view text) {
   return {.name = std::string(text)};
 }
 
+std::string parse_rdma_device(std::string_view text) {
+  if (!text.empty() && printable(text) && text.find_first_of("/: ") == std::string_view::npos)
+    return std::string(text);
+  throw Error("{} is not the name of an RDMA device; write verbs or verbs:mlx5_0", in_quotes(text));
+}
+
 std::vector<DeviceSpec> parse_devices(std::string_view text) {
   std::vector<DeviceSpec> devices;
   for (const std::string_view item : syntax::split(text, ";")) devices.push_back(parse_device_spec(item));
@@ -94,6 +100,7 @@ DriverSpec parse_driver_spec(std::string_view text) {
     return {.kind = kUdp, .interface = rest ? parse_interface(name, *rest) : InterfaceSpec{}};
   if (name == "xdp")
     return {.kind = kXdp, .interface = rest ? parse_interface(name, *rest) : InterfaceSpec{}};
+  if (name == "verbs") return {.kind = kVerbs, .rdma_device = rest ? parse_rdma_device(*rest) : ""};
   if (name == "dpdk") return {.kind = kDpdk, .devices = parse_devices(rest.value_or(""))};
   if (name != "auto" && name != "nic" && name != "memif") {
     throw Error(

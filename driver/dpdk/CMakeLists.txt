@@ -1,15 +1,11 @@
 # A module, so that only a job that asks for DPDK loads it. DPDK itself loads the drivers of its devices.
 pkg_check_modules(DPDK REQUIRED IMPORTED_TARGET libdpdk)
 pkg_check_modules(XDP REQUIRED IMPORTED_TARGET libbpf libxdp)
-add_library(sluice_dpdk MODULE
-  device.cpp eal.cpp kernel_arp.cpp marking.cpp memif.cpp memif_job.cpp memif_port.cpp memif_seat.cpp module.cpp
-  pcap_port.cpp pci.cpp port.cpp port_driver.cpp udp_ports.cpp xdp.cpp xdp_descriptors.cpp xdp_filter.cpp)
-target_link_libraries(sluice_dpdk PRIVATE sluice_driver PkgConfig::DPDK PkgConfig::XDP Threads::Threads)
-target_link_options(sluice_dpdk PRIVATE LINKER:--exclude-libs,ALL)
-set_target_properties(sluice_dpdk PROPERTIES
-  OUTPUT_NAME sluice-dpdk
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/sluice)
-install(TARGETS sluice_dpdk LIBRARY DESTINATION lib/sluice)
+sluice_driver_module(dpdk
+  SOURCES device.cpp eal.cpp kernel_arp.cpp marking.cpp memif.cpp memif_job.cpp memif_port.cpp memif_seat.cpp
+          module.cpp pcap_port.cpp pci.cpp port.cpp port_driver.cpp udp_ports.cpp xdp.cpp xdp_descriptors.cpp
+          xdp_filter.cpp
+  LINKS PkgConfig::DPDK PkgConfig::XDP Threads::Threads)
 
 # The module looks for the XDP filter beside itself. libbpf reads the maps' types from what -g adds.
 find_program(BPF_COMPILER NAMES clang-19 clang REQUIRED)

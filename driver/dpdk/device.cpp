@@ -80,23 +80,31 @@ void start_af_packet(DeviceSpec device, uint32_t limit, Started& started) {
   started.settings.mtu = std::min(limit, slot - kSlack);
 }
 
-void start_port(const DeviceSpec& device, uint32_t limit, uint16_t vlan, Started& started) {
+// Adds the cure to a port's error. A pool's has its own.
+template <class Step>
+void with_cure(const DeviceSpec& device, Step step) {
   try {
-    if (is_af_packet(device)) {
-      start_af_packet(device, limit, started);
-    } else {
-      started.port =
-          std::make_unique<Port>(device.is_pci ? device.name : unique_name(device.name), device.arguments);
-      started.settings =
-          started.port->configure({.mtu = limit, .vlan = vlan, .udp_checksums = device.is_pci});
-      // Enough for full queues both ways.
-      started.pool = std::make_unique<Pool>(4095, room_for(started.settings.mtu), started.port->numa_node());
-    }
-    started.port->set_up_queue(0, *started.pool);
-    started.port->start();
+    step();
   } catch (const Error& error) {
     throw Error("DPDK cannot start {}: {}; {}", device.text(), error.what(), cure_for(device));
   }
+}
+
+void start_port(const DeviceSpec& device, uint32_t limit, uint16_t vlan, Started& started) {
+  with_cure(device, [&] {
+    if (is_af_packet(device)) return start_af_packet(device, limit, started);
+    started.port =
+        std::make_unique<Port>(device.is_pci ? device.name : unique_name(device.name), device.arguments);
+    started.settings = started.port->configure({.mtu = limit, .vlan = vlan, .udp_checksums = device.is_pci});
+  });
+  if (!started.pool) {
+    // Enough for full queues both ways.
+    started.pool = std::make_unique<Pool>(4095, room_for(started.settings.mtu), started.port->numa_node());
+  }
+  with_cure(device, [&] {
+    started.port->set_up_queue(0, *started.pool);
+    started.port->start();
+  });
 }
 
 void await_link(const DeviceSpec& device, const Port& port) {

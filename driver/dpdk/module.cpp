@@ -1,10 +1,11 @@
+#include "driver/module.hpp"
+
 #include "driver/dpdk/device.hpp"
 #include "driver/dpdk/memif.hpp"
 #include "driver/dpdk/pcap_port.hpp"
 #include "driver/dpdk/xdp.hpp"
-#include "driver/dpdk_module.hpp"
 
-sluice::Driver* sluice_open_dpdk(const sluice::DriverOptions& options, sluice::Counters& counters) {
+sluice::Driver* sluice_open_driver(const sluice::DriverOptions& options, sluice::Counters& counters) {
   using namespace sluice;
   const DriverSpec spec = parse_driver_spec(options.spec);
   if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options, counters).release();

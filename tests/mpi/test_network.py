@@ -45,6 +45,17 @@ def test_dpdk_talks_to_kernel_udp(rig: Rig, lab: Lab, offloads: bool) -> None:
             for frame in frames} == {(peer_mac, dpdk.address, kernel.address, "1")}
 
 
+@pytest.mark.parametrize("driver", ["udp:eth1", "xdp:eth1", "dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"],
+                         ids=["udp", "xdp", "dpdk"])
+def test_every_datagram_has_the_dscp(rig: Rig, lab: Lab, driver: str) -> None:
+    with Tap(lab.hosts[1]) as tap:
+        job = rig.start(program("exchange", 1), lab, "--dscp", "26", "--priority", "3",
+                        wrap={0: ["env", f"FI_SLUICE_DRIVER={driver}"]})
+        job.carried(driver.split(":")[0], "udp")
+        frames = [frame for frame in tap.drain() if is_udp_from(frame, lab.hosts[0].address)]
+    assert {frame[15] >> 2 for frame in frames} == {26}
+
+
 def test_tshark_reads_the_captures(rig: Rig, either_path: Lab | None) -> None:
     counters = rig.run(program("exchange", 2), either_path, "--capture", rig.folder / "captures")
     captures = list((rig.folder / "captures").glob("*.pcap"))

@@ -21,7 +21,7 @@ def has_filter(host: Host) -> bool:
 
 def test_a_job_bypasses_the_kernel_beside_its_launcher(rig: Rig, lab: Lab) -> None:
     before = [kernel_udp_counters(host) for host in lab.hosts]
-    job = rig.start(program("exchange", 40), lab, "--faults", FAULTS, driver=XDP)
+    job = rig.start(program("exchange", 40), lab, "--faults", FAULTS, "--priority", "3", driver=XDP)
     assert_repaired(job.carried(XDP, XDP))
     assert [kernel_udp_counters(host) for host in lab.hosts] == before
     assert "<stderr>" not in job.output
@@ -46,4 +46,5 @@ def test_xdp_talks_to_kernel_udp(rig: Rig, lab: Lab) -> None:
 
 
 def test_a_second_rank_on_the_interface_is_sent_to_the_daemon(rig: Rig, lab: Lab) -> None:
-    assert "sluice nic --driver xdp:eth0" in rig.start(program("exchange", 1), lab, driver=XDP, per_host=2).fail()
+    job = rig.start(program("exchange", 1), lab, driver=XDP, per_host=2)
+    assert "sluice nic --driver xdp:eth0" in job.fail()

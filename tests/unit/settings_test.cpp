@@ -30,6 +30,8 @@ TEST(Settings, EmptyVariablesLeaveTheDefaults) {
 TEST(Settings, EachVariableReachesItsField) {
   const Settings settings = parse({{"FI_SLUICE_DRIVER", "udp:lo\r"},
                                    {"FI_SLUICE_PORTS", "7000-7009"},
+                                   {"FI_SLUICE_DSCP", "63"},
+                                   {"FI_SLUICE_PRIORITY", " 7"},
                                    {"FI_SLUICE_FAULTS", "loss=25%"},
                                    {"FI_SLUICE_STATS", "/a b=c"},
                                    {"FI_SLUICE_CAPTURE", "/frames"},
@@ -38,6 +40,7 @@ TEST(Settings, EachVariableReachesItsField) {
                                    {"FI_SLUICE_KEY_FILE", "/key"}});
   EXPECT_EQ(settings.driver.spec, "udp:lo");
   EXPECT_EQ(settings.driver.ports.value().last, 7009);
+  EXPECT_THAT(settings.driver.traffic_class, testing::FieldsAre(63, 7));
   EXPECT_DOUBLE_EQ(settings.faults.value().loss, 0.25);
   EXPECT_EQ(settings.stats_folder, "/a b=c");
   EXPECT_EQ(settings.capture_folder, "/frames");
@@ -62,7 +65,7 @@ TEST(Settings, ABadValueGetsOneLineThatNamesItsVariable) {
       {"FI_SLUICE_DRIVER", "tcp"},       {"FI_SLUICE_PORTS", "9-1"},         {"FI_SLUICE_FAULTS", "loss"},
       {"FI_SLUICE_ENCRYPT", "may\nbe"},  {"FI_SLUICE_PEER_TIMEOUT", "0"},    {"FI_SLUICE_PEER_TIMEOUT", "-1"},
       {"FI_SLUICE_PEER_TIMEOUT", "nan"}, {"FI_SLUICE_PEER_TIMEOUT", "1e99"}, {"FI_SLUICE_PEER_TIMEOUT", "5m"},
-      {"FI_SLUICE_PEER_TIMEOUT", "1,5"}};
+      {"FI_SLUICE_PEER_TIMEOUT", "1,5"}, {"FI_SLUICE_DSCP", "64"},           {"FI_SLUICE_PRIORITY", "8"}};
   for (const auto& bad : cases) {
     EXPECT_THAT([&] { parse({bad}); },
                 ThrowsMessage<Error>(AllOf(StartsWith(bad.first + ": "), Not(HasSubstr("\n")))))

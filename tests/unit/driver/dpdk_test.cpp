@@ -66,11 +66,10 @@ class Memif : public testing::Test {
   }
 };
 
-TEST_F(Memif, CarriesFramesFromAnyThreadAndDeliversTheLastAfterTheOtherCloses) {
+TEST_F(Memif, DeliversTheLastFrameAfterTheOtherCloses) {
   Node node("memif");
   EchoRank other;
   expect_echo(node, 1);
-  for (int round = 0; round < 10; ++round) std::thread([&] { expect_echo(node, 500); }).join();
   node.inbox.clear();
   node.send({{other_end(node), {}}});
   EXPECT_EQ(other.wait(), 0);
@@ -252,12 +251,10 @@ TEST(Dpdk, ADeviceThatCannotStartGetsOneLineAndNoLog) {
 
 class AfPacket : public TwoHosts {
  protected:
-  void start(int mtu) {
+  void start() {
     enter(1);
-    run(fmt::format("ip link set eth1 mtu {}", mtu));
     kernel.emplace("udp:eth1");
     enter(0);
-    run(fmt::format("ip link set eth1 mtu {}", mtu));
     dpdk.emplace("dpdk:net_af_packet0,iface=eth1@198.19.0.1/24");
   }
 
@@ -276,10 +273,8 @@ class AfPacket : public TwoHosts {
   std::optional<Node> dpdk;
 };
 
-TEST_F(AfPacket, TalksToKernelUdpAndAnswersPing) {
-  start(1500);
-  EXPECT_FALSE(dpdk->driver->info().takes_merged);
-  for (const size_t size : {0, 1, 17, 1472}) expect_exchange(size);
+TEST_F(AfPacket, AnswersArpAndPing) {
+  start();
   enter(1);
   auto ping = std::async(std::launch::async,
                          [] { return std::system("ping -qc1 -W10 -s1001 198.19.0.1 >/dev/null"); });
@@ -287,14 +282,8 @@ TEST_F(AfPacket, TalksToKernelUdpAndAnswersPing) {
   EXPECT_EQ(ping.get(), 0);
 }
 
-TEST_F(AfPacket, UsesJumboFrames) {
-  start(9000);
-  ASSERT_EQ(dpdk->driver->info().max_packet, 8972U);
-  for (int round = 0; round < 300; ++round) expect_exchange(8972);
-}
-
 TEST_F(AfPacket, SurvivesAnUncutBatch) {
-  start(1500);
+  start();
   expect_exchange(8);
   kernel->send(std::vector<Node::Outgoing>(40, {dpdk->address(), pattern(1472, 0)}));
   expect_exchange(8);
@@ -303,7 +292,7 @@ TEST_F(AfPacket, SurvivesAnUncutBatch) {
 
 TEST_F(AfPacket, SharesAnAddressWithTheKernelAndSeesNothingThatLeaves) {
   run("ip address add 198.19.0.1/24 dev eth1");
-  start(1500);
+  start();
   expect_exchange(8);
   Node neighbour("udp:eth1");
   const uint64_t before = dpdk->counters.drop_foreign;

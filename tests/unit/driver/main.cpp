@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/text.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace {
@@ -19,10 +20,18 @@ int echo_on_memif() {
   return 1;
 }
 
+// For tests/vm, which reads the message.
+int try_to_open(const std::string& spec) {
+  const std::string error = sluice::error_of([&] { sluice::Node{spec}; });
+  if (!error.empty()) sluice::report(error);
+  return error.empty() ? 0 : 1;
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == "echo-on-memif") return echo_on_memif();
+  if (argc == 3 && std::string_view(argv[1]) == "open") return try_to_open(argv[2]);
   testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
 }

@@ -46,6 +46,7 @@ TEST(Options, DriverSpecs) {
   EXPECT_EQ(parse_driver_spec("UDP: Eth0.100").interface.name, "Eth0.100");
   EXPECT_EQ(parse_driver_spec("udp:10.1.0.0/16").interface.subnet, (Subnet{0x0a010000, 16}));
   EXPECT_EQ(parse_driver_spec("XDP: eth1").kind, DriverSpec::Kind::kXdp);
+  EXPECT_EQ(parse_driver_spec("Verbs: mlx5_0").rdma_device, "mlx5_0");
   const auto devices = parse_driver_spec("dpdk:3B:00.1; net_af_packet0, iface = eth1 @10.1.0.7/16;").devices;
   ASSERT_EQ(devices.size(), 2U);
   EXPECT_THAT(devices[0], testing::FieldsAre("0000:3b:00.1", "", true, std::nullopt));
@@ -57,6 +58,7 @@ TEST(Options, DriverSpecs) {
                                       {"udp:10.1.0.0/33", "neither"},
                                       {"udp:10.1.0", "neither"},
                                       {"xdp:10.1", "write xdp, xdp:eth1"},
+                                      {"verbs:mlx5_0:1", "write verbs or"},
                                       {"dpdk", "needs a device"},
                                       {"dpdk:eth1", "net_af_packet0,iface=eth1"},
                                       {"dpdk:net_null0,a\nb", "not a DPDK device"},

@@ -118,11 +118,13 @@ class TwoHosts : public testing::Test {
       host = current();
       run("ip link set lo up");
     }
-    run(fmt::format("ip link add eth1 type veth peer name eth1 netns /proc/{}/fd/{}", getpid(),
-                    hosts_[0].get()));
-    run("ip address add 198.19.0.2/24 dev eth1 && ip link set eth1 up");
+    run(
+        fmt::format("ip link add eth1 numrxqueues 4 numtxqueues 4 type veth peer name eth1 numrxqueues 4 "
+                    "numtxqueues 4 netns /proc/{}/fd/{}",
+                    getpid(), hosts_[0].get()));
+    run("ethtool -L eth1 rx 1 tx 1 && ip address add 198.19.0.2/24 dev eth1 && ip link set eth1 up");
     enter(0);
-    run("ip link set eth1 up");
+    run("ethtool -L eth1 rx 1 tx 1 && ip link set eth1 up");
     // Until then the kernel discards what it is given to send.
     for (const int host : {1, 0}) {
       enter(host);

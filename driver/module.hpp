@@ -4,7 +4,8 @@
 #include "driver/driver.hpp"
 #include "driver/options.hpp"
 
-// The entries to libsluice-dpdk.so. The caller owns the driver. Both throw Error.
-extern "C" [[gnu::visibility("default")]] sluice::Driver* sluice_open_dpdk(
+// The entry to a module, lib/sluice/libsluice-NAME.so. The caller owns the driver. Throws Error.
+extern "C" [[gnu::visibility("default")]] sluice::Driver* sluice_open_driver(
     const sluice::DriverOptions& options, sluice::Counters& counters);
+// The same, in the DPDK module alone.
 extern "C" [[gnu::visibility("default")]] sluice::Driver* sluice_open_pcap_pmd(const std::string& path);

@@ -1,0 +1,94 @@
+#include "driver/verbs/device.hpp"
+
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "driver/descriptor.hpp"
+#include "driver/interfaces.hpp"
+
+namespace sluice::verbs {
+namespace {
+
+// An IPv4 address as an IPv6 one (RFC 4291, 2.5.5.2).
+struct MappedAddress {
+  std::array<uint8_t, 12> prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
+  uint32_t ip = 0;
+};
+
+struct Candidate {
+  ibv_device* device;
+  ibv_gid_entry entry;
+  uint32_t ip;
+  ibv_mtu mtu;
+};
+
+Owned<ibv_context> open_context(ibv_device* device) {
+  Owned<ibv_context> context(ibv_open_device(device), ibv_close_device);
+  if (context) return context;
+  throw Error("cannot open the RDMA device {}: {}; as root, run \"chmod a+rw /dev/infiniband/{}\"",
+              device->name, error_text(), device->dev_name);
+}
+
+void add_candidates(ibv_device* device, std::vector<Candidate>& candidates) {
+  constexpr size_t kMaxGids = 2047;  // the kernel takes a table of under 64 KiB
+  const auto context = open_context(device);
+  std::vector<ibv_gid_entry> table(kMaxGids);
+  table.resize(std::max<ssize_t>(0, ibv_query_gid_table(context.get(), table.data(), table.size(), 0)));
+  for (const ibv_gid_entry& entry : table) {
+    const auto address = std::bit_cast<MappedAddress>(entry.gid);
+    if (entry.gid_type != IBV_GID_TYPE_ROCE_V2 || address.prefix != MappedAddress().prefix) continue;
+    ibv_port_attr port{};
+    if (ibv_query_port(context.get(), entry.port_num, &port) == 0 && port.state == IBV_PORT_ACTIVE) {
+      candidates.push_back({device, entry, ntohl(address.ip), port.active_mtu});
+    }
+  }
+}
+
+// By the rule that chooses an interface for udp.
+const Candidate& choose(std::span<const Candidate> candidates) {
+  const auto with_ip = [&](uint32_t ip) { return std::ranges::find(candidates, ip, &Candidate::ip); };
+  std::vector<Interface> interfaces = list_interfaces();
+  std::erase_if(interfaces, [&](const Interface& each) { return with_ip(each.ip) == candidates.end(); });
+  return interfaces.empty() ? candidates.front() : *with_ip(choose_interface(interfaces, {}).ip);
+}
+
+}  // namespace
+
+Device open_device(const std::string& name) {
+  int count = 0;
+  const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
+                                                                  ibv_free_device_list);
+  std::vector<ibv_device*> devices(list.get(), list.get() + count);
+  std::erase_if(devices, [&](const ibv_device* each) { return !name.empty() && name != each->name; });
+  const std::string wanted = name.empty() ? "RDMA device" : "RDMA device " + in_quotes(name);
+  if (devices.empty()) {
+    throw Error("this host has no {}; install ibverbs-providers, and name one that \"rdma link\" lists",
+                wanted);
+  }
+  std::vector<Candidate> candidates;
+  for (ibv_device* device : devices) add_candidates(device, candidates);
+  if (candidates.empty()) {
+    throw Error(
+        "no {} has an active port with RoCE v2 and IPv4; bring its interface up and give it an address, or "
+        "on "
+        "InfiniBand and iWARP use --driver udp",
+        wanted);
+  }
+  const auto& [device, entry, ip, mtu] = choose(candidates);
+  return {.context = open_context(device),
+          .name = device->name,
+          .port = static_cast<uint8_t>(entry.port_num),
+          .gid_index = static_cast<uint8_t>(entry.gid_index),
+          .ip = ip,
+          .mtu = 256U << (mtu - IBV_MTU_256)};
+}
+
+ibv_gid gid_of(uint32_t ip) { return std::bit_cast<ibv_gid>(MappedAddress{.ip = htonl(ip)}); }
+
+}  // namespace sluice::verbs

@@ -1,0 +1,186 @@
+#include <netinet/ip.h>
+
+#include <unordered_map>
+
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "driver/module.hpp"
+#include "driver/privileges.hpp"
+#include "driver/spec.hpp"
+#include "driver/verbs/queue_pair.hpp"
+
+namespace sluice::verbs {
+namespace {
+
+constexpr uint32_t kSendSlots = 256;
+constexpr uint32_t kReceiveSlots = 1024;
+constexpr size_t kBurst = 32;
+
+// Each datagram arrives behind room for an InfiniBand routing header, which ends with RoCE's IPv4 header.
+constexpr uint32_t kRoutingHeader = 40;
+
+// Looking for a host that does not answer ARP holds up the caller, so it is not done for every packet.
+constexpr Duration kRouteRetry = 3s;
+
+size_t slot_size(const Device& device) { return device.mtu + 64; }
+size_t memory_size(const Device& device) { return (kSendSlots + kReceiveSlots) * slot_size(device); }
+
+// A peer's port is the number of its queue pair. A work request's id is the offset of its slot.
+class VerbsDriver final : public Driver {
+ public:
+  VerbsDriver(Device device, TrafficClass traffic_class, Counters& counters)
+      : counters_(counters),
+        traffic_class_(traffic_class),
+        device_(std::move(device)),
+        memory_(memory_size(device_)),
+        pair_(device_, memory_, kSendSlots, kReceiveSlots),
+        info_{.name = "verbs:" + device_.name,
+              .local = {device_.ip, pair_.get()->qp_num},
+              .max_packet = device_.mtu} {
+    for (size_t slot = 0; slot < kSendSlots + kReceiveSlots; ++slot) {
+      (slot < kSendSlots ? free_ : to_post_).push_back(slot * slot_size(device_));
+    }
+    while (!to_post_.empty()) {
+      if (!post_receives()) throw Error("{} takes no receive buffers; see \"dmesg\"", device_.name);
+    }
+  }
+
+  const DriverInfo& info() const override { return info_; }
+
+  Burst receive() override {
+    if (!to_post_.empty()) post_receives();
+    size_t count = 0;
+    const auto completions = poll(pair_.get()->recv_cq);
+    for (const ibv_wc& done : completions) {
+      to_post_.push_back(done.wr_id);
+      if (done.status != IBV_WC_SUCCESS || done.byte_len < kRoutingHeader) {
+        ++counters_.drop_malformed;
+        continue;
+      }
+      std::byte* payload = &memory_[done.wr_id + kRoutingHeader];
+      received_[count++] = {.data = payload,
+                            .size = done.byte_len - kRoutingHeader,
+                            .peer = {ntohl(load<iphdr>(payload - sizeof(iphdr)).saddr), done.src_qp}};
+    }
+    return {std::span(received_).first(count), completions.size() < kBurst};
+  }
+
+  std::span<Packet> transmit(size_t count) override {
+    if (count > 0) {
+      post_sends(std::span(loan_).first(count));
+      spent_ = count;
+    }
+    if (free_.size() < spent_) reclaim_sent();
+    if (free_.size() < spent_) return {};
+    for (; spent_ > 0; free_.pop_back()) loan_[--spent_].data = &memory_[free_.back()];
+    return loan_;
+  }
+
+ private:
+  struct Route {
+    Owned<ibv_ah> handle{nullptr, ibv_destroy_ah};
+    std::chrono::steady_clock::time_point next_try;
+  };
+
+  std::span<const ibv_wc> poll(ibv_cq* queue) {
+    return std::span(completions_).first(std::max(0, ibv_poll_cq(queue, kBurst, completions_.data())));
+  }
+
+  ibv_sge piece_at(size_t offset, size_t size) const {
+    return {reinterpret_cast<uintptr_t>(&memory_[offset]), static_cast<uint32_t>(size), pair_.memory_key()};
+  }
+
+  // Posts up to a burst. What the device refuses stays for the next call.
+  bool post_receives() {
+    std::array<ibv_recv_wr, kBurst> requests;
+    const size_t count = std::min(to_post_.size(), kBurst);
+    for (size_t i = 0; i < count; ++i) {
+      const size_t offset = to_post_[to_post_.size() - 1 - i];
+      pieces_[i] = piece_at(offset, kRoutingHeader + device_.mtu);
+      requests[i] = {offset, i + 1 < count ? &requests[i + 1] : nullptr, &pieces_[i], 1};
+    }
+    ibv_recv_wr* refused = nullptr;
+    const bool all = ibv_post_recv(pair_.get(), requests.data(), &refused) == 0;
+    to_post_.resize(to_post_.size() - (all ? count : refused - requests.data()));
+    return all;
+  }
+
+  void post_sends(std::span<const Packet> packets) {
+    std::array<ibv_send_wr, kBurst> requests;
+    size_t count = 0;
+    for (const Packet& packet : packets) {
+      const size_t offset = packet.data - memory_.data();
+      ibv_ah* route = route_to(packet.peer.ip);
+      if (route == nullptr) {
+        ++counters_.drop_unresolved;
+        free_.push_back(offset);
+        continue;
+      }
+      pieces_[count] = piece_at(offset, packet.size);
+      // Some devices read a piece of length 0 as 2 GiB.
+      requests[count] = {.wr_id = offset,
+                         .sg_list = &pieces_[count],
+                         .num_sge = packet.size > 0 ? 1 : 0,
+                         .opcode = IBV_WR_SEND,
+                         .wr = {.ud = {route, packet.peer.port, QueuePair::kKey}}};
+      if (count > 0) requests[count - 1].next = &requests[count];
+      ++count;
+    }
+    ibv_send_wr* refused = nullptr;
+    if (count == 0 || ibv_post_send(pair_.get(), requests.data(), &refused) == 0) return;
+    for (; refused != nullptr; refused = refused->next) {
+      ++counters_.drop_tx;
+      free_.push_back(refused->wr_id);
+    }
+  }
+
+  void reclaim_sent() {
+    for (const ibv_wc& done : poll(pair_.get()->send_cq)) {
+      free_.push_back(done.wr_id);
+      if (done.status == IBV_WC_SUCCESS) continue;
+      ++counters_.drop_tx;
+      pair_.resume_sending();
+    }
+  }
+
+  ibv_ah* route_to(uint32_t ip) {
+    Route& route = routes_[ip];
+    if (!route.handle && std::chrono::steady_clock::now() >= route.next_try) [[unlikely]] {
+      route.handle = pair_.route_to(ip, traffic_class_);
+      route.next_try = std::chrono::steady_clock::now() + kRouteRetry;
+    }
+    return route.handle.get();
+  }
+
+  Counters& counters_;
+  TrafficClass traffic_class_;
+  Device device_;
+  std::vector<std::byte> memory_;
+  QueuePair pair_;
+  std::unordered_map<uint32_t, Route> routes_;
+  DriverInfo info_;
+
+  std::array<ibv_wc, kBurst> completions_{};
+  std::array<ibv_sge, kBurst> pieces_{};
+
+  std::vector<size_t> to_post_;
+  std::array<Packet, kBurst> received_;
+
+  std::vector<size_t> free_;
+  size_t spent_ = kBurst;  // so many at the front of the loan have been sent, and not yet replaced
+  std::array<Packet, kBurst> loan_;
+};
+
+std::unique_ptr<Driver> open_verbs(const DriverOptions& options, Counters& counters) {
+  if (options.ports) throw Error("verbs always uses RoCE's UDP port, 4791; leave out --ports");
+  Device device = open_device(parse_driver_spec(options.spec).rdma_device);
+  require_locked_memory(memory_size(device), "verbs:" + device.name);
+  return std::make_unique<VerbsDriver>(std::move(device), options.traffic_class, counters);
+}
+
+}  // namespace
+}  // namespace sluice::verbs
+
+sluice::Driver* sluice_open_driver(const sluice::DriverOptions& options, sluice::Counters& counters) {
+  return sluice::verbs::open_verbs(options, counters).release();
+}

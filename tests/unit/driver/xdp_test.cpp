@@ -1,0 +1,124 @@
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <filesystem>
+
+#include "tests/unit/driver/support.hpp"
+
+namespace sluice {
+namespace {
+
+class Xdp : public TwoHosts {
+ protected:
+  void SetUp() override {
+    TwoHosts::SetUp();
+    if (!IsSkipped()) run("ip address add 198.19.0.1/24 dev eth1");
+  }
+
+  Node on_other_host(const std::string& spec) {
+    enter(1);
+    return Node(spec);
+  }
+
+  static void expect_arrival(Node& from, Node& to) {
+    to.inbox.clear();
+    from.send({{to.address(), pattern(100, 1)}});
+    ASSERT_TRUE(to.await(1, &from));
+  }
+
+  static void attach_filter_for_good() {
+    const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+    run(fmt::format("ip link set eth1 xdp obj '{}/lib/sluice/xdp_filter.bpf.o' sec xdp", build.string()));
+  }
+
+  // Capabilities belong to a thread.
+  static std::string error_without(std::initializer_list<int> capabilities) {
+    std::string error;
+    std::thread([&] {
+      __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+      std::array<__user_cap_data_struct, 2> sets{};
+      syscall(SYS_capget, &header, sets.data());
+      for (const int each : capabilities) sets.at(CAP_TO_INDEX(each)).effective &= ~CAP_TO_MASK(each);
+      syscall(SYS_capset, &header, sets.data());
+      error = error_of([] { Node("xdp:eth1"); });
+    }).join();
+    return error;
+  }
+};
+
+TEST_F(Xdp, TakesItsReservedPortsAndLeavesTheRestToTheKernel) {
+  Counters counters;
+  const auto driver = open_driver({"xdp:eth1"}, counters);
+  auto& frames = dynamic_cast<FrameDriver&>(*driver);
+  const uint16_t port = frames.reserve_port(PortRange{7000, 7000});
+  EXPECT_THAT(error_of([] { Node("udp:eth1", PortRange{7000, 7000}); }), HasSubstr("cannot take"));
+  Node kernel("udp:eth1");
+  Node far = on_other_host("udp:eth1");
+  expect_arrival(far, kernel);
+  far.send({{{kHost0, port}, pattern(100, 0)}});
+  EXPECT_TRUE(eventually([&] { return frames.receive().packets.size() == 1; }));
+
+  frames.release_port(port);
+  enter(0);
+  Node heir("udp:eth1", PortRange{7000, 7000});
+  expect_arrival(far, heir);
+  EXPECT_TRUE(frames.receive().packets.empty());
+}
+
+TEST_F(Xdp, FollowsTheKernelsRoutesAndKeepsItsPermanentNeighbours) {
+  Node near("xdp:eth1");
+  enter(1);
+  run("ip address add 198.19.7.7/32 dev lo && ip link set eth1 address 02:00:00:00:00:02");
+  run("echo 1 >/proc/sys/net/ipv4/conf/eth1/arp_ignore");  // so that only the gateway can be found
+  Node beyond("udp:198.19.7.7");
+  Node far("udp:eth1");
+  enter(0);
+  run("ip route add 198.19.7.0/24 via 198.19.0.2");
+  expect_arrival(near, beyond);
+  run("ip neighbour replace 198.19.0.2 lladdr 02:00:00:00:00:02 dev eth1 nud permanent");
+  expect_arrival(near, far);
+  run("ip neighbour | grep -q PERMANENT");
+}
+
+TEST_F(Xdp, ReceivesOnEveryQueue) {
+  run("ethtool -L eth1 rx 4 tx 4");
+  enter(1);
+  run("ethtool -L eth1 rx 4 tx 4");
+  enter(0);
+  Node near("xdp:eth1");
+  for (int flow = 0; flow < 80 && !HasFailure(); ++flow) {
+    Node far = on_other_host("udp:eth1");
+    expect_arrival(far, near);
+  }
+  enter(0);
+  run("[ $(ethtool -S eth1 | grep -c 'rx_queue_._xdp_redirect: [1-9]') = 4 ]");
+}
+
+TEST_F(Xdp, RemovesALeftoverFilterOnlyIfItKnowsItForItsOwn) {
+  attach_filter_for_good();
+  EXPECT_THAT(error_without({CAP_SYS_ADMIN}), HasSubstr("run \"ip link set dev eth1 xdp off\""));
+  run("ip link show eth1 | grep -q xdp");
+  EXPECT_EQ(error_without({}), "");
+  run("! ip link show eth1 | grep -q xdp");
+}
+
+TEST_F(Xdp, NamesTheCureForWhatItLacks) {
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(error_without({CAP_SYS_ADMIN}), "");
+  EXPECT_THAT(error_without({CAP_NET_ADMIN}), HasSubstr("needs CAP_NET_ADMIN"));
+  rlimit limit{};
+  getrlimit(RLIMIT_MEMLOCK, &limit);
+  limit.rlim_cur = 65536;
+  setrlimit(RLIMIT_MEMLOCK, &limit);
+  EXPECT_THAT(error_without({CAP_IPC_LOCK}), HasSubstr("ulimit -l unlimited"));
+  enter(1);
+  run("ip link set eth1 mtu 9000");
+  enter(0);
+  run("ip link set eth1 mtu 9000");
+  EXPECT_THAT(error_without({}), HasSubstr("ip link set eth1 mtu 3000"));
+  EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
+}
+
+}  // namespace
+}  // namespace sluice
