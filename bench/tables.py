@@ -22,7 +22,7 @@ class Options:
 
 
 def speed(options: Options) -> None:
-    """Two ranks at MTU 1500. All but memif, which has no NIC or switch, cross a veth pair with offloads on."""
+    """Two ranks at MTU 1500. memif has no NIC or switch; the others cross a veth pair with offloads on."""
     program = [options.pingpong]
     with Lab() as lab:
         results = in_turn({

@@ -2,6 +2,7 @@
 #include <random>
 
 #include "driver/syntax.hpp"
+#include "stack/nic/daemon.hpp"
 #include "tests/unit/driver/support.hpp"
 #include "tests/unit/rank.hpp"
 
@@ -26,6 +27,7 @@ std::vector<Pair> pairs() {
           {"memif", {"memif", "memif"}, false},
           {"af_packet", {af_packet + "1/24", af_packet + "2/24"}},
           {"af_packet_jumbo_and_udp", {af_packet + "1/24", "udp:eth1"}, true, 9000},
+          {"nic_and_udp", {"nic", "udp:eth1"}},
           {"xdp", {"xdp:eth1", "xdp:eth1"}},
           {"xdp_mtu_3000_and_udp", {"xdp:eth1", "udp:eth1"}, true, 3000}};
 }
@@ -57,6 +59,7 @@ class EveryDriver : public TwoHosts, public testing::WithParamInterface<Pair> {
       run(fmt::format("ip link set eth1 mtu {}", GetParam().mtu));
     }
     run("ip address add 198.19.0.1/24 dev eth1");
+    if (GetParam().specs[0] == "nic") start_daemon();
   }
 
   // Moves to that end's host.
@@ -64,6 +67,16 @@ class EveryDriver : public TwoHosts, public testing::WithParamInterface<Pair> {
     if (GetParam().on_two_hosts) enter(end);
     return GetParam().specs.at(end);
   }
+
+ private:
+  void start_daemon() {
+    auto daemon = std::make_unique<nic::Daemon>(nic::DaemonOptions{"xdp:eth1"});
+    daemon_ = std::jthread([own = std::move(daemon)](const std::stop_token& stop) {
+      while (!stop.stop_requested()) own->step();
+    });
+  }
+
+  std::jthread daemon_;
 };
 
 class Conformance : public EveryDriver {

@@ -105,7 +105,7 @@ TEST_F(Xdp, RemovesALeftoverFilterOnlyIfItKnowsItForItsOwn) {
 
 TEST_F(Xdp, NamesTheCureForWhatItLacks) {
   testing::internal::CaptureStderr();
-  EXPECT_EQ(error_without({CAP_SYS_ADMIN}), "");
+  EXPECT_EQ(error_without({CAP_SYS_ADMIN, CAP_PERFMON}), "");
   EXPECT_THAT(error_without({CAP_NET_ADMIN}), HasSubstr("needs CAP_NET_ADMIN"));
   rlimit limit{};
   getrlimit(RLIMIT_MEMLOCK, &limit);
