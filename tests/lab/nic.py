@@ -76,7 +76,8 @@ def connect(host: Host, user: int = 0) -> socket.socket:
 
 
 class RawClient:
-    def __init__(self, host: Host, user: int = 0, request: bytes = REQUEST.pack(VERSION, 0, 0, 0, 0, 0)) -> None:
+    def __init__(self, host: Host, user: int = 0,
+                 request: bytes = REQUEST.pack(VERSION, 0, 0, 0, 0, 0)) -> None:
         self.socket = connect(host, user)
         self.socket.send(request)
         reply, descriptors, _, _ = socket.recv_fds(self.socket, REPLY.size, 1)
@@ -100,8 +101,8 @@ class RawClient:
         """Fills all its memory with noise, then offers slots of wild sizes to the given addresses."""
         self.rings[:] = chance.randbytes(len(self.rings))
         for _ in range(100):
-            self.push(chance.getrandbits(chance.choice([8, 11, 32])), chance.choice(ips), chance.choice(ports),
-                      chance.getrandbits(16))
+            self.push(chance.getrandbits(chance.choice([8, 11, 32])), chance.choice(ips),
+                      chance.choice(ports), chance.getrandbits(16))
         # More noise before the daemon has taken these would leave it waiting for a slot that never comes.
         deadline = time.monotonic() + 20
         while struct.unpack_from("<I", self.rings)[0] != self._sent:

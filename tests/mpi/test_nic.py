@@ -84,7 +84,8 @@ def test_another_users_ranks_reach_each_other_through_it(rig: Rig, lab: Lab, dae
         for folder in ["bin", "lib"]:
             shutil.copytree(BUILD / folder, home / folder)
         shutil.copy(program("exchange")[0], home)
-        become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "env", f"HOME={home}"]
+        become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups",
+                  "env", f"HOME={home}"]
         with SluiceJob(["--no-shm"], mpirun([home / "exchange", "10"]), home, lab,
                        sluice=[*become, home / "bin/sluice"]) as job:
             job.carried("nic", "nic")
@@ -106,7 +107,7 @@ def test_a_client_that_scribbles_does_not_disturb_a_job(rig: Rig, lab: Lab, daem
     assert at_daemon["drop_malformed"] > 1000 and at_daemon["drop_rx_overflow"] > 0
 
 
-def test_a_job_that_is_stopped_and_killed_does_not_disturb_another(rig: Rig, lab: Lab, daemon: Daemon) -> None:
+def test_a_stopped_and_killed_job_does_not_disturb_another(rig: Rig, lab: Lab, daemon: Daemon) -> None:
     at_rest = daemon.holdings()
     survivor, victim = start_steady(rig, lab), start_steady(rig, lab)
     assert daemon.holdings()[1] == 2
@@ -128,7 +129,8 @@ def test_silent_sockets_use_up_only_their_own_users_share(rig: Rig, lab: Lab) ->
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
-def test_a_job_says_that_the_daemon_has_ended(rig: Rig, lab: Lab, daemon: Daemon, ending: signal.Signals) -> None:
+def test_a_job_says_that_the_daemon_has_ended(rig: Rig, lab: Lab, daemon: Daemon,
+                                              ending: signal.Signals) -> None:
     job = rig.start(program("stranded", "receive", "connected"), lab, driver=without_driver(lab), timeout=30)
     job.await_ready()
     daemon.send_signal(ending)
