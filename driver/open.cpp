@@ -71,4 +71,18 @@ std::unique_ptr<Driver> open_pcap_pmd(const std::string& path) {
   return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_pcap_pmd)>(entry)(path));
 }
 
+std::string check_driver(const DriverOptions& options) {
+  const DriverSpec spec = parse_driver_spec(options.spec);
+  std::string found;
+  if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
+      spec.kind == DriverSpec::Kind::kXdp) {
+    reinterpret_cast<decltype(&sluice_check_driver)>(dpdk_entry("sluice_check_driver"))(options, found);
+    return found;
+  }
+  Counters unused;
+  const DriverInfo info = open_driver(options, unused)->info();
+  return fmt::format("{} at {}, frames of up to {} bytes", info.name, ip_to_string(info.local.ip),
+                     info.max_packet);
+}
+
 }  // namespace sluice

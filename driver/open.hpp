@@ -14,4 +14,8 @@ std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& coun
 // DPDK's pcap PMD on a pcap file or pipe. Each receive() reads one frame, and nothing is sent. Throws Error.
 std::unique_ptr<Driver> open_pcap_pmd(const std::string& path);
 
+// Says what that driver would run on, or throws the Error that open_driver() would, as far as that can be
+// known without sending a frame or taking a device.
+std::string check_driver(const DriverOptions& options);
+
 }  // namespace sluice

@@ -273,6 +273,23 @@ class UdpDriver final : public Driver {
 
 }  // namespace
 
+std::string check_udp_buffers() {
+  const UdpSocket socket(INADDR_ANY, std::nullopt);
+  const auto granted = [&](int option) {
+    int bytes = 0;
+    socklen_t size = sizeof bytes;
+    socket.try_set(SOL_SOCKET, option, kSocketBuffer);
+    getsockopt(socket.fd(), SOL_SOCKET, option, &bytes, &size);
+    return bytes / 2;  // the kernel doubles it, for its own overhead
+  };
+  const int least = std::min(granted(SO_RCVBUF), granted(SO_SNDBUF));
+  if (least >= kSocketBuffer) return fmt::format("{} MiB each way", kSocketBuffer >> 20);
+  throw Error(
+      "ranks without CAP_NET_ADMIN get {0} KiB, so bursts may be dropped and resent; run \"sysctl "
+      "net.core.rmem_max={1} net.core.wmem_max={1}\"",
+      least >> 10, kSocketBuffer);
+}
+
 std::unique_ptr<Driver> open_udp(const Interface& interface, const DriverOptions& options,
                                  Counters& counters) {
   return std::make_unique<UdpDriver>(interface, options, counters);

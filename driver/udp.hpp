@@ -13,4 +13,7 @@ namespace sluice {
 std::unique_ptr<Driver> open_udp(const Interface& interface, const DriverOptions& options,
                                  Counters& counters);
 
+// Says how large a socket's buffers are for a user without privileges. Throws Error if they are capped.
+std::string check_udp_buffers();
+
 }  // namespace sluice

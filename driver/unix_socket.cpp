@@ -65,6 +65,10 @@ std::set<std::string> held_names(std::string_view prefix) {
   return names;
 }
 
+std::string_view use_of(const std::string& name) {
+  return held_names(name).contains(name) ? "in use" : "free";
+}
+
 Descriptor listen_on_name(std::string_view name) {
   Descriptor fd = claim_name(name);
   if (fd && listen(fd.get(), SOMAXCONN) != 0) throw Error("cannot listen on a Unix socket: {}", error_text());

@@ -19,6 +19,9 @@ Descriptor connect_to_name(std::string_view name);
 // The names that are held now and start so. Looking takes none of them. Throws Error.
 std::set<std::string> held_names(std::string_view prefix);
 
+// "free" or "in use", for a name that stands for a device.
+std::string_view use_of(const std::string& name);
+
 // As claim_name(), and ready to accept.
 Descriptor listen_on_name(std::string_view name);
 // None if nobody waits, or on an error; errno tells which.

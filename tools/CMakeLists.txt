@@ -5,6 +5,11 @@ add_executable(sluice main.cpp env.cpp job_environment.cpp open_mpi.cpp process.
 sluice_own_headers(sluice PRIVATE)
 target_sources(sluice PRIVATE inspect.cpp)
 target_sources(sluice PRIVATE top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
+target_sources(sluice PRIVATE doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp
+                              doctor/prober.cpp)
+# Only its headers: `sluice doctor` loads the library, and only under a launcher.
+pkg_check_modules(PMIX REQUIRED pmix)
+target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
 target_link_libraries(sluice PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(sluice PRIVATE sluice_pcap)
 target_sources(sluice PRIVATE nic.cpp)

@@ -36,6 +36,7 @@ Command env_command();
 Command rank_command();
 Command inspect_command();
 Command top_command();
+Command doctor_command();
 Command nic_command();
 Command replay_command();
 

@@ -41,8 +41,8 @@ Words operands_among(const Command& command, const Words& extras) {
 }
 
 int dispatch(int count, char** words) {
-  const std::vector commands{run_command(),    env_command(), rank_command(), inspect_command(),
-                             replay_command(), top_command(), nic_command()};
+  const std::vector commands{run_command(),    env_command(), rank_command(),   inspect_command(),
+                             replay_command(), top_command(), doctor_command(), nic_command()};
   // The parser would read meaning into brackets and commas, so it never sees the user's command.
   char** divider = std::find(words + 1, words + count, std::string_view("--"));
   Arguments arguments;

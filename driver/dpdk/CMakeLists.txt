@@ -17,3 +17,4 @@ add_custom_command(OUTPUT ${filter} DEPENDS xdp_filter.bpf.c
 add_custom_target(sluice_xdp_filter DEPENDS ${filter})
 add_dependencies(sluice_dpdk sluice_xdp_filter)
 install(FILES ${filter} DESTINATION lib/sluice)
+target_sources(sluice_dpdk PRIVATE check.cpp)

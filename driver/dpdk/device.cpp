@@ -159,9 +159,7 @@ class DeviceDriver final : public PortDriver {
   std::chrono::steady_clock::time_point next_link_check_;
 };
 
-// Null if the device is taken.
-std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const DriverOptions& options,
-                                 Counters& counters) {
+uint32_t checked_mtu_limit(const DeviceSpec& device) {
   if (device.name.find("_af_xdp") != std::string::npos) {
     throw Error("{} would take all traffic from the kernel, ssh included; use --driver xdp:IFACE",
                 device.name);
@@ -169,10 +167,20 @@ std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const 
   const auto interfaces = list_interfaces();
   const uint32_t limit = mtu_limit(device, interfaces);
   if (device.is_pci) check_pci_device(device.name);
+  return limit;
+}
+
+// Any process could make a virtual device of the same name. What two cannot share is its address.
+std::string claim_on(const DeviceSpec& device, uint32_t ip) {
+  return "sluice-dpdk-" + (device.is_pci ? device.name : ip_to_string(ip));
+}
+
+// Null if the device is taken.
+std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const DriverOptions& options,
+                                 Counters& counters) {
+  const uint32_t limit = checked_mtu_limit(device);
   const auto [subnet, gateway, vlan] = port_address(device);
-  // Any process could make a virtual device of the same name. What two cannot share is its address.
-  Started started{.claim =
-                      claim_name("sluice-dpdk-" + (device.is_pci ? device.name : ip_to_string(subnet.ip)))};
+  Started started{.claim = claim_name(claim_on(device, subnet.ip))};
   if (!started.claim) return nullptr;
   start_eal(with_pci);
   start_port(device, limit, vlan, started);
@@ -191,6 +199,13 @@ std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const 
 }
 
 }  // namespace
+
+std::string check_device(const DeviceSpec& device) {
+  checked_mtu_limit(device);
+  if (!device.is_pci) require_device_driver(device.name);
+  const uint32_t ip = port_address(device).subnet.ip;
+  return fmt::format("dpdk:{} at {} is {}", device.text(), ip_to_string(ip), use_of(claim_on(device, ip)));
+}
 
 std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options,
                                          Counters& counters) {

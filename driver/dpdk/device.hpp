@@ -14,4 +14,7 @@ namespace sluice::dpdk {
 std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options,
                                          Counters& counters);
 
+// Makes the checks that come before a device is started, and leaves it alone. Throws Error.
+std::string check_device(const DeviceSpec& device);
+
 }  // namespace sluice::dpdk

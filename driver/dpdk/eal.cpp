@@ -1,6 +1,7 @@
 #include "driver/dpdk/eal.hpp"
 
 #include <rte_alarm.h>
+#include <rte_devargs.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
 #include <rte_log.h>
@@ -123,6 +124,15 @@ void start_eal(bool with_pci) {
   if (with_pci && !started_with_pci) {
     throw Error("DPDK is already running in this process without PCI devices; open the PCI device first");
   }
+}
+
+void require_device_driver(const std::string& device) {
+  start_eal(false);
+  rte_devargs parsed{};
+  if (rte_devargs_parse(&parsed, device.c_str()) != 0) {
+    throw Error("DPDK has no driver for {}; check its name, and install its package (librte-net-*)", device);
+  }
+  std::free(parsed.data);
 }
 
 std::unique_lock<std::recursive_mutex> lock_control_path() {

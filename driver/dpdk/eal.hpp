@@ -17,6 +17,9 @@ bool has_free_hugepages();
 // Starts DPDK unless it is running. Throws Error.
 void start_eal(bool with_pci);
 
+// Starts DPDK, and throws Error unless it has the driver of a virtual device such as net_memif.
+void require_device_driver(const std::string& device);
+
 // Held while ports and pools are made or destroyed, which DPDK does not allow two threads to do at once.
 std::unique_lock<std::recursive_mutex> lock_control_path();
 

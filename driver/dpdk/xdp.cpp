@@ -176,14 +176,26 @@ class XdpDriver final : public PortDriver {
   KernelArp arp_;
 };
 
+std::string claim_on(const Interface& interface) {
+  return fmt::format("sluice-xdp-{}", if_nametoindex(interface.name.c_str()));
+}
+
 }  // namespace
+
+std::string check_xdp(const Interface& interface) {
+  const UdpSocket any_socket(interface.ip, std::nullopt);
+  check_host(interface, queues_of(interface, any_socket), any_socket);
+  require_device_driver("net_af_xdp");
+  return fmt::format("xdp:{} at {} is {}", interface.name, ip_to_string(interface.ip),
+                     use_of(claim_on(interface)));
+}
 
 std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions& options,
                                  Counters& counters) {
   const UdpSocket any_socket(interface.ip, std::nullopt);
   const Queues queues = queues_of(interface, any_socket);
   check_host(interface, queues, any_socket);
-  Descriptor claim = claim_name(fmt::format("sluice-xdp-{}", if_nametoindex(interface.name.c_str())));
+  Descriptor claim = claim_name(claim_on(interface));
   if (!claim) {
     throw Error(
         "another process has xdp:{0}, which serves only one; for several ranks on a host, run \"sluice nic "

@@ -13,4 +13,7 @@ namespace sluice::dpdk {
 std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions& options,
                                  Counters& counters);
 
+// Makes the checks of open_xdp() without touching the interface. Throws Error.
+std::string check_xdp(const Interface& interface);
+
 }  // namespace sluice::dpdk

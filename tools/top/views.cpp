@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "pcap/wording.hpp"
@@ -106,9 +107,11 @@ struct Link {
 
   bool is_lost() const { return to->state == "lost"; }
 
-  // The added frames keep one resend on an idle link from outranking steady loss on a busy one.
+  // Resends count as the least that chance could have made so many (a Poisson bound of two deviations), so
+  // that a few on an idle link do not outrank steady loss on a busy one.
   auto badness() const {
-    const double resent = static_cast<double>(to->retransmits) / (static_cast<double>(to->tx_frames) + 100);
+    const double least = std::pow(std::sqrt(static_cast<double>(to->retransmits) + 1) - 1, 2);
+    const double resent = least / (static_cast<double>(to->tx_frames) + 1);
     return std::tuple(is_lost(), resent, to->path != "shm", to->state == "connecting");
   }
 };

@@ -1,0 +1,18 @@
+#include "driver/dpdk/device.hpp"
+#include "driver/dpdk/eal.hpp"
+#include "driver/dpdk/xdp.hpp"
+#include "driver/dpdk_module.hpp"
+
+void sluice_check_driver(const sluice::DriverOptions& options, std::string& found) {
+  using namespace sluice;
+  const DriverSpec spec = parse_driver_spec(options.spec);
+  if (spec.kind == DriverSpec::Kind::kMemif) {
+    dpdk::require_device_driver("net_memif");
+    found = "DPDK starts, and can join two ranks of this host";
+  } else if (spec.kind == DriverSpec::Kind::kXdp) {
+    found = dpdk::check_xdp(choose_interface(list_interfaces(), spec.interface));
+  }
+  for (const DeviceSpec& device : spec.devices) {
+    found.append(found.empty() ? "" : "; ").append(dpdk::check_device(device));
+  }
+}

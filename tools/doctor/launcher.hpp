@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "tools/command.hpp"
+
+namespace sluice::tools {
+
+// The ranks of a launch, which talk through the launcher's own channels (PMIx) and so do not depend on the
+// network under test. The library is loaded only here. Every call throws Error.
+class Launcher {
+ public:
+  static bool is_present();
+
+  Launcher();
+  ~Launcher();
+
+  size_t rank() const;
+
+  // Gives every rank's text, once all have called it. It calls `meanwhile` again and again as it waits.
+  Words gather(const std::string& own, const std::function<void()>& meanwhile = {});
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace sluice::tools
