@@ -76,7 +76,8 @@ std::string check_driver(const DriverOptions& options) {
   std::string found;
   if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
       spec.kind == DriverSpec::Kind::kXdp) {
-    reinterpret_cast<decltype(&sluice_check_driver)>(dpdk_entry("sluice_check_driver"))(options, found);
+    void* entry = module_entry("dpdk", "DPDK", "sluice_check_driver");
+    reinterpret_cast<decltype(&sluice_check_driver)>(entry)(options, found);
     return found;
   }
   Counters unused;

@@ -2,7 +2,7 @@
 pkg_check_modules(DPDK REQUIRED IMPORTED_TARGET libdpdk)
 pkg_check_modules(XDP REQUIRED IMPORTED_TARGET libbpf libxdp)
 sluice_driver_module(dpdk
-  SOURCES device.cpp eal.cpp kernel_arp.cpp marking.cpp memif.cpp memif_job.cpp memif_port.cpp memif_seat.cpp
+  SOURCES check.cpp device.cpp eal.cpp kernel_arp.cpp marking.cpp memif.cpp memif_job.cpp memif_port.cpp memif_seat.cpp
           module.cpp pcap_port.cpp pci.cpp port.cpp port_driver.cpp udp_ports.cpp xdp.cpp xdp_descriptors.cpp
           xdp_filter.cpp
   LINKS PkgConfig::DPDK PkgConfig::XDP Threads::Threads)
@@ -17,4 +17,3 @@ add_custom_command(OUTPUT ${filter} DEPENDS xdp_filter.bpf.c
 add_custom_target(sluice_xdp_filter DEPENDS ${filter})
 add_dependencies(sluice_dpdk sluice_xdp_filter)
 install(FILES ${filter} DESTINATION lib/sluice)
-target_sources(sluice_dpdk PRIVATE check.cpp)

@@ -1,7 +1,7 @@
 #include "driver/dpdk/device.hpp"
 #include "driver/dpdk/eal.hpp"
 #include "driver/dpdk/xdp.hpp"
-#include "driver/dpdk_module.hpp"
+#include "driver/module.hpp"
 
 void sluice_check_driver(const sluice::DriverOptions& options, std::string& found) {
   using namespace sluice;
