@@ -6,23 +6,43 @@
 namespace sluice {
 
 // Guards endpoints, and whatever their completion handlers touch, between callers and keepers.
+//
+// An atomic instruction waits for every earlier store, and those to a ring take as long as the wire. So the first
+// thread to call gets in with plain loads and stores, and a keeper pays for that with membarrier(2). Once a second
+// application thread calls, it is an ordinary mutex for good.
 // A keeper shares its core with the application, so nobody spins here, and a keeper gives way.
 class ProgressLock {
  public:
   void lock() {
-    if (mutex_.try_lock()) return;
-    waiting_.fetch_add(1, std::memory_order_relaxed);
-    mutex_.lock();
-    waiting_.fetch_sub(1, std::memory_order_relaxed);
+    if (favourite_.load(std::memory_order_relaxed) == __builtin_thread_pointer()) [[likely]] {
+      favourite_inside_.store(true, std::memory_order_relaxed);
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      if (!barred_.load(std::memory_order_acquire)) [[likely]] return;
+      favourite_inside_.store(false, std::memory_order_release);
+    }
+    lock_mutex();
   }
-  void unlock() { mutex_.unlock(); }
+
+  void unlock() {
+    if (by_mutex_) [[unlikely]] return unlock_mutex();
+    favourite_inside_.store(false, std::memory_order_release);
+  }
 
   // For keepers: fails if a caller holds the lock or waits for it.
-  bool try_lock() { return waiting_.load(std::memory_order_relaxed) == 0 && mutex_.try_lock(); }
+  bool try_lock();
 
  private:
-  std::mutex mutex_;
+  void lock_mutex();
+  void unlock_mutex();
+  bool bar_favourite();
+
+  std::atomic<void*> favourite_ = nullptr;
+  std::atomic<bool> favourite_inside_ = false;
+  std::atomic<bool> barred_ = false;  // the favourite must take the mutex too
+  bool by_mutex_ = false;
+  bool no_favourite_ = false;
   std::atomic<int> waiting_ = 0;
+  std::mutex mutex_;
 };
 
 }  // namespace sluice

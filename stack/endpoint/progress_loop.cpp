@@ -24,7 +24,7 @@ ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* 
       polls_by_system_call_(driver.info().polls_by_system_call) {}
 
 void ProgressLoop::read_clock() {
-  core_.set_time(now_ = std::chrono::steady_clock::now().time_since_epoch());
+  core_.set_time(now_ = clock_.now());
 }
 
 bool ProgressLoop::poll() {

@@ -2,6 +2,7 @@
 
 #include "driver/driver.hpp"
 #include "stack/core/core.hpp"
+#include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/waiting.hpp"
 #include "stack/local/local_peers.hpp"
 
@@ -37,6 +38,7 @@ class ProgressLoop {
   std::span<Packet> buffers_;
   bool polls_by_system_call_;
   unsigned shortcuts_ = 0;
+  FastClock clock_;
   Time now_{};
   Time moved_at_{};
   Time network_polled_at_{};
