@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <chrono>
 #include <ctime>
 // After <ctime>, since it uses timespec without declaring it.
 #include <linux/errqueue.h>
@@ -30,6 +31,7 @@ constexpr size_t kSlotSize =
     65536 + 256;  // room for any datagram; the odd size spreads slots over cache sets
 
 constexpr size_t kMaxNotices = 1024;
+constexpr std::chrono::seconds kNoticeLife{1};
 constexpr int kMaxAttempts = 8;
 
 // The parts of a message that its header points to.
@@ -84,6 +86,7 @@ class UdpDriver final : public Driver {
 
   std::vector<Notice> take_notices() override {
     read_error_queue();
+    forget_old_notices();
     return std::exchange(notices_, {});
   }
 
@@ -244,7 +247,15 @@ class UdpDriver final : public Driver {
     return found;
   }
 
+  // The stack asks only when a peer is overdue, which may be hours later and for another reason.
+  void forget_old_notices() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now - noticed_at_ > kNoticeLife) notices_.clear();
+    if (notices_.empty()) noticed_at_ = now;
+  }
+
   void note_refusal(SocketAddress peer) {
+    forget_old_notices();
     if (notices_.size() < kMaxNotices && std::ranges::find(notices_, peer, &Notice::peer) == notices_.end()) {
       notices_.push_back({Notice::Kind::kRefused, peer});
     }
@@ -256,6 +267,7 @@ class UdpDriver final : public Driver {
   bool gso_ = true;
   uint32_t counted_drops_ = 0;
   std::vector<Notice> notices_;
+  std::chrono::steady_clock::time_point noticed_at_;  // of the oldest
 
   std::unique_ptr<std::byte[]> send_space_;
   std::array<Packet, kLoan> loan_;

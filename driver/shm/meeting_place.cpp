@@ -46,16 +46,20 @@ void MeetingPlace::watch(const Descriptor& socket, uint32_t events, uint64_t id)
   }
 }
 
-std::optional<Outlet> MeetingPlace::call(uint64_t id, const Caller& self, size_t capacity) {
+MeetingPlace::Answer MeetingPlace::call(uint64_t id, const Caller& self, size_t capacity) {
+  Descriptor line = connect_to_name(name_of(id));
+  if (!line) return {.busy = errno == EAGAIN};
+  if (!is_same_user(line)) return {};
   const Descriptor memory = make_shared_memory("sluice-ring", Ring::memory_size(capacity));
-  Outlet outlet{connect_to_name(name_of(id)), RingWriter(memory, capacity)};
-  if (!outlet.line || !is_same_user(outlet.line)) return std::nullopt;
-  if (!send_message(outlet.line, bytes_of(Greeting{self, capacity}), memory)) {
-    if (errno == EPIPE || errno == ECONNRESET) return std::nullopt;
-    throw Error("cannot pass shared memory: {}; raise \"ulimit -n\", or use --no-shm", error_text());
+  RingWriter ring(memory, capacity);
+  if (!send_message(line, bytes_of(Greeting{self, capacity}), memory)) {
+    // A user may have only "ulimit -n" descriptors on their way, and a first all-to-all sends far more.
+    if (errno == ETOOMANYREFS) return {.busy = true};
+    if (errno == EPIPE || errno == ECONNRESET) return {};
+    throw Error("cannot pass shared memory: {}; use --no-shm", error_text());
   }
-  watch(outlet.line, EPOLLONESHOT, id);
-  return outlet;
+  watch(line, EPOLLONESHOT, id);
+  return {Outlet{std::move(line), std::move(ring)}};
 }
 
 bool MeetingPlace::has_news() const {
@@ -70,11 +74,19 @@ MeetingPlace::News MeetingPlace::take_news() {
   for (int i = 0; i < count; i++) {
     if (events[i].data.u64 != 0) news.hung_up.push_back(uint64_t{events[i].data.u64});
   }
-  accept_callers(news);
+  const auto attempt = [&](auto step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      news.error = error.what();
+    }
+  };
+  attempt([&] { accept_callers(); });
+  for (Descriptor& line : std::exchange(awaited_, {})) attempt([&] { take_ring(std::move(line), news); });
   return news;
 }
 
-void MeetingPlace::accept_callers(News& news) {
+void MeetingPlace::accept_callers() {
   while (Descriptor line = accept_from(listener_)) {
     if (is_same_user(line)) {
       watch(line, EPOLLIN | EPOLLONESHOT, 0);
@@ -83,21 +95,22 @@ void MeetingPlace::accept_callers(News& news) {
       counters_.drop_foreign++;
     }
   }
-  if (errno != EAGAIN)
+  if (errno != EAGAIN) {
     throw Error("cannot accept a rank of this host: {}; raise \"ulimit -n\", or use --no-shm", error_text());
+  }
+}
 
-  for (Descriptor& line : std::exchange(awaited_, {})) {
-    Greeting greeting;
-    const auto message = receive_message(line, std::as_writable_bytes(std::span(&greeting, 1)));
-    if (!message) {
-      awaited_.push_back(std::move(line));
-    } else if (message->size == sizeof greeting && std::has_single_bit(greeting.capacity)) {
-      news.inlets.push_back({greeting.caller, RingReader(message->attached, greeting.capacity),
-                             PeerMemory(peer_credentials(line).pid, greeting.caller.seal)});
-      held_.push_back(std::move(line));
-    } else if (message->size != 0) {
-      counters_.drop_malformed++;
-    }
+void MeetingPlace::take_ring(Descriptor line, News& news) {
+  Greeting greeting;
+  const auto message = receive_message(line, std::as_writable_bytes(std::span(&greeting, 1)));
+  if (!message) {
+    awaited_.push_back(std::move(line));
+  } else if (message->size == sizeof greeting && std::has_single_bit(greeting.capacity)) {
+    news.inlets.push_back({greeting.caller, RingReader(message->attached, greeting.capacity),
+                           PeerMemory(peer_credentials(line).pid, greeting.caller.seal)});
+    held_.push_back(std::move(line));
+  } else if (message->size != 0) {
+    counters_.drop_malformed++;
   }
 }
 

@@ -38,20 +38,25 @@ class MeetingPlace {
   // Throws Error.
   MeetingPlace(uint64_t id, Counters& counters);
 
-  // Makes a ring and leaves it with that endpoint. Empty if it is not there. Throws Error.
-  std::optional<Outlet> call(uint64_t id, const Caller& self, size_t capacity);
+  struct Answer {
+    std::optional<Outlet> outlet;
+    bool busy = false;  // else no outlet means that it is not there
+  };
+  // Makes a ring and leaves it with that endpoint. Throws Error.
+  Answer call(uint64_t id, const Caller& self, size_t capacity);
 
   struct News {
     std::vector<Inlet> inlets;
     std::vector<uint64_t> hung_up;  // ids that we called; whatever ring they left us has been given by now
+    std::string error;              // why a caller could not be taken in
   };
   bool has_news() const;
-  // Throws Error.
   News take_news();
 
  private:
   void watch(const Descriptor& socket, uint32_t events, uint64_t id);
-  void accept_callers(News& news);
+  void accept_callers();
+  void take_ring(Descriptor line, News& news);
 
   Counters& counters_;
   Descriptor listener_;

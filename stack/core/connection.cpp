@@ -36,11 +36,11 @@ wire::Offer Connection::offer() const {
 
 void Connection::reach(const Peer& peer, Time now) {
   if (state_ == State::kNew) {
-    handshake_ = security::Handshake::initiate(context_.identity, peer.id, peer.secret, offer(),
-                                               context_.config.random);
+    handshake_ = std::make_unique<security::Handshake>(security::Handshake::initiate(
+        context_.identity, peer.id, peer.secret, offer(), context_.config.random));
     state_ = State::kGreeting;
   }
-  reached_lately_ = true;
+  reached_at_ = now;
   if (!is_shaking_hands() || greeting_liveness_.is_waiting()) return;
   greeting_due_ |= state_ == State::kGreeting;
   greeting_liveness_.on_sent(now);
@@ -58,8 +58,8 @@ void Connection::on_hello(const wire::Hello& hello) {
   // When HELLOs cross, the lower id stays the initiator.
   if (state_ == State::kNew || (state_ == State::kGreeting && hello.initiator < hello.responder)) {
     security::Agreement agreement;
-    handshake_ =
-        security::Handshake::respond(context_.identity, hello, offer(), context_.config.random, agreement);
+    handshake_ = std::make_unique<security::Handshake>(
+        security::Handshake::respond(context_.identity, hello, offer(), context_.config.random, agreement));
     socket_ = hello.reply_to;
     start_session(agreement);
     state_ = State::kWelcoming;
@@ -75,10 +75,12 @@ void Connection::on_hello(const wire::Hello& hello) {
 void Connection::on_welcome(MutableBytes frame) {
   Counters& counters = context_.counters;
   const auto agreement = handshake_ && handshake_->is_initiator() ? handshake_->finish(frame) : std::nullopt;
-  if (!agreement) {
+  if (heard_ || state_ == State::kOver) {
+    counters.drop_replay++;
+  } else if (!agreement) {
     counters.drop_auth++;
   } else if (state_ != State::kGreeting) {
-    (heard_ || state_ == State::kOver ? counters.drop_replay : counters.handshake_repeats)++;
+    counters.handshake_repeats++;
   } else {
     start_session(*agreement);
     state_ = State::kOpen;
@@ -110,6 +112,7 @@ void Connection::on_frame(const wire::FrameView& frame, MutableBytes bytes, tran
     return;
   state_ = State::kOpen;
   heard_ = true;
+  handshake_.reset();
   stats_.rx_frames++;
   transport::Link& link = session_->link;
   const std::optional<transport::Delivery> delivery = link.on_frame(frame, arrival);
@@ -191,15 +194,18 @@ void Connection::on_timer(Time now) {
 
 void Connection::on_handshake_timer(Time now) {
   if (now < deadline()) return;
-  // If nothing depends on the peer any more, it may have closed without ever hearing of us. That is no loss.
-  if (!std::exchange(reached_lately_, false) && channel_.outbox.empty() && channel_.posted == 0) {
-    greeting_liveness_ = {};
-  } else if (now >= greeting_liveness_.verdict_time(context_.links.patience)) {
-    time_out(now);
-  } else {
+  if (now < greeting_liveness_.verdict_time(context_.links.patience)) {
     greeting_due_ = true;
     greeting_liveness_.on_probe_due();
     greeting_liveness_.on_sent(now);
+    return;
+  }
+  // If nothing depends on the peer any more, it may have closed without ever hearing of us. That is no loss.
+  const bool still_probed = now - reached_at_ < (now - greeting_liveness_.waiting_since()) / 2;
+  if (still_probed || !channel_.outbox.empty() || channel_.posted > 0 || std::exchange(gave_up_once_, true)) {
+    time_out(now);
+  } else {
+    greeting_liveness_ = {};
   }
 }
 
@@ -254,7 +260,7 @@ void Connection::lose(const std::string& reason) {
 
 bool Connection::close(Time now) {
   context_.messenger.close_channel(channel_);
-  return farewell_.is_over(channel_, is_open() && session_->link.owes_ack(), heard_, now);
+  return farewell_.is_over(channel_, is_open() && session_->link.owes_ack(), session_ != nullptr, now);
 }
 
 PeerStats Connection::stats() const {

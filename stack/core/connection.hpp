@@ -102,15 +102,16 @@ class Connection {
   State state_ = State::kNew;
   bool holding_ = false;
   bool greeting_due_ = false;
-  bool reached_lately_ = false;
+  bool gave_up_once_ = false;
   bool heard_ = false;  // a frame has come under the link's keys
   uint32_t sends_in_run_ = 0;
   uint64_t run_ = 0;
   Time last_write_{};
+  Time reached_at_{};
   PeerStats stats_;
   transport::Liveness greeting_liveness_;
   Farewell farewell_;
-  std::optional<security::Handshake> handshake_;
+  std::unique_ptr<security::Handshake> handshake_;  // until the peer has been heard
 };
 
 }  // namespace sluice::core

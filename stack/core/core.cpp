@@ -5,6 +5,8 @@
 namespace sluice::core {
 namespace {
 
+constexpr Duration kBetweenChores = 50ms;
+
 Config checked(Config config) {
   if (config.max_frame < wire::kMinPathFrame) {
     throw Error("the interface takes datagrams of only {} bytes; give it an MTU of 576 or more",
@@ -74,9 +76,25 @@ bool Core::poll(Burst burst) {
   if (!burst.packets.empty()) switchboard_.receive(burst.packets, {now, now - drained_at_});
   if (burst.drained) drained_at_ = now;
   if (switchboard_.next_timer() <= now) switchboard_.run_timers(now);
+  if (now >= next_chores_) [[unlikely]]
+    do_chores();
   if (!loopback_.has_work()) return false;
   loopback_.pump();
   return true;
+}
+
+void Core::do_chores() {
+  const Time now = clock_.now();
+  next_chores_ = now + kBetweenChores;
+  messenger_.forget_probes();
+  // Such a receive is not failed, since the program may mean to cancel it.
+  const std::optional<PeerId> closed = told_of_closed_ ? std::nullopt : messenger_.closed_but_awaited();
+  awaiting_closed_since_ = closed ? std::min(awaiting_closed_since_, now) : kNever;
+  if (!closed || now - awaiting_closed_since_ < config_.peer_timeout) return;
+  told_of_closed_ = true;
+  config_.report(fmt::format(
+      "a receive still waits for peer {}, which has closed; if this rank hangs, that one left out a send",
+      to_string(peers_[*closed].socket)));
 }
 
 bool Core::close() {

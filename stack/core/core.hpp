@@ -55,6 +55,7 @@ class Core {
 
  private:
   void reach_source(const Selector& selector);
+  void do_chores();
 
   Config config_;
   Counters& counters_;
@@ -66,6 +67,9 @@ class Core {
   Loopback loopback_;
   Switchboard switchboard_;
   Time drained_at_{};
+  Time next_chores_{};
+  Time awaiting_closed_since_ = kNever;
+  bool told_of_closed_ = false;
   Time closing_since_ = kNever;
   bool told_of_wait_ = false;
 };

@@ -8,7 +8,7 @@ namespace {
 // A peer that goes on running must hear our BYE, or it will report us lost.
 constexpr Duration kLongLinger = 1s;
 // One that is closing, or never answered, has most likely left already.
-constexpr Duration kShortLinger = 20ms;
+constexpr Duration kShortLinger = 50ms;
 
 }  // namespace
 

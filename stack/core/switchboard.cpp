@@ -7,7 +7,8 @@ namespace {
 
 // Enough for one GSO batch; then the next peer has its turn.
 constexpr size_t kFramesPerTurn = 44;
-constexpr Duration kClosingProbeGap = 5ms;
+// So that even a short linger holds many tries.
+constexpr Duration kClosingProbeGap = 2ms;
 
 uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socket.port; }
 

@@ -15,8 +15,10 @@ Time FastClock::read() {
   const Duration span = anchor_.time - baseline_.time;
   if (span >= kShortestBaseline) {
     if (span < kLongestBaseline && anchor_.ticks > baseline_.ticks) {
-      tick_length_ = (static_cast<uint64_t>(span.count()) << kFractionBits) / (anchor_.ticks - baseline_.ticks);
-      trusted_ticks_ = tick_length_ == 0 ? 0 : (static_cast<uint64_t>(kTrusted.count()) << kFractionBits) / tick_length_;
+      tick_length_ =
+          (static_cast<uint64_t>(span.count()) << kFractionBits) / (anchor_.ticks - baseline_.ticks);
+      trusted_ticks_ =
+          tick_length_ == 0 ? 0 : (static_cast<uint64_t>(kTrusted.count()) << kFractionBits) / tick_length_;
     }
     baseline_ = anchor_;
   }

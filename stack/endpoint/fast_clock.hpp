@@ -7,13 +7,14 @@
 
 namespace sluice {
 
-// The monotonic clock, at a quarter of its cost on x86-64: between true readings some tens of microseconds apart,
-// it counts the processor's ticks. So a counter that drifts or jumps misleads it by no more than that.
+// The monotonic clock, at a quarter of its cost on x86-64: between true readings some tens of microseconds
+// apart, it counts the processor's ticks. So a counter that drifts or jumps misleads it by no more than that.
 class FastClock {
  public:
   Time now() {
     const uint64_t elapsed = ticks() - anchor_.ticks;
-    if (elapsed >= trusted_ticks_) [[unlikely]] return read();
+    if (elapsed >= trusted_ticks_) [[unlikely]]
+      return read();
     return latest_ = std::max(latest_, anchor_.time + Duration(elapsed * tick_length_ >> kFractionBits));
   }
 

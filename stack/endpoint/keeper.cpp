@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace sluice {
 namespace {
 
@@ -66,7 +68,8 @@ bool Keeper::sleep(Duration duration) {
   return !wake_.wait_for(guard, duration, [&] { return stopping_.load(); });
 }
 
-void Keeper::run() {
+// Nobody is there to take an exception, and going on without a keeper would hang the job.
+void Keeper::run() try {
   uint64_t seen = 0;
   int quiet_ticks = 0;
   while (sleep(alert_ ? kTick : kSlowTick)) {
@@ -77,6 +80,9 @@ void Keeper::run() {
     quiet_ticks = active ? 0 : std::min(quiet_ticks + 1, kQuietTicksToDoze);
     alert_ = quiet_ticks < kQuietTicksToDoze;
   }
+} catch (const std::exception& error) {
+  report(std::string("cannot go on: ") + error.what());
+  std::abort();
 }
 
 // One burst a hold, until the frames stop or the application is back.

@@ -7,24 +7,26 @@ namespace sluice {
 
 // Guards endpoints, and whatever their completion handlers touch, between callers and keepers.
 //
-// An atomic instruction waits for every earlier store, and those to a ring take as long as the wire. So the first
-// thread to call gets in with plain loads and stores, and a keeper pays for that with membarrier(2). Once a second
-// application thread calls, it is an ordinary mutex for good.
-// A keeper shares its core with the application, so nobody spins here, and a keeper gives way.
+// An atomic instruction waits for every earlier store, and those to a ring take as long as the wire. So the
+// first thread to call gets in with plain loads and stores, and a keeper pays for that with membarrier(2).
+// Once a second application thread calls, it is an ordinary mutex for good. A keeper shares its core with the
+// application, so nobody spins here, and a keeper gives way.
 class ProgressLock {
  public:
   void lock() {
     if (favourite_.load(std::memory_order_relaxed) == __builtin_thread_pointer()) [[likely]] {
       favourite_inside_.store(true, std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
-      if (!barred_.load(std::memory_order_acquire)) [[likely]] return;
+      if (!barred_.load(std::memory_order_acquire)) [[likely]]
+        return;
       favourite_inside_.store(false, std::memory_order_release);
     }
     lock_mutex();
   }
 
   void unlock() {
-    if (by_mutex_) [[unlikely]] return unlock_mutex();
+    if (by_mutex_) [[unlikely]]
+      return unlock_mutex();
     favourite_inside_.store(false, std::memory_order_release);
   }
 

@@ -23,9 +23,7 @@ ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* 
       buffers_(driver.transmit(0)),
       polls_by_system_call_(driver.info().polls_by_system_call) {}
 
-void ProgressLoop::read_clock() {
-  core_.set_time(now_ = clock_.now());
-}
+void ProgressLoop::read_clock() { core_.set_time(now_ = clock_.now()); }
 
 bool ProgressLoop::poll() {
   core_.end_run();

@@ -7,8 +7,8 @@
 namespace sluice {
 
 // Decides when a rank that waits gives up its core. A yield costs next to nothing on a core of its own, is
-// needed at once among other waiting ranks, and loses a whole time slice to a thread that computes. So the spin
-// before it grows while answers come during the spin, and shrinks while yields find others to run.
+// needed at once among other waiting ranks, and loses a whole time slice to a thread that computes. So the
+// spin before it grows while answers come during the spin, and shrinks while yields find others to run.
 class Waiting {
  public:
   // `moved_at` is when anything last came or went.

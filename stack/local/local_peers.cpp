@@ -9,6 +9,7 @@ namespace sluice::local {
 namespace {
 
 constexpr Duration kBetweenRounds = 20ms;
+constexpr Duration kBetweenCalls = 2ms;
 constexpr int kEntriesPerPoll = 32;
 constexpr std::string_view kEnded = "its process has ended; look for that rank's own error";
 
@@ -41,18 +42,20 @@ LocalPeers::Neighbour& LocalPeers::add_neighbour(PeerId peer) {
   by_peer_[peer].reset(new Neighbour{
       channel,
       {context_.messenger, channel, context_.counters, security::draw<uint64_t>(context_.config.random)}});
+  by_peer_[peer]->pulse_seen = core_.now();
   return *all_.emplace_back(by_peer_[peer].get());
 }
 
 bool LocalPeers::connect(Neighbour& neighbour) {
   if (neighbour.link.has_outlet()) [[likely]]
     return true;
-  if (neighbour.absent || neighbour.channel.gone) return false;
+  if (neighbour.absent || neighbour.channel.gone || core_.now() < neighbour.next_call) return false;
   try {
-    auto outlet = place_.call(core_.peers()[neighbour.channel.peer].id,
-                              {self_.id, self_.socket, neighbour.link.seal()}, ring_capacity(all_.size()));
-    neighbour.absent = !outlet;
-    neighbour.pulse_seen = core_.now();
+    auto [outlet, busy] =
+        place_.call(core_.peers()[neighbour.channel.peer].id, {self_.id, self_.socket, neighbour.link.seal()},
+                    ring_capacity(all_.size()));
+    neighbour.absent = !outlet && !busy;
+    neighbour.next_call = core_.now() + kBetweenCalls;
     if (outlet) neighbour.link.attach(std::move(*outlet));
   } catch (const Error& error) {
     lose(neighbour, error.what());
@@ -72,9 +75,9 @@ void LocalPeers::reach(message::Channel& channel) {
 }
 
 bool LocalPeers::write(Neighbour& neighbour) {
-  if (!connect(neighbour)) return false;
-  const bool moved = neighbour.link.write();
-  if (neighbour.link.has_output()) ready_.push(neighbour.channel.peer);
+  const bool moved = connect(neighbour) && neighbour.link.write();
+  if (neighbour.link.has_output() && !neighbour.absent && !neighbour.channel.gone)
+    ready_.push(neighbour.channel.peer);
   return moved;
 }
 
@@ -114,7 +117,7 @@ void LocalPeers::make_round(Time now) {
   for (Neighbour* each : all_) check(*each, now);
 }
 
-void LocalPeers::take_news() try {
+void LocalPeers::take_news() {
   shm::MeetingPlace::News news = place_.take_news();
   for (shm::Inlet& inlet : news.inlets) {
     Neighbour& caller = neighbour(core_.peers().find_or_add({inlet.caller.id, inlet.caller.socket}).value());
@@ -125,9 +128,9 @@ void LocalPeers::take_news() try {
     connect(caller);
   }
   for (const uint64_t id : news.hung_up) on_hang_up(neighbour(core_.peers().find_or_add({id}).value()));
-} catch (const Error& error) {
   // The caller gets no pulse, and reports us lost.
-  if (std::exchange(last_error_, error.what()) != error.what()) context_.config.report(last_error_);
+  if (!news.error.empty() && std::exchange(last_error_, news.error) != news.error)
+    context_.config.report(news.error);
 }
 
 void LocalPeers::on_hang_up(Neighbour& neighbour) {
@@ -146,6 +149,8 @@ void LocalPeers::check(Neighbour& neighbour, Time now) {
   message::Channel& channel = neighbour.channel;
   if (channel.gone) return;
   neighbour.link.pulse();
+  connect(neighbour);
+  if (channel.gone) return;
   if (neighbour.absent) {
     // If we never met and nothing depends on it, it may have closed without ever hearing of us. That is no
     // loss.

@@ -46,6 +46,7 @@ class LocalPeers final : public message::Carrier {
     LocalLink link;
     uint64_t pulse = 0;
     Time pulse_seen{};
+    Time next_call{};
     bool absent = false;  // nobody took our call
     bool reached_lately = false;
   };

@@ -87,8 +87,9 @@ struct Channel {
   PeerId peer;
   State state = State::kOpen;
   bool said_bye = false;
-  bool gone = false;  // nothing crosses any more
-  size_t posted = 0;  // receives that name this peer
+  bool gone = false;        // nothing crosses any more
+  uint32_t unexpected = 0;  // its messages that no receive has taken
+  size_t posted = 0;        // receives that name this peer
 
   ByteWindow outbox;  // ordered bytes that are not yet acknowledged
   ByteWindow inbox;   // ordered bytes that came early, or are only part of a record

@@ -131,6 +131,13 @@ bool Messenger::cancel(void* context) {
   return true;
 }
 
+std::optional<PeerId> Messenger::closed_but_awaited() const {
+  for (const Channel* channel : closed_) {
+    if (channel->posted > 0) return channel->peer;
+  }
+  return std::nullopt;
+}
+
 bool Messenger::waits_for(const Channel& channel) const {
   return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ ||
          !channel.outgoing.empty() || !channel.arriving.empty() || channel.awaits_peer() ||
@@ -139,6 +146,7 @@ bool Messenger::waits_for(const Channel& channel) const {
 
 void Messenger::deliver(const Receive& receive, Unexpected* message) {
   Channel& source = *channels_[message->info.peer];
+  source.unexpected--;
   if (message->payload) {
     deliver_eager(source, receive, message->info, message->payload.get());
   } else if (source.gone) {
@@ -247,6 +255,7 @@ bool Messenger::take_posted(const MessageInfo& message, Receive& match) {
   counters_.rx_messages++;
   if (!posted_.take_match(message, match)) {
     counters_.unexpected_messages++;
+    channels_[message.peer]->unexpected++;
     return false;
   }
   if (!match.shared || match.shared->ended) posted_count(match.selector.peer)--;
@@ -279,6 +288,7 @@ void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) 
 // will.
 void Messenger::on_bye(Channel& channel) {
   channel.state = State::kPeerClosed;
+  closed_.push_back(&channel);
   sender_.on_acked(channel, channel.bulk_out.end);
   sender_.fail(channel, Status::kPeerClosed);
   initiator_.fail(channel, Status::kPeerClosed);

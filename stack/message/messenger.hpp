@@ -42,8 +42,13 @@ class Messenger {
   // Requests need no credit, so a peer could send any number. Its carrier pauses it while very many messages
   // are unreceived and nothing here waits for more; whatever waits lifts the pause, so it cannot deadlock.
   bool is_flooded(const Channel& channel) const {
-    return unexpected_.size() >= kFloodMessages && !waits_for(channel);
+    return unexpected_.size() >= kFloodMessages && channel.unexpected >= kFloodShare && !waits_for(channel);
   }
+  // A probe that found nothing counts as waiting until this call.
+  void forget_probes() { probing_ = false; }
+  // A peer that has said goodbye while a receive still names it.
+  std::optional<PeerId> closed_but_awaited() const;
+
   // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too.
   void on_peer_gone(Channel& channel);
 
@@ -58,6 +63,7 @@ class Messenger {
 
  private:
   static constexpr size_t kFloodMessages = 128 * 1024;
+  static constexpr size_t kFloodShare = 256;
 
   Channel& open_channel(PeerId peer);
   bool waits_for(const Channel& channel) const;
@@ -93,6 +99,7 @@ class Messenger {
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;
   Witness* witness_ = nullptr;
+  std::vector<const Channel*> closed_;
   size_t posted_for_any_peer_ = 0;
   bool probing_ = false;  // the last probe found nothing
   bool closing_ = false;

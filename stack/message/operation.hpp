@@ -50,7 +50,7 @@ struct Ticket {
 enum class SendMode : uint8_t {
   kNormal,     // completes when the buffer is free again
   kInject,     // at most kEagerLimit; the buffer is free on return, and there is no completion
-  kArrived,    // completes when the peer's endpoint holds the message, matched or not
+  kArrived,    // completes when the peer's endpoint holds the message or has closed; without credit, as below
   kDelivered,  // completes when the peer has matched the message and holds all of it
 };
 

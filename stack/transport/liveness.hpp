@@ -9,7 +9,7 @@ namespace sluice::transport {
 struct Patience {
   Duration peer_timeout = 60s;
   Duration heartbeat = 1s;         // the pause after which an idle link is tested
-  Duration max_probe_gap = 250ms;  // where the back-off of unanswered probes ends
+  Duration max_probe_gap = 250ms;  // however long the round trip seems to be
 };
 
 // Times the probes to a peer that owes an answer, and the verdict if none comes.
@@ -19,6 +19,7 @@ class Liveness {
   static constexpr Duration kSuspectTimeout = 1s;
 
   bool is_waiting() const { return waiting_since_ != kNever; }
+  Time waiting_since() const { return waiting_since_; }
   bool is_suspect() const { return suspect_since_ != kNever; }
   // Silent for longer than loss or a busy rank would explain.
   bool is_overdue(Time now) const {
@@ -44,7 +45,7 @@ class Liveness {
   void on_progress(Time now, bool more_is_owed) { waiting_since_ = more_is_owed ? now : kNever; }
 
   Time probe_time(Duration first_gap, const Patience& patience) const {
-    const Duration longest = std::max(first_gap, is_suspect() ? kSuspectProbeGap : patience.max_probe_gap);
+    const Duration longest = std::min(patience.max_probe_gap, is_suspect() ? kSuspectProbeGap : kNever);
     return last_event_ + std::min(first_gap * (int64_t{1} << unanswered_), longest);
   }
   Time heartbeat_time(const Patience& patience) const {

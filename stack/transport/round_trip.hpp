@@ -27,7 +27,7 @@ class RoundTrip {
     host_delay_ += (std::min(sample.doubt, kMaxHostDelay) - host_delay_) / 8;
     const bool first = !known();
     least_ = std::min(least_, sample.total);
-    const Duration value = std::max(sample.network, least_);
+    const Duration value = std::min(std::max(sample.network, least_), kLongest);
     smoothed_ = first ? value : smoothed_ + (value - smoothed_) / 8;
     if (sample.total < smoothed_ / 8) smoothed_ = 8 * sample.total;
   }
@@ -36,6 +36,7 @@ class RoundTrip {
   void forget_least() { least_ = smoothed_; }
 
  private:
+  static constexpr Duration kLongest = 1s;
   static constexpr Duration kMaxHostDelay = 400us;
 
   Duration host_delay_{};

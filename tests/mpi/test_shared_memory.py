@@ -29,6 +29,13 @@ def test_three_hosts_of_two_ranks_progress_on_both_paths(rig: Rig) -> None:
         assert endpoint.counters["shm_messages"] > 0 and endpoint.counters["tx_frames"] > 0
 
 
+def test_first_contacts_wait_their_turn_under_a_low_file_limit(rig: Rig) -> None:
+    """The kernel counts descriptors on their way against the limit, unless the sender is privileged."""
+    limited = ["prlimit", "--nofile=90", "setpriv", "--bounding-set", "-sys_resource,-sys_admin"]
+    job = rig.start([*limited, *program("all_to_all")], rig.lab(1), per_host=16)
+    assert counters_of(job)["shm_messages"] >= 16 * 15
+
+
 @pytest.mark.parametrize("words", ["sizes", "background", "process fork", "matching truncation",
                                    "matching mprobe", "matching wildcards", "matching reverse"])
 def test_messages_cross_without_the_network(rig: Rig, words: str) -> None:

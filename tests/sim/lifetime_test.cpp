@@ -74,6 +74,18 @@ TEST(DeadPeer, IsNotReportedIfNothingEverDependedOnIt) {
   EXPECT_THAT(pair.a.reports, IsEmpty());
 }
 
+TEST(DeadPeer, ThatWasNeverReachedFailsALoopOfProbes) {
+  for (const Duration pause : {200us, 5000us, 3'000'000us}) {
+    Pair pair(kImpatient);
+    pair.b.stop();
+    MessageInfo found;
+    while (pair.a.core.probe({pair.a.peer(pair.b)}, found, nullptr) == Status::kNoMessage) {
+      ASSERT_LT(pair.network.now(), 2100ms + 2 * pause);
+      pair.network.run_for(pause);
+    }
+  }
+}
+
 TEST(DeadPeer, IsNotKeptAliveByReplayedFrames) {
   Pair pair(kImpatient);
   Frame last;
@@ -172,6 +184,47 @@ TEST(LivePeer, SurvivesASuspensionOfTheWholeJob) {
   pair.b.resume();
   EXPECT_TRUE(pair.transfers(100'000));
   EXPECT_THAT(pair.a.reports, IsEmpty());
+}
+
+TEST(LivePeer, IsProbedAgainAfterAVerySlowFirstAnswer) {
+  Pair pair(kImpatient);
+  pair.network.tap = [&](Host&, const Frame& frame) {
+    if (header_of(frame).type == wire::FrameType::kWelcome) pair.b.stop();
+    return header_of(frame).number == 0 || pair.network.now() > 1600ms;
+  };
+  pair.a.send(pair.b, {});
+  pair.network.run_for(1500ms);
+  pair.b.resume();
+  pair.network.run_for(5s);
+  EXPECT_EQ(pair.b.counters.rx_messages, 1);
+  EXPECT_THAT(pair.a.reports, IsEmpty());
+}
+
+TEST(Closing, IsCleanUnderHeavyLossWithSlowHostsOrALongPath) {
+  for (uint64_t seed = 1; seed <= 600; seed++) {
+    Pair pair({}, seed);
+    pair.network.wire = {.delay = seed % 2 == 0 ? 6ms : 3us, .loss = 0.3};
+    if (seed % 2 == 1) pair.a.poll_gap = 10ms;
+    pair.a.send(pair.b, {});
+    pair.a.close();
+    pair.b.post(Receive{});
+    pair.b.after_poll = [&] { pair.b.received.empty() ? void() : pair.b.close(); };
+    ASSERT_TRUE(pair.network.run_until([&] { return !pair.a.is_running() && !pair.b.is_running(); }, 5s))
+        << seed;
+    ASSERT_EQ(pair.a.reports.size() + pair.b.reports.size(), 0) << seed;
+  }
+}
+
+TEST(Closing, SaysGoodbyeToAPeerInTheMiddleOfItsHandshake) {
+  Pair pair(kImpatient);
+  pair.a.receive(pair.b, {});
+  pair.a.stop();
+  pair.network.run_for(100us);
+  pair.b.close();
+  pair.network.run_for(200ms);
+  pair.a.resume();
+  pair.network.run_for(5s);
+  EXPECT_THAT(pair.a.reports, testing::ElementsAre(testing::HasSubstr("10.0.0.2:7000, which has closed")));
 }
 
 // Each frame of a whole life, from HELLO to the last ack, is lost in turn, alone and with those after it.

@@ -91,6 +91,9 @@ TEST(Scale, AFloodOfRequestsIsPausedUntilSomethingWaitsBehindIt) {
   constexpr uint64_t kCount = 400'000;
   Pair pair;
   pair.connect();
+  MessageInfo found;
+  pair.b.core.probe({}, found, nullptr);
+  pair.network.run_for(200ms);
   const auto payload = pattern(1024);
   for (uint64_t tag = 0; tag < kCount; tag++) pair.a.send(pair.b, payload, tag);
   pair.network.run_for(100s);

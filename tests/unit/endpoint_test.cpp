@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/key_file.hpp"
 #include "tests/unit/rank.hpp"
 
@@ -80,6 +81,48 @@ TEST(Keeper, TakesTurnsWithThreadsThatComeAndGo) {
   second.join();
   ASSERT_TRUE(becomes(a.done, 2 * kMessages) && becomes(b.done, 2 * kMessages));
   EXPECT_TRUE(buffers == std::vector(2 * kMessages, payload));
+}
+
+TEST(KeepersLock, ExcludesTheFavouriteAKeeperAndALaterThread) {
+  constexpr int kTurns = 2'000'000;
+  ProgressLock lock;
+  volatile int count = 0;
+  std::atomic<int> by_keeper = 0;
+  std::atomic<bool> stop = false;
+  const auto call = [&] {
+    for (int i = 0; i < kTurns; i++) {
+      const std::lock_guard hold(lock);
+      count = count + 1;
+    }
+  };
+  std::thread keeper([&] {
+    while (!stop) {
+      if (const std::unique_lock hold(lock, std::try_to_lock); hold) {
+        count = count + 1;
+        by_keeper++;
+      }
+      std::this_thread::sleep_for(1us);
+    }
+  });
+  call();
+  std::thread later(call);
+  call();
+  later.join();
+  stop = true;
+  keeper.join();
+  EXPECT_EQ(int{count}, 3 * kTurns + by_keeper);
+}
+
+TEST(FastClock, NeverGoesBackAndStaysNearTheTrueClock) {
+  const auto truth = [] { return std::chrono::steady_clock::now().time_since_epoch(); };
+  FastClock clock;
+  Time last{};
+  for (const Time end = truth() + 100ms; last < end;) {
+    const Time before = truth();
+    const Time now = clock.now();
+    ASSERT_TRUE(now >= last && now > before - 100us && now < truth() + 100us);
+    last = now;
+  }
 }
 
 TEST(Keeper, LeavesSignalsToTheApplication) {
