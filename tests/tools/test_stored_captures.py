@@ -25,7 +25,7 @@ def frames_with(kind: str) -> list[int]:
             if line["verdict"] == "ok" and any(part["type"] == kind for part in line.get("sluice", []))]
 
 
-@pytest.mark.parametrize("capture", CAPTURES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("capture", CAPTURES, ids=[path.stem for path in CAPTURES])
 def test_a_stored_capture_gives_its_listing(capture: Path) -> None:
     keys = capture.with_suffix(".keys")
     assert replay(capture, "--keylog", keys) == capture.with_suffix(".txt").read_text()
@@ -38,6 +38,15 @@ def test_the_stored_listing_is_what_the_program_sent(name: str) -> None:
     assert delivered((STORED / f"{name}.txt").read_text()) == ASSORTED
 
 
+def test_one_sided_operations_and_untagged_messages_are_listed() -> None:
+    listing = (STORED / "v1-one-sided.txt").read_text()
+    for start, content in [("write key=0x7 address=0x1000", b"w" * 2000), ("reply", b"w" * 100),
+                           ("atomic key=0x7 address=0x1800", struct.pack("<Q", 1)),
+                           ("eager untagged", b"u" * 10), ("rendezvous untagged", b"u" * 17000)]:
+        assert f" {start} size={len(content)} sha256={sent(0, 0, content).digest}\n" in listing
+    assert " refusal\n" in listing and " unmatched tag=0x9 size=17000" in listing
+
+
 def test_every_tunnel_gives_the_same_listing() -> None:
     # Some tunnels carry only IP, and take its type from the frame.
     frames = [frame for frame in frames_of(FAULTY) if frame[12:15] == b"\x08\0\x45"]
@@ -48,8 +57,8 @@ def test_every_tunnel_gives_the_same_listing() -> None:
 
 
 def test_without_the_right_keys_it_says_that_tags_were_not_checked() -> None:
-    for keys, cause in [((), "--keylog"), (("--keylog", STORED / "v1-udp-encrypted.keys"), "key log lacks")]:
-        listing = replay(FAULTY, *keys)
+    others = STORED / "v1-udp-encrypted.keys"
+    for listing, cause in [(replay(FAULTY), "--keylog"), (replay(FAULTY, "--keylog", others), "log lacks")]:
         assert not delivered(listing) and "drop_crc=" in listing
         assert "tags not checked and nothing delivered" in listing and cause in listing
 
