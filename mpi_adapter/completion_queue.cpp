@@ -55,10 +55,11 @@ size_t entry_size_of(fi_cq_format format) {
 
 }  // namespace
 
-CompletionQueue::CompletionQueue(Domain& domain, size_t entry_size, void* context)
-    : fid_cq{.fid = {FI_CLASS_CQ, context, &close_only<CompletionQueue>}, .ops = &operations},
+CompletionQueue::CompletionQueue(Domain& domain, size_t entry_size, fi_wait_obj wait_object, void* context)
+    : fid_cq{.fid = {FI_CLASS_CQ, context, &queue_operations<CompletionQueue>}, .ops = &operations},
       domain_(domain),
-      entry_size_(entry_size) {}
+      entry_size_(entry_size),
+      doorbell_(wait_object) {}
 
 ssize_t CompletionQueue::read(std::byte* results, size_t count, fi_addr_t* sources) {
   // Open MPI reads until there is nothing. A poll now would only keep it from the result it just got.
@@ -80,6 +81,24 @@ ssize_t CompletionQueue::wait_and_read(std::byte* results, size_t count, fi_addr
     return taken == -FI_EAGAIN && signalled_.exchange(false) ? -FI_EINTR : taken;
   });
   return result == -FI_EINTR ? -FI_EAGAIN : result;
+}
+
+void CompletionQueue::signal() {
+  signalled_ = true;
+  doorbell_.ring();
+}
+
+bool CompletionQueue::prepare_to_sleep() {
+  const std::lock_guard hold(domain_.lock());
+  doorbell_.silence();
+  endpoints_.poll();
+  sleeping_ = !signalled_.exchange(false) && empty();
+  return sleeping_;
+}
+
+void CompletionQueue::wake() {
+  sleeping_ = false;
+  doorbell_.ring();
 }
 
 ssize_t CompletionQueue::take(std::byte* results, size_t count, fi_addr_t* sources) {
@@ -128,9 +147,10 @@ void CompletionQueue::grow() {
 int open_completion_queue(fid_domain* domain, fi_cq_attr* attributes, fid_cq** result, void* context) {
   if (attributes->format == FI_CQ_FORMAT_UNSPEC) attributes->format = FI_CQ_FORMAT_CONTEXT;
   const size_t entry_size = entry_size_of(attributes->format);
-  if (entry_size == 0 || !can_wait_by(attributes->wait_obj)) return -FI_ENOSYS;
+  const fi_wait_obj wait_object = attributes->wait_obj;
+  if (entry_size == 0 || (!can_wait_by(wait_object) && wait_object != FI_WAIT_FD)) return -FI_ENOSYS;
   return guarded([&] {
-    *result = new CompletionQueue(static_cast<Domain&>(*domain), entry_size, context);
+    *result = new CompletionQueue(static_cast<Domain&>(*domain), entry_size, wait_object, context);
     return 0;
   });
 }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "mpi_adapter/domain.hpp"
+#include "mpi_adapter/doorbell.hpp"
 #include "mpi_adapter/progress.hpp"
 
 namespace sluice::ofi {
@@ -20,9 +21,10 @@ class CompletionQueue : public fid_cq, public Closable {
     fi_addr_t source = FI_ADDR_NOTAVAIL;
   };
 
-  CompletionQueue(Domain& domain, size_t entry_size, void* context);
+  CompletionQueue(Domain& domain, size_t entry_size, fi_wait_obj wait_object, void* context);
 
   Domain& domain() const { return domain_; }
+  const Doorbell& doorbell() const { return doorbell_; }
 
   // Hold the domain's lock for these two.
   DrivenEndpoints& endpoints() { return endpoints_; }
@@ -32,13 +34,18 @@ class CompletionQueue : public fid_cq, public Closable {
     }
     ring_[tail_++ & mask_] = entry;
     just_emptied_.store(false, std::memory_order_relaxed);
+    if (sleeping_) [[unlikely]] {
+      wake();
+    }
   }
 
   // `sources` may be null.
   ssize_t read(std::byte* results, size_t count, fi_addr_t* sources);
   ssize_t wait_and_read(std::byte* results, size_t count, fi_addr_t* sources, int timeout_ms);
   // Ends a wait, or else the next one.
-  void signal() { signalled_ = true; }
+  void signal();
+  // False if there is something to read. Otherwise the next entry rings the doorbell: a keeper pushes it.
+  bool prepare_to_sleep();
   ssize_t read_error(fi_cq_err_entry& result);
 
  private:
@@ -47,6 +54,7 @@ class CompletionQueue : public fid_cq, public Closable {
   bool empty() const { return head_ == tail_; }
   const Entry& front() const { return ring_[head_ & mask_]; }
   void grow();
+  void wake();
   ssize_t take(std::byte* results, size_t count, fi_addr_t* sources);
 
   Domain& domain_;
@@ -58,6 +66,8 @@ class CompletionQueue : public fid_cq, public Closable {
   size_t tail_ = 0;
   std::atomic<bool> just_emptied_ = false;
   std::atomic<bool> signalled_ = false;
+  bool sleeping_ = false;
+  Doorbell doorbell_;
   DrivenEndpoints endpoints_;
 };
 

@@ -9,15 +9,21 @@ namespace sluice::ofi {
 class Counter : public fid_cntr, public Closable {
  public:
   using Handle = fid_cntr;
+  struct Values {
+    uint64_t successes = 0;
+    uint64_t errors = 0;
+    bool operator==(const Values&) const = default;
+  };
+
   Counter(Domain& domain, void* context);
 
   Domain& domain() const { return domain_; }
 
   // Hold the domain's lock for these two.
   DrivenEndpoints& endpoints() { return endpoints_; }
-  void count(Status status) { ++(status == Status::kOk ? successes_ : errors_); }
+  void count(Status status) { ++(status == Status::kOk ? values_.successes : values_.errors); }
 
-  uint64_t read();
+  Values read();
   uint64_t read_errors();
   int add(uint64_t successes, uint64_t errors);
   int set(uint64_t successes);
@@ -28,8 +34,7 @@ class Counter : public fid_cntr, public Closable {
   Domain& domain_;
   Use domain_use_{domain_};
   DrivenEndpoints endpoints_;
-  uint64_t successes_ = 0;
-  uint64_t errors_ = 0;
+  Values values_;
   uint64_t errors_read_ = 0;
 };
 

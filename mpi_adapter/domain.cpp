@@ -8,6 +8,7 @@
 #include "mpi_adapter/endpoint.hpp"
 #include "mpi_adapter/event_queue.hpp"
 #include "mpi_adapter/memory_region.hpp"
+#include "mpi_adapter/poll_set.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -19,10 +20,24 @@ int open_domain(fid_fabric* fabric, fi_info* /*info*/, fid_domain** result, void
   });
 }
 
+// 0 if the caller may now sleep on the descriptors of these queues.
+int try_wait(fid_fabric* /*fabric*/, fid** queues, int count) {
+  return guarded([&] {
+    for (fid* id : std::span(queues, static_cast<size_t>(count))) {
+      if (id->fclass != FI_CLASS_CQ && id->fclass != FI_CLASS_EQ) return -FI_ENOSYS;
+      const bool quiet = id->fclass == FI_CLASS_CQ ? object_of<CompletionQueue>(id).prepare_to_sleep()
+                                                   : object_of<EventQueue>(id).empty();
+      if (!quiet) return -FI_EAGAIN;
+    }
+    return 0;
+  });
+}
+
 constinit fi_ops_fabric fabric_operations = [] {
   auto table = unsupported_table<fi_ops_fabric>();
   table.domain = open_domain;
   table.eq_open = open_event_queue;
+  table.trywait = try_wait;
   return table;
 }();
 
@@ -32,6 +47,7 @@ constinit fi_ops_domain domain_operations = [] {
   table.cq_open = open_completion_queue;
   table.endpoint = open_endpoint;
   table.cntr_open = open_counter;
+  table.poll_open = open_poll_set;
   table.query_atomic = query_atomic;
   return table;
 }();

@@ -1,38 +1,12 @@
 #include "mpi_adapter/event_queue.hpp"
 
-#include <deque>
-
-#include "mpi_adapter/domain.hpp"
 #include "mpi_adapter/progress.hpp"
 
 namespace sluice::ofi {
 namespace {
 
-struct EventQueue : fid_eq, Closable {
-  using Handle = fid_eq;
-  struct Event {
-    uint32_t type = 0;
-    std::vector<std::byte> bytes;
-  };
-
-  EventQueue(Fabric& fabric, void* context);
-
-  Use fabric_use;
-  std::mutex mutex;
-  std::deque<Event> events;
-};
-
 ssize_t read_event(fid_eq* handle, uint32_t* type, void* buffer, size_t size, uint64_t flags) {
-  auto& queue = static_cast<EventQueue&>(*handle);
-  const std::lock_guard hold(queue.mutex);
-  if (queue.events.empty()) return -FI_EAGAIN;
-  const EventQueue::Event& event = queue.events.front();
-  const size_t length = event.bytes.size();
-  if (length > size) return -FI_ETOOSMALL;
-  *type = event.type;
-  copy_bytes(static_cast<std::byte*>(buffer), event.bytes);
-  if ((flags & FI_PEEK) == 0) queue.events.pop_front();
-  return static_cast<ssize_t>(length);
+  return static_cast<EventQueue*>(handle)->read(*type, {static_cast<std::byte*>(buffer), size}, flags);
 }
 
 ssize_t await_event(fid_eq* handle, uint32_t* type, void* buffer, size_t size, int timeout, uint64_t flags) {
@@ -41,10 +15,7 @@ ssize_t await_event(fid_eq* handle, uint32_t* type, void* buffer, size_t size, i
 
 ssize_t write_event(fid_eq* handle, uint32_t type, const void* buffer, size_t size, uint64_t /*flags*/) {
   return guarded([&] {
-    auto& queue = static_cast<EventQueue&>(*handle);
-    const auto* bytes = static_cast<const std::byte*>(buffer);
-    const std::lock_guard hold(queue.mutex);
-    queue.events.push_back({type, {bytes, bytes + size}});
+    static_cast<EventQueue*>(handle)->write(type, {static_cast<const std::byte*>(buffer), size});
     return static_cast<ssize_t>(size);
   });
 }
@@ -57,16 +28,41 @@ constinit fi_ops_eq operations{
     .sread = await_event,
     .strerror = error_to_text<fid_eq>};
 
-EventQueue::EventQueue(Fabric& fabric, void* context)
-    : fid_eq{.fid = {FI_CLASS_EQ, context, &close_only<EventQueue>}, .ops = &operations},
-      fabric_use(fabric) {}
-
 }  // namespace
 
+EventQueue::EventQueue(Fabric& fabric, fi_wait_obj wait_object, void* context)
+    : fid_eq{.fid = {FI_CLASS_EQ, context, &queue_operations<EventQueue>}, .ops = &operations},
+      fabric_use_(fabric),
+      doorbell_(wait_object) {}
+
+bool EventQueue::empty() {
+  const std::lock_guard hold(mutex_);
+  return events_.empty();
+}
+
+ssize_t EventQueue::read(uint32_t& type, MutableBytes buffer, uint64_t flags) {
+  const std::lock_guard hold(mutex_);
+  if (events_.empty()) return -FI_EAGAIN;
+  const Event& event = events_.front();
+  const size_t size = event.bytes.size();
+  if (size > buffer.size()) return -FI_ETOOSMALL;
+  type = event.type;
+  copy_bytes(buffer.data(), event.bytes);
+  if ((flags & FI_PEEK) == 0) events_.pop_front();
+  if (events_.empty()) doorbell_.silence();
+  return static_cast<ssize_t>(size);
+}
+
+void EventQueue::write(uint32_t type, Bytes bytes) {
+  const std::lock_guard hold(mutex_);
+  events_.push_back({type, {bytes.begin(), bytes.end()}});
+  doorbell_.ring();
+}
+
 int open_event_queue(fid_fabric* fabric, fi_eq_attr* attributes, fid_eq** result, void* context) {
-  if (!can_wait_by(attributes->wait_obj)) return -FI_ENOSYS;
+  if (!can_wait_by(attributes->wait_obj) && attributes->wait_obj != FI_WAIT_FD) return -FI_ENOSYS;
   return guarded([&] {
-    *result = new EventQueue(static_cast<Fabric&>(*fabric), context);
+    *result = new EventQueue(static_cast<Fabric&>(*fabric), attributes->wait_obj, context);
     return 0;
   });
 }

@@ -1,10 +1,39 @@
 #pragma once
 
-#include <rdma/fi_eq.h>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "mpi_adapter/domain.hpp"
+#include "mpi_adapter/doorbell.hpp"
 
 namespace sluice::ofi {
 
-// No call of Sluice's ends later, so an event queue holds only what the application writes to it.
+// No control call of Sluice's ends later, so this holds only what the application writes to it.
+class EventQueue : public fid_eq, public Closable {
+ public:
+  using Handle = fid_eq;
+  EventQueue(Fabric& fabric, fi_wait_obj wait_object, void* context);
+
+  // It rings for as long as there are events.
+  const Doorbell& doorbell() const { return doorbell_; }
+
+  bool empty();
+  ssize_t read(uint32_t& type, MutableBytes buffer, uint64_t flags);
+  void write(uint32_t type, Bytes bytes);
+
+ private:
+  struct Event {
+    uint32_t type = 0;
+    std::vector<std::byte> bytes;
+  };
+
+  Use fabric_use_;
+  Doorbell doorbell_;
+  std::mutex mutex_;
+  std::deque<Event> events_;
+};
+
 int open_event_queue(fid_fabric* fabric, fi_eq_attr* attributes, fid_eq** result, void* context);
 
 }  // namespace sluice::ofi

@@ -37,7 +37,7 @@ class DrivenEndpoints {
   std::vector<sluice::Endpoint*> endpoints_;
 };
 
-// A bypass device raises no event to sleep on, so there is no descriptor or condition to hand out.
+// The ways to wait that need nothing but retry_for().
 inline bool can_wait_by(fi_wait_obj object) {
   return object == FI_WAIT_NONE || object == FI_WAIT_UNSPEC || object == FI_WAIT_YIELD;
 }

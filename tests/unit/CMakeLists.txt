@@ -1,5 +1,6 @@
 sluice_test(settings_test SOURCES settings_test.cpp LINKS sluice_endpoint)
-sluice_test(provider_test SOURCES provider_test.cpp LINKS PkgConfig::LIBFABRIC Threads::Threads)
+sluice_test(provider_test SOURCES provider_message_test.cpp provider_one_sided_test.cpp provider_test.cpp
+  LINKS PkgConfig::LIBFABRIC Threads::Threads)
 target_compile_definitions(provider_test PRIVATE SLUICE_PROVIDER_FOLDER="$<TARGET_FILE_DIR:sluice-fi>")
 add_dependencies(provider_test sluice-fi)
 sluice_test(net_test SOURCES net_test.cpp LINKS sluice_net)

@@ -1,107 +1,16 @@
-// The built provider, loaded by the real libfabric, on loopback.
+// The provider's tagged messages, addresses and life cycle.
 
-#include <gmock/gmock.h>
-#include <rdma/fi_cm.h>
-#include <rdma/fi_endpoint.h>
-#include <rdma/fi_tagged.h>
 #include <sys/wait.h>
 
-#include <array>
-#include <chrono>
 #include <numeric>
 #include <thread>
 
+#include "tests/unit/provider_rig.hpp"
+
+namespace sluice::provider_test {
 namespace {
 
-using namespace std::chrono_literals;
 using testing::HasSubstr;
-using Info = std::unique_ptr<fi_info, void (*)(fi_info*)>;
-using Name = std::array<char, FI_NAME_MAX>;
-
-Info make_hints() {
-  setenv("FI_PROVIDER_PATH", SLUICE_PROVIDER_FOLDER, 1);
-  setenv("FI_PROVIDER", "sluice", 1);
-  setenv("FI_SLUICE_DRIVER", "udp:lo", 0);
-  Info hints(fi_allocinfo(), fi_freeinfo);
-  hints->caps = FI_TAGGED | FI_DIRECTED_RECV | FI_LOCAL_COMM | FI_REMOTE_COMM;
-  hints->ep_attr->type = FI_EP_RDM;
-  hints->tx_attr->op_flags = hints->rx_attr->op_flags = FI_COMPLETION;
-  return hints;
-}
-
-Info query(const Info& hints) {
-  fi_info* found = nullptr;
-  fi_getinfo(FI_VERSION(1, 5), nullptr, nullptr, 0, hints.get(), &found);
-  return {found, fi_freeinfo};
-}
-
-void must(ssize_t result) {
-  if (result < 0) throw std::runtime_error(fi_strerror(static_cast<int>(-result)));
-}
-
-// Sets a variable for one test.
-struct Variable {
-  Variable(const char* variable, const char* value) : name(variable) { setenv(name, value, 1); }
-  ~Variable() { unsetenv(name); }
-  const char* name;
-};
-
-// All that one rank opens, set up as Open MPI does it.
-struct Rank {
-  Rank() {
-    fi_av_attr av_attributes{.type = FI_AV_MAP};
-    fi_cq_attr cq_attributes{.size = 100, .format = FI_CQ_FORMAT_TAGGED};
-    if (!info) throw std::runtime_error("libfabric did not find the provider");
-    must(fi_fabric(info->fabric_attr, &fabric, nullptr));
-    must(fi_domain(fabric, info.get(), &domain, nullptr));
-    must(fi_endpoint(domain, info.get(), &ep, nullptr));
-    must(fi_av_open(domain, &av_attributes, &av, nullptr));
-    must(fi_cq_open(domain, &cq_attributes, &cq, nullptr));
-    must(fi_ep_bind(ep, &av->fid, 0));
-    must(fi_ep_bind(ep, &cq->fid, FI_TRANSMIT | FI_RECV | FI_SELECTIVE_COMPLETION));
-    must(fi_enable(ep));
-    size_t size = name.size();
-    must(fi_getname(&ep->fid, name.data(), &size));
-  }
-  ~Rank() {
-    for (fid* object : {&ep->fid, &av->fid, &cq->fid, &domain->fid, &fabric->fid})
-      EXPECT_EQ(fi_close(object), 0);
-  }
-
-  fi_addr_t insert(const Name& peer) const {
-    fi_addr_t index = 0;
-    fi_av_insert(av, peer.data(), 1, &index, 0, nullptr);
-    return index;
-  }
-
-  // The next result of either kind; FI_ETIMEDOUT if none comes.
-  fi_cq_err_entry next(std::chrono::milliseconds patience = 10s) const {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
-    fi_cq_err_entry entry{};
-    while (std::chrono::steady_clock::now() < deadline) {
-      const ssize_t result = fi_cq_read(cq, &entry, 1);
-      if (result == 1 || (result == -FI_EAVAIL && fi_cq_readerr(cq, &entry, 0) == 1)) return entry;
-      if (result != -FI_EAGAIN) throw std::runtime_error("an empty queue must answer -FI_EAGAIN");
-    }
-    return {.err = FI_ETIMEDOUT};
-  }
-
-  fi_cq_err_entry peek_until_found(uint64_t tag, void* context, uint64_t flags) const {
-    const fi_msg_tagged message{.addr = FI_ADDR_UNSPEC, .tag = tag, .context = context};
-    for (;;) {
-      must(fi_trecvmsg(ep, &message, FI_PEEK | FI_COMPLETION | flags));
-      if (const auto entry = next(); entry.err != FI_ENOMSG) return entry;
-    }
-  }
-
-  Info info = query(make_hints());
-  fid_fabric* fabric = nullptr;
-  fid_domain* domain = nullptr;
-  fid_ep* ep = nullptr;
-  fid_av* av = nullptr;
-  fid_cq* cq = nullptr;
-  Name name{};
-};
 
 TEST(ProviderInfo, OffersWhatOpenMpiNeeds) {
   const Info hints = make_hints();
@@ -116,8 +25,11 @@ TEST(ProviderInfo, OffersWhatOpenMpiNeeds) {
 }
 
 TEST(ProviderInfo, DeclinesWhatItCannotDo) {
-  const std::array<void (*)(fi_info&), 5> demands{
-      [](fi_info& hints) { hints.caps |= FI_HMEM; }, [](fi_info& hints) { hints.ep_attr->type = FI_EP_MSG; },
+  const std::array<void (*)(fi_info&), 7> demands{
+      [](fi_info& hints) { hints.caps |= FI_HMEM; },
+      [](fi_info& hints) { hints.ep_attr->type = FI_EP_MSG; },
+      [](fi_info& hints) { hints.caps |= FI_RMA_EVENT; },
+      [](fi_info& hints) { hints.tx_attr->msg_order = FI_ORDER_SAW; },
       [](fi_info& hints) { hints.addr_format = FI_ADDR_STR; },
       [](fi_info& hints) { hints.tx_attr->inject_size = 1 << 20; },
       [](fi_info& hints) { hints.domain_attr->cq_data_size = 9; }};
@@ -126,6 +38,31 @@ TEST(ProviderInfo, DeclinesWhatItCannotDo) {
     demand(*hints);
     EXPECT_FALSE(query(hints));
   }
+}
+
+TEST(ProviderInfo, OffersOneSidedOperationsOnlyWithItsOwnKeys) {
+  const Info hints = full_hints();
+  EXPECT_EQ(query(hints)->domain_attr->mr_mode, hints->domain_attr->mr_mode);
+  hints->domain_attr->mr_mode &= ~FI_MR_PROV_KEY;
+  EXPECT_FALSE(query(hints));
+  hints->caps = 0;
+  const Info info = query(hints);
+  EXPECT_EQ(info->caps & (FI_MSG | FI_TAGGED | FI_RMA | FI_ATOMIC), FI_MSG | FI_TAGGED);
+  EXPECT_EQ(info->domain_attr->mr_mode, 0);
+}
+
+// It asks with no hints, and then for all that it was told.
+TEST(ProviderInfo, OffersWhatMpichNeeds) {
+  const Info hints = make_hints();
+  const Info all = query({nullptr, fi_freeinfo});
+  hints->caps = all->caps;
+  hints->domain_attr->mr_mode = all->domain_attr->mr_mode;
+  hints->tx_attr->op_flags |= FI_DELIVERY_COMPLETE;
+  hints->tx_attr->msg_order =
+      FI_ORDER_SAS | FI_ORDER_ATOMIC_RAR | FI_ORDER_ATOMIC_RAW | FI_ORDER_ATOMIC_WAR | FI_ORDER_ATOMIC_WAW;
+  constexpr uint64_t kNeeded = FI_MSG | FI_MULTI_RECV | FI_TAGGED | FI_DIRECTED_RECV | FI_RMA | FI_ATOMIC;
+  ASSERT_TRUE(query(hints));
+  EXPECT_EQ(query(hints)->caps & kNeeded, kNeeded);
 }
 
 class Provider : public testing::Test {
@@ -330,3 +267,4 @@ TEST(ProviderDeathTest, AProcessMayExitWithoutClosing) {
 }
 
 }  // namespace
+}  // namespace sluice::provider_test
