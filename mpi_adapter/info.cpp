@@ -3,11 +3,13 @@
 #include <rdma/fi_errno.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 
 #include "mpi_adapter/memory_region.hpp"
 #include "stack/message/operation.hpp"
+#include "stack/wire/address.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -64,6 +66,14 @@ bool satisfies(const fi_domain_attr& hint) {
 
 bool satisfies(const fi_fabric_attr& hint) { return names_us(hint.name); }
 
+// An endpoint's address is made when it opens. Until then all zeros stand for it, as 0.0.0.0:0 does for a
+// socket.
+bool takes_any_source(const fi_info& hints) {
+  constexpr wire::AddressBytes kAny{};
+  return hints.src_addr == nullptr ||
+         (hints.src_addrlen == kAny.size() && std::memcmp(hints.src_addr, kAny.data(), kAny.size()) == 0);
+}
+
 bool accepts_memory_mode(const fi_info& hints) {
   return hints.domain_attr != nullptr && (hints.domain_attr->mr_mode & kMemoryMode) == kMemoryMode;
 }
@@ -71,13 +81,15 @@ bool accepts_memory_mode(const fi_info& hints) {
 bool satisfies(const fi_info& hints) {
   if ((hints.caps & kOneSided) != 0 && !accepts_memory_mode(hints)) return false;
   const auto part = [](const auto* hint) { return hint == nullptr || satisfies(*hint); };
-  return within(hints.caps, kCaps) && hints.addr_format == FI_FORMAT_UNSPEC && hints.src_addr == nullptr &&
+  return within(hints.caps, kCaps) && hints.addr_format == FI_FORMAT_UNSPEC && takes_any_source(hints) &&
          hints.dest_addr == nullptr && part(hints.tx_attr) && part(hints.rx_attr) && part(hints.ep_attr) &&
          part(hints.domain_attr) && part(hints.fabric_attr);
 }
 
 void describe_endpoint(fi_info& info) {
   info.caps = kCaps;
+  info.src_addr = std::calloc(1, wire::kAddressSize);
+  info.src_addrlen = wire::kAddressSize;
   *info.tx_attr = {.caps = kSendCaps,
                    .msg_order = kOrder,
                    .inject_size = kEagerLimit,
@@ -143,6 +155,9 @@ void echo_choices(const fi_info& hints, fi_info& info) {
   }
   if (const fi_domain_attr* hint = hints.domain_attr) {
     if (hint->threading != FI_THREAD_UNSPEC) info.domain_attr->threading = hint->threading;
+    if (hint->control_progress != FI_PROGRESS_UNSPEC)
+      info.domain_attr->control_progress = hint->control_progress;
+    if (hint->data_progress != FI_PROGRESS_UNSPEC) info.domain_attr->data_progress = hint->data_progress;
     info.domain_attr->av_type = hint->av_type;
   }
 }
@@ -160,7 +175,7 @@ int get_info(uint32_t /*version*/, const char* node, const char* service, uint64
   if (info == nullptr) return -FI_ENOMEM;
   describe_endpoint(*info);
   describe_domain(*info);
-  if (info->domain_attr->name == nullptr || info->fabric_attr->name == nullptr) {
+  if (info->src_addr == nullptr || info->domain_attr->name == nullptr || info->fabric_attr->name == nullptr) {
     fi_freeinfo(info);
     return -FI_ENOMEM;
   }

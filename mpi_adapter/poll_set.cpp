@@ -31,7 +31,7 @@ struct PollSet : fid_poll, Closable {
 
   Use domain_use;
   std::mutex mutex;
-  std::map<fid*, Member> members;
+  std::map<fid_t, Member> members;
 };
 
 int poll_members(fid_poll* handle, void** contexts, int room) {

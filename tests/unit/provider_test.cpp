@@ -21,7 +21,15 @@ TEST(ProviderInfo, OffersWhatOpenMpiNeeds) {
   EXPECT_EQ(info->domain_attr->threading, FI_THREAD_DOMAIN);
   EXPECT_EQ(info->ep_attr->mem_tag_format >> 63, 1);
   EXPECT_GT(info->ep_attr->max_msg_size, uint64_t{1} << 40);
-  EXPECT_EQ(info->src_addr, nullptr);
+  EXPECT_EQ(*static_cast<const Name*>(info->src_addr), Name{}) << "no secret before an endpoint opens";
+}
+
+TEST(ProviderInfo, TakesItsOwnAnswerAsHints) {
+  const Info hints = full_hints();
+  hints->domain_attr->data_progress = FI_PROGRESS_MANUAL;
+  const Info info = query(query(hints));
+  ASSERT_TRUE(info);
+  EXPECT_EQ(info->domain_attr->data_progress, FI_PROGRESS_MANUAL);
 }
 
 TEST(ProviderInfo, DeclinesWhatItCannotDo) {
