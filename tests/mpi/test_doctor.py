@@ -8,13 +8,14 @@ import pytest
 
 from tests.lab.hosts import Host, Lab
 from tests.lab.jobs import SLUICE, Job, mpirun
+from tests.lab.nic import Daemon
 from tests.mpi.rig import Rig, program
 
-DOCTOR = [SLUICE, "doctor"]
+DOCTOR = [str(SLUICE), "doctor"]
 
 
 def examine(host: Host, *options: str, before: tuple[str, ...] = ()) -> tuple[int, str]:
-    result = subprocess.run([*host.prefix, *before, *map(str, DOCTOR), *options], capture_output=True,
+    result = subprocess.run([*host.prefix, *before, *DOCTOR, *options], capture_output=True,
                             text=True, timeout=60)
     return result.returncode, result.stdout + result.stderr
 
@@ -134,3 +135,11 @@ def test_ranks_of_one_host_get_one_check_of_it(lab: Lab, tmp_path: Path) -> None
         report = job.succeed()
     assert "all ranks are on this host" in report
     assert report.count("provider:") == 1
+
+
+def test_pairs_through_the_daemon(rig: Rig, lab: Lab) -> None:
+    with Daemon(lab.hosts[0], "xdp:eth1", (), rig.folder) as daemon:
+        daemon.await_output("serving")
+        job = rig.start(DOCTOR, lab, driver="nic", wrap={1: ["env", "FI_SLUICE_DRIVER=udp:eth1"]})
+        assert "1 of 1 pair passed" in job.succeed()
+        assert has(examine(lab.hosts[0])[1], r"^ok +nic: +nic \(xdp:eth1\) at 198.19.0.1")
