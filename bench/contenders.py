@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tests.lab.hosts import Lab, run
-from tests.lab.jobs import BUILD, Command, Job, SluiceJob, mpirun, read_stats
+from tests.lab.jobs import BUILD, Command, Job, SluiceJob, mpirun, read_stats, totals
 
 Figures = dict[str, float]
 
@@ -42,6 +42,21 @@ def sluice(program: Command, lab: Lab | None = None, between_hosts: str = "udp:e
         with SluiceJob(["--driver", driver], launcher, Path(folder), lab) as job:
             counters = job.carried(*[driver] * (len(lab.hosts) if lab else 2))
             return figures_in(job) | {"resent": counters["retransmits"] / sending_frames(job)}
+
+
+def on_one_host(program: Command, over_sluice: bool) -> Figures:
+    """Two ranks through shared memory: Sluice's, or Open MPI's own."""
+    options = ["--bind-to", "hwthread"]
+    with tempfile.TemporaryDirectory() as folder:
+        if not over_sluice:
+            options += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
+            with Job(mpirun(program, options=options), Path(folder)) as job:
+                return figures_in(job)
+        with SluiceJob(["--driver", "udp:lo"], mpirun(program, options=options), Path(folder)) as ours:
+            figures = figures_in(ours)
+            if not totals(read_stats(ours.stats)).get("shm_messages"):
+                raise ours.error("Sluice's shared memory carried nothing")
+            return figures
 
 
 def sending_frames(job: SluiceJob) -> int:

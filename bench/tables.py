@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.contenders import (PROGRAMS, TCP, Figures, in_turn, protected_limit, protection, raw_memif, sluice,
-                              tcp)
+from bench.contenders import (PROGRAMS, TCP, Figures, in_turn, on_one_host, protected_limit, protection,
+                              raw_memif, sluice, tcp)
 from bench.inspection import compare_with_tshark
 from bench.report import Goal, print_figures, print_goals
 from tests.lab.hosts import Lab
@@ -51,6 +51,19 @@ def speed(options: Options) -> None:
         Goal("xdp latency / best TCP", xdp["p50_us"] / best["p50_us"]),
         Goal("xdp rate / best TCP", xdp["mmsg_s"] / best["mmsg_s"]),
         Goal("xdp stream / best TCP", xdp["gb_s"] / best["gb_s"]))
+
+
+def shm(options: Options) -> None:
+    """Two ranks of one host, with a udp socket polled beside the rings."""
+    results = in_turn({
+        "Sluice": partial(on_one_host, [options.pingpong], True),
+        "btl/vader": partial(on_one_host, [options.pingpong], False),
+    }, options.rounds)
+    print_figures(results, PINGPONG_COLUMNS)
+    ours, theirs = results.values()
+    print_goals(Goal("latency / btl/vader", ours["p50_us"] / theirs["p50_us"], at_most=2),
+                Goal("rate / btl/vader", ours["mmsg_s"] / theirs["mmsg_s"]),
+                Goal("stream / btl/vader", ours["gb_s"] / theirs["gb_s"], at_least=0.8))
 
 
 def loss(options: Options) -> None:
@@ -113,4 +126,4 @@ def inspect(options: Options) -> None:
     compare_with_tshark(options.rounds)
 
 
-TABLES = {table.__name__: table for table in [speed, loss, incast, overlap, inspect]}
+TABLES = {table.__name__: table for table in [speed, shm, loss, incast, overlap, inspect]}
