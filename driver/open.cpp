@@ -15,7 +15,7 @@
 namespace sluice {
 namespace {
 
-// This code is linked into programs in PREFIX/bin and PREFIX/tests, and into a library in
+// This code is linked into programs in PREFIX/bin and PREFIX/tests, and into libraries in PREFIX/lib and
 // PREFIX/lib/libfabric.
 std::filesystem::path module_path(std::string_view name) {
   static const char anchor = 0;
@@ -23,10 +23,10 @@ std::filesystem::path module_path(std::string_view name) {
   link_map* self = nullptr;
   dladdr1(&anchor, &unused, reinterpret_cast<void**>(&self), RTLD_DL_LINKMAP);
   const bool in_program = self->l_name[0] == '\0';
-  const auto above = std::filesystem::weakly_canonical(in_program ? "/proc/self/exe" : self->l_name)
-                         .parent_path()
-                         .parent_path();
-  return (in_program ? above / "lib" : above) / "sluice" / fmt::format("libsluice-{}.so", name);
+  auto folder = std::filesystem::weakly_canonical(in_program ? "/proc/self/exe" : self->l_name).parent_path();
+  if (folder.filename() == "libfabric") folder = folder.parent_path();
+  if (in_program) folder = folder.parent_path() / "lib";
+  return folder / "sluice" / fmt::format("libsluice-{}.so", name);
 }
 
 void* module_entry(std::string_view name, std::string_view library, const char* symbol) {

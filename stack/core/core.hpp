@@ -27,6 +27,7 @@ class Core {
   Status access(const Access& access, bool may_hold);
   void expose(const Regions* regions) { messenger_.expose(regions); }
   void acknowledge_losses() { messenger_.acknowledge_losses(); }
+  Status state_of(PeerId peer) const { return messenger_.state_of(peer); }
   void end_run() { switchboard_.end_run(); }
 
   // Times are the caller's monotonic clock.

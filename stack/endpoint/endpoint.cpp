@@ -198,6 +198,7 @@ Status Endpoint::access(const Access& access) {
 
 void Endpoint::expose(const Regions& regions) { impl_->core.expose(&regions); }
 void Endpoint::acknowledge_losses() { impl_->core.acknowledge_losses(); }
+Status Endpoint::state_of(PeerId peer) const { return impl_->core.state_of(peer); }
 
 Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);

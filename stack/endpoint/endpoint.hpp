@@ -47,6 +47,8 @@ class Endpoint {
 
   // The loss of a peer fails wildcard receives and probes, later ones too, until this call.
   void acknowledge_losses();
+  // Status::kOk, kPeerLost or kPeerClosed. It sends nothing.
+  Status state_of(PeerId peer) const;
 
   // Moves one burst each way and runs the timers.
   void poll();

@@ -32,6 +32,10 @@ class Messenger {
   Status access(Channel& channel, const Access& access);
   void expose(const Regions* regions) { regions_ = regions; }
   void acknowledge_losses() { has_lost_a_peer_ = false; }
+  Status state_of(PeerId peer) const {
+    const Channel* used = peer < channels_.size() ? channels_[peer].get() : nullptr;
+    return used && used->state != Channel::State::kOpen ? used->failure() : Status::kOk;
+  }
 
   // For whatever carries a channel.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);

@@ -1,66 +1,9 @@
 #pragma once
 
-#include <cstdint>
-#include <limits>
-
+#include "sluice/types.hpp"
 #include "stack/message/atomics.hpp"
 
 namespace sluice {
-
-// A peer's place in the endpoint's table. It stays valid for the life of the endpoint.
-using PeerId = uint32_t;
-inline constexpr PeerId kAnyPeer = std::numeric_limits<PeerId>::max();
-
-// A message up to this size is copied while there is room, so its send does not wait for a receive.
-inline constexpr size_t kEagerLimit = 16 * 1024;
-
-enum class Status : uint8_t {
-  kOk,
-  kAgain,      // no room for a copy now: poll, then try again
-  kNoMessage,  // a probe found nothing, or nothing was claimed under that context
-  kTruncated,  // the message was longer than the buffer
-  kCancelled,
-  kPeerLost,    // silent past the timeout, dead, or at fault
-  kPeerClosed,  // it said goodbye and receives no more
-  kRefused,     // the target has no such region, or that is too small or does not allow the access
-};
-
-// What travels with a message's bytes.
-struct Envelope {
-  uint64_t tag = 0;
-  uint64_t data = 0;
-  bool has_data = false;
-  bool untagged = false;  // such messages and receives match only each other
-};
-
-// Which messages a receive or a probe takes. Tag bits set in `ignore` match anything.
-struct Selector {
-  PeerId peer = kAnyPeer;
-  uint64_t tag = 0;
-  uint64_t ignore = 0;
-  bool untagged = false;
-};
-
-// The caller's name for an operation. Both values come back unchanged in its completion.
-struct Ticket {
-  void* context = nullptr;
-  uint64_t cookie = 0;
-};
-
-enum class SendMode : uint8_t {
-  kNormal,     // completes when the buffer is free again
-  kInject,     // at most kEagerLimit; the buffer is free on return, and there is no completion
-  kArrived,    // completes when the peer's endpoint holds the message or has closed; without credit, as below
-  kDelivered,  // completes when the peer has matched the message and holds all of it
-};
-
-struct Send {
-  PeerId peer = 0;
-  Bytes payload;
-  Envelope envelope;
-  Ticket ticket;
-  SendMode mode = SendMode::kNormal;
-};
 
 // Makes one receive take message after message, each into the next part of its buffer and with a completion
 // of its own. The caller owns this, and keeps it until a completion finds it released.
@@ -70,49 +13,6 @@ struct SharedBuffer {
   size_t open_parts = 0;
   bool ended = false;
   bool is_released() const { return ended && open_parts == 0; }
-};
-
-struct Receive {
-  Selector selector;
-  MutableBytes buffer;
-  Ticket ticket;
-  SharedBuffer* shared = nullptr;
-};
-
-// A one-sided operation on a peer's Region. It always gets a completion, once it has taken effect there.
-// Those to one peer take effect in the order of their start.
-struct Access {
-  enum class Kind : uint8_t { kWrite, kRead, kAtomic };
-
-  Kind kind = Kind::kWrite;
-  PeerId peer = 0;
-  uint64_t key = 0;
-  uint64_t address = 0;
-  // Each of these three is empty, or as long as the target.
-  Bytes source;         // for a write, and an atomic other than Operator::kRead
-  Bytes compare;        // for an atomic that compares
-  MutableBytes result;  // for a read, and an atomic that fetches the earlier values
-  // For an atomic: a whole number of elements, at most kMaxAtomicSize bytes.
-  Operator op = Operator::kWrite;
-  Datatype datatype = Datatype::kUint8;
-  uint64_t data = 0;
-  bool has_data = false;  // the target gets on_signalled()
-  bool inject = false;    // at most kEagerLimit; source and compare are free on return
-  Ticket ticket;
-};
-
-struct MessageInfo {
-  PeerId peer = kAnyPeer;
-  Envelope envelope;
-  uint64_t size = 0;  // as sent
-};
-
-struct Completion {
-  Ticket ticket;
-  Status status = Status::kOk;
-  MessageInfo message;
-  MutableBytes received;  // the part of a receive's buffer that was filled
-  SharedBuffer* shared = nullptr;
 };
 
 // Takes completions, from inside any call of the endpoint or from its keeper. It must not call back in.

@@ -3,17 +3,9 @@
 #include <optional>
 #include <unordered_map>
 
-#include "base/bytes.hpp"
+#include "sluice/types.hpp"
 
 namespace sluice {
-
-// Memory that peers may reach by one-sided operations.
-struct Region {
-  MutableBytes memory;
-  uint64_t first_address = 0;  // what peers call its first byte
-  bool readable = false;
-  bool writable = false;
-};
 
 // Regions by key. Endpoints under one lock may share a table. Each access is checked as it is carried out, so
 // a region's memory is not touched once it has been removed.
