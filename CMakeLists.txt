@@ -17,6 +17,7 @@ add_subdirectory(api)
 add_subdirectory(mpi_adapter)
 add_subdirectory(pcap)
 add_subdirectory(tools)
+add_subdirectory(packaging)
 add_subdirectory(examples/api EXCLUDE_FROM_ALL)
 
 include(cmake/mpi.cmake)

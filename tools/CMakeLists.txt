@@ -18,8 +18,10 @@ target_sources(sluice PRIVATE replay.cpp)
 target_link_libraries(sluice PRIVATE sluice_replay)
 target_link_libraries(sluice PRIVATE sluice_endpoint CLI11::CLI11 ${CMAKE_DL_LIBS})
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.
-set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0
-                                                COMPILE_DEFINITIONS SLUICE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_sources(sluice PRIVATE command.cpp manual.cpp)
+set_property(SOURCE main.cpp manual.cpp PROPERTY COMPILE_DEFINITIONS
+             SLUICE_VERSION="${PROJECT_VERSION}" SLUICE_DESCRIPTION="${PROJECT_DESCRIPTION}")
 add_dependencies(sluice sluice-fi)
 install(TARGETS sluice RUNTIME DESTINATION bin)
 install(FILES sluice-nic.service DESTINATION lib/systemd/system)

@@ -31,6 +31,10 @@ struct Command {
   int (*main)(const Arguments& arguments) = nullptr;  // gives the exit status, or throws Error
 };
 
+// In the order of the help. The parser, the man pages and the completion all come from this.
+std::vector<Command> all_commands();
+
+Command manual_command();
 Command run_command();
 Command env_command();
 Command rank_command();

@@ -41,14 +41,13 @@ Words operands_among(const Command& command, const Words& extras) {
 }
 
 int dispatch(int count, char** words) {
-  const std::vector commands{run_command(),    env_command(), rank_command(),   inspect_command(),
-                             replay_command(), top_command(), doctor_command(), nic_command()};
+  const std::vector<Command> commands = all_commands();
   // The parser would read meaning into brackets and commas, so it never sees the user's command.
   char** divider = std::find(words + 1, words + count, std::string_view("--"));
   Arguments arguments;
   if (divider != words + count) arguments.command.assign(divider + 1, words + count);
 
-  CLI::App app("MPI over ordinary Ethernet, without the kernel", "sluice");
+  CLI::App app(SLUICE_DESCRIPTION, "sluice");
   app.set_version_flag("--version", "sluice " SLUICE_VERSION);
   app.allow_extras()->require_subcommand(0, 1);
   for (const Command& command : commands) declare(app, command, arguments);

@@ -1,0 +1,37 @@
+# What an installation holds besides the programs and libraries, and the Debian package of it all.
+set(share ${PROJECT_BINARY_DIR}/share)
+add_custom_command(OUTPUT ${share}/man/man1/sluice.1 DEPENDS sluice
+  COMMAND ${CMAKE_COMMAND} -E rm -rf ${share}/man
+  COMMAND sluice manual ${share}
+  COMMENT "Writing the man pages and the completion")
+add_custom_target(manual ALL DEPENDS ${share}/man/man1/sluice.1)
+install(DIRECTORY ${share}/man ${share}/bash-completion DESTINATION share)
+
+install(FILES modulefile DESTINATION share/modules/modulefiles/sluice RENAME ${PROJECT_VERSION})
+install(DIRECTORY ../docs/ DESTINATION share/doc/sluice)
+install(DIRECTORY ../examples/api/ DESTINATION share/doc/sluice/examples PATTERN build EXCLUDE)
+install(FILES ../LICENSE DESTINATION share/doc/sluice RENAME copyright)
+
+# What is loaded by name at run time, which no tool can see: DPDK's own drivers, and PMIx.
+file(STRINGS ../packages.txt loaded REGEX "^librte-.* build")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ../packages.txt)
+list(TRANSFORM loaded REPLACE "[ @].*" "")
+list(JOIN loaded ", " loaded)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "${loaded}, libpmix2")
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_NAME sluice)
+set(CPACK_PACKAGE_CONTACT "The Sluice maintainers")
+set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+    "A libfabric provider that carries MPI traffic as reliable, authenticated UDP
+datagrams, the sluice command, and a C++ library for programs without MPI.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION net)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, bash-completion, environment-modules, wireshark")
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/debian.cmake)
+set(CPACK_SLUICE_MULTIARCH ${CMAKE_LIBRARY_ARCHITECTURE})
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)
