@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "mpi_adapter/boundary.hpp"
+#include "mpi_adapter/open_mpi.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -32,6 +33,7 @@ int insert_addresses(fid_av* handle, const void* addresses, size_t count, fi_add
       }
       if (indices != nullptr) indices[i] = index;
     }
+    OpenMpi::note_peers_added();
     return static_cast<int>(inserted);
   });
 }

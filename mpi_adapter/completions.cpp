@@ -23,9 +23,10 @@ void Endpoint::on_sent(const Completion& completion) {
   }
   sends_.count(completion.status);
   if (!is_reported(completion)) return;
+  const bool hidden = completion.status == Status::kPeerLost && hides_losses_;
   push_message(*sending_.queue,
                {.result = {context, FI_SEND | (completion.ticket.cookie & (FI_TAGGED | FI_MSG))},
-                .error = error_of(completion.status)});
+                .error = hidden ? 0 : error_of(completion.status)});
 }
 
 void Endpoint::on_received(const Completion& completion) {
@@ -42,7 +43,7 @@ void Endpoint::on_unusual_receive(const Completion& completion, CompletionQueue:
   const uint64_t flags = completion.ticket.cookie;
   Status status = completion.status;
   if (status == Status::kTruncated &&
-      ((flags & FI_DISCARD) != 0 || (open_mpi4_ && OpenMpi4::wants_truncation_as_success(flags)))) {
+      ((flags & FI_DISCARD) != 0 || (open_mpi_ && OpenMpi::wants_truncation_as_success(flags)))) {
     status = Status::kOk;
   }
   if (status != Status::kOk) {

@@ -80,7 +80,7 @@ constinit fi_ops_collective collective_operations = unsupported_table<fi_ops_col
 
 }  // namespace
 
-Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi4, void* context)
+Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi, void* context)
     : fid_ep{.fid = {FI_CLASS_EP, context, &basic_operations},
              .ops = &endpoint_operations,
              .cm = &connection_operations,
@@ -94,7 +94,11 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi4, void
       stack_(settings_from_environment(), *this, domain.lock()) {
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
-  if (for_open_mpi4) open_mpi4_.emplace();
+  if (for_open_mpi) open_mpi_.emplace();
+  if (hides_losses_) {
+    const std::lock_guard hold(domain_.lock());
+    stack_.spare_wildcards();
+  }
 }
 
 // The stack drains afterwards, without the lock. The queues stay open until it is done.
@@ -176,7 +180,7 @@ int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* cont
   // fi_endpoint is inline, so we return straight to the library that uses the endpoint.
   const void* caller = __builtin_return_address(0);
   return guarded([&] {
-    *result = new Endpoint(static_cast<Domain&>(*domain), *info, OpenMpi4::is_caller(caller, *info), context);
+    *result = new Endpoint(static_cast<Domain&>(*domain), *info, OpenMpi::is_caller(caller, *info), context);
     return 0;
   });
 }

@@ -23,7 +23,7 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   using Handle = fid_ep;
 
   // Throws Error.
-  Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi4, void* context);
+  Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi, void* context);
   ~Endpoint();
 
   const wire::AddressBytes& address() const { return stack_.address(); }
@@ -100,7 +100,8 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   std::optional<Use> vector_use_;
   bool enabled_ = false;
   bool directed_;
-  std::optional<OpenMpi4> open_mpi4_;
+  std::optional<OpenMpi> open_mpi_;
+  const bool hides_losses_ = open_mpi_reports_failures();  // a message to a lost peer then counts as sent
   PeerMap peers_{stack_};
   sluice::Endpoint stack_;  // after all that its keeper can reach through the handler
 };

@@ -2,38 +2,66 @@
 
 #include <dlfcn.h>
 
-#include <string_view>
+#include <atomic>
+
+#include "mpi_adapter/open_mpi_pml.hpp"
 
 namespace sluice::ofi {
 namespace {
 
-// Its tag bits while the source rank travels as completion data, which is its default with Sluice.
+// Version 4's tag bits while the source rank travels as completion data, which is its default with Sluice.
 constexpr uint64_t kSynchronous = uint64_t{1} << 32;
 constexpr uint64_t kAcknowledgement = uint64_t{1} << 33;
 
+// A process has one MPI library.
+std::atomic<const void*> library_code;
+std::atomic<int> major_version;
+
 }  // namespace
 
-bool OpenMpi4::is_caller(const void* code, const fi_info& info) {
-  // Open MPI 5 asks for a later interface.
-  if (info.fabric_attr == nullptr || info.fabric_attr->api_version != FI_VERSION(1, 5)) return false;
-  Dl_info library{};
-  return dladdr(code, &library) != 0 && std::string_view(library.dli_fname).ends_with("/mca_mtl_ofi.so");
-}
-
-void OpenMpi4::note_claim(void* context, const MessageInfo& message) {
-  const Envelope& envelope = message.envelope;
-  if (!envelope.has_data || (envelope.tag & kSynchronous) == 0) return;
-  owed_[context] = {.peer = message.peer,
-                    .envelope = {.tag = (envelope.tag & ~kSynchronous) | kAcknowledgement},
-                    .mode = SendMode::kInject};
-}
-
-bool OpenMpi4::acknowledge_claim(void* context, sluice::Endpoint& endpoint) {
-  const auto answer = owed_.find(context);
-  if (answer == owed_.end()) return true;
-  if (endpoint.send(answer->second) == Status::kAgain) return false;
-  owed_.erase(answer);
+bool OpenMpi::is_caller(const void* code, const fi_info& info) {
+  if ((info.caps & FI_TAGGED) == 0) return false;
+  const int version = open_mpi_version(code);
+  if (version != 4 && version != 5) return false;
+  library_code = code;
+  major_version = version;
   return true;
+}
+
+// Open MPI closes the endpoint if it chooses another pml, whose table must stay as it is.
+OpenMpi::~OpenMpi() { major_version = 0; }
+
+void OpenMpi::note_peers_added() {
+  if (major_version != 0) repair_pml(library_code, major_version);
+}
+
+bool OpenMpi::wants_truncation_as_success(uint64_t flags) {
+  return major_version == 4 && (flags & FI_CLAIM) == 0;
+}
+
+void OpenMpi::note_claim(void* context, const MessageInfo& message) { claims_[context] = message; }
+
+bool OpenMpi::acknowledge_claim(void* context, sluice::Endpoint& endpoint) {
+  const auto claim = claims_.find(context);
+  if (claim == claims_.end()) return true;
+  const MessageInfo& message = claim->second;
+  if (major_version == 4 && message.envelope.has_data && (message.envelope.tag & kSynchronous) != 0) {
+    const Send answer{.peer = message.peer,
+                      .envelope = {.tag = (message.envelope.tag & ~kSynchronous) | kAcknowledgement},
+                      .mode = SendMode::kInject};
+    if (endpoint.send(answer) == Status::kAgain) return false;
+  }
+  note_matched_size(message.size);
+  claims_.erase(claim);
+  return true;
+}
+
+bool open_mpi_reports_failures() {
+  void* library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return false;
+  const auto* enabled = static_cast<const bool*>(dlsym(library, "ompi_ftmpi_enabled"));
+  dlclose(library);
+  return enabled != nullptr && *enabled;
 }
 
 }  // namespace sluice::ofi

@@ -8,24 +8,35 @@
 
 namespace sluice::ofi {
 
-// Makes up for two faults of Open MPI 4's mtl/ofi. Other callers get libfabric's rules unchanged.
-class OpenMpi4 {
+// Makes up for faults of mtl/ofi in Open MPI 4 and 5. Other callers get libfabric's rules unchanged.
+class OpenMpi {
  public:
   // `code` is an address in the library that opens the endpoint.
   static bool is_caller(const void* code, const fi_info& info);
 
-  // On FI_ETRUNC it leaves the count unset, gives a wrong tag, unpacks nothing and lets an MPI_Ssend wait
-  // for ever. It gets all that right, MPI_ERR_TRUNCATE too, for a success that is longer than the buffer.
-  // MPI_Mrecv does not compare lengths, so a claimed message needs the error.
-  static bool wants_truncation_as_success(uint64_t flags) { return (flags & FI_CLAIM) == 0; }
+  ~OpenMpi();
 
-  // MPI_Mrecv never acknowledges an MPI_Ssend, so we do: note each claim, and answer when its receive starts.
+  // Its first insertion into an address vector comes once the pml is chosen, and before any message.
+  static void note_peers_added();
+
+  // On FI_ETRUNC version 4 leaves the count unset, gives a wrong tag, unpacks nothing and lets an MPI_Ssend
+  // wait for ever. It gets all that right, MPI_ERR_TRUNCATE too, for a success that is longer than the
+  // buffer. MPI_Mrecv does not compare lengths, so a claimed message needs the error. Version 5 exits on such
+  // a success.
+  static bool wants_truncation_as_success(uint64_t flags);
+
+  // Version 4's MPI_Mrecv never acknowledges an MPI_Ssend, so we do: note each claim, and answer when its
+  // receive starts. See also open_mpi_pml.hpp.
   void note_claim(void* context, const MessageInfo& message);
   // False if the endpoint has no room for the answer yet.
   bool acknowledge_claim(void* context, sluice::Endpoint& endpoint);
 
  private:
-  std::unordered_map<void*, Send> owed_;
+  std::unordered_map<void*, MessageInfo> claims_;
 };
+
+// Whether this process runs Open MPI with ULFM on. Its runtime then tells the survivors of a dead rank, while
+// a message that fails makes btl/ofi abort them, as it cannot say whose that message was.
+bool open_mpi_reports_failures();
 
 }  // namespace sluice::ofi

@@ -39,6 +39,7 @@ ssize_t Endpoint::inject(Bytes payload, fi_addr_t to, const Envelope& envelope) 
   if (!peer) return refuse_address();
   const Status status = stack_.send({*peer, payload, envelope, {}, SendMode::kInject});
   if (status == Status::kOk) sends_.count(status);
+  if (status == Status::kPeerLost && hides_losses_) return 0;
   return -error_of(status);
 }
 
@@ -50,7 +51,12 @@ ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, vo
   if (!peer) return refuse_address();
   const Ticket ticket{context, flags | sending_.forced_flags | (envelope.untagged ? FI_MSG : FI_TAGGED)};
   const Send send{*peer, payload, envelope, ticket, mode_of(flags)};
-  return -error_of(copies ? send_copy(send) : stack_.send(send));
+  const Status status = copies ? send_copy(send) : stack_.send(send);
+  if (status == Status::kPeerLost && hides_losses_) [[unlikely]] {
+    on_sent({.ticket = {context, ticket.cookie & ~FI_INJECT}});
+    return 0;
+  }
+  return -error_of(status);
 }
 
 // The buffer must be free on return. Only an inject promises that, and it cannot wait for the peer.
@@ -93,7 +99,7 @@ ssize_t Endpoint::peek(const fi_msg_tagged& message, uint64_t flags) {
   if (status == Status::kOk && (flags & FI_DISCARD) != 0) {
     return -error_of(stack_.receive_claimed({}, {claim, flags | FI_COMPLETION}));
   }
-  if (status == Status::kOk && claim != nullptr && open_mpi4_) open_mpi4_->note_claim(claim, found);
+  if (status == Status::kOk && claim != nullptr && open_mpi_) open_mpi_->note_claim(claim, found);
   receiving_.queue->push({.result = received(message.context, found),
                           .error = error_of(status),
                           .source = peers_.index_of(found.peer)});
@@ -103,7 +109,7 @@ ssize_t Endpoint::peek(const fi_msg_tagged& message, uint64_t flags) {
 ssize_t Endpoint::receive_claimed(MutableBytes buffer, void* context, uint64_t flags) {
   const std::lock_guard hold(domain_.lock());
   if (!enabled_) return refuse_address();
-  if (open_mpi4_ && !open_mpi4_->acknowledge_claim(context, stack_)) return -FI_EAGAIN;
+  if (open_mpi_ && !open_mpi_->acknowledge_claim(context, stack_)) return -FI_EAGAIN;
   return -error_of(stack_.receive_claimed(buffer, {context, flags | receiving_.forced_flags}));
 }
 

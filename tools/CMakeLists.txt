@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 add_executable(sluice main.cpp env.cpp job_environment.cpp open_mpi.cpp process.cpp rank.cpp run.cpp
                       transport_choice.cpp)
 sluice_own_headers(sluice PRIVATE)
+target_sources(sluice PRIVATE host_check.cpp launcher_options.cpp mpi_library.cpp)
 target_sources(sluice PRIVATE inspect.cpp)
 target_sources(sluice PRIVATE top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
 target_sources(sluice PRIVATE doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp

@@ -9,6 +9,7 @@
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/settings.hpp"
+#include "tools/host_check.hpp"
 #include "tools/open_mpi.hpp"
 #include "tools/transport_choice.hpp"
 
@@ -66,9 +67,9 @@ Variables job_environment(const Arguments& arguments, const std::string& job_id)
 
   job[kJobVariable] = job_id;
   job["FI_PROVIDER_PATH"] = provider_search_path();
-  job.merge(transport_choice());
-  check_launcher_options(arguments.command);
+  job.merge(transport_choice(arguments.command, settings));
   job.merge(forwarding_variables(job, arguments.command));
+  job.merge(host_check_variables());
 
   // Last, so that a refused job leaves nothing behind.
   for (const Setting& setting : setting_table()) {

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/command.hpp"
+#include "tools/host_check.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -41,6 +42,10 @@ Words operands_among(const Command& command, const Words& extras) {
 }
 
 int dispatch(int count, char** words) {
+  if (count == 1 && is_task_prolog()) {
+    check_provider_loads();
+    return 0;
+  }
   const std::vector<Command> commands = all_commands();
   // The parser would read meaning into brackets and commas, so it never sees the user's command.
   char** divider = std::find(words + 1, words + count, std::string_view("--"));

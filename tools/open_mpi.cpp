@@ -1,7 +1,5 @@
 #include "tools/open_mpi.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
 #include <charconv>
@@ -14,6 +12,7 @@ namespace sluice::tools {
 namespace {
 
 constexpr const char* kAgent = "OMPI_MCA_orte_fork_agent";
+constexpr const char* kAgent5 = "PRTE_MCA_odls_base_exec_agent";
 constexpr const char* kSiteAgent = "OMPI_MCA_sluice_site_agent";
 constexpr const char* kProgram = "OMPI_SLUICE_PROGRAM";
 constexpr const char* kStartScript = "OMPI_SLUICE_START";
@@ -62,7 +61,9 @@ std::string value_in(const Variables& variables, const std::string& name) {
 // mpirun splits the agent at spaces, and hands it to the remote shell in double quotes. A path that would not
 // survive that travels in a variable, and a script with tabs for spaces and a quoted "$" fetches it.
 std::string agent_for(const std::string& program) {
-  if (program.find_first_of(" \t\n\"$`\\!") == std::string::npos) return program + " rank --";
+  // Without env, a host that lacks the program can end the job with status 0.
+  if (program.find_first_of(" \t\n\"$`\\!=") == std::string::npos)
+    return "/usr/bin/env " + program + " rank --";
   return fmt::format("/bin/sh -c eval\teval\t'$'{{{}:?}} sh", kStartScript);
 }
 
@@ -72,12 +73,9 @@ Variables effective_parameters(const Words& command, const Variables& changes) {
   // Loading no components saves a quarter of a second.
   std::string script = "OMPI_MCA_mca_base_component_path=/dev/null ";
   for (const auto& [name, value] : changes) script += fmt::format("{}={} ", name, shell_word(value));
-  if (!command.empty() && command.front().find('/') != std::string::npos) {
-    const auto folder = std::filesystem::absolute(command.front()).parent_path();
-    script += fmt::format("PATH={}:\"$PATH\" ", shell_word(folder.native()));
-  }
+  script += ompi_info_for(command);
   Variables parameters;
-  for (const std::string& line : split(output_of(script + "ompi_info --all --parsable 2>/dev/null"), '\n')) {
+  for (const std::string& line : split(output_of(script + " --all --parsable 2>/dev/null"), '\n')) {
     const Words fields = split(line, ':');  // mca:FRAMEWORK:base:param:NAME:value:VALUE
     if (fields.size() < 7 || fields[3] != "param" || fields[5] != "value") continue;
     std::string value = line.substr(line.find(":value:") + std::string_view(":value:").size());
@@ -88,9 +86,12 @@ Variables effective_parameters(const Words& command, const Variables& changes) {
 }
 
 std::string find_site_agent(const Words& command, const Variables& given) {
-  std::string inherited = environment_value(kAgent);
-  if (inherited == agent_for(environment_value(kProgram))) return unescaped_variable(kSiteAgent);
-  if (!inherited.empty()) return inherited;
+  const std::string ours = agent_for(environment_value(kProgram));
+  for (const char* variable : {kAgent, kAgent5}) {
+    std::string inherited = environment_value(variable);
+    if (!inherited.empty() && inherited != ours) return inherited;
+  }
+  if (environment_value(kAgent) == ours) return unescaped_variable(kSiteAgent);
   Variables files;
   for (const char* name : {"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_base_envar_file_prefix"}) {
     if (given.contains(name)) files[name] = given.at(name);
@@ -111,20 +112,10 @@ void check_not_overridden(const Words& command, Variables wanted) {
 
 }  // namespace
 
-Variables launcher_variables(const Words& command) {
-  Variables variables;
-  for (size_t i = 1; i < command.size(); ++i) {
-    std::string_view word = command[i];
-    if (word.starts_with("--")) word.remove_prefix(1);
-    if ((word == "-mca" || word == "-gmca") && i + 2 < command.size()) {
-      variables[std::string(kParameterPrefix) + command[i + 1]] = command[i + 2];
-    } else if (word == "-tune" && i + 1 < command.size()) {
-      variables["OMPI_MCA_mca_base_envar_file_prefix"] = command[i + 1];
-    } else if (const size_t equals = command[i].find('='); equals != std::string::npos) {
-      variables[command[i].substr(0, equals)] = command[i].substr(equals + 1);
-    }
-  }
-  return variables;
+std::string ompi_info_for(const Words& command) {
+  if (command.empty() || command.front().find('/') == std::string::npos) return "ompi_info";
+  const auto folder = std::filesystem::absolute(command.front()).parent_path();
+  return fmt::format("PATH={}:\"$PATH\" ompi_info", shell_word(folder.native()));
 }
 
 Variables forwarding_variables(const Variables& job, const Words& command) {
@@ -135,6 +126,7 @@ Variables forwarding_variables(const Variables& job, const Words& command) {
   }
   const std::string program = own_program();
   Variables variables{{kAgent, agent_for(program)},
+                      {kAgent5, agent_for(program)},
                       {kSiteAgent, escaped(find_site_agent(command, given))},
                       {kProgram, program},
                       {kStartScript, fmt::format(R"(exec "${}" rank -- "$@")", kProgram)},
@@ -168,16 +160,5 @@ Variables forwarded_variables() {
 }
 
 Words site_agent() { return split(unescaped_variable(kSiteAgent), ' '); }
-
-std::string find_rank_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) return name;
-  // mpirun's --path comes first, and the working folder last.
-  for (const std::string& folder :
-       split(environment_value("OMPI_exec_path") + ":" + environment_value("PATH") + ":.", ':')) {
-    const auto file = std::filesystem::path(folder) / name;
-    if (access(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file)) return file;
-  }
-  return name;
-}
 
 }  // namespace sluice::tools

@@ -1,17 +1,16 @@
 #pragma once
 
-// How variables reach the ranks under Open MPI 4. Its mpirun forwards only those that start with OMPI_, so
-// ours travel as copies under that prefix, and `sluice rank`, run before each rank as the "fork agent",
-// restores them.
+// How variables reach the ranks under Open MPI. Its mpirun forwards only those that start with OMPI_, so ours
+// travel as copies under that prefix, and `sluice rank`, run before each rank as the "fork agent" (in version
+// 5, "exec agent"), restores them.
 
+#include "tools/launcher_options.hpp"
 #include "tools/process.hpp"
 
 namespace sluice::tools {
 
-inline constexpr std::string_view kParameterPrefix = "OMPI_MCA_";
-
-// The variables that a launcher's command line sets, with --mca or as NAME=VALUE.
-Variables launcher_variables(const Words& command);
+// The start of a shell command that runs the ompi_info beside the launcher, or else the one on the PATH.
+std::string ompi_info_for(const Words& command);
 
 // What must be set beside `job` so that every rank gets it. `command` may be empty. Throws Error.
 Variables forwarding_variables(const Variables& job, const Words& command);
@@ -21,8 +20,5 @@ Variables forwarded_variables();
 
 // In a rank: the fork agent that the site had before ours, if any.
 Words site_agent();
-
-// In a rank: the file that mpirun would have run for `name`.
-std::string find_rank_program(const std::string& name);
 
 }  // namespace sluice::tools

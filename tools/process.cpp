@@ -58,6 +58,20 @@ void check_provider_loads() {
               in_quotes(cause));
 }
 
+bool is_program(const std::filesystem::path& file) {
+  return access(file.c_str(), X_OK) == 0 && std::filesystem::is_regular_file(file);
+}
+
+std::string find_rank_program(const std::string& name) {
+  if (name.find('/') != std::string::npos) return name;
+  // mpirun's --path comes first, and the working folder last.
+  for (const std::string& folder :
+       split(environment_value("OMPI_exec_path") + ":" + environment_value("PATH") + ":.", ':')) {
+    if (const auto file = std::filesystem::path(folder) / name; is_program(file)) return file;
+  }
+  return name;
+}
+
 std::string output_of(const std::string& script) {
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(script.c_str(), "re"), pclose);
   if (!pipe) throw Error("cannot start a shell; check the limits on processes and memory");

@@ -27,6 +27,11 @@ std::string provider_search_path();
 // Throws Error if the provider cannot be loaded on this host.
 void check_provider_loads();
 
+bool is_program(const std::filesystem::path& file);
+
+// The file that a launcher would run for `name`, or else `name`.
+std::string find_rank_program(const std::string& name);
+
 // What a shell script prints. Throws Error.
 std::string output_of(const std::string& script);
 

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "tools/host_check.hpp"
 #include "tools/job_environment.hpp"
 
 namespace sluice::tools {
@@ -10,7 +11,7 @@ namespace {
 int run(const Arguments& arguments) {
   std::random_device random;
   set_variables(job_environment(arguments, fmt::format("{:08x}{:08x}", random(), random())));
-  return execute(arguments.command.front(), arguments.command);
+  return execute(arguments.command.front(), with_host_check(arguments.command));
 }
 
 }  // namespace

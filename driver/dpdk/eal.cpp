@@ -1,5 +1,7 @@
 #include "driver/dpdk/eal.hpp"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <rte_alarm.h>
 #include <rte_devargs.h>
 #include <rte_eal.h>
@@ -9,6 +11,7 @@
 #include <syslog.h>
 
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <future>
 #include <optional>
@@ -67,8 +70,21 @@ class NoRuntimeDirectory {
   std::optional<std::string> before_;
 };
 
+// DPDK loads every driver that is installed, and gives up if one fails. An MPI from conda brings its own
+// libibverbs, which fits only the vendor libraries beside it, so those must be the ones that DPDK finds
+// loaded.
+void load_vendor_libraries_of_loaded_verbs() {
+  void* verbs = dlopen("libibverbs.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  link_map* file = nullptr;
+  if (verbs == nullptr || dlinfo(verbs, RTLD_DI_LINKMAP, static_cast<void*>(&file)) != 0) return;
+  for (const char* name : {"libmlx4.so.1", "libmlx5.so.1", "libmana.so.1"}) {
+    dlopen(std::filesystem::path(file->l_name).replace_filename(name).c_str(), RTLD_LAZY);
+  }
+}
+
 // Returns why it failed, if it did.
 std::optional<std::string> initialise(bool with_pci) {
+  load_vendor_libraries_of_loaded_verbs();
   rte_openlog_stream(fopencookie(nullptr, "w", {.write = write_log}));
   std::vector<std::string> arguments = eal_arguments(with_pci);
   std::vector<char*> argv;

@@ -28,6 +28,7 @@ class Core {
   void expose(const Regions* regions) { messenger_.expose(regions); }
   void acknowledge_losses() { messenger_.acknowledge_losses(); }
   Status state_of(PeerId peer) const { return messenger_.state_of(peer); }
+  void spare_wildcards() { messenger_.spare_wildcards(); }
   void end_run() { switchboard_.end_run(); }
 
   // Times are the caller's monotonic clock.

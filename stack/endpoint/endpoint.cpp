@@ -200,6 +200,8 @@ void Endpoint::expose(const Regions& regions) { impl_->core.expose(&regions); }
 void Endpoint::acknowledge_losses() { impl_->core.acknowledge_losses(); }
 Status Endpoint::state_of(PeerId peer) const { return impl_->core.state_of(peer); }
 
+void Endpoint::spare_wildcards() { impl_->core.spare_wildcards(); }
+
 Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);
   impl_->loop.flush();

@@ -49,6 +49,8 @@ class Endpoint {
   void acknowledge_losses();
   // Status::kOk, kPeerLost or kPeerClosed. It sends nothing.
   Status state_of(PeerId peer) const;
+  // From now on it does not: for a caller that learns of failures in another way.
+  void spare_wildcards();
 
   // Moves one burst each way and runs the timers.
   void poll();

@@ -309,10 +309,11 @@ void Messenger::on_peer_gone(Channel& channel) {
   channel.account.close(budget_);
   if (channel.state != State::kLost) return;
 
-  has_lost_a_peer_ = true;
+  has_lost_a_peer_ = !spares_wildcards_;
   posted_.take_all(
       [&](const Receive& receive) {
-        return receive.selector.peer == channel.peer || receive.selector.peer == kAnyPeer;
+        return receive.selector.peer == channel.peer ||
+               (receive.selector.peer == kAnyPeer && has_lost_a_peer_);
       },
       [&](const Receive& receive) {
         posted_count(receive.selector.peer)--;

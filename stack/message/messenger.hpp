@@ -36,6 +36,7 @@ class Messenger {
     const Channel* used = peer < channels_.size() ? channels_[peer].get() : nullptr;
     return used && used->state != Channel::State::kOpen ? used->failure() : Status::kOk;
   }
+  void spare_wildcards() { spares_wildcards_ = true; }
 
   // For whatever carries a channel.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
@@ -108,6 +109,7 @@ class Messenger {
   bool probing_ = false;  // the last probe found nothing
   bool closing_ = false;
   bool has_lost_a_peer_ = false;
+  bool spares_wildcards_ = false;
 };
 
 }  // namespace sluice::message

@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from tests.lab.hosts import Lab
-from tests.mpi.rig import Rig
+from tests.lab.libraries import LIBRARIES, Library
+from tests.mpi.rig import Rig, require
 
 
 @pytest.fixture
@@ -24,3 +25,9 @@ def lab(rig: Rig) -> Lab:
 def either_path(request: pytest.FixtureRequest, rig: Rig) -> Lab | None:
     """Runs a test twice: on memif, with no lab, and on udp between two test hosts."""
     return rig.lab() if request.param == "udp" else None
+
+
+@pytest.fixture(params=LIBRARIES, ids=lambda library: str(library.name))
+def library(request: pytest.FixtureRequest) -> Library:
+    """Runs a test once on each MPI library."""
+    return require(request.param)

@@ -9,6 +9,7 @@ import pytest
 
 from tests.lab.hosts import Lab, why_no_hosts
 from tests.lab.jobs import BUILD, Command, SluiceJob, mpirun
+from tests.lab.libraries import Library
 
 # mpirun ends a job as soon as it sees a rank die. Behind this shell it does not see, and Sluice must.
 HIDE_DEATH = ["sh", "-c", '"$@"; sleep 100', "sh"]
@@ -21,6 +22,12 @@ def program(name: str, *arguments: object) -> Command:
 
 def driver_for(lab: Lab | None) -> str:
     return "udp:eth1" if lab else "memif"
+
+
+def require(library: Library) -> Library:
+    if reason := library.why_missing():
+        pytest.skip(reason)
+    return library
 
 
 class Rig:
@@ -38,10 +45,14 @@ class Rig:
               timeout: float = 60) -> SluiceJob:
         """Starts a job on memif, or on udp between the lab's hosts. An empty `driver` names none."""
         driver = driver_for(lab) if driver is None else driver
+        return self.launch(mpirun(command, lab, per_host=per_host, options=launcher, wrap=wrap), lab,
+                           *(["--driver", driver] if driver else []), *options, timeout=timeout)
+
+    def launch(self, launcher: Command, lab: Lab | None, *options: str | Path,
+               timeout: float = 60) -> SluiceJob:
+        """Starts any launcher's whole command under `sluice run`."""
         folder = Path(tempfile.mkdtemp(prefix="job-", dir=self.folder))
-        return self._cleanup.enter_context(SluiceJob(
-            [*(["--driver", driver] if driver else []), *options],
-            mpirun(command, lab, per_host=per_host, options=launcher, wrap=wrap), folder, lab, timeout))
+        return self._cleanup.enter_context(SluiceJob(options, launcher, folder, lab, timeout))
 
     def run(self, command: Command, lab: Lab | None, *options: str | Path,
             timeout: float = 60) -> dict[str, int]:

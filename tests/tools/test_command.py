@@ -112,6 +112,10 @@ def test_the_command_keeps_its_words_and_its_status() -> None:
     ("run -- mpirun --mca osc ucx app", "osc"),
     ("run -- mpirun -x FI_PROVIDER=tcp app", "FI_PROVIDER"),
     ("run -- mpirun --mca orte_fork_agent nice app", "orte_fork_agent"),
+    ("run -- mpiexec -genv MPIR_CVAR_CH4_NETMOD ucx app", "ucx"),
+    ("run -- mpiexec -genvnone app", "-genvnone"),
+    ("run -- srun --export=NONE app", "--export=ALL"),
+    ("run -- srun --export=ALL,FI_PROVIDER=tcp app", "FI_PROVIDER"),
 ])
 def test_a_bad_command_line_gets_one_line(line: str, cause: str) -> None:
     assert cause in refusal(call(SLUICE, *line.split()))
@@ -195,7 +199,7 @@ def test_a_missing_or_broken_provider_is_named(tmp_path: Path) -> None:
 def test_faults_of_open_mpi_are_made_up_for() -> None:
     built = call("mpicc", Path(__file__).with_name("open_mpi_faults.c"), "-o", "faults")
     assert built.returncode == 0, built.stderr
-    result = call(SLUICE, "run", "--driver", "udp:lo", "--stats", "stats", "--",
+    result = call(SLUICE, "run", "--driver", "udp:lo", "--no-shm", "--stats", "stats", "--",
                   *MPIRUN, "-np", "2", "./faults")
     assert result.returncode == 0, result.stderr
     sent = [json.loads(file.read_text())["counters"]["tx_frames"] for file in Path("stats").glob("*.json")]

@@ -5,3 +5,8 @@ target_link_libraries(mpi_check PUBLIC PkgConfig::OPEN_MPI)
 foreach(name assorted all_to_all background busy collectives crowd exchange flood guarded huge matching process sizes stranded)
   sluice_c_program(${name} mpi_check)
 endforeach()
+
+# tests/lab/libraries.py builds these, and some of the above, for the other MPI libraries too.
+foreach(name datatypes digest survivors threads windows)
+  sluice_c_program(${name} mpi_check)
+endforeach()

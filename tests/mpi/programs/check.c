@@ -11,8 +11,12 @@ int rank;
 int ranks;
 int peer;
 
-void start(void) {
-  MPI_Init(NULL, NULL);
+void start(void) { start_with(MPI_THREAD_SINGLE); }
+
+void start_with(int thread_level) {
+  int provided = 0;
+  MPI_Init_thread(NULL, NULL, thread_level, &provided);
+  CHECK(provided >= thread_level);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   peer = ranks - 1 - rank;

@@ -16,6 +16,7 @@ extern int ranks;
 extern int peer;  // the rank at the other end: the last for the first, and so on
 
 void start(void);
+void start_with(int thread_level);
 
 // Waits for all ranks, prints "passed" and returns main's result.
 int finish(void);

@@ -1,4 +1,4 @@
-// matching CASE: one of MPI's rules for which receive gets which message, between two ranks.
+// matching CASE...: MPI's rules for which receive gets which message, between two ranks.
 #include <stdlib.h>
 #include <string.h>
 
@@ -235,17 +235,21 @@ static const struct {
     {"ssend", ssend},           {"self", self},           {"reverse", reverse},
 };
 
-int main(int argc, char** argv) {
-  start();
-  CHECK(argc == 2 && ranks == 2);
+static void run_case(const char* name) {
   void (*run)(void) = NULL;
   for (int i = 0; i < LENGTH(kCases); i++) {
-    if (strcmp(argv[1], kCases[i].name) == 0) run = kCases[i].run;
+    if (strcmp(name, kCases[i].name) == 0) run = kCases[i].run;
   }
   CHECK(run != NULL);
   for (int round = 0; round < kRounds; round++) {
     run();
     MPI_Barrier(MPI_COMM_WORLD);
   }
+}
+
+int main(int argc, char** argv) {
+  start();
+  CHECK(argc >= 2 && ranks == 2);
+  for (int i = 1; i < argc; i++) run_case(argv[i]);
   return finish();
 }
