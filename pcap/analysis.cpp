@@ -5,6 +5,8 @@
 namespace sluice::pcap {
 namespace {
 
+constexpr size_t kMaxRememberedDamage = 65536;
+
 template <class Enum>
 size_t index(Enum value) {
   return static_cast<size_t>(value);
@@ -19,6 +21,15 @@ wire::SackView sack_of(const Part& part) {
   const size_t size = part.header->sack_size;
   const bool is_there = size >= 16 && size <= part.bytes.size() - wire::kHeaderSize;
   return wire::SackView(is_there ? part.bytes.subspan(wire::kHeaderSize, size) : Bytes());
+}
+
+bool is_dropped_whole(const Frame& frame) {
+  return frame.verdict == Verdict::kBadChecksum || frame.layers.stop == Stop::kMalformed;
+}
+
+bool is_damaged(const Frame& frame) {
+  return frame.protocol == Protocol::kSluice &&
+         (is_dropped_whole(frame) || frame.verdict == Verdict::kBadCrc);
 }
 
 }  // namespace
@@ -44,11 +55,12 @@ void Analysis::add(const Frame& frame) {
     last_ = std::max(last_, frame.record.time);
   }
 
-  if (const auto symptom = symptom_of(frame)) note(*symptom, frame);
+  const bool is_news = !is_damage_seen_elsewhere(frame);
+  if (const auto symptom = symptom_of(frame); symptom && is_news) note(*symptom, frame);
   if (layers.ip_checksum == Checksum::kOffloaded || layers.udp_checksum == Checksum::kOffloaded) {
     note(Symptom::kOffloaded, frame);
   }
-  if (frame.protocol == Protocol::kSluice) return add_sluice(frame);
+  if (frame.protocol == Protocol::kSluice) return add_sluice(frame, is_news);
   if (!layers.is_datagram || frame.verdict == Verdict::kBadChecksum) return;
   if (sluice_sockets_.contains(layers.path.to)) note(Symptom::kForeign, frame);
   if (frame.protocol != Protocol::kUsnic) return;
@@ -69,28 +81,38 @@ FlowTracker* Analysis::tracker(const FlowKey& key, const Frame& frame) {
   if (const auto reverse = newest_on_path_.find(path.reversed()); reverse != newest_on_path_.end()) {
     flow.pair_with(*reverse->second);
   }
-  if (hellos_.contains(path) || hellos_.contains(path.reversed())) flow.on_greeting();
+  if (greeted_.contains(path) || greeted_.contains(path.reversed())) flow.on_greeting();
   newest_on_path_[path] = &flow;
   answered_.insert(path.reversed());
   sluice_sockets_.insert({path.from, path.to});
   return &flow;
 }
 
-void Analysis::add_sluice(const Frame& frame) {
+// Damage may hit the very addresses that would tell its flow, so it is known again by its bytes.
+bool Analysis::is_damage_seen_elsewhere(const Frame& frame) {
+  if (!names_sources_ || !is_damaged(frame)) return false;
+  const size_t bytes = fingerprint(frame.layers.payload);
+  const size_t source = summary_.sources.size();
+  if (first_source_of_damage_.size() < kMaxRememberedDamage)
+    first_source_of_damage_.try_emplace(bytes, source);
+  const auto first = first_source_of_damage_.find(bytes);
+  return first != first_source_of_damage_.end() && first->second != source;
+}
+
+void Analysis::add_sluice(const Frame& frame, bool is_news) {
   const Layers& layers = frame.layers;
   if (frame.parts.size() + frame.unseen_parts > 1) note(Symptom::kMerged, frame);
-  const bool is_dropped_whole = frame.verdict == Verdict::kBadChecksum || layers.stop == Stop::kMalformed;
-  if (is_dropped_whole || frame.verdict == Verdict::kBadCrc) {
-    summary_.totals.damaged++;
+  if (is_damaged(frame)) {
+    summary_.totals.damaged += is_news;
     const auto flow = newest_on_path_.find(layers.path);
     if (flow != newest_on_path_.end()) flow->second->on_damaged(layers.payload);
-    if (is_dropped_whole) return;
+    if (is_dropped_whole(frame)) return;
   }
   std::optional<wire::Header> last;
   for (const Part& part : frame.parts) {
     if (!part.header || (part.verdict != Verdict::kOk && part.verdict != Verdict::kTruncated)) continue;
     if (is_greeting(part.header->type)) return add_greeting(frame, part);
-    add_part(frame, *part.header, sack_of(part));
+    add_part(frame, *part.header, sack_of(part), part.crc_holds);
     last = part.header;
   }
   // Merged frames are numbered in a row, so those beyond the snap length are no loss.
@@ -100,17 +122,19 @@ void Analysis::add_sluice(const Frame& frame) {
     last->offset += last->length - wire::kOverhead - last->sack_size;
     if (i + 1 == frame.unseen_parts && last->length > 0)
       last->length = (layers.payload_length - 1) % last->length + 1;
-    add_part(frame, *last, wire::SackView({}));
+    add_part(frame, *last, wire::SackView({}), false);
   }
 }
 
-void Analysis::add_part(const Frame& frame, const wire::Header& header, wire::SackView sack) {
+void Analysis::add_part(const Frame& frame, const wire::Header& header, wire::SackView sack,
+                        bool is_checked) {
   FlowTracker* flow = tracker({hosts_of(frame.layers.path), header.connection}, frame);
-  if (flow != nullptr && !flow->on_frame(header, sack, frame.record.time)) note(Symptom::kWildNumber, frame);
+  if (flow != nullptr) flow->on_frame({header, frame.record.time, is_checked}, sack);
 }
 
 void Analysis::add_greeting(const Frame& frame, const Part& part) {
   const Path& path = frame.layers.path;
+  if (part.header->type == wire::FrameType::kHello && greeted_.size() < kMaxFlows) greeted_.insert(path);
   if (hellos_.size() == kMaxFlows) return;
   if (part.header->type == wire::FrameType::kHello) hellos_[path]++;
   if (part.header->type == wire::FrameType::kWelcome && hellos_.contains(path.reversed())) {
@@ -118,30 +142,41 @@ void Analysis::add_greeting(const Frame& frame, const Part& part) {
   }
 }
 
-void Analysis::end_source(const std::string& flaw) {
-  if (!flaw.empty()) summary_.flaws.push_back(flaw);
-  for (auto& [key, tracker] : trackers_) {
-    Flow flow = tracker.finish();
-    if (const auto known = flows_.find(key); known != flows_.end()) {
-      known->second.merge(std::move(flow));
-    } else {
-      flows_.emplace(key, std::move(flow));
+// usNIC has two channels to a peer, on ports of their own, and one run of numbers for both.
+void Analysis::share_usnic_numbers() {
+  std::unordered_map<FlowKey, uint64_t, HashBytes> by_sender;
+  for (const auto& [key, flow] : trackers_) {
+    if (const auto rank = flow.usnic_sender()) by_sender[{hosts_of(key.path), *rank}] += flow.numbered();
+  }
+  for (auto& [key, flow] : trackers_) {
+    if (const auto rank = flow.usnic_sender()) {
+      flow.excuse_gaps(by_sender[{hosts_of(key.path), *rank}] - flow.numbered());
     }
   }
+}
+
+void Analysis::end_source(const std::string& flaw) {
+  if (!flaw.empty()) summary_.flaws.push_back(flaw);
+  for (auto& [key, tracker] : trackers_) tracker.on_end();
+  share_usnic_numbers();
+  for (auto& [key, tracker] : trackers_) flows_[key].push_back(tracker.finish());
+  greeted_.clear();
   newest_on_path_.clear();
   trackers_.clear();
 }
 
 void Analysis::blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&)) {
   Sighting& sighting = summary_.sightings[index(symptom)];
-  uint64_t most = 0;
+  double worst = 0;
   for (const Flow& flow : summary_.flows) {
-    const uint64_t here = flow.protocol == Protocol::kSluice ? count(flow.counts) : 0;
+    const uint64_t here = count(flow.counts);
+    const uint64_t total = std::max(here, flow.counts.frames);
+    const double badness = least_share(here, total);
     sighting.count += here;
-    if (here <= most) continue;
-    most = here;
-    sighting.share = static_cast<double>(here) / static_cast<double>(std::max(here, flow.counts.frames));
-    sighting.where = "most on " + to_string(flow.path);
+    if (badness <= worst) continue;
+    worst = badness;
+    sighting.share = static_cast<double>(here) / static_cast<double>(total);
+    sighting.where = "worst on " + to_string(flow.path);
   }
 }
 
@@ -151,11 +186,10 @@ Summary Analysis::finish() {
     const auto header = static_cast<Header>(i);
     if (by_header_[i] > 0 && is_encapsulation(header)) summary_.by_encapsulation[header] = by_header_[i];
   }
-  // Damage may hit the very addresses that would tell its flow.
+  // Not all damage has a flow.
   const uint64_t damaged = summary_.totals.damaged;
-  for (auto& [key, flow] : flows_) {
-    summary_.totals += flow.counts;
-    summary_.flows.push_back(std::move(flow));
+  for (auto& [key, pieces] : flows_) {
+    summary_.totals += summary_.flows.emplace_back(joined(std::move(pieces))).counts;
   }
   summary_.totals.damaged = damaged;
   std::ranges::sort(summary_.flows, std::greater(), [](const Flow& flow) {
@@ -164,9 +198,11 @@ Summary Analysis::finish() {
 
   using Counts = const FlowCounts&;
   blame_worst_flow(Symptom::kLost, [](Counts c) { return c.lost; });
-  blame_worst_flow(Symptom::kLostFurtherOn, [](Counts c) { return c.lost + c.damaged == 0 ? c.resent : 0; });
+  blame_worst_flow(Symptom::kLostFurtherOn, [](Counts c) { return c.unexplained_resends(); });
   blame_worst_flow(Symptom::kReordered, [](Counts c) { return c.reordered; });
   blame_worst_flow(Symptom::kDuplicated, [](Counts c) { return c.duplicated; });
+  blame_worst_flow(Symptom::kWildNumber, [](Counts c) { return c.wild; });
+  blame_worst_flow(Symptom::kDoubtfulNumber, [](Counts c) { return c.doubtful; });
   blame_worst_flow(Symptom::kMirrored, [](Counts c) { return c.mirrored; });
   blame_worst_flow(Symptom::kMissedByCapture, [](Counts c) { return c.missed; });
   for (const auto& [path, count] : hellos_) {

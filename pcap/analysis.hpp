@@ -51,9 +51,11 @@ class Analysis {
 
   void note(Symptom symptom, const Frame& frame);
   FlowTracker* tracker(const FlowKey& key, const Frame& frame);
-  void add_sluice(const Frame& frame);
-  void add_part(const Frame& frame, const wire::Header& header, wire::SackView sack);
+  bool is_damage_seen_elsewhere(const Frame& frame);
+  void add_sluice(const Frame& frame, bool is_news);
+  void add_part(const Frame& frame, const wire::Header& header, wire::SackView sack, bool is_checked);
   void add_greeting(const Frame& frame, const Part& part);
+  void share_usnic_numbers();
   void blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&));
 
   bool keeps_timelines_;
@@ -62,12 +64,14 @@ class Analysis {
   Time first_ = kNever;
   Time last_{};
   std::array<uint64_t, kHeaderKinds> by_header_{};
-  std::unordered_map<FlowKey, Flow, HashBytes> flows_;
+  std::unordered_map<FlowKey, std::vector<Flow>, HashBytes> flows_;  // a piece from each source
+  std::unordered_map<size_t, size_t> first_source_of_damage_;        // by fingerprint
   std::unordered_set<Socket, HashBytes> sluice_sockets_;
   std::unordered_map<Path, uint64_t, HashBytes> hellos_;
   std::unordered_set<Path, HashBytes> answered_;
 
   // Of the current source.
+  std::unordered_set<Path, HashBytes> greeted_;
   std::unordered_map<FlowKey, FlowTracker, HashBytes> trackers_;
   std::unordered_map<Path, FlowTracker*, HashBytes> newest_on_path_;
 };

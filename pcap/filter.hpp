@@ -11,13 +11,15 @@ namespace sluice::pcap {
 // An expression of pcap-filter(7), compiled for each link type as it turns up.
 class Filter {
  public:
-  explicit Filter(std::string expression) : expression_(std::move(expression)) {}
+  // Throws Error unless the expression suits one of the link types.
+  Filter(std::string expression, std::initializer_list<int> link_types);
 
-  // Throws Error if the expression is wrong.
+  // No frame passes of a link type that the expression does not suit, which is reported once.
   bool passes(const Record& record);
 
  private:
-  std::shared_ptr<bpf_program> compile(int link_type) const;
+  // Null if it fails, and then `why` is set.
+  std::shared_ptr<bpf_program> compile(int link_type, std::string& why) const;
 
   std::string expression_;
   std::map<int, std::shared_ptr<bpf_program>> programs_;

@@ -2,14 +2,60 @@
 
 #include <utility>
 
-#include "stack/wire/crc32c.hpp"
-
 namespace sluice::pcap {
 namespace {
 
-constexpr uint64_t kFar = 1 << 20;
-// After this many far numbers in a row, it is the capture that has a hole.
-constexpr unsigned kFarBeforeRestart = 4;
+// Jumps that the next frame has to confirm. Under a good CRC a shorter one is loss or reordering.
+constexpr uint64_t kFar = 1024;
+constexpr uint64_t kFarUnchecked = 64;
+// After such a jump, it is the capture that has a hole.
+constexpr uint64_t kHole = 1 << 20;
+
+constexpr uint64_t kMaxNumber = UINT64_MAX / 2;
+
+// A mirror's copy follows its frame sooner than usNIC's resend timer does.
+constexpr Duration kCopyDelay = 1ms;
+constexpr size_t kCopyDistance = 32;
+
+uint64_t distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, b); }
+
+bool are_mirrored(uint64_t copies, uint64_t frames) { return copies >= 2 && 2 * copies > frames; }
+
+// Frames that overtake one another make two pieces overlap a little.
+bool is_same_stretch(Range a, Range b) {
+  const Range shared{std::max(a.begin, b.begin), std::min(a.end, b.end)};
+  const uint64_t shorter = std::min(a.size(), b.size());
+  return shared.begin < shared.end && shared.size() >= std::min(shorter - shorter / 2, 16 + shorter / 16);
+}
+
+// Each figure is the largest sum over pieces that show different stretches. They come sorted by their ends.
+FlowCounts counts_of(std::span<const Flow> pieces) {
+  std::vector<FlowCounts> of_first(1);  // of the first 0, 1, 2 ... pieces
+  for (size_t i = 0; i < pieces.size(); i++) {
+    size_t before = i;
+    while (before > 0 && is_same_stretch(pieces[before - 1].numbers, pieces[i].numbers)) before--;
+    FlowCounts counts = of_first[before];
+    counts += pieces[i].counts;
+#define SLUICE_KEEP_LARGER(name) counts.name = std::max(counts.name, of_first[i].name);
+    SLUICE_FLOW_COUNTS(SLUICE_KEEP_LARGER)
+#undef SLUICE_KEEP_LARGER
+    of_first.push_back(counts);
+  }
+  return of_first.back();
+}
+
+void add_times(Flow& flow, Flow piece) {
+  if (!is_same_stretch(flow.numbers, piece.numbers)) {
+    flow.round_trips.add(piece.round_trips);
+    flow.timeline.add(std::move(piece.timeline));
+  } else if (2 * piece.numbers.size() >= flow.numbers.size() &&
+             piece.round_trips.quantile(0.5) > flow.round_trips.quantile(0.5)) {
+    // The place nearest the sender sees the whole round trip.
+    flow.round_trips = std::move(piece.round_trips);
+    flow.timeline = std::move(piece.timeline);
+  }
+  flow.numbers = {std::min(flow.numbers.begin, piece.numbers.begin), piece.numbers.end};
+}
 
 }  // namespace
 
@@ -24,24 +70,24 @@ double FlowCounts::loss_share() const {
          static_cast<double>(std::max({frames, casualties(), uint64_t{1}}));
 }
 
-void Flow::merge(Flow other) {
-  // Frames that overtake one another make two pieces overlap a little.
-  const Range shared{std::max(numbers.begin, other.numbers.begin), std::min(numbers.end, other.numbers.end)};
-  if (shared.end <= shared.begin || 2 * shared.size() < std::min(numbers.size(), other.numbers.size())) {
-    counts += other.counts;
-    round_trips.add(other.round_trips);
-    timeline.add(std::move(other.timeline));
-  } else {
-#define SLUICE_KEEP_LARGER(name) counts.name = std::max(counts.name, other.counts.name);
-    SLUICE_FLOW_COUNTS(SLUICE_KEEP_LARGER)
-#undef SLUICE_KEEP_LARGER
-    // The place nearest the sender sees the whole round trip.
-    if (other.round_trips.quantile(0.5) > round_trips.quantile(0.5)) {
-      round_trips = std::move(other.round_trips);
-      timeline = std::move(other.timeline);
-    }
-  }
-  numbers = {std::min(numbers.begin, other.numbers.begin), std::max(numbers.end, other.numbers.end)};
+// One loss may cause a few resends, so the excess has to be clear.
+uint64_t FlowCounts::unexplained_resends() const {
+  const uint64_t in_sight = lost + damaged;
+  const uint64_t margin = in_sight == 0 ? 0 : in_sight + 3;
+  return resent > in_sight + margin ? resent - in_sight : 0;
+}
+
+Flow joined(std::vector<Flow> pieces) {
+  std::ranges::stable_sort(pieces, {}, [](const Flow& piece) { return piece.numbers.end; });
+  const FlowCounts counts = counts_of(pieces);
+  Flow flow = std::move(pieces.front());
+  for (Flow& piece : std::span(pieces).subspan(1)) add_times(flow, std::move(piece));
+  flow.counts = counts;
+  return flow;
+}
+
+size_t fingerprint(Bytes frame) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(frame.data()), frame.size()});
 }
 
 void FlowTracker::Lane::add(const wire::Header& header) {
@@ -61,15 +107,62 @@ void FlowTracker::pair_with(FlowTracker& reverse) {
   reverse.reverse_ = this;
 }
 
-bool FlowTracker::is_near(uint64_t number) {
-  const uint64_t end = seen_ ? seen_->end() : number;
-  if (number > UINT64_MAX / 2) return false;
-  if (std::max(number, end) - std::min(number, end) >= kFar) {
-    if (++far_in_a_row_ < kFarBeforeRestart) return false;
-    seen_.reset();
+bool FlowTracker::is_far(const NumberedFrame& frame) const {
+  const uint64_t number = frame.header.number;
+  if (number > kMaxNumber) return true;
+  if (!seen_) return false;
+  // A step back is a late frame, unless the first number is all that speaks against it.
+  if (number < seen_->end() && numbered_ > 1) return seen_->end() - number >= kHole;
+  return distance(number, seen_->end()) >= (is_trusted(frame.is_checked) ? kFar : kFarUnchecked);
+}
+
+void FlowTracker::count_wild(bool is_checked, uint64_t copies) {
+  (is_checked ? flow_.counts.wild : flow_.counts.doubtful) += copies;
+}
+
+void FlowTracker::settle_held(bool is_confirmed) {
+  if (!held_) return;
+  const NumberedFrame frame = *held_;
+  const uint64_t copies = std::exchange(held_copies_, 0);
+  held_.reset();
+  if (!is_confirmed || !seen_ || frame.header.number > kMaxNumber) {
+    gaps_from_damage_ += !frame.is_checked;  // its true number is missing
+    return count_wild(frame.is_checked, 1 + copies);
   }
-  far_in_a_row_ = 0;
-  return true;
+  const uint64_t number = frame.header.number;
+  if (numbered_ == 1 && (number < seen_->end() || !is_trusted(is_first_checked_))) {
+    count_wild(is_first_checked_, 1);
+    numbered_ = gaps_ = 0;
+    flow_.numbers = {};
+    first_gap_.reset();
+    seen_.reset();
+  } else if (distance(number, seen_->end()) >= kHole) {
+    seen_.emplace(number);
+    flow_.numbers.begin = std::min(flow_.numbers.begin, number);
+  }
+  for (uint64_t i = 0; i <= copies; i++) take(frame, wire::SackView({}));
+}
+
+void FlowTracker::on_frame(const NumberedFrame& frame, wire::SackView sack) {
+  const uint64_t number = frame.header.number;
+  if (held_) {
+    if (number == held_->header.number) {
+      held_copies_++;
+      return;
+    }
+    settle_held(seen_ && distance(number, held_->header.number) < distance(number, seen_->end()));
+  }
+  if (is_far(frame)) {
+    held_ = frame;
+  } else {
+    take(frame, sack);
+  }
+}
+
+// No frame is left to confirm a jump.
+void FlowTracker::on_end() {
+  settle_held(held_ && seen_ && is_trusted(held_->is_checked) &&
+              distance(held_->header.number, seen_->end()) < kHole);
 }
 
 // False for a duplicate.
@@ -92,7 +185,8 @@ bool FlowTracker::take_number(uint64_t number) {
     if (gaps_ == 0) first_gap_.reset();
   }
   seen_->insert(number);
-  numbers.end = seen_->end();
+  numbered_++;
+  numbers.end = std::max(numbers.end, seen_->end());
   return true;
 }
 
@@ -103,26 +197,27 @@ void FlowTracker::count(size_t bytes, bool is_resend, Time time) {
   if (keeps_timeline_) flow_.timeline.add(time, {.frames = 1, .bytes = bytes, .resends = is_resend});
 }
 
-bool FlowTracker::on_frame(const wire::Header& header, wire::SackView sack, Time time) {
-  if (!is_near(header.number)) return false;
-  if (!take_number(header.number)) return true;
+void FlowTracker::take(const NumberedFrame& frame, wire::SackView sack) {
+  const auto& [header, time, is_checked] = frame;
+  if (!seen_) is_first_checked_ = is_checked;
+  if (flow_.protocol == Protocol::kUsnic) return take_usnic(frame);
+  if (!take_number(header.number)) return;
   const bool is_resend = (header.flags & wire::Header::kResend) != 0;
   count(header.length, is_resend, time);
   if (wire::carries_data(header.type)) lanes_[static_cast<size_t>(wire::lane_of(header.type))].add(header);
   if (header.type != wire::FrameType::kAck && (!timed_ || is_resend)) timed_ = {header.number, time};
   if (reverse_ != nullptr) reverse_->on_ack(header.ack, sack, time);
-  return true;
 }
 
 // Its number cannot be trusted, so it leaves a gap; but only one, however often it is seen.
 void FlowTracker::on_damaged(Bytes frame) {
   flow_.counts.damaged++;
-  const uint32_t crc = wire::crc32c(frame);
-  gaps_from_damage_ += std::exchange(last_damaged_, crc) != crc;
+  const size_t bytes = fingerprint(frame);
+  gaps_from_damage_ += std::exchange(last_damaged_, bytes) != bytes;
 }
 
 void FlowTracker::on_ack(uint32_t ack, wire::SackView sack, Time time) {
-  acked_ = wire::widen(ack, flow_.numbers.end);
+  acked_ = wire::widen(ack, seen_ ? seen_->end() : 0);
   if (!timed_) return;
   if (acked_ > timed_->number || sack.contains(timed_->number)) {
     const Duration round_trip = std::max(time - timed_->time, Duration{});
@@ -136,22 +231,55 @@ void FlowTracker::on_ack(uint32_t ack, wire::SackView sack, Time time) {
   }
 }
 
+// A frame has one copy at most; a third is a resend.
+bool FlowTracker::is_usnic_copy(Bytes frame, Time time) {
+  const size_t bytes = fingerprint(frame);
+  const auto original = std::ranges::find_if(usnic_recent_, [&](const Recent& recent) {
+    return recent.fingerprint == bytes && time - recent.time < kCopyDelay;
+  });
+  if (original != usnic_recent_.end()) {
+    usnic_recent_.erase(original);
+    return true;
+  }
+  if (usnic_recent_.size() == kCopyDistance) usnic_recent_.erase(usnic_recent_.begin());
+  usnic_recent_.push_back({bytes, time});
+  return false;
+}
+
 // usNIC numbers data frames with 16 bits, and resends them under the same number.
 void FlowTracker::on_usnic_frame(const UsnicFrame& frame, size_t length, Time time) {
-  bool is_resend = false;
-  if (frame.well_formed && frame.type() != UsnicFrame::kAck) {
-    const auto low_bits = load<uint16_t>(&frame.bytes[UsnicFrame::kSequence]);
-    const uint64_t near = seen_ ? seen_->end() : (uint64_t{1} << 16) + low_bits;
-    const uint64_t number = near + static_cast<uint64_t>(static_cast<int16_t>(low_bits - near));
-    is_resend = number < near;
-    if (!seen_) seen_.emplace(flow_.numbers.begin = number);
-    if (!is_resend) {
-      flow_.counts.lost += number - near;
-      seen_->insert(number);
-      flow_.numbers.end = number + 1;
-    }
+  if (!frame.well_formed) return count(length, false, time);
+  const bool is_data = frame.type() != UsnicFrame::kAck;
+  if (is_usnic_copy(frame.bytes, time)) {
+    usnic_copies_ += {.frames = 1, .bytes = length, .resent = is_data};
+    return;
   }
-  count(length, is_resend, time);
+  if (!is_data) return count(length, false, time);
+  usnic_sender_ = load<uint32_t>(&frame.bytes[UsnicFrame::kRank]);
+  const auto low_bits = load<uint16_t>(&frame.bytes[UsnicFrame::kSequence]);
+  const uint64_t near = seen_ ? seen_->end() : (uint64_t{1} << 16) + low_bits;
+  NumberedFrame numbered{{}, time};
+  numbered.header.number = near + static_cast<uint64_t>(static_cast<int16_t>(low_bits - near));
+  numbered.header.length = static_cast<uint16_t>(length);
+  on_frame(numbered, wire::SackView({}));
+}
+
+void FlowTracker::take_usnic(const NumberedFrame& frame) {
+  const uint64_t number = frame.header.number;
+  if (!seen_) seen_.emplace(flow_.numbers.begin = number);
+  const bool is_resend = number < seen_->end();
+  count(frame.header.length, is_resend, frame.time);
+  if (number < flow_.numbers.begin || !seen_->is_fresh(number)) return;
+  if (!is_resend) {
+    gaps_ += number - seen_->end();
+  } else if (gaps_ > 0) {
+    // The resend proves that this gap was a loss.
+    gaps_--;
+    flow_.counts.lost++;
+  }
+  seen_->insert(number);
+  numbered_++;
+  flow_.numbers.end = seen_->end();
 }
 
 // Data that is really lost comes again. Data that was acknowledged, yet never shown, went past the capture.
@@ -162,7 +290,12 @@ bool FlowTracker::gaps_are_the_captures() const {
 
 Flow FlowTracker::finish() {
   FlowCounts& counts = flow_.counts;
-  if (counts.duplicated >= 2 && 2 * counts.duplicated > counts.frames) {
+  if (are_mirrored(usnic_copies_.frames, counts.frames)) {
+    counts.mirrored = usnic_copies_.frames;
+  } else {
+    counts += usnic_copies_;
+  }
+  if (are_mirrored(counts.duplicated, counts.frames)) {
     counts.mirrored = std::min(counts.duplicated, counts.frames);
     counts.duplicated -= counts.mirrored;
   }

@@ -111,7 +111,22 @@ class Stripper {
     }
   }
 
+  // More followed on the wire than the tunnel has brought.
+  void note_cut_by_tunnel() {
+    out_.is_cut_by_tunnel = true;
+    uncaptured_ = UINT16_MAX;
+  }
+
+  // A fragment of a tunnel holds the start of a packet that was itself whole.
+  void enter_ip() {
+    is_routed_ = false;
+    if (out_.stop != Stop::kFragment) return;
+    out_.stop = Stop::kNone;
+    note_cut_by_tunnel();
+  }
+
   void ipv4() {
+    enter_ip();
     if (!has(net::Ipv4View::kSize)) return;
     const size_t size = (byte(0) & 0xfU) * size_t{4};
     if (!has(size)) return;
@@ -127,7 +142,6 @@ class Stripper {
                                                                            : Checksum::kBad;
     const uint16_t fragment = word(6) & 0x3fff;
     const uint8_t protocol = byte(9);
-    is_routed_ = false;
     limit_to(length);
     out_.ip_packet = rest_;
     if (!take(Header::kIpv4, size)) return;
@@ -137,11 +151,11 @@ class Stripper {
 
   // RFC 8200.
   void ipv6() {
+    enter_ip();
     size_t size = 40;
     if (!has(size)) return;
     set_addresses(6, 8, 16);
     out_.ip_checksum = Checksum::kAbsent;
-    is_routed_ = false;
     if (word(4) != 0) limit_to(size + word(4));
     out_.ip_packet = rest_;
     uint8_t next = byte(6);
@@ -238,7 +252,7 @@ class Stripper {
   void erspan() {
     if (!has(8)) return;
     // The switch cut the frame short, and says so.
-    if ((byte(2) & 0x04) != 0) uncaptured_ = UINT16_MAX;
+    if ((byte(2) & 0x04) != 0) note_cut_by_tunnel();
     if (byte(0) >> 4 != 2) {
       if (take(Header::kErspan2, 8)) ethernet();
       return;

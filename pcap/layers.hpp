@@ -59,7 +59,8 @@ struct Layers {
   std::array<Place, kMaxHeaders> places;
   size_t count = 0;
   Stop stop = Stop::kNone;
-  bool is_pause = false;  // IEEE 802.3x or 802.1Qbb
+  bool is_cut_by_tunnel = false;  // a mirror says so, or the outer packet is a first fragment
+  bool is_pause = false;          // IEEE 802.3x or 802.1Qbb
 
   Path path;  // of the innermost IP header and the innermost UDP header
   bool has_ports = false;

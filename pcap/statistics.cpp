@@ -12,6 +12,10 @@ constexpr Duration kLeast = 64ns;
 
 }  // namespace
 
+double least_share(uint64_t count, uint64_t total) {
+  return std::pow(std::sqrt(static_cast<double>(count) + 1) - 1, 2) / (static_cast<double>(total) + 1);
+}
+
 void Histogram::add(Duration duration) {
   const double octaves = std::log2(std::max(duration, kLeast) / std::chrono::duration<double>(kLeast));
   const auto bucket = static_cast<size_t>(std::lround(octaves * kBucketsAnOctave));

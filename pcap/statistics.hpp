@@ -7,6 +7,10 @@
 // Summaries whose size does not grow with the capture.
 namespace sluice::pcap {
 
+// For ranking: the least share that could have given `count` by chance (a Poisson bound of two deviations),
+// so that a few on an idle link do not outrank steady loss on a busy one.
+double least_share(uint64_t count, uint64_t total);
+
 // Keeps durations to within 5%.
 class Histogram {
  public:

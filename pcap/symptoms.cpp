@@ -25,7 +25,7 @@ constexpr std::array<Explanation, kSymptoms> kExplanations = {{
      "A length or version contradicts the frame. Look for damage on the link, or a mirror that cuts frames."},
     {kTransit, "greeting{} without an answer",
      "The peer never replied. Check routes and firewalls, and that the capture sees both directions."},
-    {kTransit, "lost frame{}", "They never reached the capture point. Sluice resends what they carried."},
+    {kTransit, "lost frame{}", "They never reached the capture point. The sender resends what they carried."},
     {kTransit, "resend{} with no loss in sight",
      "The first copies passed the capture point, so they were lost or late beyond it. A capture at the "
      "receiver tells which."},
@@ -47,10 +47,19 @@ constexpr std::array<Explanation, kSymptoms> kExplanations = {{
      "They do not belong to the flow that they name. --keylog shows whether they are forged."},
     {kUnknown, "malformed frame{} that no checksum vouches for",
      "Without a finished UDP checksum, the sender cannot be told from the network. Capture at the receiver."},
+    {kUnknown, "unchecked frame{} numbered far from the rest",
+     "No CRC vouches for the number, so it may be damaged or a stranger's. The flow's figures ignore it."},
     {kUnknown, "Sluice frame{} without a key in the key log",
      "Their tags were not checked. They are another job's or a stranger's, or the key log is the wrong one."},
     {kCapture, "frame{} cut short by the snap length",
      "Their CRC and checksums cannot be checked. Capture whole frames, as with tcpdump -s 0."},
+    {kCapture, "frame{} cut short by the mirror's tunnel",
+     "They were sent whole, but the tunnel cut or fragmented them, so their CRC and checksums cannot be "
+     "checked. "
+     "Raise the MTU of the tunnel and of its path."},
+    {kCapture, "incomplete console dump{}",
+     "A row is missing, or the dump ends before its frame does, so the checksums cannot be checked. Give the "
+     "job's output as it was printed."},
     {kCapture, "unfinished checksum{}",
      "The frames were captured before a NIC filled in the checksum, or on a virtual link. This is no fault."},
     {kCapture, "mirror duplicate{}",
@@ -77,6 +86,11 @@ Symptom cause_of_malformed(const Frame& frame) {
   return checksum_holds || frame.parts.back().crc_holds ? Symptom::kMalformed : Symptom::kUnproven;
 }
 
+Symptom cause_of_cut(const Frame& frame) {
+  if (frame.record.known_usnic) return Symptom::kShortDump;
+  return frame.layers.is_cut_by_tunnel ? Symptom::kCutByTunnel : Symptom::kSnapped;
+}
+
 }  // namespace
 
 const Explanation& explain(Symptom symptom) { return kExplanations[static_cast<size_t>(symptom)]; }
@@ -91,7 +105,7 @@ std::optional<Symptom> symptom_of(const Frame& frame) {
   const Layers& layers = frame.layers;
   if (layers.stop == Stop::kFragment && frame.protocol == Protocol::kSluice) return Symptom::kFragment;
   switch (frame.verdict) {
-    case Verdict::kTruncated: return Symptom::kSnapped;
+    case Verdict::kTruncated: return cause_of_cut(frame);
     case Verdict::kBadChecksum: return Symptom::kBadChecksum;
     case Verdict::kBadCrc:
       return layers.udp_checksum == Checksum::kGood ? Symptom::kDamagedBeforeChecksum : Symptom::kDamaged;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <csignal>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -58,12 +59,20 @@ Words files_of(const Words& operands) {
     for (const auto& entry : fs::directory_iterator(operand, error)) {
       if (entry.path().extension().native().starts_with(".pcap")) files.push_back(entry.path());
     }
-    if (error) files.push_back(operand);
-    if (std::ssize(files) == first)
-      throw Error("the folder {} has no .pcap file; name a capture", in_quotes(operand));
-    std::sort(files.begin() + first, files.end());
+    if (std::ssize(files) == first) files.push_back(operand);
+    std::sort(files.begin() + first, files.end(), [](const std::string& a, const std::string& b) {
+      return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
   }
   return files;
+}
+
+std::unique_ptr<pcap::Capture> open_file(const std::string& file) {
+  std::error_code error;
+  if (const fs::directory_iterator folder(file, error); !error) {
+    throw Error("the folder {} has no .pcap file; name a capture", in_quotes(file));
+  }
+  return pcap::open_capture(file);
 }
 
 // In `--html *.pcap` the first capture would become the page.
@@ -95,9 +104,11 @@ class Inspection {
         page_(option(arguments, "--html")),
         wanted_(number_option(arguments, "--frame")),
         left_(number_option(arguments, "--count").value_or(UINT64_MAX)),
-        filter_(option(arguments, "--filter")),
-        inner_filter_(option(arguments, "--inner-filter")),
         analysis_(page_.has_value(), numbers_files) {
+    if (const auto text = option(arguments, "--filter")) {
+      filter_ = pcap::Filter(*text, {DLT_EN10MB, DLT_LINUX_SLL2});
+    }
+    if (const auto text = option(arguments, "--inner-filter")) inner_filter_ = pcap::Filter(*text, {DLT_RAW});
     if (wanted_ && (numbers_files || page_ || filter_ || inner_filter_)) {
       throw Error("--frame shows one frame of one capture; leave out other captures, --html and filters");
     }
@@ -116,12 +127,31 @@ class Inspection {
     if (wanted_ && count < *wanted_) throw Error("{} has no frame {}; its last is {}", name, *wanted_, count);
   }
 
+  // One that cannot be read does not cost the report on the others.
+  void read_file(const std::string& file) {
+    std::unique_ptr<pcap::Capture> capture;
+    try {
+      capture = open_file(file);
+    } catch (const Error& error) {
+      files_++;
+      unreadable_++;
+      report(error.what());
+      analysis_.add_flaw(error.what());
+      return;
+    }
+    const bool is_stream = file == "-";
+    read(*capture, is_stream ? std::string(kStandardInput) : in_quotes(file), is_stream);
+  }
+
   bool is_over() const { return left_ == 0 || interrupted != 0; }
 
-  void finish() {
+  // Gives the exit status.
+  int finish() {
+    if (unreadable_ > 0 && unreadable_ == files_) return 1;
     const pcap::Summary summary = analysis_.finish();
     if (page_) write_page(*page_, pcap::html_report(summary));
     print(json_ || wanted_ ? "" : pcap::text_report(summary), true);
+    return unreadable_ == 0 ? 0 : 1;
   }
 
   static constexpr std::string_view kStandardInput = "standard input";
@@ -177,6 +207,7 @@ class Inspection {
   std::vector<security::LinkSecrets> keys_;
   pcap::Analysis analysis_;
   size_t files_ = 0;
+  size_t unreadable_ = 0;
 };
 
 int inspect(const Arguments& arguments) {
@@ -194,12 +225,9 @@ int inspect(const Arguments& arguments) {
   }
   for (const std::string& file : files) {
     if (inspection.is_over()) break;
-    const bool is_stream = file == "-";
-    inspection.read(*pcap::open_capture(file),
-                    is_stream ? std::string(Inspection::kStandardInput) : in_quotes(file), is_stream);
+    inspection.read_file(file);
   }
-  inspection.finish();
-  return 0;
+  return inspection.finish();
 }
 
 }  // namespace

@@ -95,7 +95,8 @@ void Listing::sum_up(const Replay& replay, bool has_keys) {
       ": CRC, tags and structure hold; nothing delivered, as the capture lacks their connections' start");
   const Skipped& skipped = replay.skipped();
   add_count(skipped.unrelated, "captured frame{}", " skipped: not UDP to a Sluice endpoint");
-  add_count(skipped.snapped, "captured frame{}", " skipped: cut short by the capture; take it with -s 0");
+  add_count(skipped.snapped, "captured frame{}",
+            " skipped: cut short by the capture; take it with -s 0, and give a mirror a larger MTU");
   add_count(skipped.too_long, "captured frame{}", " skipped: longer than a buffer of DPDK's");
 }
 

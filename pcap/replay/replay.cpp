@@ -38,8 +38,8 @@ Replay::~Replay() = default;
 
 void Replay::add(const pcap::Record& record) {
   const pcap::Layers layers = pcap::strip(record);
-  if (record.bytes.size() < record.length &&
-      (!layers.is_datagram || layers.payload.size() < layers.payload_length)) {
+  const bool is_cut = record.bytes.size() < record.length || layers.is_cut_by_tunnel;
+  if (is_cut && (!layers.is_datagram || layers.payload.size() < layers.payload_length)) {
     skipped_.snapped++;
     return;
   }

@@ -39,6 +39,10 @@ def sluice(number: int, payload: bytes = b"x" * 20, *, kind: int = BULK, flags: 
     return frame + struct.pack("<I", crc32c(frame))
 
 
+def usnic(kind: int, sequence: int = 0, payload: bytes = b"") -> bytes:
+    return struct.pack("<IIHHH10xB7x", 3, 0xABCD0000, sequence, 99, len(payload), kind) + payload
+
+
 def checksum(data: bytes) -> bytes:
     return struct.pack("!H", -int.from_bytes(data + bytes(len(data) % 2), "big") % 0xFFFF or 0xFFFF)
 

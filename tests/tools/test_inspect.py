@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.lab.captures import (ACK, HELLO, ONE, ORDERED, OTHER, RESEND, TUNNELS, ethernet, findings, flipped,
-                                flow_totals, inspect, lines, pcap, run_inspect, sluice, tagged, udp, vxlan)
+                                flow_totals, inspect, lines, pcap, run_inspect, sluice, tagged, udp, usnic,
+                                vxlan)
 from tests.lab.hosts import run
 
 GOOD = udp(sluice(0))
@@ -22,10 +23,6 @@ def stream(*numbers: int) -> list[bytes]:
 
 def ack(below: int, number: int = 0) -> bytes:
     return udp(sluice(number, b"", kind=ACK, ack=below, connection=8), OTHER, ONE)
-
-
-def usnic(kind: int, sequence: int = 0, payload: bytes = b"") -> bytes:
-    return struct.pack("<IIHHH10xB7x", 3, 0xABCD0000, sequence, 99, len(payload), kind) + payload
 
 
 def refusal(*words: str | Path, given: bytes | None = None) -> str:
@@ -127,7 +124,8 @@ def test_pcapng_with_mixed_links(tmp_path: Path) -> None:
     ([GOOD, udp(b"probe", STRANGER), udp(b"name?", ONE, STRANGER)], {},
      ["From a stranger: 1 foreign datagram to a Sluice port"]),
     ([*stream(0, 1), udp(sluice(0, connection=9))], {}, []),
-    ([udp(usnic(2, number, b"x")) for number in (65535, 1, 0)], {"lost": 1, "resent": 1}, []),
+    ([udp(usnic(2, number, b"x")) for number in (65535, 1, 0)], {"lost": 1, "resent": 1},
+     ["In transit: 1 lost frame"]),
 ])
 def test_a_flow_is_diagnosed(frames: list[bytes], counts: dict[str, int], found: list[str]) -> None:
     report = inspect(given=pcap(frames))
@@ -203,6 +201,9 @@ def test_a_damaged_or_short_dump_does_not_blame_the_sender() -> None:
     frame = udp(usnic(255), check="good")
     text = "\n".join([*dump("a:1", flipped(frame, -1)), *dump("a:1", frame)[:7]]).encode()
     assert [line["verdict"] for line in lines(given=text)] == ["bad_checksum", "truncated"]
+    rows = dump("a:1", frame)
+    report = inspect(given="\n".join(rows[:7] + rows[8:]).encode())
+    assert findings(report) == ["Only in the capture: 1 incomplete console dump"]
 
 
 def test_a_cut_off_capture_gives_the_frames_so_far() -> None:

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 
+#include "pcap/statistics.hpp"
 #include "pcap/wording.hpp"
 
 namespace sluice::tools {
@@ -107,11 +107,8 @@ struct Link {
 
   bool is_lost() const { return to->state == "lost"; }
 
-  // Resends count as the least that chance could have made so many (a Poisson bound of two deviations), so
-  // that a few on an idle link do not outrank steady loss on a busy one.
   auto badness() const {
-    const double least = std::pow(std::sqrt(static_cast<double>(to->retransmits) + 1) - 1, 2);
-    const double resent = least / (static_cast<double>(to->tx_frames) + 1);
+    const double resent = pcap::least_share(to->retransmits, to->tx_frames);
     return std::tuple(is_lost(), resent, to->path != "shm", to->state == "connecting");
   }
 };
