@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "base/error.hpp"
+#include "driver/syntax.hpp"
 #include "tools/doctor/host.hpp"
 #include "tools/doctor/pairs.hpp"
 
@@ -34,6 +35,11 @@ int print(const Findings& findings) {
   return std::ranges::count(findings, Health::kFailed, &Finding::health) == 0 ? 0 : 1;
 }
 
+bool is_under_other_launcher() {
+  return !environment_value("PMI_RANK").empty() ||
+         syntax::number<int>(environment_value("SLURM_STEP_NUM_TASKS")).value_or(0) > 1;
+}
+
 int doctor(const Arguments& arguments) {
   const Settings settings = settings_of(arguments);
   if (Launcher::is_present()) {
@@ -41,7 +47,7 @@ int doctor(const Arguments& arguments) {
     if (const auto findings = examine_pairs(launcher, settings)) return print(*findings);
     if (launcher.rank() != 0) return 0;
     print({{Health::kWarning, "pairs", "all ranks are on this host; start one on each host to test"}});
-  } else if (!environment_value("PMI_RANK").empty()) {
+  } else if (is_under_other_launcher()) {
     throw Error("this launcher offers no PMIx, which the test of pairs needs; use mpirun or srun --mpi=pmix");
   }
   const int status = print(examine_host(settings));

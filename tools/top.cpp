@@ -1,9 +1,9 @@
-#include <cstdio>
 #include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
+#include "tools/output.hpp"
 #include "tools/top/screen.hpp"
 
 namespace sluice::tools {
@@ -17,14 +17,8 @@ double number_option(const Arguments& arguments, const std::string& name, double
   throw Error("{}: {} is not a number from {} to {}", name, in_quotes(given->second), least, most);
 }
 
-void print(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
-    throw Error("cannot print: {}", error_text());
-  }
-}
-
-void print(const View& view) {
-  for (const std::string& line : lines_of(view)) print(line + '\n');
+void show(const View& view) {
+  for (const std::string& line : lines_of(view)) print(line + '\n', true);
 }
 
 Survey survey_folder(const std::string& folder) {
@@ -51,8 +45,8 @@ void print_reports(Duration interval, uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) {
     std::this_thread::sleep_for(interval);
     Survey now = ask_endpoints();
-    if (i > 0) print("\n");
-    print(live_view(before, now));
+    if (i > 0) print("\n", true);
+    show(live_view(before, now));
     before = std::move(now);
   }
 }
@@ -71,11 +65,11 @@ int top(const Arguments& arguments) {
 
   if (!folders.empty()) {
     const Survey survey = survey_folder(folders.front());
-    has("--prometheus") ? print(prometheus_text(survey)) : print(folder_view(survey));
+    has("--prometheus") ? print(prometheus_text(survey), true) : show(folder_view(survey));
   } else if (has("--prometheus")) {
     const Survey survey = ask_endpoints();
     for (const std::string& problem : survey.problems) report(problem);
-    print(prometheus_text(survey));
+    print(prometheus_text(survey), true);
   } else if (Screen::is_available() && !has("--count")) {
     watch(interval);
   } else {

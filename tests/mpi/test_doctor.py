@@ -33,6 +33,13 @@ def fake_program(file: Path, output: str) -> None:
     file.chmod(0o755)
 
 
+@pytest.mark.parametrize("variable, is_refused", [
+    ("PMI_RANK=0", True), ("SLURM_STEP_NUM_TASKS=2", True), ("SLURM_STEP_NUM_TASKS=1", False)])
+def test_a_launcher_without_pmix_is_refused(lab: Lab, variable: str, is_refused: bool) -> None:
+    status, report = examine(lab.hosts[0], "--driver", "udp:eth1", before=("env", variable))
+    assert (status, "offers no PMIx" in report) == (int(is_refused), is_refused), report
+
+
 def test_a_sound_host_passes_without_sending_a_frame(lab: Lab) -> None:
     host = lab.hosts[0]
     before = frames_sent(host)
