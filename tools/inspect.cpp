@@ -25,12 +25,14 @@ namespace fs = std::filesystem;
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// The first signal ends the reading, and the report follows. A second ends the program.
+// The first signal ends the reading, and the report follows. A second Ctrl-C ends the program; a second
+// SIGTERM does not, as timeout(1) sends two.
 void stop_on_signals() {
   struct sigaction action{};
   action.sa_handler = [](int) { interrupted = 1; };
+  sigaction(SIGTERM, &action, nullptr);
   action.sa_flags = SA_RESETHAND;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  sigaction(SIGINT, &action, nullptr);
 }
 
 std::optional<std::string> option(const Arguments& arguments, const char* name) {
