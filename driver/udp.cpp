@@ -212,7 +212,7 @@ class UdpDriver final : public Driver {
     header = {.msg_name = &envelope.address, .msg_namelen = sizeof(sockaddr_in), .msg_iov = pieces};
     const std::byte* end = nullptr;
     for (const Packet& packet : batch) {
-      if (packet.data != end) pieces[header.msg_iovlen++] = {packet.data, 0};
+      if (header.msg_iovlen == 0 || packet.data != end) pieces[header.msg_iovlen++] = {packet.data, 0};
       pieces[header.msg_iovlen - 1].iov_len += packet.size;
       end = packet.data + packet.size;
     }

@@ -110,13 +110,14 @@ void AddressVector::detach(PeerMap& map) { std::erase(maps_, &map); }
 
 fi_addr_t AddressVector::insert(const wire::AddressBytes& address) {
   wire::decode_address(address);  // no endpoint may be bound yet to check it
-  const fi_addr_t index = entries_.size();
-  entries_.emplace_back(address);
+  // FI_AV_TABLE promises the lowest index that is unused.
+  const fi_addr_t index = unused_.empty() ? entries_.size() : unused_.extract(unused_.begin()).value();
+  entries_.resize(std::max<size_t>(entries_.size(), index + 1));
+  entries_[index] = address;
   try {
     for (PeerMap* map : maps_) map->add(index, address);
   } catch (const Error&) {
     remove(index);
-    entries_.pop_back();
     throw;
   }
   return index;
@@ -124,6 +125,7 @@ fi_addr_t AddressVector::insert(const wire::AddressBytes& address) {
 
 void AddressVector::remove(fi_addr_t index) {
   entries_[index].reset();
+  unused_.insert(index);
   for (PeerMap* map : maps_) map->remove(index);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "mpi_adapter/domain.hpp"
@@ -52,6 +53,7 @@ class AddressVector : public fid_av, public Closable {
   Domain& domain_;
   Use domain_use_{domain_};
   std::vector<std::optional<wire::AddressBytes>> entries_;
+  std::set<fi_addr_t> unused_;
   std::vector<PeerMap*> maps_;
 };
 

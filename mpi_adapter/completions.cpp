@@ -58,7 +58,8 @@ void Endpoint::on_unusual_receive(const Completion& completion, CompletionQueue:
     shared_buffers_.erase(completion.shared);
   }
   receives_.count(status);
-  if (released || is_reported(completion)) push_message(*receiving_.queue, entry);
+  if (released) return receiving_.queue->push(entry);
+  if (is_reported(completion)) push_message(*receiving_.queue, entry);
 }
 
 void Endpoint::on_accessed(const Completion& completion) {

@@ -94,6 +94,8 @@ ssize_t Endpoint::peek(const fi_msg_tagged& message, uint64_t flags) {
   void* claim = (flags & (FI_CLAIM | FI_DISCARD)) != 0 ? message.context : nullptr;
   MessageInfo found;
   const Status status = stack_.probe({*peer, message.tag, message.ignore}, found, claim);
+  // The answer keeps the queue from being empty, so reading it will not poll.
+  if (status == Status::kNoMessage) stack_.poll();
   // A lost peer fails the call itself: MPI_Probe then returns an error, where an entry would make it exit.
   if (status != Status::kOk && status != Status::kNoMessage) return -error_of(status);
   if (status == Status::kOk && (flags & FI_DISCARD) != 0) {

@@ -123,9 +123,9 @@ bool serve(Channel& channel, const wire::AccessRecord& record, const std::byte* 
   const auto op = static_cast<Operator>(record.op);
   const bool fetches = (record.flags & wire::kFetch) != 0;
   // Each piece is checked for the whole operation, so that one which is partly out of bounds writes nothing.
-  const auto whole = regions
-                         ? regions->find(record.key, record.address, record.total, fetches, record.size > 0)
-                         : std::nullopt;
+  const auto whole = regions ? regions->find(record.key, record.address, record.total, fetches,
+                                             kind == Kind::kWrite || record.size > 0)
+                             : std::nullopt;
   channel.wake();
   if (!whole) {
     channel.put(wire::ReplyRecord{.flags = wire::kRefused});

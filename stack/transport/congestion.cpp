@@ -53,7 +53,7 @@ bool Congestion::on_ack(const Ack& ack, RoundTrip& round_trip, uint32_t frame_si
   if (!round.limited) return false;
   const double factor = cut_factor(round, round_trip.least());
   // The round after a cut still shows the frames sent before it.
-  const bool cut = factor < 1 && !(just_cut_ && window_ > 2 * frame_size);
+  const bool cut = factor < 1 && (!just_cut_ || window_ <= 2 * frame_size);
   just_cut_ = cut;
   if (cut) {
     window_ = std::max(window_ * factor, kMinFrames * frame_size);

@@ -16,8 +16,8 @@ Shares incast(const Wire& wire, int count, size_t size, Duration warm_up, Durati
   Host& sink = network.add_host();
   const auto payload = pattern(size);
   std::vector<std::byte> buffer(size);
-  std::vector<Host*> senders;
-  for (int i = 0; i < count; i++) senders.push_back(&network.add_host());
+  std::vector<Host*> senders(count);
+  for (Host*& sender : senders) sender = &network.add_host();
   const auto post = [&](uint64_t i) {
     sink.post(Receive{{sink.peer(*senders[i])}, buffer, {nullptr, i}});
     senders[i]->send(sink, payload);

@@ -72,6 +72,7 @@ TEST_F(OneSided, AnAccessThatIsNotAllowedFailsAndWritesNothing) {
   }
   EXPECT_EQ(run({.key = kKey + 1, .source = source}), Status::kRefused);
   EXPECT_EQ(run({.key = 1, .source = source}), Status::kRefused);
+  EXPECT_EQ(run({.key = 1, .has_data = true}), Status::kRefused);
   EXPECT_EQ(run({.kind = Kind::kRead, .key = 2, .result = result}), Status::kRefused);
   regions.remove(kKey);
   EXPECT_EQ(run({.source = source}), Status::kRefused);

@@ -246,6 +246,16 @@ TEST_F(Provider, MisuseGetsAnErrorCode) {
   EXPECT_EQ(fi_tinject(a.ep, "", 0, to_b, 0), -FI_EINVAL);
 }
 
+TEST_F(Provider, ARemovedIndexIsUsedAgain) {
+  std::array<char, FI_NAME_MAX> name{};
+  size_t size = name.size();
+  must(fi_av_remove(a.av, &to_b, 1, 0));
+  must(fi_getname(&b.ep->fid, name.data(), &size));
+  fi_addr_t again = FI_ADDR_NOTAVAIL;
+  ASSERT_EQ(fi_av_insert(a.av, name.data(), 1, &again, 0, nullptr), 1);
+  EXPECT_EQ(again, to_b);
+}
+
 TEST_F(Provider, AForkedChildThatClosesAndExitsLeavesTheParentAlone) {
   std::fflush(nullptr);
   const pid_t child = fork();
