@@ -117,8 +117,12 @@ void CaptureFile::join() const {
 void CaptureFile::stop() {
   const std::string cause = error_text();
   const bool whole = !fd_ || ftruncate(fd_.get(), written_) == 0;
-  report(fmt::format("the capture {} ends here{}: {}; the job goes on; make room before the next one",
-                     in_quotes(path_.string()), whole ? "" : ", within a frame", cause));
+  const std::string older =
+      has_older_ && access(older_path_.c_str(), F_OK) == 0
+          ? fmt::format(" (its earlier frames are in {})", in_quotes(older_path_.string()))
+          : "";
+  report(fmt::format("the capture {}{} ends here{}: {}; the job goes on; make room before the next one",
+                     in_quotes(path_.string()), older, whole ? "" : ", within a frame", cause));
   fd_ = {};
 }
 

@@ -215,8 +215,9 @@ std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, co
   }
   throw Error(
       "other ranks have taken every DPDK device that was named ({}); name one for each rank of the host, "
-      "with an address of its own, as in dpdk:DEVICE;DEVICE, or share one through \"sluice nic\"",
-      devices.size());
+      "with an address of its own, as in dpdk:DEVICE;DEVICE, or share one through \"sluice nic\"; \"ss -xap "
+      "src @{}\" shows who has the first",
+      devices.size(), claim_on(devices.front(), port_address(devices.front()).subnet.ip));
 }
 
 }  // namespace sluice::dpdk

@@ -2,6 +2,8 @@
 
 #include <rte_arp.h>
 
+#include <algorithm>
+
 #include "base/time.hpp"
 
 namespace sluice::dpdk {
@@ -36,12 +38,15 @@ bool KernelArp::take_request(Bytes frame) {
     kernel_.solicit(*next_hop);
     const auto now = Clock::now();
     questions_[wanted] = {load<Frame>(frame.data()), *next_hop, now, now};
+    next_look_ = now;
   }
   return true;
 }
 
 std::span<Packet> KernelArp::replies() {
   const auto now = Clock::now();
+  if (now < next_look_) return {};
+  next_look_ = Clock::time_point::max();
   frames_.clear();
   for (auto entry = questions_.begin(); entry != questions_.end();) {
     Question& question = entry->second;
@@ -50,6 +55,7 @@ std::span<Packet> KernelArp::replies() {
       mac = kernel_.find(question.next_hop);
       question.next_look = now + kLeastPause + (now - question.asked) / 4;
     }
+    next_look_ = std::min(next_look_, question.next_look);
     if (mac) turn_into_reply(frames_.emplace_back(question.request).data(), *mac);
     entry = mac || now - question.asked > kPatience ? questions_.erase(entry) : std::next(entry);
   }

@@ -37,6 +37,7 @@ class KernelArp {
 
   KernelNeighbours kernel_;
   std::map<uint32_t, Question> questions_;  // by the address that is asked for
+  Clock::time_point next_look_;             // the earliest of theirs
   std::vector<Frame> frames_;
   std::vector<Packet> replies_;
 };

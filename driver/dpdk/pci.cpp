@@ -31,12 +31,6 @@ void require_access(const std::string& address, const std::string& node) {
               error_text(), geteuid());
 }
 
-void require_hugepages(const std::string& address) {
-  if (has_free_hugepages()) return;
-  throw Error("{} has no IOMMU, so it needs hugepages, and none is free; run \"sysctl vm.nr_hugepages=512\"",
-              address);
-}
-
 }  // namespace
 
 void check_pci_device(const std::string& address) {
@@ -48,13 +42,11 @@ void check_pci_device(const std::string& address) {
   const std::string group = link_name(device / "iommu_group");
   require_locked_memory(has_free_hugepages() ? kLockedWithHugepages : kMemoryWithoutHugepages, address);
   if (is_shared_with_kernel(driver)) return;
-  if (driver == "uio_pci_generic" || driver == "igb_uio") {
-    require_hugepages(address);
-    return;
-  }
-  if (group.empty()) {
+  // VFIO's no-IOMMU mode makes up a group. It and UIO need physical addresses, which Sluice does not use.
+  if (group.empty() || fs::exists("/dev/vfio/noiommu-" + group)) {
     throw Error(
-        "{} is behind no IOMMU, which vfio-pci needs; turn it on in the firmware, and boot with "
+        "{} is behind no IOMMU, which Sluice needs (UIO and VFIO's no-IOMMU mode will not do); turn it on in "
+        "the firmware, and boot with "
         "\"intel_iommu=on iommu=pt\"",
         address);
   }
@@ -63,10 +55,7 @@ void check_pci_device(const std::string& address) {
         "{0} is bound to {1}; if the kernel can do without it, run \"driverctl set-override {0} vfio-pci\"",
         address, driver.empty() ? "no driver" : driver);
   }
-  const std::string unprotected = "/dev/vfio/noiommu-" + group;
-  if (!fs::exists(unprotected)) return require_access(address, "/dev/vfio/" + group);
-  require_hugepages(address);
-  require_access(address, unprotected);
+  require_access(address, "/dev/vfio/" + group);
 }
 
 }  // namespace sluice::dpdk

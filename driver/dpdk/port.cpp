@@ -135,12 +135,7 @@ bool Port::link_up() const {
 }
 
 void Port::collect_counters(Counters& counters) {
-  // af_xdp writes figures for each of its queues, past the room that the structure has for 16.
-  struct {
-    rte_eth_stats stats;
-    std::array<uint64_t, RTE_MAX_QUEUES_PER_PORT> spill;
-  } padded{};
-  rte_eth_stats& stats = padded.stats;
+  rte_eth_stats stats{};
   if (rte_eth_stats_get(id_, &stats) != 0) return;
   const uint64_t overflows = stats.imissed + stats.rx_nombuf;
   counters.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);

@@ -24,7 +24,7 @@ class PortDriver : public FrameDriver {
   void send_copy(Bytes frame) override;
   uint16_t reserve_port(std::optional<PortRange> ports) override { return udp_ports_.reserve(ports); }
   void release_port(uint16_t port) override { udp_ports_.release(port); }
-  void collect_counters() final;
+  void collect_counters() override;
 
  protected:
   // Takes a first UDP port from `ports`, and puts it in the info.

@@ -2,6 +2,7 @@
 
 #include <bpf/libbpf.h>
 #include <linux/ethtool.h>
+#include <linux/if_xdp.h>
 #include <linux/sockios.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
@@ -28,8 +29,8 @@ constexpr uint32_t kOtherQueueBuffers = 2559;
 constexpr uint32_t kLargestMtu = 3000;
 
 // The kernel frees the queues of a process a moment after its end.
-constexpr Duration kPatience = 2s;
-constexpr Duration kPause = 50ms;
+constexpr Duration kFirstPause = 32ms;
+constexpr Duration kLastPause = 1024ms;
 
 struct Queues {
   uint32_t count = 1;
@@ -71,6 +72,7 @@ struct Sockets {
   XdpFilter filter;
   std::vector<std::shared_ptr<Pool>> pools;
   XdpDescriptors descriptors;
+  std::vector<int> of_queues;  // among the descriptors
   std::vector<std::unique_ptr<Port>> ports;
 };
 
@@ -83,7 +85,7 @@ void add_port(const Interface& interface, uint16_t queue_count, Sockets& sockets
   for (uint16_t queue = 0; queue < queue_count; ++queue) {
     sockets.pools.push_back(Pool::of_pages(first + queue == 0 ? kFirstQueueBuffers : kOtherQueueBuffers));
     port.set_up_queue(queue, *sockets.pools.back());
-    sockets.filter.set_socket(first + queue, sockets.descriptors.adopt_new());
+    sockets.filter.set_socket(first + queue, sockets.of_queues.emplace_back(sockets.descriptors.adopt_new()));
   }
   port.start();
   sockets.filter.remove_copy();
@@ -115,14 +117,22 @@ std::unique_ptr<Sockets> open_sockets(const Interface& interface, Queues queues)
   return sockets;
 }
 
+// Whether a process that has just ended could be the cause. DPDK gives no error number, only its log's words
+// for a socket or its memory.
+bool may_pass(std::string_view failure) {
+  return failure.find("Failed to create") != std::string_view::npos ||
+         failure.find("already has an XDP program") != std::string_view::npos;
+}
+
+// Tries are few, as each can take the link down for a moment.
 std::unique_ptr<Sockets> open_sockets_patiently(const Interface& interface, Queues queues) {
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
-  for (;; std::this_thread::sleep_for(kPause)) {
+  for (Duration pause = kFirstPause;; pause *= 2) {
     try {
       return open_sockets(interface, queues);
-    } catch (const Error&) {
-      if (std::chrono::steady_clock::now() > deadline) throw;
+    } catch (const Error& error) {
+      if (pause > kLastPause || !may_pass(error.what())) throw;
     }
+    std::this_thread::sleep_for(pause);
   }
 }
 
@@ -137,6 +147,7 @@ class XdpDriver final : public PortDriver {
                     .takes_merged = false,
                     .mac = sockets->ports.front()->mac()},
                    options.ports, {options.traffic_class}, sockets->pools.front(), counters),
+        counters_(counters),
         claim_(std::move(claim)),
         sockets_(std::move(sockets)),
         arp_(interface.name, interface.ip) {
@@ -170,7 +181,21 @@ class XdpDriver final : public PortDriver {
     PortDriver::release_port(port);
   }
 
+  // DPDK's figures leave out a full ring, and count as lost the frames that are sent again from the backlog.
+  void collect_counters() override {
+    uint64_t overflows = 0;
+    for (const int socket : sockets_->of_queues) {
+      xdp_statistics figures{};
+      socklen_t size = sizeof figures;
+      if (getsockopt(socket, SOL_XDP, XDP_STATISTICS, &figures, &size) != 0) return;
+      overflows += figures.rx_dropped + figures.rx_ring_full;
+    }
+    counters_.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);
+  }
+
  private:
+  Counters& counters_;
+  uint64_t counted_overflows_ = 0;
   Descriptor claim_;
   std::unique_ptr<Sockets> sockets_;
   KernelArp arp_;
@@ -199,8 +224,8 @@ std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions
   if (!claim) {
     throw Error(
         "another process has xdp:{0}, which serves only one; for several ranks on a host, run \"sluice nic "
-        "--driver xdp:{0}\" and use --driver nic",
-        interface.name);
+        "--driver xdp:{0}\" and use --driver nic; \"ss -xap src @{1}\" shows the process",
+        interface.name, claim_on(interface));
   }
   libbpf_set_print(nullptr);
   libxdp_set_print(nullptr);

@@ -46,15 +46,17 @@ class EthernetPort final : public SharedPort {
 
   bool knows_way_to(uint32_t ip) override { return neighbours_.find(next_hop_to(ip)) != nullptr; }
 
+  // Without a gateway, every address is taken to be on the link.
+  uint32_t next_hop_to(uint32_t ip) const override {
+    return info_.gateway == 0 || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
+  }
+
+  void hold(const Packet& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
+
   std::vector<Notice> take_notices() override { return frames_.take_notices(); }
   void collect_counters() override { frames_.collect_counters(); }
 
  private:
-  // Without a gateway, every address is taken to be on the link.
-  uint32_t next_hop_to(uint32_t ip) const {
-    return info_.gateway == 0 || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
-  }
-
   // `doubted` is the next hop that this burst last asked for again.
   void encapsulate(Packet& packet, Packet& frame, uint32_t& doubted) {
     if (!shared_) packet.local_port = static_cast<uint16_t>(info_.local.port);

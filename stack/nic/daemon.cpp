@@ -56,7 +56,8 @@ void Daemon::step() {
   if (moved) moved_at_ = now;
   if (now >= next_tick_) {
     switch_.set_time(now);
-    reception_.poll();
+    reception_.poll(now);
+    device_->take_notices();  // which is when a device reports a lost link
     next_tick_ = now + std::max(kTick, (read_clock() - now) * (kPacketShare + 1));
   } else if (!moved) {
     rest(now);

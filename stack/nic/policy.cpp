@@ -33,6 +33,12 @@ NumberSet parse_number_set(std::string_view text, unsigned most) {
   throw Error("{} is not a list of numbers from 0 to {}; write it as in 0,3-5", in_quotes(text), most);
 }
 
+unsigned Policy::user_share() const {
+  constexpr int kUsualShare = 1024;
+  const int usual = ports ? std::clamp((ports->last - ports->first + 1) / 2, 1, kUsualShare) : kUsualShare;
+  return clients_per_user.value_or(usual);
+}
+
 std::optional<PortRange> Policy::ports_for(const Request& request) const {
   const PortRange wanted = request.ports;
   if (wanted.first == 0 && wanted.last == 0) return ports;

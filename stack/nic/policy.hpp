@@ -18,12 +18,15 @@ NumberSet parse_number_set(std::string_view text, unsigned most);
 struct Policy {
   static constexpr uint16_t kFirstUnprivilegedPort = 1024;
 
-  unsigned clients_per_user = 1024;
+  std::optional<unsigned> clients_per_user;
   std::optional<PortRange> ports;
   TrafficClass usual_class;  // for a client that names none
   // By default, all but the classes that networks keep for their own control.
   NumberSet allowed_dscps = parse_number_set("0-47", 63);
   NumberSet allowed_priorities = parse_number_set("0-5", 7);
+
+  // The most clients of one user. By default, one user cannot take every port.
+  unsigned user_share() const;
 
   // These throw an Error that is meant for the client.
   std::optional<PortRange> ports_for(const Request& request) const;

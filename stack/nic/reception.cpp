@@ -1,6 +1,7 @@
 #include "stack/nic/reception.hpp"
 
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -10,7 +11,9 @@
 namespace sluice::nic {
 namespace {
 
-constexpr int kEventsPerPoll = 4;
+constexpr int kEventsPerPoll = 32;
+// Enough to get through a full queue soon, so that one who connects without end keeps nobody else out.
+constexpr int kAcceptsPerPoll = 256;
 constexpr int kPassRights = 83;  // SO_PASSRIGHTS, since Linux 6.16
 
 // A guest holds its socket, and perhaps another that keeps its port from the kernel.
@@ -48,10 +51,10 @@ Reception::Reception(Descriptor listener, const Policy& policy, FrameDriver& dev
     : listener_(std::move(listener)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       policy_(policy),
-      device_(device),
+      ports_(device),
       switch_(packet_switch),
       max_guests_(guests_that_fit()) {
-  if (!watch(listener_)) throw Error("cannot watch for clients: {}; check \"ulimit -n\"", error_text());
+  if (!events_) throw Error("cannot watch for clients: {}; check \"ulimit -n\"", error_text());
 }
 
 bool Reception::watch(const Descriptor& socket) const {
@@ -59,19 +62,21 @@ bool Reception::watch(const Descriptor& socket) const {
   return epoll_ctl(events_.get(), EPOLL_CTL_ADD, socket.get(), &event) == 0;
 }
 
-void Reception::poll() {
+void Reception::poll(Time now) {
+  now_ = now;
+  ports_.expire(now);
   std::array<epoll_event, kEventsPerPoll> ready{};
   const int count = epoll_wait(events_.get(), ready.data(), kEventsPerPoll, 0);
-  for (int i = 0; i < count; ++i) {
-    const int fd = ready[i].data.fd;
-    fd == listener_.get() ? accept_guest() : hear(guests_.at(fd));
+  for (int i = 0; i < count; ++i) hear(guests_.at(ready[i].data.fd));
+  for (int i = 0; i < kAcceptsPerPoll; ++i) {
+    Descriptor socket = accept_from(listener_);
+    if (!socket) break;
+    admit(std::move(socket));
   }
 }
 
 // A guest counts from here on, so that sockets which never ask use up only their own user's share.
-void Reception::accept_guest() {
-  Descriptor socket = accept_from(listener_);
-  if (!socket) return;
+void Reception::admit(Descriptor socket) {
   const uid_t user = peer_credentials(socket).uid;
   try {
     check_room(user);
@@ -86,13 +91,13 @@ void Reception::accept_guest() {
 
 void Reception::check_room(uid_t user) const {
   if (const auto found = guests_of_.find(user);
-      found != guests_of_.end() && found->second >= policy_.clients_per_user) {
+      found != guests_of_.end() && found->second >= policy_.user_share()) {
     throw Error("user {} has {} clients already; run fewer ranks, or raise the daemon's --clients-per-user",
                 user, found->second);
   }
-  if (guests_.size() >= max_guests_) {
-    throw Error("it has {} clients already; run fewer ranks, or raise the daemon's \"ulimit -n\"",
-                guests_.size());
+  if (const size_t count = guests_.size() + ports_.kept(); count >= max_guests_) {
+    throw Error("it has {} present or recent clients; run fewer ranks, or raise the daemon's \"ulimit -n\"",
+                count);
   }
 }
 
@@ -118,7 +123,7 @@ void Reception::attach(Guest& guest, const Request& request) {
   const size_t size = switch_.layout().size();
   const Descriptor memory = make_shared_memory("sluice-nic", size);
   std::byte* region = guest.region.emplace(memory, size).bytes().data();
-  guest.port = device_.reserve_port(ports);
+  guest.port = ports_.take(guest.user, ports, policy_.user_share() - guests_of_[guest.user]);
   switch_.attach(guest.port, region, traffic_class, guest.user);
 
   const DriverInfo& info = switch_.info();
@@ -135,7 +140,12 @@ void Reception::attach(Guest& guest, const Request& request) {
 void Reception::dismiss(Guest& guest) {
   if (guest.port != 0) {
     switch_.detach(guest.port);
-    device_.release_port(guest.port);
+    ports_.give_back(guest.user, guest.port, now_);
+  }
+  if (guest.region) {
+    // The pages are charged to the daemon, and would last for as long as the client kept its descriptor.
+    const MutableBytes pages = guest.region->bytes();
+    madvise(pages.data(), pages.size(), MADV_REMOVE);
   }
   if (--guests_of_[guest.user] == 0) guests_of_.erase(guest.user);
   const int fd = guest.socket.get();

@@ -6,6 +6,7 @@
 #include "driver/frame_driver.hpp"
 #include "driver/shared_region.hpp"
 #include "stack/nic/policy.hpp"
+#include "stack/nic/port_leases.hpp"
 #include "stack/nic/switch.hpp"
 
 namespace sluice::nic {
@@ -21,7 +22,7 @@ class Reception {
   Reception(Descriptor listener, const Policy& policy, FrameDriver& device, Switch& packet_switch);
 
   // Deals with a few of the sockets that are ready. It never waits.
-  void poll();
+  void poll(Time now);
 
  private:
   struct Guest {
@@ -32,7 +33,7 @@ class Reception {
   };
 
   bool watch(const Descriptor& socket) const;
-  void accept_guest();
+  void admit(Descriptor socket);
   void check_room(uid_t user) const;
   void hear(Guest& guest);
   void attach(Guest& guest, const Request& request);
@@ -41,11 +42,12 @@ class Reception {
   Descriptor listener_;
   Descriptor events_;
   Policy policy_;
-  FrameDriver& device_;
+  PortLeases ports_;
   Switch& switch_;
   size_t max_guests_;
   std::unordered_map<int, Guest> guests_;  // by socket
   std::unordered_map<uid_t, unsigned> guests_of_;
+  Time now_{};
 };
 
 }  // namespace sluice::nic

@@ -24,7 +24,7 @@ Switch::Switch(std::unique_ptr<Driver> frames, Counters& counters)
 void Switch::attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user) {
   clients_.push_back(std::make_unique<Client>(
       Client{port, traffic_class, RingReader(layout_.outbound(region)), RingWriter(layout_.inbound(region)),
-             Layout::drops(region), asks_paid_at_[user]}));
+             Layout::drops(region), rations_[user]}));
   by_port_[port] = clients_.back().get();
 }
 
@@ -41,6 +41,11 @@ void Switch::detach(uint16_t port) {
   by_port_[port] = nullptr;
   std::erase_if(clients_, [&](const auto& each) { return each.get() == client; });
   if (turn_ >= clients_.size()) turn_ = 0;
+}
+
+void Switch::set_time(Time now) {
+  now_ = now;
+  for (auto& [user, ration] : rations_) ration.review(*wire_, now);
 }
 
 bool Switch::poll() {
@@ -83,7 +88,7 @@ bool Switch::serve_in_turn() {
 
 uint32_t Switch::serve(Client& client, uint32_t most) {
   uint32_t count = 0;
-  for (; count < most && filled_ < loan_.size(); ++count) {
+  for (; count < most && filled_ < loan_.size() && !client.ration.is_paused(now_); ++count) {
     const std::optional<Packet> packet = client.outbound.take();
     if (!packet) break;
     if (!is_sound(*packet)) [[unlikely]] {
@@ -105,23 +110,28 @@ bool Switch::is_sound(const Packet& packet) const {
   return packet.size <= max_packet_ && packet.peer.port != 0 && is_unicast(packet.peer.ip);
 }
 
-// Asking for a neighbour is slow and is broadcast, so it is rationed.
-bool Switch::may_ask(const Client& client, int burst) const {
-  const Time paid_at = std::max(client.asks_paid_at, now_) + kAskGap;
-  if (paid_at - now_ > burst * kAskGap) return false;
-  client.asks_paid_at = paid_at;
-  return true;
+// If not, the packet waits for an earlier request, or is dropped.
+bool Switch::may_ask(Client& from, Packet packet) {
+  using enum ArpRation::Verdict;
+  const auto verdict = from.ration.on_unknown(wire_->next_hop_to(packet.peer.ip), now_);
+  if (verdict == kWait) {
+    packet.local_port = from.port;
+    wire_->hold(packet);
+    ++counters_.tx_frames;
+    counters_.tx_bytes += packet.size;
+  } else if (verdict == kDrop) {
+    ++counters_.drop_unresolved;
+    write_once(from.published.unresolved, ++from.drops.unresolved);
+  }
+  return verdict == kAsk;
 }
 
 void Switch::send(Client& from, const Packet& packet) {
   uint32_t hints = packet.hints & Packet::kUnanswered;
   if (!wire_->knows_way_to(packet.peer.ip)) [[unlikely]] {
-    if (!may_ask(from, kMaxAsks)) {
-      ++counters_.drop_unresolved;
-      return write_once(from.published.unresolved, ++from.drops.unresolved);
-    }
-  } else if (hints != 0 && !may_ask(from, kMaxAsks / 2)) [[unlikely]] {
-    hints = 0;  // doubts about old neighbours must leave some of the ration for new ones
+    if (!may_ask(from, packet)) return;
+  } else if (hints != 0 && !from.ration.on_doubt(wire_->next_hop_to(packet.peer.ip), now_)) [[unlikely]] {
+    hints = 0;
   }
   Packet& out = loan_[filled_++];
   copy_bytes(out.data, packet.bytes());

@@ -9,6 +9,7 @@
 #include "driver/nic/ring.hpp"
 #include "driver/options.hpp"
 #include "stack/net/ethernet_port.hpp"
+#include "stack/nic/arp_ration.hpp"
 
 namespace sluice::nic {
 
@@ -16,9 +17,6 @@ namespace sluice::nic {
 // nothing that it reads in a ring, and no client can make it wait.
 class Switch {
  public:
-  // A user's clients may ask for this many neighbours at once, and then for one each kAskGap.
-  static constexpr int kMaxAsks = 1024;
-  static constexpr Duration kAskGap = 5ms;
   static constexpr uint32_t kPacketsPerTurn = 32;
 
   // Takes a FrameDriver.
@@ -36,7 +34,7 @@ class Switch {
   // One burst in and one out. Returns whether a packet has moved.
   bool poll();
   // It need only be right to a millisecond or so.
-  void set_time(Time now) { now_ = now; }
+  void set_time(Time now);
   void collect_counters() { wire_->collect_counters(); }
 
  private:
@@ -46,7 +44,7 @@ class Switch {
     RingReader outbound;
     RingWriter inbound;
     Drops& published;
-    Time& asks_paid_at;  // its user's
+    ArpRation& ration;  // its user's
     Drops drops{};
   };
 
@@ -55,7 +53,7 @@ class Switch {
   uint32_t serve(Client& client, uint32_t most);
   void flush();
   bool is_sound(const Packet& packet) const;
-  bool may_ask(const Client& client, int burst) const;
+  bool may_ask(Client& from, Packet packet);
   void send(Client& from, const Packet& packet);
   void loop_back(Client& from, const Packet& packet);
   void deliver(Client& to, Bytes payload, SocketAddress from);
@@ -67,7 +65,7 @@ class Switch {
   Layout layout_;
   std::vector<std::unique_ptr<Client>> clients_;
   std::vector<Client*> by_port_;
-  std::unordered_map<uint32_t, Time> asks_paid_at_;  // by user, so that attaching again gains nothing
+  std::unordered_map<uint32_t, ArpRation> rations_;  // by user, so that attaching again gains nothing
   Time now_{};
 
   size_t turn_ = 0;  // of clients_

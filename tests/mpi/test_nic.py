@@ -118,7 +118,8 @@ def test_a_stopped_and_killed_job_does_not_disturb_another(rig: Rig, lab: Lab, d
         eventually(lambda: daemon.counters()["tx_frames"] > before + 1000)
     victim.fail()
     finish(survivor)
-    eventually(lambda: daemon.holdings() == at_rest)
+    # Only a socket for each freed port stays, to keep it from other users for a while.
+    eventually(lambda: daemon.holdings() == (at_rest[0] + 2, 0))
 
 
 def test_silent_sockets_use_up_only_their_own_users_share(rig: Rig, lab: Lab) -> None:

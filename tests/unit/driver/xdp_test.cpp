@@ -95,6 +95,27 @@ TEST_F(Xdp, ReceivesOnEveryQueue) {
   run("[ $(ethtool -S eth1 | grep -c 'rx_queue_._xdp_redirect: [1-9]') = 4 ]");
 }
 
+TEST_F(Xdp, CountsWhatOverflowsItsRing) {
+  Node near("xdp:eth1");
+  Node far = on_other_host("udp:eth1");
+  expect_arrival(far, near);
+  for (int i = 0; i < 1500; ++i) far.send({{near.address(), pattern(100, i)}});
+  EXPECT_TRUE(eventually([&] {
+    near.poll();
+    near.driver->collect_counters();
+    return near.inbox.size() + near.counters.drop_rx_overflow == 1501;
+  }));
+  EXPECT_GT(near.counters.drop_rx_overflow, 0U);
+}
+
+TEST_F(Xdp, SaysHowToFindWhoHasTheInterface) {
+  const Node first("xdp:eth1");
+  const std::string error = error_of([] { Node("xdp:eth1"); });
+  const size_t start = error.find("ss -xap");
+  ASSERT_NE(start, std::string::npos) << error;
+  run(fmt::format("{} | grep -q pid={},", error.substr(start, error.find('"', start) - start), getpid()));
+}
+
 TEST_F(Xdp, RemovesALeftoverFilterOnlyIfItKnowsItForItsOwn) {
   attach_filter_for_good();
   EXPECT_THAT(error_without({CAP_SYS_ADMIN}), HasSubstr("run \"ip link set dev eth1 xdp off\""));

@@ -1,8 +1,11 @@
 #include "stack/nic/daemon.hpp"
 
+#include <sys/stat.h>
+
 #include <future>
 #include <set>
 
+#include "driver/unix_socket.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice::nic {
@@ -79,6 +82,43 @@ TEST_F(DaemonTest, APortAndAUsersShareComeBackWhenAClientLeaves) {
   EXPECT_THAT(refusal(), HasSubstr("--clients-per-user"));
   first.reset();
   EXPECT_TRUE(eventually([&] { return refusal(kOnePort).empty(); }));
+}
+
+TEST_F(DaemonTest, APortThatIsGivenBackStaysItsUsersForAWhile) {
+  Counters counters;
+  const auto driver = open_driver({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"}, counters);
+  PortLeases leases(dynamic_cast<FrameDriver&>(*driver));
+  constexpr PortRange kOnePort{7000, 7000};
+  leases.give_back(1, leases.take(1, kOnePort, 9), {});
+  leases.give_back(1, leases.take(1, kOnePort, 9), {});
+  leases.expire(59s);
+  EXPECT_THAT(error_of([&] { leases.take(2, kOnePort, 9); }), HasSubstr("wait 60 s"));
+  leases.expire(60s);
+  EXPECT_EQ(leases.take(2, kOnePort, 9), 7000);
+  for (int i = 0; i < 20; ++i) leases.give_back(1, leases.take(1, {}, 2), 60s);
+  EXPECT_EQ(leases.kept(), 3U);
+}
+
+TEST_F(DaemonTest, OnePollAnswersAQueueAndLeavingFreesTheRings) {
+  Counters counters;
+  auto* device = new FakeDriver({.layer = Layer::kEthernet, .local = {kHost0, 1}, .max_packet = 1514});
+  Switch hub(std::unique_ptr<Driver>(device), counters);
+  const auto ports = open_driver({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"}, counters);
+  Reception reception(listen_for_clients(), {}, dynamic_cast<FrameDriver&>(*ports), hub);
+  for (int i = 0; i < 20; ++i) connect_to_name(kSocketName);
+  Descriptor socket = connect_to_name(kSocketName);
+  send_message(socket, bytes_of(Request{}));
+  reception.poll({});
+  reception.poll({});
+  Reply reply;
+  const UnixMessage message =
+      receive_message(socket, std::as_writable_bytes(std::span(&reply, 1))).value_or(UnixMessage{});
+  ASSERT_EQ(write(message.attached.get(), "x", 1), 1);
+  socket = {};
+  reception.poll({});
+  struct stat status{};
+  ASSERT_EQ(fstat(message.attached.get(), &status), 0);
+  EXPECT_EQ(status.st_blocks, 0);
 }
 
 TEST_F(DaemonTest, AClientHearsOfAClosedPortAndOfTheDaemonsEnd) {

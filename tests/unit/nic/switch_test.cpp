@@ -194,21 +194,58 @@ TEST_F(SwitchTest, BusyClientsTakeEqualTurns) {
   }
 }
 
-TEST_F(SwitchTest, AClientCannotFloodTheLinkWithArp) {
-  for (uint32_t i = 0; i < 1100; ++i) {
-    bob.send({0x0a010000 + i, 9}, {});
-    settle();
-  }
-  EXPECT_EQ(std::exchange(wire->sent, {}).size(), Switch::kMaxAsks);
-  EXPECT_EQ(Layout::drops(bob.memory.data()).unresolved, 1100 - Switch::kMaxAsks);
-  bob.send(kRemote, {}, Packet::kUnanswered);
+TEST_F(SwitchTest, AUserHasFewUnansweredNeighboursAtATime) {
+  for (uint32_t i = 0; i < 100; ++i) bob.send({0x0a010000 + i, 9}, {});
+  settle();
+  hub.set_time(ArpRation::kLongestPause);
+  settle();
+  EXPECT_EQ(std::exchange(wire->sent, {}).size(), ArpRation::kMaxUnanswered);
+  EXPECT_EQ(Layout::drops(bob.memory.data()).unresolved, 100 - ArpRation::kMaxUnanswered);
+  bob.send(kRemote, {});
   alice.send({0x0a020000, 9}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 2U) << "his datagram, and her request";
-  hub.set_time(2 * Switch::kAskGap);
-  for (uint32_t i = 0; i < 10; ++i) bob.send({0x0a030000 + i, 9}, {});
+  hub.set_time(ArpRation::kPatience);
+  bob.send({0x0a030000, 9}, {});
   settle();
-  EXPECT_EQ(wire->sent.size(), 2U);
+  EXPECT_EQ(wire->sent.size(), 1U);
+}
+
+TEST_F(SwitchTest, ManyNeighboursThatAnswerLoseNoPacket) {
+  for (uint32_t i = 0; i < 200; ++i) bob.send({0x0a010000 + i, 9}, {});
+  for (uint32_t i = 0; i < 200; ++i) {
+    hub.set_time({});
+    settle();
+    wire->arriving.push_back(copy_of(net::arp_reply({kThere.mac, 0x0a010000 + i}, kHere)));
+    settle();
+  }
+  EXPECT_EQ(sent().size(), 200U);
+}
+
+TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
+  constexpr net::Station kNew{{2, 0, 0, 0, 0, 3}, 0x0a000003};
+  for (uint32_t i = 0; i < 100; ++i) bob.send({kNew.ip, 9000 + i}, {});
+  settle();
+  EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
+  hub.set_time(ArpRation::kLately);
+  bob.send({kNew.ip, 9100}, {});
+  settle();
+  EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
+  wire->arriving.push_back(copy_of(net::arp_reply(kNew, kHere)));
+  settle();
+  const auto out = sent();
+  EXPECT_EQ(out.size(), 101U);
+  for (const Datagram& each : out) EXPECT_EQ(each.from, bob.address());
+}
+
+TEST(ArpRationTest, DoubtsAreChargedByNeighbourAndLeaveSomeForNewOnes) {
+  ArpRation ration;
+  int asked = 0;
+  for (uint32_t i = 0; i < 2000; ++i) asked += ration.on_doubt(i / 2, {}) ? 1 : 0;
+  EXPECT_EQ(asked, ArpRation::kMaxAsks / 2);
+  EXPECT_TRUE(ration.on_doubt(600, ArpRation::kAskGap));
+  EXPECT_FALSE(ration.on_doubt(601, ArpRation::kAskGap));
+  EXPECT_EQ(ration.on_unknown(602, ArpRation::kAskGap), ArpRation::Verdict::kAsk);
 }
 
 TEST_F(SwitchTest, WhatAClientSentBeforeLeavingStillGoes) {
@@ -233,6 +270,7 @@ TEST_F(SwitchTest, GarbageInOneClientsMemoryStaysThere) {
       ring.header(next) = {next + 1, static_cast<uint32_t>(random()) >> random() % 32, ips[random() % 3],
                            static_cast<uint16_t>(7002 + random() % 3), static_cast<uint16_t>(random())};
     }
+    hub.set_time(static_cast<int>(round) * ArpRation::kLongestPause);
     arrive(bob.port, pattern(kMaxPacket, round));
     arrive(alice.port, pattern(100, round));
     alice.send(kRemote, pattern(200, round));
@@ -257,6 +295,14 @@ TEST(PolicyTest, PortsAreThoseThatBothAllow) {
   policy.ports = {7000, 7099};
   EXPECT_EQ(policy.ports_for({}).value().first, 7000);
   EXPECT_EQ(policy.ports_for({.ports = {7050, 8000}}).value().last, 7099);
+}
+
+TEST(PolicyTest, AUserGetsHalfOfThePortsUnlessToldOtherwise) {
+  EXPECT_EQ(Policy{}.user_share(), 1024U);
+  EXPECT_EQ((Policy{.ports = PortRange{7000, 7099}}.user_share()), 50U);
+  EXPECT_EQ((Policy{.ports = PortRange{7000, 7000}}.user_share()), 1U);
+  EXPECT_EQ((Policy{.ports = PortRange{7000, 60000}}.user_share()), 1024U);
+  EXPECT_EQ((Policy{.clients_per_user = 100, .ports = PortRange{7000, 7099}}.user_share()), 100U);
 }
 
 TEST(PolicyTest, AClassIsGrantedOrRefusedButNeverChanged) {
