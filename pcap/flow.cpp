@@ -78,7 +78,8 @@ uint64_t FlowCounts::unexplained_resends() const {
 }
 
 Flow joined(std::vector<Flow> pieces) {
-  std::ranges::stable_sort(pieces, {}, [](const Flow& piece) { return piece.numbers.end; });
+  std::ranges::sort(pieces, {},
+                    [](const Flow& piece) { return std::pair(piece.numbers.end, piece.numbers.begin); });
   const FlowCounts counts = counts_of(pieces);
   Flow flow = std::move(pieces.front());
   for (Flow& piece : std::span(pieces).subspan(1)) add_times(flow, std::move(piece));

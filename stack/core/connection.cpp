@@ -112,6 +112,7 @@ void Connection::on_frame(const wire::FrameView& frame, MutableBytes bytes, tran
     return;
   state_ = State::kOpen;
   heard_ = true;
+  farewell_.on_frame(arrival.now);
   handshake_.reset();
   stats_.rx_frames++;
   transport::Link& link = session_->link;
@@ -259,8 +260,9 @@ void Connection::lose(const std::string& reason) {
 }
 
 bool Connection::close(Time now) {
+  if (farewell_.has_left(channel_, now)) return true;
   context_.messenger.close_channel(channel_);
-  return farewell_.is_over(channel_, is_open() && session_->link.owes_ack(), session_ != nullptr, now);
+  return farewell_.is_over(channel_, session_ != nullptr, now);
 }
 
 PeerStats Connection::stats() const {

@@ -5,25 +5,31 @@
 namespace sluice::core {
 namespace {
 
+using State = message::Channel::State;
+
 // A peer that goes on running must hear our BYE, or it will report us lost.
 constexpr Duration kLongLinger = 1s;
-// One that is closing, or never answered, has most likely left already.
-constexpr Duration kShortLinger = 50ms;
+// A closing peer that misses an ack asks again many times within this.
+constexpr Duration kQuiet = 50ms;
 
 }  // namespace
 
-bool Farewell::is_over(const message::Channel& channel, bool owes_ack, bool connected, Time now) {
+bool Farewell::has_left(const message::Channel& channel, Time now) const {
+  return channel.state == State::kPeerClosed && channel.unexpected == 0 && !channel.is_receiving() &&
+         now - heard_at_ >= kQuiet;
+}
+
+bool Farewell::is_over(const message::Channel& channel, bool connected, Time now) {
   if (channel.gone) return true;
   if (!channel.said_bye) return false;
-  const bool peer_listens = channel.state == message::Channel::State::kOpen;
-  const uint64_t unacked = channel.unacked();
   // What was reported as sent is waited for as long as the peer lives.
-  if (peer_listens && (unacked > sizeof(wire::ByeRecord) || channel.owes_bytes())) {
+  if (channel.state == State::kOpen &&
+      (channel.unacked() > sizeof(wire::ByeRecord) || channel.owes_bytes())) {
     return false;
   }
-  if (unacked == 0 && !owes_ack) return true;
   lingering_since_ = std::min(lingering_since_, now);
-  return now >= lingering_since_ + (peer_listens && connected ? kLongLinger : kShortLinger);
+  if (channel.unacked() == 0 && now - heard_at_ >= kQuiet) return true;
+  return now - lingering_since_ >= (connected ? kLongLinger : kQuiet);
 }
 
 }  // namespace sluice::core

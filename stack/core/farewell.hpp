@@ -8,10 +8,16 @@ namespace sluice::core {
 // Decides when a closing endpoint may leave a peer.
 class Farewell {
  public:
-  // `owes_ack`: the peer still waits for an ack of ours. `connected`: a HELLO or WELCOME has come from it.
-  bool is_over(const message::Channel& channel, bool owes_ack, bool connected, Time now);
+  void on_frame(Time now) { heard_at_ = now; }
+
+  // The peer has said goodbye, needs nothing more from us, and no longer asks for acks.
+  bool has_left(const message::Channel& channel, Time now) const;
+
+  // `connected`: a HELLO or WELCOME has come from the peer.
+  bool is_over(const message::Channel& channel, bool connected, Time now);
 
  private:
+  Time heard_at_{};
   Time lingering_since_ = kNever;
 };
 

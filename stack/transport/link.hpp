@@ -73,7 +73,6 @@ class Link {
   void settle_bulk(uint64_t end) { lanes_[index(wire::Lane::kBulk)].settle(end); }
 
   bool is_pausing() const { return pausing_; }
-  bool owes_ack() const { return acknowledger_.due() != kNever; }
   // Whether an idle link is tested by heartbeats.
   void watch(bool watched) { watched_ = watched; }
 

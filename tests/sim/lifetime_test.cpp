@@ -279,7 +279,7 @@ TEST(Closing, WaitsForALateReceiveOfWhatWasReportedAsSent) {
   EXPECT_TRUE(pair.a.has_reported("still closing: peer 10.0.0.2:7000"));
   std::vector buffers(5, std::vector<std::byte>(kEagerLimit));
   for (auto& buffer : buffers) pair.b.receive(pair.a, buffer);
-  pair.network.run_for(10ms);
+  pair.network.run_for(100ms);
   EXPECT_TRUE(buffers == std::vector(5, payload));
   EXPECT_FALSE(pair.a.is_running());
 }
@@ -291,6 +291,21 @@ TEST(Closing, DoesNotWaitForMessagesThatAClosingPeerNeverReceived) {
     pair.b.send(pair.a, pattern(kEagerLimit));
   }
   EXPECT_TRUE(pair.both_close(100ms));
+}
+
+TEST(Closing, SendsNothingToAPeerThatHasLeft) {
+  for (const Duration later : {0ms, 5ms, 45ms, 55ms, 2000ms}) {
+    Pair pair;
+    pair.connect();
+    int strays = 0;
+    pair.network.tap = [&](Host&, const Frame&) {
+      return strays += !pair.a.is_running() || !pair.b.is_running(), true;
+    };
+    pair.a.close();
+    pair.network.run_for(later);
+    EXPECT_TRUE(pair.both_close(60ms));
+    EXPECT_EQ(strays, 0) << later.count();
+  }
 }
 
 TEST(Closing, IsBoundedWhenThePeerIsDead) {
