@@ -1,45 +1,37 @@
 #pragma once
 
-#include <algorithm>
-
 #include "base/time.hpp"
 
 namespace sluice {
 
-// Decides when a rank that waits gives up its core. A yield costs next to nothing on a core of its own, is
-// needed at once among other waiting ranks, and loses a whole time slice to a thread that computes. So the
-// spin before it grows while answers come during the spin, and shrinks while yields find others to run.
+// Decides when a rank that waits gives up its core. How long the last yield took shows who else is there.
 class Waiting {
  public:
   // `moved_at` is when anything last came or went.
   bool should_yield(Time now, Time moved_at) {
     if (just_yielded_) {
-      learn_from_yield(now - since_);
-      since_ = now;
-    } else if (moved_at > since_) {
-      spin_ = std::min(spin_ + spin_ / 4 + kSpinStep, kLongestSpin);
-      since_ = moved_at;
+      const Duration away = now - yielded_at_;
+      among_waiters_ = away > kLoneYield && away < kTimeSlice;
+      // A thread that computes keeps the core for a whole slice, so a short wait is better spun away.
+      if (away >= kTimeSlice) spin_until_ = now + kSpin;
     }
-    just_yielded_ = now > moved_at && now - since_ >= spin_;
-    if (just_yielded_) since_ = now;
+    just_yielded_ = among_waiters_
+                        ? now > moved_at
+                        : now - moved_at > kSpin && now - yielded_at_ > kBetweenYields && now > spin_until_;
+    if (just_yielded_) yielded_at_ = now;
     return just_yielded_;
   }
 
  private:
-  static constexpr Duration kSpinStep = 250ns;
-  static constexpr Duration kShortSpin = 20us;
-  static constexpr Duration kLongestSpin = 200us;
-  static constexpr Duration kLoneYield = 4us;  // one that takes longer let someone else run
+  static constexpr Duration kSpin = 30us;  // so that a prompt answer costs no system call
+  static constexpr Duration kBetweenYields = 5us;
+  static constexpr Duration kLoneYield = 4us;
   static constexpr Duration kTimeSlice = 1ms;
 
-  void learn_from_yield(Duration away) {
-    const bool among_waiters = away > kLoneYield && away < kTimeSlice;
-    spin_ = among_waiters ? spin_ / 8 : std::max(spin_ / 2, kShortSpin);
-  }
-
-  Time since_{};  // the start of this spin, or of the yield
-  Duration spin_ = kShortSpin;
+  Time yielded_at_{};
+  Time spin_until_{};
   bool just_yielded_ = false;
+  bool among_waiters_ = false;
 };
 
 }  // namespace sluice

@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/key_file.hpp"
+#include "stack/endpoint/waiting.hpp"
 #include "tests/unit/rank.hpp"
 
 namespace sluice {
@@ -111,6 +112,16 @@ TEST(KeepersLock, ExcludesTheFavouriteAKeeperAndALaterThread) {
   stop = true;
   keeper.join();
   EXPECT_EQ(int{count}, 3 * kTurns + by_keeper);
+}
+
+TEST(Waiting, SpinsAloneAndYieldsAtOnceAmongOtherWaiters) {
+  Waiting waiting;
+  EXPECT_FALSE(waiting.should_yield(1s + 10us, 1s));
+  EXPECT_TRUE(waiting.should_yield(1s + 40us, 1s));
+  EXPECT_FALSE(waiting.should_yield(1s + 41us, 1s)) << "that yield came straight back";
+  EXPECT_TRUE(waiting.should_yield(1s + 50us, 1s));
+  EXPECT_TRUE(waiting.should_yield(1s + 150us, 1s + 149us)) << "that one let others poll";
+  EXPECT_FALSE(waiting.should_yield(1s + 3ms, 1s + 149us)) << "and that one cost a time slice";
 }
 
 TEST(FastClock, NeverGoesBackAndStaysNearTheTrueClock) {
