@@ -73,6 +73,7 @@ std::string find_rank_program(const std::string& name) {
 }
 
 std::string output_of(const std::string& script) {
+  // NOLINTNEXTLINE(bugprone-command-processor): callers quote with shell_word()
   const std::unique_ptr<FILE, int (*)(FILE*)> pipe(popen(script.c_str(), "re"), pclose);
   if (!pipe) throw Error("cannot start a shell; check the limits on processes and memory");
   std::string text;

@@ -19,7 +19,7 @@ sluice::MutableBytes bytes_of(int& number) { return std::as_writable_bytes(std::
 void work(sluice::Node& node, PeerId boss, std::chrono::duration<double> effort) {
   int number = 0;
   while (node.receive({.selector = {.peer = boss}, .buffer = bytes_of(number)}).status == Status::kOk) {
-    std::cout << "squaring " << number << std::endl;
+    std::cout << "squaring " << number << '\n' << std::flush;
     std::this_thread::sleep_for(effort);  // stands for work that never calls Sluice
     number *= number;
     node.send({.peer = boss, .payload = bytes_of(number)});
@@ -48,12 +48,12 @@ void lead(sluice::Node& node, const std::vector<PeerId>& peers) {
       continue;
     }
     for (const PeerId lost : node.acknowledge_losses()) {
-      std::cout << "lost rank " << std::ranges::find(peers, lost) - peers.begin() << std::endl;
+      std::cout << "lost rank " << std::ranges::find(peers, lost) - peers.begin() << '\n' << std::flush;
       std::erase(idle, lost);
       if (const auto task = given.extract(lost)) open.push_back(task.mapped());
     }
   }
-  std::cout << "the sum is " << sum << std::endl;
+  std::cout << "the sum is " << sum << '\n' << std::flush;
 }
 
 }  // namespace

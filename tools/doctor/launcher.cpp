@@ -89,6 +89,7 @@ Launcher::Launcher() : impl_(std::make_unique<Impl>()) {
   impl_->size = impl_->get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE, PMIX_UINT32)->data.uint32;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a library that has PMIx_Init has PMIx_Finalize
 Launcher::~Launcher() {
   // After a failure, a goodbye could wait for a launcher that is not there.
   if (std::uncaught_exceptions() == 0) SLUICE_PMIX(PMIx_Finalize)(nullptr, 0);
