@@ -27,7 +27,7 @@ def test_a_user_without_privileges_runs_a_moved_installation(driver: str) -> Non
             os.chown(home, NOBODY, NOBODY)
             sluice = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", *sluice]
         launcher = mpirun(["env", "LD_DEBUG=files", f"LD_DEBUG_OUTPUT={home}/loaded", exchange, "5"])
-        with SluiceJob(["--driver", driver], launcher, home, sluice=sluice) as job:
+        with SluiceJob(["--driver", driver, "--no-shm"], launcher, home, sluice=sluice) as job:
             job.carried(driver, driver)
         loaded = "".join(path.read_text() for path in home.glob("loaded.*"))
         assert f"{prefix}/lib" in loaded and f"{BUILD}/" not in loaded
