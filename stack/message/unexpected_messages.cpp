@@ -1,5 +1,7 @@
 #include "stack/message/unexpected_messages.hpp"
 
+#include <tuple>
+
 namespace sluice::message {
 namespace {
 
@@ -7,9 +9,22 @@ constexpr int kScanned = 4;
 constexpr size_t kMaxIndexes = 8;
 constexpr size_t kStaleAllowance = 64;
 
+bool continues(const Unexpected& run, const Unexpected& next) {
+  const auto shape = [](const MessageInfo& info) {
+    return std::tie(info.peer, info.size, info.envelope.tag, info.envelope.data, info.envelope.has_data,
+                    info.envelope.untagged);
+  };
+  return !next.payload && !run.payload && next.transfer == run.transfer + run.repeats + 1 &&
+         shape(run.info) == shape(next.info);
+}
+
 }  // namespace
 
 void UnexpectedMessages::add(Unexpected message) {
+  if (!empty() && continues(*arrivals_.back(), message)) {
+    arrivals_.back()->repeats++;
+    return;
+  }
   message.serial = ++last_serial_;
   arrivals_.push_back(pool_.acquire(std::move(message)));
   size_++;
@@ -32,6 +47,10 @@ Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
     }
     message = arrivals_.next(message);
   }
+  if (message && take && message->repeats > 0) {
+    message->repeats--;
+    return pool_.acquire({.info = message->info, .transfer = message->transfer++});
+  }
   if (message && take) {
     arrivals_.remove(message);
     message->serial = 0;
@@ -47,7 +66,7 @@ Unexpected* UnexpectedMessages::look_up(Pattern pattern, Key key, bool take) {
   while (Entry* entry = index.queues.front(key)) {
     Unexpected* message = entry->message;
     const bool stale = message->serial != entry->serial;
-    if (stale || take) {
+    if (stale || (take && message->repeats == 0)) {
       index.queues.remove(key, entry);
       entry_pool_.release(entry);
       index.entries--;

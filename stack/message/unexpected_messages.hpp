@@ -11,7 +11,8 @@ struct Unexpected {
   MessageInfo info;
   BufferPool::Buffer payload;  // null for a request
   uint64_t transfer = 0;
-  uint64_t serial = 0;  // 0 once it has left the queue
+  uint64_t repeats = 0;  // so many more requests came straight after it, alike but for the next transfer id
+  uint64_t serial = 0;   // 0 once it has left the queue
   ListHook<Unexpected> hook;
 };
 

@@ -75,6 +75,20 @@ TEST(UnexpectedMessages, MatchAsAListWould) {
   }
 }
 
+TEST(UnexpectedMessages, ARunOfLikeRequestsIsOneRecordAndComesBackInOrder) {
+  message::UnexpectedMessages queue;
+  for (uint64_t tag = 1; tag <= 10; tag++) queue.add({.info = {1, {tag}}});
+  for (uint64_t transfer = 0; transfer < 1000; transfer++)
+    queue.add({.info = {1}, .transfer = transfer + transfer / 500});
+  EXPECT_EQ(queue.size(), 12);
+  for (uint64_t transfer = 0; transfer < 1000; transfer++) {
+    message::Unexpected* taken = queue.take({1, 0});
+    ASSERT_EQ(taken->transfer, transfer + transfer / 500);
+    queue.release(taken);
+  }
+  EXPECT_EQ(queue.take({1, 0}), nullptr);
+}
+
 TEST(Coverage, TracksBytesAsABitmapWould) {
   std::mt19937_64 random(3);
   transport::Coverage coverage(0);
