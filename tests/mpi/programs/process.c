@@ -1,4 +1,4 @@
-// process fork|system|signals|affinity: with DPDK loaded, the process still belongs to the application.
+// process fork|system|signals|affinity: the process still belongs to the application, with DPDK loaded too.
 #include <link.h>
 #include <sched.h>
 #include <signal.h>
@@ -23,10 +23,11 @@ static int is_dpdk(struct dl_phdr_info* library, size_t size, void* unused) {
   return strstr(library->dlpi_name, "librte_eal") != NULL;
 }
 
-static void start_with_dpdk(void) {
+static void start_connected(void) {
   start();
   swap_with_peer(kMiB, 0);
-  CHECK(dl_iterate_phdr(is_dpdk, NULL));
+  const char* driver = getenv("FI_SLUICE_DRIVER");
+  CHECK(driver != NULL && dl_iterate_phdr(is_dpdk, NULL) == (strcmp(driver, "memif") == 0));
 }
 
 static int run_forked_child(void) {
@@ -43,7 +44,7 @@ static int run_shell(void) { return system("exit 7"); }
 static void children(int (*run_child)(void)) {
   static char out[kMiB];
   static char in[kMiB];
-  start_with_dpdk();
+  start_connected();
   for (int round = 0; round < 10; round++) {
     MPI_Request requests[2];
     fill(out, kMiB, 2 * round + rank);
@@ -65,7 +66,7 @@ static void signals(void) {
   // Without SA_RESTART, so that each alarm interrupts whatever system call is under way.
   struct sigaction action = {.sa_handler = count_signal};
   for (int i = 0; i < LENGTH(kSignals); i++) CHECK(sigaction(kSignals[i], &action, NULL) == 0);
-  start_with_dpdk();
+  start_connected();
   for (int i = 0; i < LENGTH(kSignals); i++) {
     raise(kSignals[i]);
     CHECK(caught[kSignals[i]] == 1);
@@ -80,7 +81,7 @@ static void affinity(void) {
   cpu_set_t before;
   cpu_set_t after;
   CHECK(sched_getaffinity(0, sizeof before, &before) == 0);
-  start_with_dpdk();
+  start_connected();
   CHECK(sched_getaffinity(0, sizeof after, &after) == 0);
   CHECK(CPU_EQUAL(&before, &after));
 }
