@@ -13,6 +13,13 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   sluice_c_program(protection bench_timing IPSec_MB isal)
 endif()
 
-add_executable(capture_maker capture_maker.cpp)
-target_link_libraries(capture_maker PRIVATE sluice_net sluice_wire)
-set_target_properties(capture_maker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+# bench_program(NAME layer...): builds NAME.cpp beside the C programs.
+function(bench_program name)
+  add_executable(bench_${name} ${name}.cpp)
+  target_link_libraries(bench_${name} PRIVATE ${ARGN})
+  set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+bench_program(capture_maker sluice_net sluice_wire)
+bench_program(matching sluice_core)

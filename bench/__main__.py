@@ -1,6 +1,7 @@
 """Measures Sluice beside its peers, in turn and in one run, and prints medians and their ratios."""
 
 import argparse
+import inspect
 import os
 import re
 import sys
@@ -36,7 +37,7 @@ def main() -> None:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
     print(f"{len(os.sched_getaffinity(0))} CPUs, {models[0]}; medians of {options.rounds} rounds")
     for name in names:
-        print(f"\n## {name}\n\n{TABLES[name].__doc__}", flush=True)
+        print(f"\n## {name}\n\n{inspect.getdoc(TABLES[name])}", flush=True)
         TABLES[name](options)
 
 

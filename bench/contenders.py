@@ -6,11 +6,11 @@ import re
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from tests.lab.hosts import Lab, run
-from tests.lab.jobs import BUILD, Command, Job, SluiceJob, mpirun, read_stats, totals
+from tests.lab.hosts import Lab
+from tests.lab.jobs import BUILD, Command, Job, JobError, SluiceJob, mpirun, read_stats, totals
 
 Figures = dict[str, float]
 
@@ -25,6 +25,10 @@ TCP = {
                " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=eth1",
     "libfabric net": "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include net -x FI_NET_IFACE=eth1",
 }
+# libfabric's own reliable datagrams on the kernel's UDP.
+RXD = "udp;ofi_rxd"
+RXD_OPTIONS = f"--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include {RXD} -x FI_UDP_IFACE=eth1"
+RXD_SECONDS = 20
 
 
 def figures_in(job: Job) -> Figures:
@@ -71,6 +75,30 @@ def tcp(transport: str, program: Command, lab: Lab, *options: str) -> Figures:
         return figures_in(job)
 
 
+def best_tcp(results: Mapping[str, Figures]) -> Figures:
+    """For each of the ping-pong's figures, the best of any TCP."""
+    return {key: pick(results[name][key] for name in TCP)
+            for key, pick in [("p50_us", min), ("mmsg_s", max), ("gb_s", max)]}
+
+
+def rxd(program: Command, lab: Lab) -> Figures:
+    """No figures if it runs out of time."""
+    launcher = mpirun(program, lab, options=RXD_OPTIONS.split())
+    with tempfile.TemporaryDirectory() as folder, Job(launcher, Path(folder), lab, RXD_SECONDS) as job:
+        try:
+            job.wait()
+        except JobError:
+            print(f"\nA run of {RXD} was stopped after {RXD_SECONDS} s, and does not count.")
+            return {}
+        return figures_in(job)
+
+
+def alone(program: Command) -> Figures:
+    """A program that needs no launcher."""
+    with tempfile.TemporaryDirectory() as folder, Job(program, Path(folder)) as job:
+        return figures_in(job)
+
+
 def raw_memif() -> Figures:
     cpus = sorted(os.sched_getaffinity(0))
     with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as there:
@@ -87,7 +115,7 @@ def raw_memif() -> Figures:
 
 
 def protection() -> Figures:
-    return {"ns": json.loads(run(str(PROGRAMS / "protection")))["ns"]}
+    return alone([PROGRAMS / "protection"])
 
 
 def protected_limit(raw: Figures, protecting: Figures) -> Figures:
@@ -102,5 +130,8 @@ def in_turn(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dic
         print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
         for name, contender in contenders.items():
             runs[name].append(contender())
-    return {name: {key: statistics.median(each[key] for each in results) for key in results[0]}
-            for name, results in runs.items()}
+    return {name: medians([each for each in results if each]) for name, results in runs.items()}
+
+
+def medians(runs: Sequence[Figures]) -> Figures:
+    return {key: statistics.median(each[key] for each in runs) for key in runs[0]} if runs else {}

@@ -9,11 +9,13 @@ from bench.contenders import Figures
 @dataclass(frozen=True)
 class Goal:
     name: str
-    value: float
+    value: float | None  # None if a contender gave no figure
     at_least: float | None = None
     at_most: float | None = None
 
     def row(self) -> list[str]:
+        if self.value is None:
+            return [self.name, "", "", "not measured"]
         if self.at_least is not None:
             goal, met = f"at least {self.at_least:g}", self.value >= self.at_least
         elif self.at_most is not None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.contenders import (PROGRAMS, TCP, Figures, in_turn, on_one_host, protected_limit, protection,
-                              raw_memif, sluice, tcp)
+from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_tcp, in_turn, on_one_host,
+                              protected_limit, protection, raw_memif, rxd, sluice, tcp)
 from bench.inspection import compare_with_tshark
-from bench.report import Goal, print_figures, print_goals
+from bench.report import Goal, number, print_figures, print_goals, print_table
 from tests.lab.hosts import Lab
 
 PINGPONG_COLUMNS = {"p50_us": "8 B one way, us", "p99_us": "p99, us", "mmsg_s": "8 B, M/s",
@@ -32,25 +32,26 @@ def speed(options: Options) -> None:
             "Sluice udp": partial(sluice, program, lab),
             "Sluice xdp": partial(sluice, program, lab, "xdp:eth1"),
             **{name: partial(tcp, name, program, lab) for name in TCP},
+            RXD: partial(rxd, program, lab),
         }, options.rounds)
     raw = results.pop("raw memif")
     limit = protected_limit(raw, results.pop("protection"))
     print_figures({"raw memif (frames)": raw, "protected limit": limit, **results}, PINGPONG_COLUMNS)
     memif, udp, xdp = (results[f"Sluice {driver}"] for driver in ["memif", "udp", "xdp"])
-    best = {key: pick(results[name][key] for name in TCP)
-            for key, pick in [("p50_us", min), ("mmsg_s", max), ("gb_s", max)]}
+    best = best_tcp(results)
     print_goals(
+        Goal("memif latency / raw memif", memif["p50_us"] / raw["p50_us"], at_most=2.2),
         Goal("memif latency / best TCP", memif["p50_us"] / best["p50_us"], at_most=0.2),
-        Goal("memif rate / best TCP", memif["mmsg_s"] / best["mmsg_s"], at_least=12),
-        Goal("memif stream / protected limit", memif["gb_s"] / limit["gb_s"], at_least=0.7),
+        Goal("memif rate / best TCP", memif["mmsg_s"] / best["mmsg_s"], at_least=25),
+        Goal("memif stream / protected limit", memif["gb_s"] / limit["gb_s"], at_least=0.9),
         Goal("memif stream / best TCP", memif["gb_s"] / best["gb_s"]),
-        Goal("memif latency / raw memif", memif["p50_us"] / raw["p50_us"]),
-        Goal("udp latency / best TCP", udp["p50_us"] / best["p50_us"]),
+        Goal("xdp latency / best TCP", xdp["p50_us"] / best["p50_us"], at_most=0.6),
+        Goal("xdp rate / best TCP", xdp["mmsg_s"] / best["mmsg_s"], at_least=10),
+        Goal("xdp stream / best TCP", xdp["gb_s"] / best["gb_s"]),
+        Goal("udp latency / best TCP", udp["p50_us"] / best["p50_us"], at_most=1),
         Goal("udp rate / best TCP", udp["mmsg_s"] / best["mmsg_s"]),
-        Goal("udp stream / best TCP", udp["gb_s"] / best["gb_s"]),
-        Goal("xdp latency / best TCP", xdp["p50_us"] / best["p50_us"]),
-        Goal("xdp rate / best TCP", xdp["mmsg_s"] / best["mmsg_s"]),
-        Goal("xdp stream / best TCP", xdp["gb_s"] / best["gb_s"]))
+        Goal("udp stream / best TCP", udp["gb_s"] / best["gb_s"], at_least=0.6),
+        Goal(f"udp stream / {RXD}", udp["gb_s"] / results[RXD]["gb_s"] if results[RXD] else None, at_least=8))
 
 
 def shm(options: Options) -> None:
@@ -61,9 +62,26 @@ def shm(options: Options) -> None:
     }, options.rounds)
     print_figures(results, PINGPONG_COLUMNS)
     ours, theirs = results.values()
-    print_goals(Goal("latency / btl/vader", ours["p50_us"] / theirs["p50_us"], at_most=2),
-                Goal("rate / btl/vader", ours["mmsg_s"] / theirs["mmsg_s"]),
-                Goal("stream / btl/vader", ours["gb_s"] / theirs["gb_s"], at_least=0.8))
+    print_goals(Goal("latency / btl/vader", ours["p50_us"] / theirs["p50_us"], at_most=1.5),
+                Goal("rate / btl/vader", ours["mmsg_s"] / theirs["mmsg_s"], at_least=0.6),
+                Goal("stream / btl/vader", ours["gb_s"] / theirs["gb_s"], at_least=0.9))
+
+
+def matching(options: Options) -> None:
+    """Nanoseconds for the send, receive, match and completions of 8 bytes, by the depth of the queue.
+
+    The protocol core sends to itself, and all tags differ. Credit allows no deep queue of eager messages, so
+    an unexpected backlog is made of requests at every depth.
+    """
+    queues = {"posted": "posted receives", "requests": "unexpected requests", "eager": "unexpected, eager"}
+    results = in_turn({
+        f"{title}; {entry}; {source}": partial(alone, [PROGRAMS / "matching", queue, entry, source])
+        for queue, title in queues.items()
+        for entry in (["newest"] if queue == "eager" else ["newest", "oldest", "random"])
+        for source in ["named", "any"]}, options.rounds)
+    print_table(["Queue", "Matched", "Source", "10", "100,000", "1,000,000", "100,000 / 10", "Goal", ""],
+                [[*name.split("; "), *map(number, ns.values()),
+                  *Goal(name, ns["100000"] / ns["10"], at_most=2).row()[1:]] for name, ns in results.items()])
 
 
 def loss(options: Options) -> None:
@@ -126,4 +144,4 @@ def inspect(options: Options) -> None:
     compare_with_tshark(options.rounds)
 
 
-TABLES = {table.__name__: table for table in [speed, shm, loss, incast, overlap, inspect]}
+TABLES = {table.__name__: table for table in [speed, shm, matching, loss, incast, overlap, inspect]}
