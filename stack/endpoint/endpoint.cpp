@@ -176,6 +176,7 @@ Endpoint::~Endpoint() {
 const wire::AddressBytes& Endpoint::address() const { return impl_->core.address(); }
 bool Endpoint::cancel(void* context) { return impl_->core.cancel(context); }
 bool Endpoint::should_yield() { return impl_->loop.should_yield(); }
+Stats Endpoint::stats() { return impl_->stats(); }
 
 PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
   const PeerId peer = impl_->core.add_peer(address);

@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+struct Stats;
+
 // Reliable, ordered, tagged messages to any number of peers. It joins the protocol core to a driver, the
 // clock and the keeper thread, which makes progress while the application computes.
 //
@@ -58,6 +60,9 @@ class Endpoint {
   // True once polls have found nothing for a while. A waiting caller should then release the lock and
   // yield its core, as ranks may outnumber cores.
   bool should_yield();
+
+  // What the stats file would hold now. Not for the fast path.
+  Stats stats();
 
  private:
   struct Impl;
