@@ -1,7 +1,7 @@
 add_library(bench_timing STATIC timing.c)
 sluice_own_headers(bench_timing PUBLIC)
 
-foreach(name incast overlap pingpong)
+foreach(name incast overlap pingpong sweep)
   sluice_c_program(${name} bench_timing PkgConfig::OPEN_MPI)
 endforeach()
 
@@ -23,3 +23,4 @@ endfunction()
 
 bench_program(capture_maker sluice_net sluice_wire)
 bench_program(matching sluice_core)
+bench_program(nic_hop bench_timing sluice_driver)

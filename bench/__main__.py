@@ -1,6 +1,7 @@
 """Measures Sluice beside its peers, in turn and in one run, and prints medians and their ratios."""
 
 import argparse
+import contextlib
 import inspect
 import os
 import re
@@ -8,6 +9,7 @@ import sys
 from pathlib import Path
 
 from bench.contenders import PROGRAMS
+from bench.page import PAGE, PageError, check_markers, printed_into
 from bench.tables import TABLES, Options
 from tests.lab.hosts import why_no_hosts
 from tests.lab.jobs import JobError
@@ -19,6 +21,8 @@ def parse_arguments() -> tuple[list[str], Options]:
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender (default 3)")
     parser.add_argument("--pingpong", type=Path, default=PROGRAMS / "pingpong", metavar="PROGRAM",
                         help="another program with the argument and the output of bench/pingpong.c")
+    parser.add_argument("--write", type=Path, metavar="FOLDER",
+                        help=f"also put each table in FOLDER/{PAGE}, and the sweep's plot beside it")
     arguments = parser.parse_args()
     for name in arguments.tables:
         if name not in TABLES:
@@ -27,22 +31,34 @@ def parse_arguments() -> tuple[list[str], Options]:
         parser.error("--rounds must be at least 1")
     if not os.access(arguments.pingpong, os.X_OK):
         parser.error(f"{arguments.pingpong} is not a program")
-    return arguments.tables or list(TABLES), Options(arguments.rounds, arguments.pingpong.resolve())
+    if arguments.write and not os.access(arguments.write / PAGE, os.R_OK | os.W_OK):
+        parser.error(f"cannot change {arguments.write / PAGE}; give --write the folder of the docs")
+    return arguments.tables or list(TABLES), Options(arguments.rounds, arguments.pingpong.resolve(),
+                                                     arguments.write, caption(arguments.rounds))
+
+
+def caption(rounds: int) -> str:
+    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
+    runs = f"medians of {rounds} rounds" if rounds > 1 else "one round"
+    return f"{len(os.sched_getaffinity(0))} CPUs, {models[0]}; {runs}"
 
 
 def main() -> None:
     names, options = parse_arguments()
+    page = options.docs / PAGE if options.docs else None
+    if page:
+        check_markers(page, names)
     if reason := why_no_hosts():
         sys.exit(f"bench: {reason}")
-    models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [os.uname().machine]
-    print(f"{len(os.sched_getaffinity(0))} CPUs, {models[0]}; medians of {options.rounds} rounds")
     for name in names:
-        print(f"\n## {name}\n\n{inspect.getdoc(TABLES[name])}", flush=True)
-        TABLES[name](options)
+        print(f"\n## {name}\n")
+        with printed_into(page, name) if page else contextlib.nullcontext():
+            print(f"{inspect.getdoc(TABLES[name])}\n\n{options.caption}.", flush=True)
+            TABLES[name](options)
 
 
 if __name__ == "__main__":
     try:
         main()
-    except JobError as error:
+    except (JobError, PageError) as error:
         sys.exit(f"bench: {error}")

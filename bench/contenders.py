@@ -1,16 +1,19 @@
 """Ways to run a measuring program. Each returns the figures of one run."""
 
+import contextlib
 import json
 import os
 import re
+import signal
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from tests.lab.hosts import Lab
+from tests.lab.hosts import Host, Lab
 from tests.lab.jobs import BUILD, Command, Job, JobError, SluiceJob, mpirun, read_stats, totals
+from tests.lab.nic import Daemon
 
 Figures = dict[str, float]
 
@@ -35,17 +38,41 @@ def figures_in(job: Job) -> Figures:
     lines = re.findall(r'\{".*\}', job.succeed())
     if not lines:
         raise job.error("the program printed no figures")
-    return {name: float(value) for name, value in json.loads(lines[-1]).items()}
+    return {name: float(value) for line in lines for name, value in json.loads(line).items()}
 
 
-def sluice(program: Command, lab: Lab | None = None, between_hosts: str = "udp:eth1") -> Figures:
+def sluice(program: Command, lab: Lab | None = None, between_hosts: str = "udp:eth1",
+           options: Command = ()) -> Figures:
     """Between the lab's hosts, or on memif. Adds `resent`, the share of frames sent again."""
     driver = between_hosts if lab else "memif"
     launcher = mpirun(program, lab, options=[] if lab else ["--bind-to", "hwthread"])
     with tempfile.TemporaryDirectory() as folder:
-        with SluiceJob(["--driver", driver], launcher, Path(folder), lab) as job:
+        with SluiceJob(["--driver", driver, *options], launcher, Path(folder), lab) as job:
             counters = job.carried(*[driver] * (len(lab.hosts) if lab else 2))
             return figures_in(job) | {"resent": counters["retransmits"] / sending_frames(job)}
+
+
+@contextlib.contextmanager
+def serving(host: Host) -> Iterator[None]:
+    """`sluice nic` on the host's data link and on its one CPU."""
+    with tempfile.TemporaryDirectory() as folder:
+        with Daemon(host, "xdp:eth1", ["--core", host.cpus], Path(folder)) as daemon:
+            daemon.await_output("serving")
+            yield
+            daemon.send_signal(signal.SIGTERM)
+            daemon.succeed()
+
+
+def through_daemons(program: Command, lab: Lab) -> Figures:
+    with serving(lab.hosts[0]), serving(lab.hosts[1]):
+        return sluice(program, lab, "nic")
+
+
+def daemon_hop(lab: Lab) -> Figures:
+    """The client is on the daemon's host, with the other host's CPU."""
+    here, there = lab.hosts
+    with serving(here):
+        return alone([*here.prefix, "taskset", "-c", there.cpus, PROGRAMS / "nic_hop"])
 
 
 def on_one_host(program: Command, over_sluice: bool) -> Figures:
@@ -121,6 +148,13 @@ def protection() -> Figures:
 def protected_limit(raw: Figures, protecting: Figures) -> Figures:
     """A frame's payload in the time of one raw frame and one CRC and tag."""
     return {"gb_s": PAYLOAD / (LONG_FRAME / raw["gb_s"] + protecting["ns"])}
+
+
+def losing(lab: Lab, share: float, contender: Callable[[], Figures]) -> Callable[[], Figures]:
+    def measure() -> Figures:
+        lab.lose(share)
+        return contender()
+    return measure
 
 
 def in_turn(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:

@@ -30,9 +30,12 @@ def number(value: float) -> str:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows)]
+    """Leaves out a column that has nothing under its heading."""
+    columns = [column for column in zip(header, *rows) if any(column[1:])]
+    widths = [max(map(len, column)) for column in columns]
+    heading, *body = zip(*columns)
     print()
-    for row in [header, ["-" * width for width in widths], *rows]:
+    for row in [heading, ["-" * width for width in widths], *body]:
         print("| " + " | ".join(map(str.ljust, row, widths)) + " |")
 
 

@@ -1,14 +1,15 @@
 """One function a table. Its docstring is printed as the table's heading."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_tcp, in_turn, on_one_host,
-                              protected_limit, protection, raw_memif, rxd, sluice, tcp)
+from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_tcp, daemon_hop, in_turn, losing,
+                              on_one_host, protected_limit, protection, raw_memif, rxd, sluice, tcp,
+                              through_daemons)
 from bench.inspection import compare_with_tshark
 from bench.report import Goal, number, print_figures, print_goals, print_table
+from bench.sweep import measure_sweep, print_comparison
 from tests.lab.hosts import Lab
 
 PINGPONG_COLUMNS = {"p50_us": "8 B one way, us", "p99_us": "p99, us", "mmsg_s": "8 B, M/s",
@@ -19,6 +20,13 @@ PINGPONG_COLUMNS = {"p50_us": "8 B one way, us", "p99_us": "p99, us", "mmsg_s": 
 class Options:
     rounds: int
     pingpong: Path
+    docs: Path | None
+    caption: str  # the machine and the rounds
+
+
+def ratios(name: str, ours: Figures, theirs: Figures) -> list[Goal]:
+    return [Goal(f"{name}: {figure}", ours[key] / theirs[key])
+            for key, figure in [("p50_us", "latency"), ("mmsg_s", "rate"), ("gb_s", "stream")]]
 
 
 def speed(options: Options) -> None:
@@ -67,6 +75,66 @@ def shm(options: Options) -> None:
                 Goal("stream / btl/vader", ours["gb_s"] / theirs["gb_s"], at_least=0.9))
 
 
+def sweep(options: Options) -> None:
+    """Two ranks, with messages from 0 bytes to 4 MiB. The limits stand where they are defined."""
+    comparisons = measure_sweep(options.rounds)
+    if options.docs:
+        from bench.plot import draw  # nothing else needs matplotlib
+        draw(comparisons, options.caption, options.docs / "sweep.svg")
+        print("\n![Latency and bandwidth by message size, as in the tables below](sweep.svg)")
+    for comparison in comparisons:
+        print_comparison(comparison)
+
+
+def encrypt(options: Options) -> None:
+    """Two ranks at MTU 1500, with and without --encrypt. udp crosses a veth pair with offloads on."""
+    with Lab() as lab:
+        paths = {"memif": None, "udp": lab}
+        results = in_turn({
+            " ".join(["Sluice", driver, *option]): partial(sluice, [options.pingpong], hosts, options=option)
+            for driver, hosts in paths.items() for option in [(), ("--encrypt",)]}, options.rounds)
+    print_figures(results, PINGPONG_COLUMNS)
+    print_goals(*(goal for driver in paths for goal in ratios(
+        f"{driver}, encrypted / plain", results[f"Sluice {driver} --encrypt"], results[f"Sluice {driver}"])))
+
+
+def jumbo(options: Options) -> None:
+    """Two ranks across veth pairs of several MTUs, with offloads on. xdp takes at most 3000."""
+    program = [options.pingpong]
+    with Lab() as usual, Lab(mtu=3000) as larger, Lab(mtu=9000) as largest:
+        results = in_turn({
+            "Sluice xdp, 1500": partial(sluice, program, usual, "xdp:eth1"),
+            "Sluice xdp, 3000": partial(sluice, program, larger, "xdp:eth1"),
+            "Sluice udp, 1500": partial(sluice, program, usual),
+            "Sluice udp, 9000": partial(sluice, program, largest),
+            **{f"{name}, 9000": partial(tcp, name, program, largest) for name in TCP},
+        }, options.rounds)
+    print_figures(results, PINGPONG_COLUMNS)
+    xdp, large_xdp, udp, large_udp, *tcps = (figures["gb_s"] for figures in results.values())
+    print_goals(Goal("xdp stream at 3000 / at 1500", large_xdp / xdp),
+                Goal("udp stream at 9000 / at 1500", large_udp / udp),
+                Goal("udp stream / best TCP, both at 9000", large_udp / max(tcps)))
+
+
+def nic(options: Options) -> None:
+    """Two ranks across a veth pair at MTU 1500, on xdp: directly, and through a `sluice nic` on each host.
+
+    There each daemon shares its rank's core. For the hop alone, a daemon and a client have a core each, and
+    the client sends itself datagrams of 54 and 1,472 bytes: they cross both rings, and no device or stack.
+    """
+    program = [options.pingpong]
+    with Lab() as lab:
+        results = in_turn({
+            "Sluice xdp": partial(sluice, program, lab, "xdp:eth1"),
+            "Sluice nic, sharing cores": partial(through_daemons, program, lab),
+            "the hop alone (datagrams)": partial(daemon_hop, lab),
+        }, options.rounds)
+    print_figures(results, PINGPONG_COLUMNS)
+    direct, shared, hop = results.values()
+    print_goals(*ratios("nic sharing cores / xdp", shared, direct),
+                Goal("the hop alone / xdp: latency", hop["p50_us"] / direct["p50_us"]))
+
+
 def matching(options: Options) -> None:
     """Nanoseconds for the send, receive, match and completions of 8 bytes, by the depth of the queue.
 
@@ -88,19 +156,13 @@ def loss(options: Options) -> None:
     """Two ranks across a veth pair with offloads off; nftables drops 1% of the packets each way."""
     whole = [options.pingpong]
     with Lab() as lab:
-        def at(share: float, contender: Callable[[], Figures]) -> Callable[[], Figures]:
-            def measure() -> Figures:
-                lab.lose(share)
-                return contender()
-            return measure
-
         lab.offloads(False)
         results = in_turn({
-            "Sluice udp, clean": at(0, partial(sluice, whole, lab)),
-            "Sluice udp, 1% loss": at(0.01, partial(sluice, whole, lab)),
-            "btl/tcp, clean": at(0, partial(tcp, "btl/tcp", [*whole, "4"], lab)),
+            "Sluice udp, clean": losing(lab, 0, partial(sluice, whole, lab)),
+            "Sluice udp, 1% loss": losing(lab, 0.01, partial(sluice, whole, lab)),
+            "btl/tcp, clean": losing(lab, 0, partial(tcp, "btl/tcp", [*whole, "4"], lab)),
             # Shortened, as each loss costs TCP 200 ms.
-            "btl/tcp, 1% loss": at(0.01, partial(tcp, "btl/tcp", [*whole, "20"], lab)),
+            "btl/tcp, 1% loss": losing(lab, 0.01, partial(tcp, "btl/tcp", [*whole, "20"], lab)),
         }, options.rounds)
     print_figures(results, PINGPONG_COLUMNS)
     clean, lossy, _, lossy_tcp = results.values()
@@ -144,4 +206,5 @@ def inspect(options: Options) -> None:
     compare_with_tshark(options.rounds)
 
 
-TABLES = {table.__name__: table for table in [speed, shm, matching, loss, incast, overlap, inspect]}
+TABLES = {table.__name__: table
+          for table in [speed, shm, sweep, encrypt, jumbo, nic, matching, loss, incast, overlap, inspect]}
