@@ -13,7 +13,11 @@ pkg_check_modules(PMIX REQUIRED pmix)
 target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
 target_link_libraries(sluice PRIVATE nlohmann_json::nlohmann_json)
 target_link_libraries(sluice PRIVATE sluice_pcap)
-target_sources(sluice PRIVATE nic.cpp)
+target_sources(sluice PRIVATE perf.cpp perf/histogram.cpp perf/json.cpp perf/line.cpp perf/other_end.cpp
+                              perf/plan.cpp perf/raw_port.cpp perf/raw_receiver.cpp perf/raw_sender.cpp
+                              perf/sizes.cpp perf/stack_modes.cpp perf/stack_port.cpp perf/table.cpp
+                              perf/watch.cpp)
+target_sources(sluice PRIVATE cores.cpp nic.cpp)
 target_link_libraries(sluice PRIVATE sluice_nic)
 target_sources(sluice PRIVATE replay.cpp)
 target_link_libraries(sluice PRIVATE sluice_replay)

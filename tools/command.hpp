@@ -41,6 +41,7 @@ Command rank_command();
 Command inspect_command();
 Command top_command();
 Command doctor_command();
+Command perf_command();
 Command nic_command();
 Command replay_command();
 

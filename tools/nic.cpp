@@ -1,14 +1,12 @@
-#include <sched.h>
-
 #include <atomic>
 #include <csignal>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/syntax.hpp"
 #include "stack/endpoint/stats_file.hpp"
 #include "stack/nic/daemon.hpp"
-#include "tools/command.hpp"
+#include "tools/cores.hpp"
+#include "tools/option_values.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -23,23 +21,6 @@ void catch_signals() {
   for (const int each : {SIGTERM, SIGINT, SIGHUP}) std::signal(each, [](int) { stopping = true; });
   std::signal(SIGUSR1, [](int) { stats_wanted = true; });
   std::signal(SIGPIPE, SIG_IGN);
-}
-
-// Passes the option's value, if it was given.
-template <class Use>
-void with_option(const Arguments& arguments, const std::string& name, Use use) {
-  const auto found = arguments.options.find(name);
-  try {
-    if (found != arguments.options.end()) use(trimmed(found->second));
-  } catch (const Error& error) {
-    throw Error("{}: {}", name, error.what());
-  }
-}
-
-unsigned parse_number(std::string_view text, unsigned least, unsigned most) {
-  const auto number = syntax::number<unsigned>(text);
-  if (number && *number >= least && *number <= most) return *number;
-  throw Error("{} will not do; give a number from {} to {}", in_quotes(text), least, most);
 }
 
 PortRange parse_client_ports(std::string_view text) {
@@ -62,16 +43,6 @@ nic::Policy policy_of(const Arguments& arguments) {
   with_option(arguments, "--allow-priority",
               [&](auto text) { policy.allowed_priorities = nic::parse_number_set(text, kMaxPriority); });
   return policy;
-}
-
-void move_to_core(std::string_view text) {
-  const unsigned core = parse_number(text, 0, CPU_SETSIZE - 1);
-  cpu_set_t cores;
-  CPU_ZERO(&cores);
-  CPU_SET(core, &cores);
-  if (sched_setaffinity(0, sizeof cores, &cores) != 0) {
-    throw Error("cannot run on core {}; name one that \"lscpu -e\" lists and that this cgroup may use", core);
-  }
 }
 
 void save_stats(nic::Daemon& daemon, const std::string& file) {
@@ -98,7 +69,7 @@ int serve(const Arguments& arguments) {
   if (options.driver.empty())
     throw Error("`sluice nic` needs a device; give --driver xdp:IFACE or dpdk:DEVICE");
   // First, so that the device's memory is near this core.
-  with_option(arguments, "--core", move_to_core);
+  with_option(arguments, "--core", [](auto text) { move_to_core(parse_core(text)); });
 
   nic::Daemon daemon(options);
   save_stats(daemon, stats_file);

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <string>
+
+#include "base/error.hpp"
+#include "tools/perf/results.hpp"
+
+namespace sluice::tools::perf {
+
+// A value is any bytes.
+using Note = std::map<std::string, std::string>;
+
+template <class T>
+std::string packed(const T& value) {
+  return {reinterpret_cast<const char*>(&value), sizeof value};
+}
+
+template <class T>
+T unpacked(const std::string& bytes) {
+  if (bytes.size() == sizeof(T)) return load<T>(reinterpret_cast<const std::byte*>(bytes.data()));
+  throw Error("the two ends do not understand each other; run both from one release of Sluice");
+}
+
+Note note_of(const End& end);
+End end_of(Note note);
+
+// Carries notes between the two ends, beside the path that is measured: on the other end's standard input and
+// output. Each is one line of text, since launchers forward whole lines. Other lines, such as a login
+// script's, are passed over and never shown.
+class Line {
+ public:
+  // `cure` is for when the other end is gone.
+  Line(int in, int out, std::string cure) : in_(in), out_(out), cure_(std::move(cure)) {}
+
+  // A failure shows at the next receive().
+  void send(const Note& note) const;
+  void send_error(const std::string& text) const { send({{"error", text}}); }
+
+  // Throws Error if the other end has sent one, is gone, or is silent for a minute.
+  Note receive();
+
+  // Whether receive() would return or throw at once.
+  bool has_news();
+
+ private:
+  void read_some(int wait_ms);
+
+  int in_;
+  int out_;
+  std::string cure_;
+  std::string partial_;
+  std::deque<Note> notes_;
+  bool ended_ = false;
+};
+
+}  // namespace sluice::tools::perf

@@ -1,0 +1,73 @@
+#include "tools/perf/watch.hpp"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+namespace sluice::tools::perf {
+namespace {
+
+constexpr Duration kTimeToEnd = 2s;
+
+std::atomic<Time> signalled_at = kNever;
+
+uint64_t drops_in(const Counters& counters) {
+  uint64_t drops = 0;
+  counters.for_each([&](std::string_view name, uint64_t value) {
+    if (name.starts_with("drop_")) drops += value;
+  });
+  return drops;
+}
+
+}  // namespace
+
+void catch_signals(std::initializer_list<int> signals) {
+  for (const int each : signals)
+    std::signal(each, [](int) { signalled_at = std::min(signalled_at.load(), now()); });
+  std::signal(SIGPIPE, SIG_IGN);
+}
+
+bool got_signal() { return signalled_at.load() != kNever; }
+bool signal_is_overdue() { return now() - kTimeToEnd > signalled_at.load(); }
+
+Watch::Watch(const Plan& plan, Side& side, Line* line)
+    : plan_(plan), side_(side), line_(line), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void Watch::look(Time time) {
+  next_look_ = time + kInterval;
+  const bool has_news = line_ != nullptr && line_->has_news();
+  // While a sender runs, the other end speaks only of failure.
+  if (has_news && !plan_.trials.empty()) line_->receive();
+  should_end_ = has_news || got_signal();
+  if (!plan_.quiet && time - shown_at_ >= 1s) show_status(time);
+}
+
+void Watch::show_status(Time time) {
+  const Counters counters = side_.state().counters;
+  const Counters before = std::exchange(shown_, counters);
+  const Result span{.time = time - std::exchange(shown_at_, time)};
+  const auto rate = [&](uint64_t Counters::* counter) {
+    return span.per_second(counters.*counter - before.*counter);
+  };
+  const std::string status =
+      plan_.settings.shm
+          ? fmt::format("tx {:.3f} M messages/s, rx {:.3f} M messages/s", rate(&Counters::tx_messages) / 1e6,
+                        rate(&Counters::rx_messages) / 1e6)
+          : fmt::format("tx {:.3f} Mpps {:.2f} Gb/s, rx {:.3f} Mpps {:.2f} Gb/s, {} resent, {} dropped",
+                        rate(&Counters::tx_frames) / 1e6, rate(&Counters::tx_bytes) * 8 / 1e9,
+                        rate(&Counters::rx_frames) / 1e6, rate(&Counters::rx_bytes) * 8 / 1e9,
+                        counters.retransmits - before.retransmits, drops_in(counters) - drops_in(before));
+  clear_status();
+  // On a terminal the cursor stays at the start, so that a message from below does not join the line.
+  std::fputs(fmt::format("{} s: {}{}", (time - started_at_) / 1s, status, on_terminal_ ? '\r' : '\n').c_str(),
+             stderr);
+  is_showing_ = on_terminal_;
+}
+
+void Watch::clear_status() {
+  if (std::exchange(is_showing_, false)) std::fputs("\033[K", stderr);
+}
+
+}  // namespace sluice::tools::perf
