@@ -4,6 +4,7 @@ include(CMakePackageConfigHelpers)
 add_library(sluice_api SHARED checks.cpp node.cpp)
 add_library(Sluice::sluice ALIAS sluice_api)
 sluice_own_headers(sluice_api PRIVATE)
+sluice_fast_path(sluice_api)
 target_sources(sluice_api PUBLIC FILE_SET HEADERS BASE_DIRS ../include
                                  FILES ../include/sluice/sluice.hpp ../include/sluice/types.hpp)
 target_compile_features(sluice_api PUBLIC cxx_std_20)

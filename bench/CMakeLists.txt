@@ -23,4 +23,5 @@ endfunction()
 
 bench_program(capture_maker sluice_net sluice_wire)
 bench_program(matching sluice_core)
+sluice_link_whole(bench_matching)
 bench_program(nic_hop bench_timing sluice_driver)

@@ -17,11 +17,34 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mprfchw)  # prefetching for a write; the few processors without it ignore it
+endif()
 if(SLUICE_SANITIZE)
   add_compile_options(-fsanitize=${SLUICE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${SLUICE_SANITIZE})
 endif()
+
+# A message crosses many small layers, so what users run is optimised across files when it is linked. Objects hold
+# machine code as well, which tests link without that wait.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_BUILD_TYPE STREQUAL Release)
+  set(SLUICE_LTO ON)
+  add_link_options($<IF:$<BOOL:$<TARGET_PROPERTY:SLUICE_LINKS_WHOLE>>,-flto=auto,-fno-lto>)
+endif()
+
+# sluice_fast_path(TARGET): its code is on the way of every message.
+function(sluice_fast_path target)
+  if(SLUICE_LTO)
+    target_compile_options(${target} PRIVATE -O3 -flto -ffat-lto-objects -fno-plt)
+  endif()
+  sluice_link_whole(${target})
+endfunction()
+
+# sluice_link_whole(TARGET): optimises the fast path within it.
+function(sluice_link_whole target)
+  set_target_properties(${target} PROPERTIES SLUICE_LINKS_WHOLE ON)
+endfunction()
 
 # The build tree has the shape of an installed one, so each part finds the others the same way in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -9,7 +9,7 @@ ssize_t readfrom(fid_cq* handle, void* results, size_t count, fi_addr_t* sources
   return guarded([&] { return self(handle).read(static_cast<std::byte*>(results), count, sources); });
 }
 
-[[gnu::flatten]] ssize_t read(fid_cq* handle, void* results, size_t count) {
+ssize_t read(fid_cq* handle, void* results, size_t count) {
   return readfrom(handle, results, count, nullptr);
 }
 

@@ -129,8 +129,8 @@ ssize_t tinject(fid_ep* handle, const void* buffer, size_t size, fi_addr_t to, u
   return guarded([&] { return endpoint_of(handle).inject(readable(buffer, size), to, {tag}); });
 }
 
-[[gnu::flatten]] ssize_t tinjectdata(fid_ep* handle, const void* buffer, size_t size, uint64_t data,
-                                     fi_addr_t to, uint64_t tag) {
+ssize_t tinjectdata(fid_ep* handle, const void* buffer, size_t size, uint64_t data, fi_addr_t to,
+                    uint64_t tag) {
   return guarded([&] { return endpoint_of(handle).inject(readable(buffer, size), to, {tag, data, true}); });
 }
 
@@ -141,8 +141,8 @@ ssize_t tsend(fid_ep* handle, const void* buffer, size_t size, void* /*region*/,
       [&] { return endpoint.send(readable(buffer, size), to, {tag}, context, endpoint.send_flags()); });
 }
 
-[[gnu::flatten]] ssize_t tsenddata(fid_ep* handle, const void* buffer, size_t size, void* /*region*/,
-                                   uint64_t data, fi_addr_t to, uint64_t tag, void* context) {
+ssize_t tsenddata(fid_ep* handle, const void* buffer, size_t size, void* /*region*/, uint64_t data,
+                  fi_addr_t to, uint64_t tag, void* context) {
   Endpoint& endpoint = endpoint_of(handle);
   return guarded([&] {
     return endpoint.send(readable(buffer, size), to, {tag, data, true}, context, endpoint.send_flags());
@@ -165,8 +165,8 @@ ssize_t tsendmsg(fid_ep* handle, const fi_msg_tagged* message, uint64_t flags) {
   });
 }
 
-[[gnu::flatten]] ssize_t trecv(fid_ep* handle, void* buffer, size_t size, void* /*region*/, fi_addr_t from,
-                               uint64_t tag, uint64_t ignore, void* context) {
+ssize_t trecv(fid_ep* handle, void* buffer, size_t size, void* /*region*/, fi_addr_t from, uint64_t tag,
+              uint64_t ignore, void* context) {
   Endpoint& endpoint = endpoint_of(handle);
   return guarded([&] {
     return endpoint.receive(writable(buffer, size), from, tag, ignore, context, endpoint.receive_flags());
