@@ -24,6 +24,7 @@ struct DriverInfo {
   uint32_t max_packet = 0;   // the room in each lent buffer
   bool takes_merged = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
   bool polls_by_system_call = false;
+  bool sends_by_system_call = false;
 
   // For Layer::kEthernet.
   MacAddress mac{};

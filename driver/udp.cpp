@@ -27,6 +27,7 @@ constexpr size_t kMaxBatchBytes = 65535 - kHeaders;
 
 constexpr size_t kLoan = 88;  // two full batches at an MTU of 1500
 constexpr size_t kReceiveSlots = 16;
+constexpr size_t kBurstBytes = 64 * 1024;
 constexpr size_t kSlotSize =
     65536 + 256;  // room for any datagram; the odd size spreads slots over cache sets
 
@@ -50,7 +51,8 @@ class UdpDriver final : public Driver {
         info_{.name = "udp:" + interface.name,
               .local = socket_.local(),
               .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders,
-              .polls_by_system_call = true},
+              .polls_by_system_call = true,
+              .sends_by_system_call = true},
         send_space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * info_.max_packet)),
         receive_space_(std::make_unique_for_overwrite<std::byte[]>(kReceiveSlots * kSlotSize)) {
     configure_socket();
@@ -64,18 +66,27 @@ class UdpDriver final : public Driver {
 
   Burst receive() override {
     if (!unsent_.empty()) flush();
-    const long count = syscall(SYS_recvmmsg, socket_.fd(), incoming_.data(), kReceiveSlots, 0, nullptr);
+    const long count = syscall(SYS_recvmmsg, socket_.fd(), incoming_.data(), asked_, 0, nullptr);
     if (count < 0) {
+      asked_ = 1;
       if (errno == EAGAIN) return {};
       read_error_queue();
       return {.drained = false};
     }
     received_.clear();
+    size_t bytes = 0;
     for (long i = 0; i < count; ++i) {
+      bytes += incoming_[i].msg_len;
       unpack(incoming_[i]);
       prepare_slot(i);
     }
-    return {received_, static_cast<size_t>(count) < kReceiveSlots};
+    const bool drained = static_cast<size_t>(count) < asked_;
+    // A lone datagram need not wait while the kernel looks for a second, and large ones should stay in the
+    // cache.
+    asked_ = drained ? 1
+                     : std::clamp<size_t>(asked_ * kBurstBytes / (bytes + 1), 1,
+                                          std::min(4 * asked_, kReceiveSlots));
+    return {received_, drained};
   }
 
   std::span<Packet> transmit(size_t count) override {
@@ -280,6 +291,7 @@ class UdpDriver final : public Driver {
   std::array<iovec, kReceiveSlots> slots_{};
   std::array<Envelope, kReceiveSlots> sources_;
   std::array<mmsghdr, kReceiveSlots> incoming_{};
+  size_t asked_ = 1;  // slots, in the next call
   std::vector<Packet> received_;
 };
 

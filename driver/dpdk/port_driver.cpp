@@ -5,10 +5,6 @@
 namespace sluice::dpdk {
 namespace {
 
-// A pool has a cache for each of DPDK's cores, and none for other threads. A driver has a pool of its own and
-// is called by one thread at a time, so every caller can use that of core 0.
-void use_pool_cache() { RTE_PER_LCORE(_lcore_id) = 0; }
-
 std::byte* data_of(rte_mbuf* buffer) { return rte_pktmbuf_mtod(buffer, std::byte*); }
 
 }  // namespace
@@ -22,6 +18,13 @@ PortDriver::PortDriver(DriverInfo info, std::optional<PortRange> ports, Marking 
       udp_ports_(info_.local.ip) {
   info_.local.port = udp_ports_.reserve(ports);
   backlog_.reserve(kMaxBacklog + kBurst);
+}
+
+// A pool has a cache for each of DPDK's cores, and none for other threads. A driver has a pool of its own and
+// is called by one thread at a time, so every caller can use that of core 0.
+void PortDriver::use_pool_cache() {
+  if (std::exchange(caller_, __builtin_thread_pointer()) != __builtin_thread_pointer())
+    RTE_PER_LCORE(_lcore_id) = 0;
 }
 
 Driver::Burst PortDriver::receive() {
@@ -101,9 +104,10 @@ void PortDriver::leave_ports() {
 void PortDriver::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class) const {
   buffer->data_len = static_cast<uint16_t>(length);
   buffer->pkt_len = static_cast<uint32_t>(length);
+  if (!marking_.any() && !own_class.any()) return;
   Marking marking = marking_;
   if (own_class.any()) marking.traffic_class = own_class;
-  if (marking.any()) marking.apply(buffer);
+  marking.apply(buffer);
 }
 
 void PortDriver::flush_backlog() {

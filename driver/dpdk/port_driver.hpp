@@ -60,6 +60,7 @@ class PortDriver : public FrameDriver {
     uint16_t index;
   };
 
+  void use_pool_cache();
   void poll_queues();
   void finish(rte_mbuf* buffer, size_t length, TrafficClass own_class = {}) const;
   void flush_backlog();
@@ -73,6 +74,7 @@ class PortDriver : public FrameDriver {
   std::vector<Queue> queues_;
   size_t next_queue_ = 0;
   UdpPorts udp_ports_;
+  void* caller_ = nullptr;  // the last thread
 
   uint16_t received_count_ = 0;
   std::array<rte_mbuf*, kBurst> received_buffers_{};

@@ -145,6 +145,7 @@ class XdpDriver final : public PortDriver {
                     .local = {.ip = interface.ip},
                     .max_packet = std::min(interface.mtu, kLargestMtu) + kEthernetHeader,
                     .takes_merged = false,
+                    .sends_by_system_call = true,
                     .mac = sockets->ports.front()->mac()},
                    options.ports, {options.traffic_class}, sockets->pools.front(), counters),
         counters_(counters),

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "base/prefetch.hpp"
 #include "driver/shared_region.hpp"
 
 // A queue of entries from one process to another of the same user, which it trusts.
@@ -85,11 +86,15 @@ class RingWriter : public Ring {
     const Head head{stamp_of(position_), static_cast<uint16_t>(size), kind, 0};
     head_at(position_).store(std::bit_cast<uint64_t>(head), std::memory_order_release);
     position_ = next;
+    // The reader has had this line since the last lap, and a store would wait for it.
+    prefetch_to_write({at(next + kLinesAhead * kLine), kLine});
   }
 
  private:
   // Small enough that the reader copies one entry while we fill the next.
   static constexpr size_t kLargestEntry = 16 * 1024 - sizeof(Head);
+
+  static constexpr size_t kLinesAhead = 4;
 
   // One line stays free for commit().
   size_t room() const { return capacity_ - kLine - (position_ - read_up_to_); }

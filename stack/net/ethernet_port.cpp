@@ -23,16 +23,18 @@ class EthernetPort final : public SharedPort {
         neighbours_(info_.mac, info_.local, counters) {
     info_.layer = Layer::kDatagram;
     info_.max_packet -= kDatagramHeaders;
-    received_.reserve(kUsualBurst);
+    received_.resize(kUsualBurst);
   }
 
   const DriverInfo& info() const override { return info_; }
 
   Burst receive() override {
     const Burst burst = frames_.receive();
-    received_.clear();
+    if (burst.packets.empty()) return {.drained = burst.drained};
+    if (received_.size() < burst.packets.size()) received_.resize(burst.packets.size());
+    received_count_ = 0;
     for (const Packet& frame : burst.packets) on_frame(frame.bytes());
-    return {received_, burst.drained};
+    return {std::span(received_).first(received_count_), burst.drained};
   }
 
   std::span<Packet> transmit(size_t count) override {
@@ -78,16 +80,15 @@ class EthernetPort final : public SharedPort {
     frame.size = packet.size + kDatagramHeaders;
   }
 
-  static void drop(uint64_t& counter) { ++counter; }
+  [[gnu::cold]] static void drop(uint64_t& counter) { ++counter; }
 
   void on_frame(Bytes frame) {
     const auto ethernet = EthernetView::parse(frame);
     if (!ethernet) return drop(counters_.drop_malformed);
-    const MacAddress to = ethernet->destination();
-    if (to != self_.mac && to != kBroadcastMac) return drop(counters_.drop_foreign);
+    if (!ethernet->is_for(self_.mac) && !ethernet->is_for(kBroadcastMac)) return drop(counters_.drop_foreign);
     uint16_t type = ethernet->ether_type();
     Bytes payload = ethernet->payload();
-    if (type == kEtherTypeVlan) {
+    if (type == kEtherTypeVlan) [[unlikely]] {
       const auto tag = VlanView::parse(payload);
       if (!tag) return drop(counters_.drop_malformed);
       // A tag for VLAN 0 only carries a priority.
@@ -117,14 +118,14 @@ class EthernetPort final : public SharedPort {
     if (!shared_ && udp->destination_port() != info_.local.port) return drop(counters_.drop_foreign);
     if (ip.truncated() || udp->truncated()) return drop(counters_.drop_malformed);
     const Bytes payload = udp->payload();
-    Packet& packet = received_.emplace_back();
+    Packet& packet = received_[received_count_++];
     packet.data = const_cast<std::byte*>(payload.data());  // the view is of a frame that may be changed
     packet.size = static_cast<uint32_t>(payload.size());
     packet.peer = {ip.source(), udp->source_port()};
     packet.local_port = udp->destination_port();
   }
 
-  void on_icmp(const MacAddress& from, const Ipv4View& ip) {
+  [[gnu::cold]] void on_icmp(const MacAddress& from, const Ipv4View& ip) {
     const auto icmp = IcmpView::parse(ip.payload());
     if (!icmp || ip.truncated() || is_group(from)) return drop(counters_.drop_malformed);
     if (icmp->type() != IcmpView::kEchoRequest) return drop(counters_.drop_foreign);
@@ -132,7 +133,7 @@ class EthernetPort final : public SharedPort {
     frames_.send_copy(echo_reply(self_, {from, ip.source()}, *icmp));
   }
 
-  void on_arp(Bytes bytes) {
+  [[gnu::cold]] void on_arp(Bytes bytes) {
     const auto arp = ArpView::parse(bytes);
     if (!arp || is_group(arp->sender_mac())) return drop(counters_.drop_malformed);
     const Station sender{arp->sender_mac(), arp->sender_ip()};
@@ -152,6 +153,7 @@ class EthernetPort final : public SharedPort {
   std::span<Packet> frame_loan_;
   std::vector<Packet> loan_;  // the same buffers, past their headers
   std::vector<Packet> received_;
+  size_t received_count_ = 0;
 };
 
 }  // namespace

@@ -29,6 +29,7 @@ class EthernetView {
   }
 
   MacAddress destination() const { return load<MacAddress>(bytes_.data()); }
+  bool is_for(const MacAddress& mac) const { return std::memcmp(bytes_.data(), mac.data(), sizeof mac) == 0; }
   MacAddress source() const { return load<MacAddress>(&bytes_[6]); }
   uint16_t ether_type() const { return load_be16(&bytes_[12]); }
   Bytes payload() const { return bytes_.subspan(kSize); }
