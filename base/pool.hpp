@@ -1,7 +1,6 @@
 #pragma once
 
 #include <deque>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -13,19 +12,22 @@ template <class T>
 class Pool {
  public:
   T* acquire(T value) {
-    if (free_.empty()) return &all_.emplace_back(std::move(value));
+    if (free_.empty()) grow();
     T* item = free_.back();
     free_.pop_back();
     *item = std::move(value);
     return item;
   }
 
+  // Frees what the item owns. Its plain members stay as they are until it is acquired again.
   void release(T* item) {
-    if constexpr (!std::is_trivially_destructible_v<T>) *item = T{};
+    [[maybe_unused]] const T emptied = std::move(*item);
     free_.push_back(item);
   }
 
  private:
+  [[gnu::cold]] void grow() { free_.push_back(&all_.emplace_back()); }
+
   std::deque<T> all_;
   std::vector<T*> free_;
 };

@@ -12,4 +12,6 @@ using Time = std::chrono::nanoseconds;
 
 inline constexpr Time kNever = Time::max();
 
+inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+
 }  // namespace sluice

@@ -12,10 +12,11 @@ using wire::FrameType;
 using wire::Lane;
 
 constexpr Duration kFirstGreetingGap = 1ms;
-// Sends further apart than this are no run: the application computes between them.
-constexpr Duration kRunGap = 20us;
 
-double seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+[[gnu::cold]] bool drop(uint64_t& counter) {
+  counter++;
+  return false;
+}
 
 }  // namespace
 
@@ -75,7 +76,7 @@ void Connection::on_hello(const wire::Hello& hello) {
 void Connection::on_welcome(MutableBytes frame) {
   Counters& counters = context_.counters;
   const auto agreement = handshake_ && handshake_->is_initiator() ? handshake_->finish(frame) : std::nullopt;
-  if (heard_ || state_ == State::kOver) {
+  if (was_heard() || state_ == State::kOver) {
     counters.drop_replay++;
   } else if (!agreement) {
     counters.drop_auth++;
@@ -88,10 +89,6 @@ void Connection::on_welcome(MutableBytes frame) {
 }
 
 bool Connection::passes_checks(const wire::FrameView& frame, MutableBytes bytes) {
-  const auto drop = [](uint64_t& counter) {
-    counter++;
-    return false;
-  };
   Counters& counters = context_.counters;
   const uint64_t number = frame.header().number;
   if (!session_) return drop(state_ == State::kOver ? counters.drop_closed : counters.drop_auth);
@@ -110,15 +107,23 @@ bool Connection::passes_checks(const wire::FrameView& frame, MutableBytes bytes)
 void Connection::on_frame(const wire::FrameView& frame, MutableBytes bytes, transport::Arrival arrival) {
   if (!passes_checks(frame, bytes)) [[unlikely]]
     return;
-  state_ = State::kOpen;
-  heard_ = true;
+  if (stats_.rx_frames++ == 0) [[unlikely]] {
+    state_ = State::kOpen;
+    handshake_.reset();
+  }
   farewell_.on_frame(arrival.now);
-  handshake_.reset();
-  stats_.rx_frames++;
+  if (const auto delivery = session_->link.on_frame(frame, arrival)) deliver(*delivery);
+  // A bare ack is news in itself, and one that makes room lets more leave.
+  if (frame.header().type != FrameType::kOrdered || !is_quiet(arrival.now)) catch_up();
+}
+
+bool Connection::catch_up() {
+  if (!is_open()) return false;
   transport::Link& link = session_->link;
-  const std::optional<transport::Delivery> delivery = link.on_frame(frame, arrival);
+  const bool took_ack = link.apply_noted_ack();
   context_.messenger.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
-  if (delivery) deliver(*delivery);
+  link.watch(channel_.state == Channel::State::kOpen || channel_.is_receiving());
+  return took_ack;
 }
 
 void Connection::deliver(const transport::Delivery& delivery) {
@@ -131,6 +136,7 @@ void Connection::deliver(const transport::Delivery& delivery) {
         "--capture");
   } else if (channel_.state == Channel::State::kPeerClosed) [[unlikely]] {
     link.settle_bulk(channel_.bulk_out.end);
+    catch_up();
   }
 }
 
@@ -141,16 +147,10 @@ bool Connection::write(Packet& packet, Time now) {
   }
   transport::Link& link = session_->link;
   transport::PlannedFrame frame;
-  if (!link.plan_frame(
-          {channel_.outbox.end(), channel_.bulk_out.end, holding_, context_.messenger.is_flooded(channel_)},
-          packet.data, now, frame)) {
-    link.watch(channel_.state == Channel::State::kOpen || channel_.is_receiving());
-    return false;
-  }
-  wire::Header& header = frame.header;
+  if (!link.plan_frame(backlog(), packet.data, now, frame)) return false;
+  wire::Header& header = *frame.header;
   header.connection = session_->peer_offer.connection;
   if (context_.config.encrypt) header.flags |= wire::Header::kEncrypted;
-  store(packet.data, header);
   packet.size = header.length;
   packet.peer = socket_;
   packet.hints =
@@ -162,7 +162,7 @@ bool Connection::write(Packet& packet, Time now) {
     if (link.liveness().is_overdue(now)) packet.hints |= Packet::kUnanswered;
   } else if (header.type != FrameType::kAck) {
     message::Messenger::read(channel_, wire::lane_of(header.type), frame.range, payload);
-    if (now - std::exchange(last_write_, now) > kRunGap && !holding_) sends_in_run_ = 1;
+    run_.on_frame(now);
   }
   session_->send_keys.seal(header.number, packet.bytes());
   stats_.tx_frames++;
@@ -217,7 +217,7 @@ bool Connection::is_overdue(Time now) const {
 
 void Connection::on_notice(Notice::Kind kind, Time now) {
   if (kind == Notice::Kind::kGone) {
-    if (state_ != State::kOver) lose("its process has ended; look for that rank's own error");
+    if (state_ != State::kOver) lose(kProcessEnded);
   } else if (kind == Notice::Kind::kDaemonGone) {
     if (state_ != State::kOver)
       lose("this host's `sluice nic` has ended; see its log, start it and run the job again");
@@ -230,14 +230,14 @@ void Connection::on_notice(Notice::Kind kind, Time now) {
 
 void Connection::time_out(Time now) {
   const transport::Liveness& liveness = is_open() ? session_->link.liveness() : greeting_liveness_;
-  const double timeout = seconds(context_.config.peer_timeout);
+  const double timeout = to_seconds(context_.config.peer_timeout);
   const std::string here = to_string(context_.config.local);
   if (liveness.is_suspect()) {
     lose(fmt::format(
         "it no longer listens on that port, as seen from {}; look for that rank's own error, or for a "
         "firewall that rejects UDP",
         here));
-  } else if (!heard_) {
+  } else if (!was_heard()) {
     lose(fmt::format(
         "it cannot be reached from {} (no answer in {:g} s); check that both addresses are on the "
         "cluster's network (--driver udp:IFACE), the routes, and that no firewall drops UDP (--ports)",
@@ -252,7 +252,7 @@ void Connection::time_out(Time now) {
   }
 }
 
-void Connection::lose(const std::string& reason) {
+void Connection::lose(std::string_view reason) {
   stats_ = stats();
   state_ = State::kOver;
   session_.reset();

@@ -7,6 +7,7 @@
 #include "stack/core/farewell.hpp"
 #include "stack/core/peer_stats.hpp"
 #include "stack/core/peer_table.hpp"
+#include "stack/core/send_run.hpp"
 #include "stack/core/timer_heap.hpp"
 #include "stack/message/messenger.hpp"
 #include "stack/security/handshake.hpp"
@@ -40,8 +41,13 @@ class Connection {
 
   // These take frames whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
   void on_hello(const wire::Hello& hello);
-  void on_welcome(MutableBytes frame);
+  [[gnu::cold]] void on_welcome(MutableBytes frame);
   void on_frame(const wire::FrameView& frame, MutableBytes bytes, transport::Arrival arrival);
+
+  // True only if write() would have nothing to send.
+  bool is_quiet(Time now) const { return is_open() && session_->link.is_quiet(backlog(), now); }
+  // Does the bookkeeping that on_frame() and write() have put off. Returns whether that took in an ack.
+  bool catch_up();
 
   // False if there is nothing to send now.
   bool write(Packet& packet, Time now);
@@ -52,17 +58,12 @@ class Connection {
   void on_notice(Notice::Kind kind, Time now);
 
   // Counts a send, and returns whether it should wait to share a frame with those that follow.
-  // `run` changes whenever the application polls.
-  bool hold_back(uint64_t run) {
-    sends_in_run_ = run == run_ ? sends_in_run_ + 1 : 1;
-    run_ = run;
-    return holding_ = sends_in_run_ > kSentAlone && is_open();
-  }
+  bool hold_back(uint64_t poll) { return is_open() && run_.on_send(poll); }
   bool has_full_frame() const {
     return session_->link.unsent(channel_.outbox.end()) >= session_->link.payload_room();
   }
   bool is_pausing() const { return is_open() && session_->link.is_pausing(); }
-  void release() { holding_ = false; }
+  void release() { run_.release(); }
 
   // For a closing endpoint: says goodbye when it can, and returns whether the peer may be left.
   bool close(Time now);
@@ -72,8 +73,6 @@ class Connection {
 
  private:
   enum class State : uint8_t { kNew, kGreeting, kWelcoming, kOpen, kOver };
-
-  static constexpr uint32_t kSentAlone = 4;
 
   struct Session {
     Session(ConnectionContext& context, const security::Agreement& agreement);
@@ -86,13 +85,18 @@ class Connection {
 
   wire::Offer offer() const;
   bool is_shaking_hands() const { return state_ == State::kGreeting || state_ == State::kWelcoming; }
+  bool was_heard() const { return stats_.rx_frames > 0; }  // under the link's keys
+  transport::Backlog backlog() const {
+    return {channel_.outbox.end(), channel_.bulk_out.end, run_.is_holding(),
+            context_.messenger.is_flooded(channel_)};
+  }
   void start_session(const security::Agreement& agreement);
   bool passes_checks(const wire::FrameView& frame, MutableBytes bytes);
   void deliver(const transport::Delivery& delivery);
-  bool write_greeting(Packet& packet);
+  [[gnu::cold]] bool write_greeting(Packet& packet);
   void on_handshake_timer(Time now);
   void time_out(Time now);
-  void lose(const std::string& reason);
+  [[gnu::cold]] void lose(std::string_view reason);
 
   ConnectionContext& context_;
   message::Channel& channel_;
@@ -100,13 +104,9 @@ class Connection {
   SocketAddress socket_;
   uint32_t id_;
   State state_ = State::kNew;
-  bool holding_ = false;
   bool greeting_due_ = false;
   bool gave_up_once_ = false;
-  bool heard_ = false;  // a frame has come under the link's keys
-  uint32_t sends_in_run_ = 0;
-  uint64_t run_ = 0;
-  Time last_write_{};
+  SendRun run_;
   Time reached_at_{};
   PeerStats stats_;
   transport::Liveness greeting_liveness_;

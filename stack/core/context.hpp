@@ -17,6 +17,8 @@ struct Context {
 void part_from(message::Channel& channel, SocketAddress socket, std::string_view reason,
                const Context& context);
 
+inline constexpr std::string_view kProcessEnded = "its process has ended; look for that rank's own error";
+
 // For the stats.
 std::string_view state_name(const message::Channel& channel, bool connected);
 

@@ -73,6 +73,7 @@ Status Core::probe(const Selector& selector, MessageInfo& found, void* claim) {
 
 bool Core::poll(Burst burst) {
   const Time now = clock_.now();
+  if (switchboard_.is_behind()) switchboard_.catch_up();
   if (!burst.packets.empty()) switchboard_.receive(burst.packets, {now, now - drained_at_});
   if (burst.drained) drained_at_ = now;
   if (switchboard_.next_timer() <= now) switchboard_.run_timers(now);

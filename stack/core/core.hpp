@@ -39,7 +39,8 @@ class Core {
   size_t transmit(std::span<Packet> buffers) { return switchboard_.transmit(buffers, clock_.now()); }
   // When to poll again if nothing arrives.
   Time next_poll() const {
-    return clock_.wall_time_of(loopback_.has_work() ? Time{} : switchboard_.next_timer());
+    return clock_.wall_time_of(loopback_.has_work() || switchboard_.is_behind() ? Time{}
+                                                                                : switchboard_.next_timer());
   }
 
   bool wants_notices() { return switchboard_.wants_notices(); }
@@ -57,7 +58,7 @@ class Core {
 
  private:
   void reach_source(const Selector& selector);
-  void do_chores();
+  [[gnu::cold]] void do_chores();
 
   Config config_;
   Counters& counters_;

@@ -12,8 +12,7 @@ class PeerQueue {
   bool empty() const { return front_ == kEnd; }
 
   void push(PeerId peer) {
-    if (peer >= next_.size()) [[unlikely]]
-      next_.resize(peer + 1, kAbsent);
+    if (peer >= next_.size()) admit(peer);
     if (next_[peer] != kAbsent) return;
     next_[peer] = kEnd;
     (empty() ? front_ : next_[back_]) = peer;
@@ -30,6 +29,8 @@ class PeerQueue {
  private:
   static constexpr PeerId kEnd = kAnyPeer;
   static constexpr PeerId kAbsent = kAnyPeer - 1;
+
+  [[gnu::cold]] void admit(PeerId peer) { next_.resize(peer + 1, kAbsent); }
 
   std::vector<PeerId> next_;
   PeerId front_ = kEnd;

@@ -80,6 +80,16 @@ void Switchboard::end_run() {
   }
 }
 
+void Switchboard::catch_up() {
+  while (!behind_.empty()) catch_up(*connections_[behind_.pop()]);
+}
+
+void Switchboard::catch_up(Connection& connection) {
+  // An ack may show a loss, or make room.
+  if (connection.catch_up() && !connection.is_quiet(clock_.now())) ready_.push(connection.peer());
+  timers_.fire_by(&connection, connection.deadline());
+}
+
 void Switchboard::receive(std::span<Packet> packets, transport::Arrival arrival) {
   for (const Packet& packet : packets) {
     for_each_frame(packet, context_.counters, [&](MutableBytes frame) { on_frame(frame, arrival); });
@@ -103,7 +113,7 @@ void Switchboard::on_frame(MutableBytes bytes, transport::Arrival arrival) {
   } else {
     context_.counters.drop_malformed++;
   }
-  ready_.push(connection->peer());
+  (connection->is_quiet(arrival.now) ? behind_ : ready_).push(connection->peer());
 }
 
 void Switchboard::on_hello(const wire::FrameView& frame, MutableBytes bytes, Time now) {
@@ -132,7 +142,7 @@ void Switchboard::run_timers(Time now) {
     connection->on_timer(now);
     found_overdue_ |= connection->is_overdue(now);
     ready_.push(connection->peer());
-    // transmit() sets the timer too, but does not get that far while the driver lends nothing.
+    // catch_up() sets the timer too, but only after a transmit(), and the driver may lend nothing.
     const Time deadline = connection->deadline();
     timers_.fire_by(connection, deadline > now ? deadline : now + 1ms);
   }
@@ -143,13 +153,16 @@ size_t Switchboard::transmit(std::span<Packet> buffers, Time now) {
   while (count < buffers.size() && !ready_.empty()) {
     Connection* connection = find(ready_.pop());
     if (!connection) continue;
+    const size_t first = count;
     const size_t end = std::min(buffers.size(), count + kFramesPerTurn);
-    while (count < end && connection->write(buffers[count], now))
+    while (count < end && connection->write(buffers[count], now)) {
       context_.counters.tx_bytes += buffers[count++].size;
+      if (connection->is_quiet(now)) break;
+    }
     if (connection->is_pausing()) [[unlikely]]
       held_.push(connection->peer());
     if (count == end) ready_.push(connection->peer());
-    timers_.fire_by(connection, connection->deadline());
+    count > first ? behind_.push(connection->peer()) : catch_up(*connection);
   }
   context_.counters.tx_frames += count;
   return count;

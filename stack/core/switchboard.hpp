@@ -25,6 +25,10 @@ class Switchboard final : public message::Carrier {
   // Lets go of messages that wait to share a frame.
   void end_run();
 
+  // Acks and timers are brought up to date only here, once messages have been delivered and frames have left.
+  void catch_up();
+  bool is_behind() const { return !behind_.empty(); }
+
   void receive(std::span<Packet> packets, transport::Arrival arrival);
   void run_timers(Time now);
   // Fills lent buffers from the first on, and returns how many.
@@ -48,9 +52,10 @@ class Switchboard final : public message::Carrier {
     return connection && connection->is_open() ? *connection : greet(peer, clock_.now());
   }
   Connection& connection_to(PeerId peer, Time now);
-  Connection& greet(PeerId peer, Time now);
+  [[gnu::cold]] Connection& greet(PeerId peer, Time now);
   void on_frame(MutableBytes bytes, transport::Arrival arrival);
-  void on_hello(const wire::FrameView& frame, MutableBytes bytes, Time now);
+  [[gnu::cold]] void on_hello(const wire::FrameView& frame, MutableBytes bytes, Time now);
+  void catch_up(Connection& connection);
   void attend(Connection& connection);
   void pace_heartbeats();
 
@@ -66,6 +71,7 @@ class Switchboard final : public message::Carrier {
   std::unordered_map<uint64_t, Connection*> newest_at_socket_;
   TimerHeap<Connection> timers_;
   PeerQueue held_;  // and those that we pause: both get another look at the next poll
+  PeerQueue behind_;
   uint64_t run_ = 1;
   bool found_overdue_ = false;
   bool closing_ = false;

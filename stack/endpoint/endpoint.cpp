@@ -101,7 +101,7 @@ struct Endpoint::Impl {
     if (counters.peers_lost != 0 && !std::exchange(saved_after_loss, true)) [[unlikely]]
       save_stats();
     if (stats_socket.is_asked()) [[unlikely]]
-      stats_socket.supply(stats());
+      supply_stats();
     return moved;
   }
 
@@ -128,7 +128,7 @@ struct Endpoint::Impl {
     save_stats();
   }
 
-  Stats stats() {
+  [[gnu::cold]] Stats stats() {
     driver->collect_counters();
     Stats result{driver->info().name, driver->info().local, counters, core.peer_stats(), launch};
     result.age = std::chrono::steady_clock::now() - opened_at;
@@ -136,7 +136,9 @@ struct Endpoint::Impl {
     return result;
   }
 
-  void save_stats() try {
+  [[gnu::cold]] void supply_stats() { stats_socket.supply(stats()); }
+
+  [[gnu::cold]] void save_stats() try {
     if (!stats_file.empty()) write_stats(stats_file, stats());
   } catch (const Error& error) {
     report(error.what());

@@ -34,7 +34,7 @@ class FastClock {
 #endif
   }
 
-  Time read();
+  [[gnu::noinline]] Time read();
 
   Reading anchor_;
   uint64_t trusted_ticks_ = 0;

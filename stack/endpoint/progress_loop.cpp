@@ -6,6 +6,11 @@ namespace {
 // A run of sends never reads completions, so it has to look for acks by itself.
 constexpr Duration kPollWhileSending = 20us;
 
+// Where sending is cheap, a message's first frames leave while the next are sealed, and the peer checks them
+// meanwhile.
+constexpr size_t kSmallBurst = 2;
+constexpr int kSmallBursts = 8;
+
 // Polls in a row that may end as soon as shared memory has brought something.
 constexpr unsigned kMaxShortcuts = 16;
 
@@ -21,7 +26,8 @@ ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* 
       driver_(driver),
       local_(local),
       buffers_(driver.transmit(0)),
-      polls_by_system_call_(driver.info().polls_by_system_call) {}
+      polls_by_system_call_(driver.info().polls_by_system_call),
+      small_bursts_(driver.info().sends_by_system_call ? 0 : kSmallBursts) {}
 
 void ProgressLoop::read_clock() { core_.set_time(now_ = clock_.now()); }
 
@@ -65,12 +71,15 @@ bool ProgressLoop::exchange() {
 
 void ProgressLoop::flush_network() {
   read_clock();
-  if (transmit()) moved_at_ = network_moved_at_ = now_;
+  bool sent = false;
+  for (int i = 0; i < small_bursts_ && core_.has_output(); i++) sent |= transmit(kSmallBurst);
+  if (core_.has_output()) sent |= transmit();
+  if (sent) moved_at_ = network_moved_at_ = now_;
   if (now_ - network_polled_at_ > kPollWhileSending) exchange();
 }
 
-bool ProgressLoop::transmit() {
-  const size_t count = core_.transmit(buffers_);
+bool ProgressLoop::transmit(size_t most) {
+  const size_t count = core_.transmit(buffers_.first(std::min(most, buffers_.size())));
   if (count > 0 || buffers_.empty()) buffers_ = driver_.transmit(count);
   return count > 0;
 }

@@ -29,7 +29,7 @@ class ProgressLoop {
   void flush_network();
   bool is_network_due() const;
   bool exchange();
-  bool transmit();
+  bool transmit(size_t most = SIZE_MAX);
   void read_clock();
 
   core::Core& core_;
@@ -37,6 +37,7 @@ class ProgressLoop {
   local::LocalPeers* local_;
   std::span<Packet> buffers_;
   bool polls_by_system_call_;
+  int small_bursts_;
   unsigned shortcuts_ = 0;
   FastClock clock_;
   Time now_{};

@@ -36,9 +36,18 @@ void LocalLink::pulse() {
   if (inlet_) inlet_->ring.feedback().pulse.fetch_add(1, std::memory_order_relaxed);
 }
 
+std::byte* LocalLink::lend(size_t size) {
+  if (!outlet_) return nullptr;
+  const MutableBytes room = outlet_->ring.reserve(size);
+  if (room.size() < size) return nullptr;
+  lent_size_ = size;
+  return room.data();
+}
+
 bool LocalLink::write() {
+  if (lent_size_ > 0) outlet_->ring.commit(kOrdered, std::exchange(lent_size_, 0));
   // What is in the ring is as good as delivered: it outlives this process.
-  const bool moved = write_ordered();
+  const bool moved = !channel_.outbox.empty() && write_ordered();
   return (channel_.bulk_out.size() > 0 && write_bulk()) || moved;
 }
 

@@ -29,6 +29,8 @@ class LocalLink {
 
   bool has_written() const { return outlet_ && outlet_->ring.is_used(); }
   bool has_output() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }
+  // Room in the ring for one record of the ordered lane, or null. The next write() passes it on.
+  std::byte* lend(size_t size);
   // Needs an outlet. Returns whether anything moved.
   bool write();
 
@@ -54,6 +56,7 @@ class LocalLink {
   std::optional<shm::Outlet> outlet_;
   std::optional<shm::Inlet> inlet_;
   uint64_t bulk_sent_;
+  size_t lent_size_ = 0;
   bool lending_ = false;
 };
 

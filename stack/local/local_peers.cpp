@@ -11,7 +11,6 @@ namespace {
 constexpr Duration kBetweenRounds = 20ms;
 constexpr Duration kBetweenCalls = 2ms;
 constexpr int kEntriesPerPoll = 32;
-constexpr std::string_view kEnded = "its process has ended; look for that rank's own error";
 
 // A host of n ranks may hold n * n rings, so only a rank's first few are large.
 size_t ring_capacity(size_t neighbours) {
@@ -46,9 +45,7 @@ LocalPeers::Neighbour& LocalPeers::add_neighbour(PeerId peer) {
   return *all_.emplace_back(by_peer_[peer].get());
 }
 
-bool LocalPeers::connect(Neighbour& neighbour) {
-  if (neighbour.link.has_outlet()) [[likely]]
-    return true;
+bool LocalPeers::call(Neighbour& neighbour) {
   if (neighbour.absent || neighbour.channel.gone || core_.now() < neighbour.next_call) return false;
   try {
     auto [outlet, busy] =
@@ -138,7 +135,7 @@ void LocalPeers::on_hang_up(Neighbour& neighbour) {
   // What it wrote before it ended still counts, and may end in a goodbye.
   read(neighbour, INT32_MAX);
   if (neighbour.link.has_inlet() || neighbour.link.has_written()) {
-    lose(neighbour, kEnded);
+    lose(neighbour, core::kProcessEnded);
   } else {
     neighbour.link.detach();
     neighbour.absent = true;
@@ -159,14 +156,14 @@ void LocalPeers::check(Neighbour& neighbour, Time now) {
         std::exchange(neighbour.reached_lately, false) && now - neighbour.pulse_seen > 2 * kBetweenRounds;
     if (!channel.gone &&
         (neighbour.link.has_inlet() || reached || channel.posted > 0 || !channel.outbox.empty()))
-      lose(neighbour, kEnded);
+      lose(neighbour, core::kProcessEnded);
   } else if (std::exchange(neighbour.pulse, neighbour.link.peer_pulse()) != neighbour.pulse) {
     neighbour.pulse_seen = now;
   } else if (now - neighbour.pulse_seen > context_.config.peer_timeout) {
     lose(neighbour,
          fmt::format("it shares this host and has not run for {:g} s; see whether it is stopped, or raise "
                      "--peer-timeout",
-                     std::chrono::duration<double>(context_.config.peer_timeout).count()));
+                     to_seconds(context_.config.peer_timeout)));
   }
 }
 

@@ -19,6 +19,9 @@ class LocalPeers final : public message::Carrier {
   bool is_used() const { return !all_.empty(); }
 
   void on_send(message::Channel& channel, bool may_hold) override;
+  std::byte* lend(message::Channel& channel, size_t size) override {
+    return neighbour(channel.peer).link.lend(size);
+  }
   void reach(message::Channel& channel) override;
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
 
@@ -54,16 +57,17 @@ class LocalPeers final : public message::Carrier {
   Neighbour& neighbour(PeerId peer) {
     return peer < by_peer_.size() && by_peer_[peer] ? *by_peer_[peer] : add_neighbour(peer);
   }
-  Neighbour& add_neighbour(PeerId peer);
-  bool connect(Neighbour& neighbour);
+  [[gnu::cold]] Neighbour& add_neighbour(PeerId peer);
+  bool connect(Neighbour& neighbour) { return neighbour.link.has_outlet() || call(neighbour); }
+  [[gnu::cold]] bool call(Neighbour& neighbour);
   bool write(Neighbour& neighbour);
   bool write_ready();
   void read(Neighbour& neighbour, int most);
-  void make_round(Time now);
+  [[gnu::cold]] void make_round(Time now);
   void take_news();
   void on_hang_up(Neighbour& neighbour);
   void check(Neighbour& neighbour, Time now);
-  void lose(Neighbour& neighbour, std::string_view reason);
+  [[gnu::cold]] void lose(Neighbour& neighbour, std::string_view reason);
 
   core::Core& core_;
   core::Context context_;

@@ -35,7 +35,7 @@ class ByteWindow {
   static constexpr size_t kSmallest = 2048;
 
   // Half as much again as is needed, so that the copy is paid for by later appends.
-  void regrow(uint64_t end) {
+  [[gnu::noinline]] void regrow(uint64_t end) {
     BufferPool::Buffer larger = pool_.acquire(std::max<size_t>((end - begin_) * 3 / 2, kSmallest));
     if (!empty()) copy_bytes(larger.get(), view({begin_, end_}));
     buffer_ = std::move(larger);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace sluice::message {
 
 struct Channel;
@@ -9,6 +11,9 @@ class Carrier {
  public:
   // The application has added a message. With `may_hold` it may wait for the next poll, to share a frame.
   virtual void on_send(Channel& channel, bool may_hold) = 0;
+  // Room for the ordered lane's next bytes, in which they are as good as delivered after the next on_send().
+  // Null if they are to wait in the outbox.
+  virtual std::byte* lend(Channel& /*channel*/, size_t /*size*/) { return nullptr; }
   // A receive or a probe names this peer, so its death must come to light.
   virtual void reach(Channel& channel) = 0;
   // The messenger has something to send, and is in the middle of a call: only take note.

@@ -17,6 +17,12 @@ struct Key {
   friend bool operator==(const Key&, const Key&) = default;
 };
 
+inline bool matches(const Selector& selector, const MessageInfo& message) {
+  return ((selector.tag ^ message.envelope.tag) & ~selector.ignore) == 0 &&
+         (selector.peer == kAnyPeer || selector.peer == message.peer) &&
+         selector.untagged == message.envelope.untagged;
+}
+
 // The shape of a selector. Under one pattern, a message matches exactly the selectors with its own key.
 struct Pattern {
   uint64_t ignore = 0;

@@ -1,5 +1,7 @@
 #include "stack/message/messenger.hpp"
 
+#include <new>
+
 namespace sluice::message {
 namespace {
 
@@ -44,12 +46,15 @@ Status Messenger::send(Channel& channel, const Send& send) {
     sender_.request(channel, send, flags, false);
   } else if (credit_cost(size) <= channel.credit) [[likely]] {
     channel.credit -= credit_cost(size);
-    channel.put(wire::EagerRecord{.flags = flags,
+    const size_t whole = sizeof(wire::EagerRecord) + size;
+    std::byte* const lent = channel.outbox.empty() ? channel.carrier->lend(channel, whole) : nullptr;
+    std::byte* const place = lent ? lent : channel.outbox.append(whole);
+    new (place) wire::EagerRecord{.flags = flags,
                                   .size = static_cast<uint16_t>(size),
                                   .tag = send.envelope.tag,
-                                  .data = send.envelope.data},
-                send.payload);
-    if (send.mode == SendMode::kArrived) [[unlikely]] {
+                                  .data = send.envelope.data};
+    copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
+    if (send.mode == SendMode::kArrived && !lent) [[unlikely]] {
       channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
       done_at_once = false;
     }
@@ -67,31 +72,31 @@ Status Messenger::send(Channel& channel, const Send& send) {
 }
 
 Status Messenger::receive(const Receive& receive) {
-  Receive rest = receive;
   if (receive.shared) [[unlikely]] {
-    if (receive_shared(rest)) return Status::kOk;
+    receive_shared(receive);
   } else if (Unexpected* message = unexpected_.take(receive.selector)) {
     deliver(receive, message);
-    return Status::kOk;
-  } else if (const Status status = check_alive(receive.selector); status != Status::kOk) {
-    return status;
+  } else {
+    return post(receive);
   }
-  posted_count(receive.selector.peer)++;
-  posted_.add(rest);
   return Status::kOk;
 }
 
-// Returns whether that has ended the receive.
-bool Messenger::receive_shared(Receive& receive) {
+void Messenger::receive_shared(Receive receive) {
   while (Unexpected* message = unexpected_.take(receive.selector)) {
     const Receive part = split_off(receive, message->info.size);
     const bool ended = receive.shared->ended;
     deliver(part, message);
-    if (ended) return true;
+    if (ended) return;
   }
-  const Status status = check_alive(receive.selector);
-  if (status != Status::kOk) completions_.withdrawn(receive, status);
-  return status != Status::kOk;
+  if (const Status status = post(receive); status != Status::kOk) completions_.withdrawn(receive, status);
+}
+
+Status Messenger::post(const Receive& receive) {
+  if (const Status status = check_alive(receive.selector); status != Status::kOk) return status;
+  posted_count(receive.selector.peer)++;
+  posted_.add(receive);
+  return Status::kOk;
 }
 
 Status Messenger::access(Channel& channel, const Access& access) {
@@ -162,10 +167,11 @@ void Messenger::deliver_eager(Channel& channel, const Receive& receive, const Me
   const Completion outcome = outcome_of(receive, message);
   copy_bytes(outcome.received.data(), {payload, outcome.received.size()});
   completions_.received(outcome);
-  give_credit(channel, channel.account.on_consumed(credit_cost(message.size)));
+  if (const uint32_t amount = channel.account.on_consumed(credit_cost(message.size)))
+    give_credit(channel, amount);
 }
 
-void Messenger::give_credit(Channel& channel, uint32_t amount) {
+[[gnu::noinline]] void Messenger::give_credit(Channel& channel, uint32_t amount) {
   if (amount == 0 || channel.state != State::kOpen || channel.said_bye) return;
   channel.put(wire::CreditRecord{.amount = amount});
   channel.wake();
@@ -228,9 +234,10 @@ bool Messenger::on_records(Channel& channel, Bytes& bytes) {
 }
 
 bool Messenger::on_record(Channel& channel, const std::byte* record) {
-  if (channel.state != State::kOpen) return false;
+  if (channel.state != State::kOpen) [[unlikely]]
+    return false;
   switch (load<wire::RecordType>(record)) {
-    case wire::RecordType::kEager:
+    [[likely]] case wire::RecordType::kEager:
       return on_eager(channel, load<wire::EagerRecord>(record), record + sizeof(wire::EagerRecord));
     case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
     case wire::RecordType::kGrant:
@@ -251,34 +258,40 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
   return false;
 }
 
-bool Messenger::take_posted(const MessageInfo& message, Receive& match) {
+const Receive* Messenger::take_posted(Channel& channel, const MessageInfo& message) {
   counters_.rx_messages++;
-  if (!posted_.take_match(message, match)) {
+  const Receive* match = posted_.take_match(message);
+  if (!match) {
     counters_.unexpected_messages++;
-    channels_[message.peer]->unexpected++;
-    return false;
+    channel.unexpected++;
+  } else if (!match->shared || match->shared->ended) {
+    (match->selector.peer == kAnyPeer ? posted_for_any_peer_ : channel.posted)--;
   }
-  if (!match.shared || match.shared->ended) posted_count(match.selector.peer)--;
+  return match;
+}
+
+[[gnu::flatten]] bool Messenger::on_eager(Channel& channel, const wire::EagerRecord& record,
+                                          const std::byte* payload) {
+  if (!channel.account.spend(credit_cost(record.size)) && !witness_) return false;
+  const MessageInfo message = info_of(channel, record);
+  if (const Receive* match = take_posted(channel, message)) {
+    deliver_eager(channel, *match, message, payload);
+  } else {
+    keep_unexpected(message, payload);
+  }
   return true;
 }
 
-bool Messenger::on_eager(Channel& channel, const wire::EagerRecord& record, const std::byte* payload) {
-  if (!channel.account.spend(credit_cost(record.size)) && !witness_) return false;
-  const MessageInfo message = info_of(channel, record);
-  if (Receive match; take_posted(message, match)) {
-    deliver_eager(channel, match, message, payload);
-  } else {
-    unexpected_.add({.info = message, .payload = buffers_.copy_of({payload, record.size})});
-  }
-  return true;
+[[gnu::noinline]] void Messenger::keep_unexpected(MessageInfo message, const std::byte* payload) {
+  unexpected_.add({.info = message, .payload = buffers_.copy_of({payload, message.size})});
 }
 
 void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) {
   if (witness_) return witness_->on_request(info_of(channel, record), record.transfer);
   if (record.flags & wire::kStarved) give_credit(channel, channel.account.on_starved(budget_));
   const MessageInfo message = info_of(channel, record);
-  if (Receive match; take_posted(message, match)) {
-    receiver_.accept(channel, outcome_of(match, message), record.transfer);
+  if (const Receive* match = take_posted(channel, message)) {
+    receiver_.accept(channel, outcome_of(*match, message), record.transfer);
   } else {
     unexpected_.add({.info = message, .transfer = record.transfer});
   }

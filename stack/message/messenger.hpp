@@ -70,10 +70,11 @@ class Messenger {
   static constexpr size_t kFloodMessages = 128 * 1024;
   static constexpr size_t kFloodShare = 256;
 
-  Channel& open_channel(PeerId peer);
+  [[gnu::cold]] Channel& open_channel(PeerId peer);
   bool waits_for(const Channel& channel) const;
   Status check_alive(const Selector& selector);
-  bool receive_shared(Receive& receive);
+  [[gnu::cold]] void receive_shared(Receive receive);
+  Status post(const Receive& receive);
   void settle_arrivals(Channel& channel, uint64_t floor, Status status);
   void deliver(const Receive& receive, Unexpected* message);
   void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
@@ -84,9 +85,10 @@ class Messenger {
   bool on_records(Channel& channel, Bytes& bytes);
   bool on_record(Channel& channel, const std::byte* record);
   bool on_eager(Channel& channel, const wire::EagerRecord& record, const std::byte* payload);
+  void keep_unexpected(MessageInfo message, const std::byte* payload);
   void on_request(Channel& channel, const wire::RequestRecord& record);
-  void on_bye(Channel& channel);
-  bool take_posted(const MessageInfo& message, Receive& match);
+  [[gnu::cold]] void on_bye(Channel& channel);
+  const Receive* take_posted(Channel& channel, const MessageInfo& message);
   size_t& posted_count(PeerId peer) { return peer == kAnyPeer ? posted_for_any_peer_ : channel(peer).posted; }
 
   Counters& counters_;

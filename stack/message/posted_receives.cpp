@@ -3,13 +3,11 @@
 #include "stack/message/completions.hpp"
 
 namespace sluice::message {
+namespace {
 
-void PostedReceives::add(const Receive& receive) {
-  const Pattern pattern(receive.selector);
-  Posted* posted = pool_.acquire({receive, next_serial_++});
-  group_of(pattern).queues.push_back(pattern.key(receive.selector), posted);
-  by_age_.push_back(posted);
-}
+constexpr int kScanned = 4;
+
+}  // namespace
 
 PostedReceives::Group& PostedReceives::group_of(Pattern pattern) {
   Group* unused = nullptr;
@@ -22,24 +20,45 @@ PostedReceives::Group& PostedReceives::group_of(Pattern pattern) {
   return *unused;
 }
 
-bool PostedReceives::take_match(const MessageInfo& message, Receive& match) {
+const Receive* PostedReceives::take_match(const MessageInfo& message) {
+  Posted* posted = find(message);
+  if (!posted) return nullptr;
+  if (!posted->receive.shared) [[likely]]
+    return &remove(posted);
+  part_ = split_off(posted->receive, message.size);
+  if (part_.shared->ended) remove(posted);
+  return &part_;
+}
+
+PostedReceives::Posted* PostedReceives::find(const MessageInfo& message) {
+  Posted* posted = by_age_.front();
+  for (int scanned = 0; posted && !matches(posted->receive.selector, message);
+       posted = by_age_.next(posted)) {
+    if (++scanned == kScanned) return look_up(message);
+  }
+  return posted;
+}
+
+PostedReceives::Posted* PostedReceives::look_up(const MessageInfo& message) {
+  catch_up();
   Posted* oldest = nullptr;
-  Group* its_group = nullptr;
-  for (Group& group : groups_) {
+  for (const Group& group : groups_) {
     Posted* posted = group.queues.front(group.pattern.key(message));
-    if (posted && (!oldest || posted->serial < oldest->serial)) {
-      oldest = posted;
-      its_group = &group;
-    }
+    if (posted && (!oldest || posted->serial < oldest->serial)) oldest = posted;
   }
-  if (!oldest) return false;
-  if (!oldest->receive.shared) [[likely]] {
-    match = remove(oldest, *its_group);
-    return true;
+  return oldest;
+}
+
+void PostedReceives::catch_up() {
+  Posted* first = nullptr;
+  for (Posted* posted = by_age_.back(); posted && posted->serial >= indexed_below_;
+       posted = by_age_.previous(posted))
+    first = posted;
+  for (Posted* posted = first; posted; posted = by_age_.next(posted)) {
+    const Pattern pattern(posted->receive.selector);
+    group_of(pattern).queues.push_back(pattern.key(posted->receive.selector), posted);
   }
-  match = split_off(oldest->receive, message.size);
-  if (match.shared->ended) remove(oldest, *its_group);
-  return true;
+  indexed_below_ = next_serial_;
 }
 
 // From both ends at once, as programs cancel in the order of posting or against it.
@@ -48,19 +67,22 @@ std::optional<Receive> PostedReceives::take_by_context(const void* context) {
        early && late && early->serial <= late->serial;
        early = by_age_.next(early), late = by_age_.previous(late)) {
     for (Posted* posted : {early, late}) {
-      if (posted->receive.ticket.context == context)
-        return remove(posted, group_of(Pattern(posted->receive.selector)));
+      if (posted->receive.ticket.context == context) return remove(posted);
     }
   }
   return std::nullopt;
 }
 
-Receive PostedReceives::remove(Posted* posted, Group& group) {
-  const Receive receive = posted->receive;
-  group.queues.remove(group.pattern.key(receive.selector), posted);
+void PostedReceives::unindex(Posted* posted) {
+  const Pattern pattern(posted->receive.selector);
+  group_of(pattern).queues.remove(pattern.key(posted->receive.selector), posted);
+}
+
+const Receive& PostedReceives::remove(Posted* posted) {
+  if (posted->serial < indexed_below_) unindex(posted);
   by_age_.remove(posted);
   pool_.release(posted);
-  return receive;
+  return posted->receive;
 }
 
 }  // namespace sluice::message

@@ -7,13 +7,15 @@
 
 namespace sluice::message {
 
-// Receives that wait for a message. A match costs one look-up for each pattern in use, of which MPI has four.
+// Receives that wait for a message. Most messages are for one of the oldest few. Past those, a match uses an
+// index, built on demand, and costs one look-up for each pattern in use, of which MPI has four.
 class PostedReceives {
  public:
-  void add(const Receive& receive);
+  void add(const Receive& receive) { by_age_.push_back(pool_.acquire({receive, next_serial_++})); }
 
-  // Removes the oldest receive that takes the message, or a part of it if its buffer is shared.
-  bool take_match(const MessageInfo& message, Receive& match);
+  // Removes the oldest receive that takes the message, or a part of it if its buffer is shared. The result
+  // lasts until the next call. Null if there is none.
+  const Receive* take_match(const MessageInfo& message);
   std::optional<Receive> take_by_context(const void* context);
 
   // Calls take(receive) for each that `wanted` accepts, oldest first, and removes it.
@@ -21,7 +23,7 @@ class PostedReceives {
   void take_all(Wanted wanted, Take take) {
     for (Posted* posted = by_age_.front(); posted;) {
       Posted* next = by_age_.next(posted);
-      if (wanted(posted->receive)) take(remove(posted, group_of(Pattern(posted->receive.selector))));
+      if (wanted(posted->receive)) take(remove(posted));
       posted = next;
     }
   }
@@ -39,12 +41,18 @@ class PostedReceives {
   };
 
   Group& group_of(Pattern pattern);
-  Receive remove(Posted* posted, Group& group);
+  Posted* find(const MessageInfo& message);
+  [[gnu::noinline]] Posted* look_up(const MessageInfo& message);
+  void catch_up();
+  [[gnu::noinline]] void unindex(Posted* posted);
+  const Receive& remove(Posted* posted);
 
   Pool<Posted> pool_;
   List<Posted, &Posted::age_hook> by_age_;
   std::vector<Group> groups_;
   uint64_t next_serial_ = 0;
+  uint64_t indexed_below_ = 0;  // a serial
+  Receive part_;
 };
 
 }  // namespace sluice::message

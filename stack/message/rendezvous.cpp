@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/prefetch.hpp"
+
 namespace sluice::message {
 namespace {
 
@@ -11,15 +13,19 @@ constexpr uint64_t kGrantCap = 1 << 20;
 constexpr uint64_t kMinAllowance = 8 * 1024;
 // Keeps the search for a frame's extent short.
 constexpr uint32_t kMaxExtents = 64;
+// The next frame's memory is fetched while a tag is computed, which needs none.
+constexpr size_t kPrefetched = 1536;
 
-// Calls visit(place in the extent, distance from range.begin, size) for each piece of the range.
+// Calls visit(piece, its distance from range.begin, what follows it in its extent) for each piece of the
+// range.
 template <class Extents, class Visit>
 void for_each_piece(const Extents& extents, Range range, Visit visit) {
   uint64_t at = range.begin;
   for (auto* extent = extents.front(); at < range.end; extent = extents.next(extent)) {
     if (extent->range.end <= at) continue;
     const uint64_t end = std::min(extent->range.end, range.end);
-    visit(extent->data + (at - extent->range.begin), at - range.begin, end - at);
+    const std::span rest(extent->data + (at - extent->range.begin), extent->range.end - at);
+    visit(rest.first(end - at), at - range.begin, rest.subspan(end - at));
     at = end;
   }
 }
@@ -62,8 +68,9 @@ bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant
 }
 
 void RendezvousSender::read(const Channel& channel, Range range, std::byte* out) {
-  for_each_piece(channel.send_extents, range, [&](const std::byte* from, size_t distance, size_t size) {
-    std::memcpy(out + distance, from, size);
+  for_each_piece(channel.send_extents, range, [&](Bytes piece, size_t distance, Bytes following) {
+    copy_bytes(out + distance, piece);
+    prefetch_to_read(following.first(std::min(following.size(), kPrefetched)));
   });
 }
 
@@ -123,9 +130,11 @@ void RendezvousReceiver::append_extent(Channel& channel, MutableBytes target, In
 }
 
 void RendezvousReceiver::on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor) {
-  for_each_piece(
-      channel.receive_extents, {offset, offset + bytes.size()},
-      [&](std::byte* to, size_t distance, size_t size) { std::memcpy(to, bytes.data() + distance, size); });
+  for_each_piece(channel.receive_extents, {offset, offset + bytes.size()},
+                 [&](MutableBytes piece, size_t distance, MutableBytes following) {
+                   copy_bytes(piece.data(), bytes.subspan(distance, piece.size()));
+                   prefetch_to_write(following.first(std::min(following.size(), kPrefetched)));
+                 });
   channel.bulk_in.begin = floor;
   advance(channel);
 }

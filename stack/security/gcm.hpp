@@ -6,6 +6,7 @@
 #include "base/bytes.hpp"
 
 struct evp_cipher_ctx_st;
+struct IMB_MGR;  // NOLINT(readability-identifier-naming): the library's name
 
 // AES-128-GCM from two libraries, behind one interface. `clear` is only authenticated; `hidden` is also
 // encrypted, in place. open() decrypts before it knows whether the tag holds: use nothing of a frame that
@@ -35,7 +36,8 @@ class IpsecMbGcm {
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;
 
  private:
-  alignas(64) std::array<std::byte, 1024> schedule_;
+  alignas(64) std::array<std::byte, 1008> schedule_;
+  IMB_MGR* library_;
 };
 using Gcm = IpsecMbGcm;
 #else

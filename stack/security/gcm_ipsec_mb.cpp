@@ -34,17 +34,17 @@ Tag run(aes_gcm_enc_dec_t cipher, const std::byte* schedule, const GcmNonce& non
 
 }  // namespace
 
-IpsecMbGcm::IpsecMbGcm(const Key& key) {
+IpsecMbGcm::IpsecMbGcm(const Key& key) : library_(library()) {
   static_assert(sizeof(gcm_key_data) <= sizeof schedule_);
-  library()->gcm128_pre(key.data(), reinterpret_cast<gcm_key_data*>(schedule_.data()));
+  library_->gcm128_pre(key.data(), reinterpret_cast<gcm_key_data*>(schedule_.data()));
 }
 
 Tag IpsecMbGcm::seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const {
-  return run(library()->gcm128_enc, schedule_.data(), nonce, clear, hidden);
+  return run(library_->gcm128_enc, schedule_.data(), nonce, clear, hidden);
 }
 
 bool IpsecMbGcm::open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const {
-  const Tag right = run(library()->gcm128_dec, schedule_.data(), nonce, clear, hidden);
+  const Tag right = run(library_->gcm128_dec, schedule_.data(), nonce, clear, hidden);
   return CRYPTO_memcmp(right.data(), tag.data(), tag.size()) == 0;
 }
 

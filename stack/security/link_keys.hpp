@@ -26,7 +26,7 @@ class SendKeys {
   }
 
  private:
-  void move_to(uint64_t epoch);
+  [[gnu::cold]] void move_to(uint64_t epoch);
 
   Gcm key_;
   DirectionSecret secret_;
@@ -49,7 +49,7 @@ class ReceiveKeys {
   }
 
  private:
-  bool open_in_other_epoch(uint64_t epoch, MutableBytes frame);
+  [[gnu::cold]] bool open_in_other_epoch(uint64_t epoch, MutableBytes frame);
 
   Gcm key_;
   DirectionSecret secret_;

@@ -32,6 +32,8 @@ class Flight {
 
   bool empty() const { return frames_.empty(); }
   uint64_t oldest() const { return frames_.front()->number; }
+  // How many numbers lie between the oldest frame and this one.
+  uint64_t span(uint64_t number) const { return empty() ? 0 : number - oldest(); }
   uint64_t data_bytes() const { return data_bytes_; }
 
   void add(const SentFrame& frame) {

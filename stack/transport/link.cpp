@@ -1,5 +1,6 @@
 #include "stack/transport/link.hpp"
 
+#include <new>
 #include <utility>
 
 namespace sluice::transport {
@@ -15,13 +16,14 @@ constexpr uint64_t kMaxNumbersInFlight = 1024;
 
 Lane other(Lane lane) { return lane == Lane::kOrdered ? Lane::kBulk : Lane::kOrdered; }
 
-RoundTripSample sample_of(const Header& header, Duration total, Duration own_wait) {
-  if (header.ack_delay == Header::kFar || header.ring_wait == Header::kFar) return {total, {}, total};
-  const Duration doubt = header.ring_wait * wire::kTick + own_wait;
-  return {total, std::max(total - header.ack_delay * wire::kTick - doubt, Duration{}), doubt};
-}
-
 }  // namespace
+
+RoundTripSample Link::HeardAck::sample(Time sent) const {
+  const Duration total = arrival.now - sent;
+  if (ack_delay == Header::kFar || ring_wait == Header::kFar) return {total, {}, total};
+  const Duration doubt = ring_wait * wire::kTick + arrival.ring_wait;
+  return {total, std::max(total - ack_delay * wire::kTick - doubt, Duration{}), doubt};
+}
 
 Link::Link(LinkContext& context, uint32_t max_frame)
     : context_(context),
@@ -49,11 +51,17 @@ bool Link::is_possible(const wire::FrameView& frame, uint64_t granted_end) const
 
 std::optional<Delivery> Link::on_frame(const wire::FrameView& frame, Arrival arrival) {
   const Header& header = frame.header();
+  apply_noted_ack();
   if (acknowledger_.is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
   acknowledger_.on_frame(header, arrival);
   if (header.flags & Header::kSawDuplicate) [[unlikely]]
     flight_.on_needless_resend();
-  if (!flight_.empty()) on_ack(frame, arrival);
+  if (!flight_.empty()) {
+    heard_ack_ = {wire::widen(header.ack, next_number_), arrival, header.ack_delay, header.ring_wait};
+    ack_is_noted_ = frame.sack().empty();
+    if (!ack_is_noted_) [[unlikely]]
+      on_ack(frame.sack());
+  }
   if (!carries_data(header.type)) return std::nullopt;
 
   const Lane lane = lane_of(header.type);
@@ -69,23 +77,22 @@ std::optional<Delivery> Link::on_frame(const wire::FrameView& frame, Arrival arr
   return Delivery{lane, start, payload.subspan(start - offset)};
 }
 
-void Link::on_ack(const wire::FrameView& frame, Arrival arrival) {
-  const Time now = arrival.now;
+void Link::on_ack(wire::SackView sack) {
+  const Time now = heard_ack_.arrival.now;
   const bool data_was_owed = has_unacked_data();
   bool data_acked = false;
   Congestion::Ack ack{.next_number = next_number_};
   Time newest_sent{};
-  flight_.acknowledge(wire::widen(frame.header().ack, next_number_), frame.sack(), now,
-                      [&](const SentFrame& sent) {
-                        on_acked(sent, now);
-                        data_acked |= sent.has_data();
-                        ack.frames++;
-                        ack.newest = sent.number;
-                        newest_sent = sent.sent;
-                      });
+  flight_.acknowledge(heard_ack_.complete, sack, now, [&](const SentFrame& sent) {
+    on_acked(sent, now);
+    data_acked |= sent.has_data();
+    ack.frames++;
+    ack.newest = sent.number;
+    newest_sent = sent.sent;
+  });
   if (ack.frames == 0) return;
 
-  ack.sample = sample_of(frame.header(), now - newest_sent, arrival.ring_wait);
+  ack.sample = heard_ack_.sample(newest_sent);
   round_trip_.add(ack.sample);
   detect_losses(now);
   if (congestion_.on_ack(ack, round_trip_, frame_size(), now)) context_.counters.window_cuts++;
@@ -116,20 +123,28 @@ bool Link::has_unacked_data() const {
   return lanes_[0].acked() < lanes_[0].next() || lanes_[1].acked() < lanes_[1].next();
 }
 
+bool Link::is_quiet(const Backlog& backlog, Time now) const {
+  return lanes_[0].has_sent(backlog.ordered_end) && lanes_[1].has_sent(backlog.bulk_end) &&
+         now < acknowledger_.due() && !ping_due_ && pausing_ == backlog.pause_peer &&
+         !path_mtu_.wants_probe(now);
+}
+
 bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame) {
   // The end of a pause must get through, and a ping is probed for until something later is acknowledged.
   if (std::exchange(pausing_, backlog.pause_peer) && !pausing_) [[unlikely]]
     ping_due_ = true;
+  if (!has_room(now)) [[unlikely]]
+    apply_noted_ack();
   const bool probe_mtu = path_mtu_.wants_probe(now);
   // A ping goes ahead of data: a link's first then measures the path before its own queue has built up.
   const std::optional<Lane> lane = probe_mtu || ping_due_ ? std::nullopt : lane_to_send(backlog, now);
   if (!lane && !probe_mtu && !ping_due_ && now < acknowledger_.due()) return false;
 
-  Header& header = frame.header;
+  Header& header = *(frame.header = new (buffer) Header);
   header.number = next_number_++;
   if (pausing_) header.flags |= Header::kPause;
-  const uint64_t distance = flight_.empty() ? 0 : header.number - flight_.oldest();
-  header.floor_distance = static_cast<uint16_t>(std::min<uint64_t>(distance, Header::kFar));
+  header.floor_distance =
+      static_cast<uint16_t>(std::min<uint64_t>(flight_.span(header.number), Header::kFar));
   acknowledger_.write(header, buffer + wire::kHeaderSize, now);
   header.length = wire::kOverhead + header.sack_size;
   if (lane) {
@@ -154,6 +169,10 @@ bool Link::has_new(Lane lane, const Backlog& backlog) const {
   return lanes_[index(lane)].next() + least <= end_of(lane, backlog);
 }
 
+bool Link::has_room(Time now) const {
+  return congestion_.allows(flight_.data_bytes(), now) && flight_.span(next_number_) < kMaxNumbersInFlight;
+}
+
 // Resends go first. Otherwise the lanes take turns, so that a long transfer holds up no small message.
 std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
   Lane lane = other(last_lane_);
@@ -168,12 +187,12 @@ std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
     paced_ = now < congestion_.paced_until();
     return std::nullopt;
   }
-  if (!flight_.empty() && next_number_ - flight_.oldest() >= kMaxNumbersInFlight) return std::nullopt;
+  if (flight_.span(next_number_) >= kMaxNumbersInFlight) return std::nullopt;
   return last_lane_ = lane;
 }
 
 void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedFrame& frame) {
-  Header& header = frame.header;
+  Header& header = *frame.header;
   SendLane& source = lanes_[index(lane)];
   const uint64_t room = frame_size() - header.length;
   if (source.has_lost()) [[unlikely]] {
@@ -197,11 +216,11 @@ void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedFrame& 
 }
 
 void Link::plan_ping(bool is_mtu_probe, PlannedFrame& frame) {
-  frame.header.type = FrameType::kPing;
-  frame.header.flags |= Header::kAckNow;
+  frame.header->type = FrameType::kPing;
+  frame.header->flags |= Header::kAckNow;
   frame.is_mtu_probe = is_mtu_probe;
   if (is_mtu_probe) {
-    frame.header.length = static_cast<uint16_t>(path_mtu_.start_probe());
+    frame.header->length = static_cast<uint16_t>(path_mtu_.start_probe());
     context_.counters.mtu_probes++;
   } else {
     ping_due_ = false;
@@ -223,6 +242,7 @@ Time Link::deadline() const {
 }
 
 bool Link::on_timer(Time now) {
+  apply_noted_ack();
   if (now >= liveness_.verdict_time(context_.patience)) return false;
   detect_losses(now);
   if (flight_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "base/counters.hpp"
 #include "stack/transport/acknowledger.hpp"
@@ -31,10 +32,10 @@ struct Backlog {
   bool pause_peer = false;        // it is to send no new ordered bytes
 };
 
-// A frame of which the selective ack is written. The caller writes the rest.
+// A frame of which the header and the selective ack are written. The caller writes the rest.
 struct PlannedFrame {
-  wire::Header header;
-  Range range;  // of the lane that header.type names
+  wire::Header* header = nullptr;  // in the buffer
+  Range range;                     // of the lane that its type names
   bool is_mtu_probe = false;
 };
 
@@ -57,7 +58,17 @@ class Link {
   // Whether an authentic, well-formed frame is one that a correct peer could have sent by now.
   bool is_possible(const wire::FrameView& frame, uint64_t granted_end) const;
   // Takes a frame that has passed every check. Returns its data, unless all of that had arrived before.
+  // A plain ack is only noted, so that a message and its answer need not wait for the bookkeeping.
   std::optional<Delivery> on_frame(const wire::FrameView& frame, Arrival arrival);
+  // False if there was none.
+  bool apply_noted_ack() {
+    if (!std::exchange(ack_is_noted_, false)) return false;
+    on_ack(wire::SackView({}));
+    return true;
+  }
+
+  // True only if plan_frame() would find nothing to send.
+  bool is_quiet(const Backlog& backlog, Time now) const;
 
   // False if nothing may leave now.
   bool plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame);
@@ -84,14 +95,24 @@ class Link {
   uint64_t retransmits() const { return retransmits_; }
 
  private:
+  struct HeardAck {
+    uint64_t complete = 0;
+    Arrival arrival;
+    uint16_t ack_delay = 0;
+    uint16_t ring_wait = 0;
+
+    RoundTripSample sample(Time sent) const;
+  };
+
   static size_t index(wire::Lane lane) { return static_cast<size_t>(lane); }
 
-  void on_ack(const wire::FrameView& frame, Arrival arrival);
+  void on_ack(wire::SackView sack);
   void on_acked(const SentFrame& frame, Time now);
   void detect_losses(Time now);
   bool has_unacked_data() const;
 
   std::optional<wire::Lane> lane_to_send(const Backlog& backlog, Time now);
+  bool has_room(Time now) const;
   bool has_new(wire::Lane lane, const Backlog& backlog) const;
   uint64_t end_of(wire::Lane lane, const Backlog& backlog) const;
   void plan_data(wire::Lane lane, const Backlog& backlog, Time now, PlannedFrame& frame);
@@ -103,6 +124,7 @@ class Link {
   std::array<SendLane, 2> lanes_;
   std::array<Coverage, 2> received_;
   Flight flight_;
+  HeardAck heard_ack_;  // the last
   RoundTrip round_trip_;
   Congestion congestion_;
   Liveness liveness_;
@@ -110,6 +132,7 @@ class Link {
   uint64_t retransmits_ = 0;
   wire::Lane last_lane_ = wire::Lane::kBulk;
   bool ping_due_ = true;  // a link's first frame shows that we hold the keys, and measures the path
+  bool ack_is_noted_ = false;
   bool paced_ = false;
   bool paused_ = false;
   bool pausing_ = false;

@@ -14,6 +14,7 @@ class SendLane {
   uint64_t next() const { return next_; }
   uint64_t acked() const { return acked_.floor(); }
   bool has_lost() const { return !lost_.empty(); }
+  bool has_sent(uint64_t end) const { return next_ >= end && !has_lost(); }
 
   Range take_lost(uint64_t room) {
     const Range range{lost_.front().begin, std::min(lost_.front().end, lost_.front().begin + room)};

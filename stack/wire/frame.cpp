@@ -10,7 +10,7 @@ uint32_t stored_crc(Bytes frame) { return load<uint32_t>(frame.last(kCrcSize).da
 
 // If the CRC holds with the right magic, version and length put back, the frame is ours and was damaged
 // there.
-bool damaged_in_preamble(Bytes datagram) {
+[[gnu::cold]] bool damaged_in_preamble(Bytes datagram) {
   if (datagram.size() < kOverhead || datagram.size() > kMaxFrame) return false;
   auto header = load<Header>(datagram.data());
   header.magic = kMagic;
@@ -24,9 +24,10 @@ Verdict check_preamble(Bytes datagram) {
   constexpr Header kOurs;
   constexpr size_t kSignatureSize = offsetof(Header, type);
   if (datagram.size() < kSignatureSize || std::memcmp(datagram.data(), &kOurs, kSignatureSize) != 0) {
-    return Verdict::kForeign;
+    [[unlikely]] return Verdict::kForeign;
   }
-  if (datagram.size() < kOverhead) return Verdict::kMalformed;
+  if (datagram.size() < kOverhead) [[unlikely]]
+    return Verdict::kMalformed;
   const size_t length = load<uint16_t>(datagram.data() + offsetof(Header, length));
   return length >= kOverhead && length <= datagram.size() ? Verdict::kOk : Verdict::kMalformed;
 }

@@ -43,10 +43,10 @@ TEST(PostedReceives, MatchAsAListWould) {
       const uint64_t tag = random() % 64;
       const auto first =
           std::find_if(model.begin(), model.end(), [&](auto& r) { return takes(r.selector, peer, tag); });
-      Receive match;
-      ASSERT_EQ(posted.take_match({peer, {tag}}, match), first != model.end());
-      if (first == model.end()) continue;
-      ASSERT_EQ(match.ticket.context, first->ticket.context);
+      const Receive* match = posted.take_match({peer, {tag}});
+      ASSERT_EQ(match != nullptr, first != model.end());
+      if (!match) continue;
+      ASSERT_EQ(match->ticket.context, first->ticket.context);
       model.erase(first);
     }
   }
