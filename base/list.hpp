@@ -8,26 +8,26 @@ struct ListHook {
   T* next = nullptr;
 };
 
-// A doubly linked list through hooks inside its items. It owns nothing and never allocates.
-template <class T, ListHook<T> T::* kHook = &T::hook>
+// A doubly linked list through a ListHook named `hook` in each item. It owns nothing and never allocates.
+template <class T>
 class List {
  public:
   bool empty() const { return front_ == nullptr; }
   T* front() const { return front_; }
   T* back() const { return back_; }
-  static T* next(const T* item) { return (item->*kHook).next; }
-  static T* previous(const T* item) { return (item->*kHook).previous; }
+  static T* next(const T* item) { return item->hook.next; }
+  static T* previous(const T* item) { return item->hook.previous; }
 
   void push_back(T* item) {
-    item->*kHook = {back_, nullptr};
-    (back_ ? (back_->*kHook).next : front_) = item;
+    item->hook = {back_, nullptr};
+    (back_ ? back_->hook.next : front_) = item;
     back_ = item;
   }
 
   void remove(T* item) {
-    const auto [before, after] = item->*kHook;
-    (before ? (before->*kHook).next : front_) = after;
-    (after ? (after->*kHook).previous : back_) = before;
+    const auto [before, after] = item->hook;
+    (before ? before->hook.next : front_) = after;
+    (after ? after->hook.previous : back_) = before;
   }
 
   // Null if the list is empty.

@@ -4,7 +4,7 @@
 #include "stack/message/byte_window.hpp"
 #include "stack/message/carrier.hpp"
 #include "stack/message/credit.hpp"
-#include "stack/message/operation.hpp"
+#include "stack/message/keyed_queues.hpp"
 
 namespace sluice::message {
 
@@ -17,7 +17,7 @@ struct Outgoing {
   uint64_t granted = 0;
   bool fully_granted = false;
   ListHook<Outgoing> hook;
-  ListHook<Outgoing> id_hook;
+  KeyedHook<Outgoing> keyed;
 };
 
 // A rendezvous receive, from its match until all of it has arrived.

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <bit>
+#include <algorithm>
 #include <utility>
 #include <vector>
 
-#include "base/list.hpp"
 #include "stack/message/operation.hpp"
 
 namespace sluice::message {
@@ -17,108 +16,95 @@ struct Key {
   friend bool operator==(const Key&, const Key&) = default;
 };
 
-inline bool matches(const Selector& selector, const MessageInfo& message) {
-  return ((selector.tag ^ message.envelope.tag) & ~selector.ignore) == 0 &&
-         (selector.peer == kAnyPeer || selector.peer == message.peer) &&
-         selector.untagged == message.envelope.untagged;
-}
-
-// The shape of a selector. Under one pattern, a message matches exactly the selectors with its own key.
-struct Pattern {
-  uint64_t ignore = 0;
-  bool any_peer = false;
-
-  explicit Pattern(const Selector& selector) : ignore(selector.ignore), any_peer(selector.peer == kAnyPeer) {}
-  Key key(const Selector& selector) const {
-    return {selector.tag & ~ignore, selector.peer, selector.untagged};
-  }
-  Key key(const MessageInfo& message) const {
-    return {message.envelope.tag & ~ignore, any_peer ? kAnyPeer : message.peer, message.envelope.untagged};
-  }
-
-  friend bool operator==(const Pattern&, const Pattern&) = default;
+template <class T>
+struct KeyedHook {
+  Key key;
+  T* next_queue = nullptr;  // in the bucket; only a queue's front has it
+  // A queue is a ring.
+  T* next = nullptr;
+  T* previous = nullptr;
 };
 
-// A queue for each key, in a hash table with linear probing. It owns no items, and allocates only to grow.
-template <class T, ListHook<T> T::* kHook = &T::hook>
+// A queue for each key, in a chained hash table. It owns no items, and allocates only to grow.
+template <class T>
 class KeyedQueues {
  public:
-  bool empty() const { return used_ == 0; }
+  bool empty() const { return queues_ == 0; }
 
-  T* front(Key key) const { return empty() ? nullptr : slots_[find(key)].queue.front(); }
+  T* front(Key key) { return empty() ? nullptr : place_of(key); }
 
   void push_back(Key key, T* item) {
-    if (2 * used_ >= slots_.size()) grow();
-    Slot& slot = slots_[find(key)];
-    if (slot.queue.empty()) {
-      slot.key = key;
-      used_++;
+    if (2 * queues_ >= buckets_.size()) grow();
+    T*& first = place_of(key);
+    if (!first) {
+      item->keyed = {key, nullptr, item, item};
+      first = item;
+      queues_++;
+      return;
     }
-    slot.queue.push_back(item);
+    T* last = std::exchange(first->keyed.previous, item);
+    item->keyed = {key, nullptr, first, last};
+    last->keyed.next = item;
   }
 
-  void remove(Key key, T* item) {
-    const size_t index = find(key);
-    slots_[index].queue.remove(item);
-    if (slots_[index].queue.empty()) vacate(index);
+  void remove(T* item) {
+    const KeyedHook<T>& hook = item->keyed;
+    T*& first = place_of(hook.key);
+    if (hook.next == item) {
+      first = hook.next_queue;
+      queues_--;
+      return;
+    }
+    hook.previous->keyed.next = hook.next;
+    hook.next->keyed.previous = hook.previous;
+    if (first != item) return;
+    first = hook.next;
+    first->keyed.next_queue = hook.next_queue;
   }
 
   // Calls take(item) for every item, and forgets them all.
   template <class Take>
   void drain(Take take) {
-    for (Slot& slot : slots_) {
-      while (T* item = slot.queue.pop_front()) take(item);
+    for (T*& bucket : buckets_) {
+      while (T* item = bucket) {
+        remove(item);
+        take(item);
+      }
     }
-    used_ = 0;
-    if (slots_.size() > kKeptSlots) slots_ = {};
+    if (buckets_.size() > kKeptBuckets) buckets_ = std::vector<T*>();
   }
 
  private:
-  static constexpr size_t kKeptSlots = 1024;
+  static constexpr size_t kKeptBuckets = 1024;
+  static constexpr int kNearBits = 6;
 
-  struct Slot {
-    Key key;
-    List<T, kHook> queue;
-  };
-
-  size_t home(Key key) const {
-    constexpr uint64_t kGolden = 0x9e3779b97f4a7c15;
-    const uint64_t mixed =
-        (key.value ^ (key.value >> 32) * 0xff51afd7ed558ccd) + key.peer * 0xc4ceb9fe1a85ec53;
-    return mixed * kGolden >> shift_;
+  // Programs count their tags up, so near values get near buckets: a large table then costs few cache misses.
+  T*& bucket_of(Key key) {
+    const uint64_t far = ((key.value >> kNearBits) + key.peer * 0xc4ceb9fe1a85ec53) * 0x9e3779b97f4a7c15;
+    const uint64_t mixed = (far ^ far >> 32) * 0xff51afd7ed558ccd >> 32;
+    return buckets_[(mixed + key.value) & (buckets_.size() - 1)];
   }
 
-  // The key's slot, or the free one where it would go.
-  size_t find(Key key) const {
-    size_t index = home(key);
-    while (!slots_[index].queue.empty() && slots_[index].key != key)
-      index = (index + 1) & (slots_.size() - 1);
-    return index;
+  // The link to the key's queue, or the null one where that would go.
+  T*& place_of(Key key) {
+    T** link = &bucket_of(key);
+    while (*link && (*link)->keyed.key != key) link = &(*link)->keyed.next_queue;
+    return *link;
   }
 
-  // Moves later slots back over the hole, so that no search stops short.
-  void vacate(size_t hole) {
-    const size_t mask = slots_.size() - 1;
-    for (size_t index = (hole + 1) & mask; !slots_[index].queue.empty(); index = (index + 1) & mask) {
-      if (((index - home(slots_[index].key)) & mask) < ((index - hole) & mask)) continue;
-      slots_[hole] = std::exchange(slots_[index], Slot{});
-      hole = index;
-    }
-    used_--;
-  }
-
-  void grow() {
-    const std::vector<Slot> old =
-        std::exchange(slots_, std::vector<Slot>(std::max<size_t>(16, 2 * slots_.size())));
-    shift_ = 64 - std::countr_zero(slots_.size());
-    for (const Slot& slot : old) {
-      if (!slot.queue.empty()) slots_[find(slot.key)] = slot;
+  [[gnu::noinline]] void grow() {
+    const size_t size = std::max<size_t>(16, 2 * buckets_.size());
+    for (T* first : std::exchange(buckets_, std::vector<T*>(size))) {
+      while (first) {
+        T* following = first->keyed.next_queue;
+        first->keyed.next_queue = std::exchange(bucket_of(first->keyed.key), first);
+        first = following;
+      }
     }
   }
 
-  std::vector<Slot> slots_;
-  size_t used_ = 0;
-  int shift_ = 0;
+  std::vector<T*> buckets_;
+  size_t queues_ = 0;
 };
 
 }  // namespace sluice::message

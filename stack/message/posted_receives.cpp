@@ -42,7 +42,7 @@ PostedReceives::Posted* PostedReceives::find(const MessageInfo& message) {
 PostedReceives::Posted* PostedReceives::look_up(const MessageInfo& message) {
   catch_up();
   Posted* oldest = nullptr;
-  for (const Group& group : groups_) {
+  for (Group& group : groups_) {
     Posted* posted = group.queues.front(group.pattern.key(message));
     if (posted && (!oldest || posted->serial < oldest->serial)) oldest = posted;
   }
@@ -74,8 +74,7 @@ std::optional<Receive> PostedReceives::take_by_context(const void* context) {
 }
 
 void PostedReceives::unindex(Posted* posted) {
-  const Pattern pattern(posted->receive.selector);
-  group_of(pattern).queues.remove(pattern.key(posted->receive.selector), posted);
+  group_of(Pattern(posted->receive.selector)).queues.remove(posted);
 }
 
 const Receive& PostedReceives::remove(Posted* posted) {

@@ -2,8 +2,9 @@
 
 #include <optional>
 
+#include "base/list.hpp"
 #include "base/pool.hpp"
-#include "stack/message/keyed_queues.hpp"
+#include "stack/message/pattern.hpp"
 
 namespace sluice::message {
 
@@ -33,7 +34,7 @@ class PostedReceives {
     Receive receive;
     uint64_t serial = 0;
     ListHook<Posted> hook;
-    ListHook<Posted> age_hook;
+    KeyedHook<Posted> keyed;
   };
   struct Group {
     Pattern pattern;
@@ -48,7 +49,7 @@ class PostedReceives {
   const Receive& remove(Posted* posted);
 
   Pool<Posted> pool_;
-  List<Posted, &Posted::age_hook> by_age_;
+  List<Posted> by_age_;
   std::vector<Group> groups_;
   uint64_t next_serial_ = 0;
   uint64_t indexed_below_ = 0;  // a serial

@@ -102,7 +102,7 @@ void RendezvousSender::finish(Channel& channel, Outgoing* transfer, Status statu
     completions_.sent(transfer->ticket, status, channel.peer);
   }
   channel.outgoing.remove(transfer);
-  by_id_.remove({transfer->id, channel.peer}, transfer);
+  by_id_.remove(transfer);
   transfers_.release(transfer);
 }
 

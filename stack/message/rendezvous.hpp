@@ -3,7 +3,6 @@
 #include "base/pool.hpp"
 #include "stack/message/channel.hpp"
 #include "stack/message/completions.hpp"
-#include "stack/message/keyed_queues.hpp"
 #include "stack/wire/record.hpp"
 
 // A large message waits at its sender until the receiver has a buffer for it. The receiver's grants then lay
@@ -38,7 +37,7 @@ class RendezvousSender {
   Completions& completions_;
   Pool<Outgoing> transfers_;
   Pool<SendExtent> extents_;
-  KeyedQueues<Outgoing, &Outgoing::id_hook> by_id_;
+  KeyedQueues<Outgoing> by_id_;
   uint64_t next_id_ = 0;
   uint64_t copied_bytes_ = 0;
 };

@@ -31,9 +31,11 @@ void UnexpectedMessages::add(Unexpected message) {
 }
 
 Unexpected* UnexpectedMessages::take_claimed(const void* context) {
-  Unexpected* message = claimed_.front(key_of(context));
-  if (message) claimed_.remove(key_of(context), message);
-  return message;
+  Entry* entry = claimed_.front(key_of(context));
+  if (!entry) return nullptr;
+  claimed_.remove(entry);
+  entry_pool_.release(entry);
+  return entry->message;
 }
 
 Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
@@ -67,7 +69,7 @@ Unexpected* UnexpectedMessages::look_up(Pattern pattern, Key key, bool take) {
     Unexpected* message = entry->message;
     const bool stale = message->serial != entry->serial;
     if (stale || (take && message->repeats == 0)) {
-      index.queues.remove(key, entry);
+      index.queues.remove(entry);
       entry_pool_.release(entry);
       index.entries--;
     }

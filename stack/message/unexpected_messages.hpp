@@ -1,8 +1,9 @@
 #pragma once
 
 #include "base/buffer_pool.hpp"
+#include "base/list.hpp"
 #include "base/pool.hpp"
-#include "stack/message/keyed_queues.hpp"
+#include "stack/message/pattern.hpp"
 
 namespace sluice::message {
 
@@ -28,7 +29,9 @@ class UnexpectedMessages {
   Unexpected* take(const Selector& selector) { return empty() ? nullptr : search(selector, true); }
   void release(Unexpected* message) { pool_.release(message); }
 
-  void claim(Unexpected* taken, const void* context) { claimed_.push_back(key_of(context), taken); }
+  void claim(Unexpected* taken, const void* context) {
+    claimed_.push_back(key_of(context), entry_pool_.acquire({taken}));
+  }
   Unexpected* take_claimed(const void* context);
 
  private:
@@ -36,7 +39,7 @@ class UnexpectedMessages {
   struct Entry {
     Unexpected* message = nullptr;
     uint64_t serial = 0;
-    ListHook<Entry> hook;
+    KeyedHook<Entry> keyed;
   };
   struct Index {
     Pattern pattern;
@@ -60,7 +63,7 @@ class UnexpectedMessages {
   uint64_t last_serial_ = 0;
   std::vector<Index> indexes_;
   size_t next_evicted_ = 0;
-  KeyedQueues<Unexpected> claimed_;
+  KeyedQueues<Entry> claimed_;
 };
 
 }  // namespace sluice::message
