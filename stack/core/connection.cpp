@@ -186,10 +186,13 @@ Time Connection::deadline() const {
 }
 
 void Connection::on_timer(Time now) {
-  if (!is_open()) {
-    on_handshake_timer(now);
-  } else if (!session_->link.on_timer(now)) {
+  if (!is_open()) return on_handshake_timer(now);
+  const transport::Link::Finding finding = session_->link.on_timer(now);
+  if (finding == transport::Link::Finding::kSilent) {
     time_out(now);
+  } else if (finding == transport::Link::Finding::kIdle) {
+    session_->send_keys.shrink();
+    session_->receive_keys.shrink();
   }
 }
 

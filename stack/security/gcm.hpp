@@ -20,6 +20,7 @@ using Tag = std::array<std::byte, 16>;
 class OpensslGcm {
  public:
   explicit OpensslGcm(const Key& key);
+  void shrink() {}
   Tag seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;
 
@@ -32,12 +33,23 @@ class OpensslGcm {
 class IpsecMbGcm {
  public:
   explicit IpsecMbGcm(const Key& key);
+  // Gives back what it has prepared for long frames.
+  void shrink() { long_hash_.reset(); }
   Tag seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;
 
  private:
+  struct LongHash;
+  struct Free {
+    void operator()(LongHash* hash) const;
+  };
+
+  Tag run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
+  Tag authenticate_long(const GcmNonce& nonce, Bytes clear) const;
+
   alignas(64) std::array<std::byte, 1008> schedule_;
   IMB_MGR* library_;
+  mutable std::unique_ptr<LongHash, Free> long_hash_;
 };
 using Gcm = IpsecMbGcm;
 #else

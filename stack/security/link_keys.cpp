@@ -37,7 +37,7 @@ bool ReceiveKeys::open_in_other_epoch(uint64_t epoch, MutableBytes frame) {
   if (epoch != epoch_ + 1) return false;
   Gcm key(next_);
   if (!open_frame(key, frame)) return false;
-  key_ = std::move(key);  // NOLINT(performance-move-const-arg): one of the two Gcm classes cannot be copied
+  key_ = std::move(key);
   epoch_ = epoch;
   previous_ = std::exchange(current_, std::exchange(next_, epoch_key(secret_, epoch + 1)));
   return true;

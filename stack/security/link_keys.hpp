@@ -24,6 +24,7 @@ class SendKeys {
       move_to(number >> shift_);
     seal_frame(key_, frame);
   }
+  void shrink() { key_.shrink(); }
 
  private:
   [[gnu::cold]] void move_to(uint64_t epoch);
@@ -47,6 +48,7 @@ class ReceiveKeys {
       return open_frame(key_, frame);
     return open_in_other_epoch(number >> shift_, frame);
   }
+  void shrink() { key_.shrink(); }
 
  private:
   [[gnu::cold]] bool open_in_other_epoch(uint64_t epoch, MutableBytes frame);

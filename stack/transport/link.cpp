@@ -241,13 +241,13 @@ Time Link::deadline() const {
                    liveness_.verdict_time(context_.patience), paced_ ? congestion_.paced_until() : kNever});
 }
 
-bool Link::on_timer(Time now) {
+Link::Finding Link::on_timer(Time now) {
   apply_noted_ack();
-  if (now >= liveness_.verdict_time(context_.patience)) return false;
+  if (now >= liveness_.verdict_time(context_.patience)) return Finding::kSilent;
   detect_losses(now);
   if (flight_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
   if (now >= congestion_.paced_until()) paced_ = false;
-  if (now < probe_time()) return true;
+  if (now < probe_time()) return Finding::kNothing;
   ping_due_ = true;
   // The wait starts now even if the driver lends no buffer for the ping.
   liveness_.on_sent(now);
@@ -255,11 +255,11 @@ bool Link::on_timer(Time now) {
     context_.counters.heartbeats++;
     for (SendLane& lane : lanes_) lane.shrink();
     for (Coverage& coverage : received_) coverage.shrink();
-  } else {
-    context_.counters.tail_probes++;
-    liveness_.on_probe_due();
+    return Finding::kIdle;
   }
-  return true;
+  context_.counters.tail_probes++;
+  liveness_.on_probe_due();
+  return Finding::kNothing;
 }
 
 }  // namespace sluice::transport

@@ -52,6 +52,12 @@ class Link {
   // How far the ordered lane may run past its first missing byte: what a receiver may have to store.
   static constexpr uint64_t kOrderedWindow = 1 << 20;
 
+  enum class Finding : uint8_t {
+    kNothing,
+    kIdle,    // for a heartbeat's time
+    kSilent,  // for too long: the peer is lost
+  };
+
   Link(LinkContext& context, uint32_t max_frame);
 
   bool is_fresh(uint64_t number) const { return acknowledger_.is_fresh(number); }
@@ -74,8 +80,7 @@ class Link {
   bool plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame);
 
   Time deadline() const;
-  // False once the peer has been silent for too long.
-  bool on_timer(Time now);
+  Finding on_timer(Time now);
 
   uint64_t received(wire::Lane lane) const { return received_[index(lane)].floor(); }
   uint64_t acked(wire::Lane lane) const { return lanes_[index(lane)].acked(); }

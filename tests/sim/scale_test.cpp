@@ -62,6 +62,29 @@ TEST(Scale, AnIdlePeerCostsAtMost4KiBAndIsNotPolled) {
   EXPECT_EQ(hub.counters.tx_frames, frames);
 }
 
+TEST(Scale, AConnectionThatFallsIdleGivesBackWhatLongFramesTook) {
+  constexpr size_t kCount = 200;
+  Network network;
+  Host& hub = network.add_host();
+  std::vector<Host*> peers;
+  while (peers.size() < kCount) peers.push_back(&network.add_host());
+  const auto payload = pattern(1200);
+  std::vector<std::byte> buffer(payload.size());
+  const auto heap_after_sending = [&](size_t size) {
+    for (Host* peer : peers) {
+      peer->receive(hub, buffer);
+      hub.send(*peer, Bytes(payload).first(size), 0, SendMode::kInject);
+      network.run_for(1ms);
+      EXPECT_EQ(peer->received.size(), 1);
+      peer->received.clear();
+    }
+    network.run_for(3s);
+    return heap_in_use();
+  };
+  const size_t before = heap_after_sending(8);
+  EXPECT_LE(heap_after_sending(payload.size()), before + kCount * 256);
+}
+
 TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
   for (const size_t size : {size_t{8}, size_t{1000}, kEagerLimit}) {
     Pair pair;

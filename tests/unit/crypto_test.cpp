@@ -38,6 +38,20 @@ TEST(Crc32c, GivesThePublishedValues) {
   EXPECT_EQ(wire::crc32c(check.subspan(4), wire::crc32c(check.first(4))), 0xe3069283);
 }
 
+TEST(Crc32c, AgreesWithItsDefinitionAtEverySize) {
+  std::mt19937 random(1);
+  Vector bytes(wire::kMaxFrame + 1000);
+  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
+  const Bytes rest = Bytes(bytes).subspan(3);
+  const uint32_t so_far = wire::crc32c(Bytes(bytes).first(3));
+  uint32_t remainder = ~so_far;
+  for (size_t size = 0; size < rest.size(); size++) {
+    ASSERT_EQ(wire::crc32c(rest.first(size), so_far), ~remainder) << size;
+    remainder ^= std::to_integer<uint32_t>(rest[size]);
+    for (int bit = 0; bit < 8; bit++) remainder = remainder >> 1 ^ (remainder & 1) * 0x82f63b78;
+  }
+}
+
 // RFC 5869, A.1 and A.3.
 TEST(Hkdf, GivesThePublishedValues) {
   const Vector secret(22, std::byte{0x0b});
