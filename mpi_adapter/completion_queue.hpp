@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <new>
 #include <vector>
 
 #include "mpi_adapter/domain.hpp"
@@ -26,13 +27,18 @@ class CompletionQueue : public fid_cq, public Closable {
   Domain& domain() const { return domain_; }
   const Doorbell& doorbell() const { return doorbell_; }
 
-  // Hold the domain's lock for these two.
+  // Hold the domain's lock for these three.
   DrivenEndpoints& endpoints() { return endpoints_; }
   void push(const Entry& entry) {
+    emplace([&] { return entry; });
+  }
+  // Builds the entry in its place: to copy one that has just been written stalls the processor.
+  template <class Make>
+  void emplace(Make make) {
     if (tail_ - head_ > mask_) [[unlikely]] {
       grow();
     }
-    ring_[tail_++ & mask_] = entry;
+    new (&ring_[tail_++ & mask_]) Entry(make());
     just_emptied_.store(false, std::memory_order_relaxed);
     if (sleeping_) [[unlikely]] {
       wake();
@@ -53,8 +59,8 @@ class CompletionQueue : public fid_cq, public Closable {
 
   bool empty() const { return head_ == tail_; }
   const Entry& front() const { return ring_[head_ & mask_]; }
-  void grow();
-  void wake();
+  [[gnu::cold, gnu::noinline]] void grow();
+  [[gnu::cold, gnu::noinline]] void wake();
   ssize_t take(std::byte* results, size_t count, fi_addr_t* sources);
 
   Domain& domain_;

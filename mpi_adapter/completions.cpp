@@ -10,9 +10,7 @@ bool is_reported(const Completion& completion) {
 }
 
 // Open MPI follows the context of a message's error without looking.
-void push_message(CompletionQueue& queue, const CompletionQueue::Entry& entry) {
-  if (entry.error == 0 || entry.result.op_context != nullptr) queue.push(entry);
-}
+bool has_reader(int error, const void* context) { return error == 0 || context != nullptr; }
 
 }  // namespace
 
@@ -24,22 +22,27 @@ void Endpoint::on_sent(const Completion& completion) {
   sends_.count(completion.status);
   if (!is_reported(completion)) return;
   const bool hidden = completion.status == Status::kPeerLost && hides_losses_;
-  push_message(*sending_.queue,
-               {.result = {context, FI_SEND | (completion.ticket.cookie & (FI_TAGGED | FI_MSG))},
-                .error = hidden ? 0 : error_of(completion.status)});
+  const int error = hidden ? 0 : error_of(completion.status);
+  if (!has_reader(error, context)) return;
+  const uint64_t flags = FI_SEND | (completion.ticket.cookie & (FI_TAGGED | FI_MSG));
+  sending_.queue->emplace([&] { return CompletionQueue::Entry{.result = {context, flags}, .error = error}; });
+}
+
+CompletionQueue::Entry Endpoint::entry_for(const Completion& completion) const {
+  return {.result = received(completion.ticket.context, completion.message),
+          .source = peers_.index_of(completion.message.peer)};
 }
 
 void Endpoint::on_received(const Completion& completion) {
-  CompletionQueue::Entry entry{.result = received(completion.ticket.context, completion.message),
-                               .source = peers_.index_of(completion.message.peer)};
   if (completion.status != Status::kOk || completion.shared != nullptr) [[unlikely]] {
-    return on_unusual_receive(completion, entry);
+    return on_unusual_receive(completion);
   }
   receives_.count(Status::kOk);
-  if (is_reported(completion)) receiving_.queue->push(entry);
+  if (is_reported(completion)) receiving_.queue->emplace([&] { return entry_for(completion); });
 }
 
-void Endpoint::on_unusual_receive(const Completion& completion, CompletionQueue::Entry& entry) {
+[[gnu::noinline]] void Endpoint::on_unusual_receive(const Completion& completion) {
+  CompletionQueue::Entry entry = entry_for(completion);
   const uint64_t flags = completion.ticket.cookie;
   Status status = completion.status;
   if (status == Status::kTruncated &&
@@ -58,8 +61,8 @@ void Endpoint::on_unusual_receive(const Completion& completion, CompletionQueue:
     shared_buffers_.erase(completion.shared);
   }
   receives_.count(status);
-  if (released) return receiving_.queue->push(entry);
-  if (is_reported(completion)) push_message(*receiving_.queue, entry);
+  if (released || (is_reported(completion) && has_reader(entry.error, entry.result.op_context)))
+    receiving_.queue->push(entry);
 }
 
 void Endpoint::on_accessed(const Completion& completion) {

@@ -76,7 +76,8 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   Status send_copy(Send send);
   void on_sent(const Completion& completion) override;
   void on_received(const Completion& completion) override;
-  void on_unusual_receive(const Completion& completion, CompletionQueue::Entry& entry);
+  void on_unusual_receive(const Completion& completion);
+  CompletionQueue::Entry entry_for(const Completion& completion) const;
   void on_accessed(const Completion& completion) override;
   void on_signalled(const Completion& completion) override;
 

@@ -1,4 +1,5 @@
-// Tagged transfers, and the sends of untagged ones. The calls are beside their work so that they inline it.
+// Tagged transfers, and the sends of untagged ones. The calls that MPI makes most are flattened, so that
+// their arguments stay in registers.
 
 #include "mpi_adapter/transfer.hpp"
 
@@ -129,8 +130,8 @@ ssize_t tinject(fid_ep* handle, const void* buffer, size_t size, fi_addr_t to, u
   return guarded([&] { return endpoint_of(handle).inject(readable(buffer, size), to, {tag}); });
 }
 
-ssize_t tinjectdata(fid_ep* handle, const void* buffer, size_t size, uint64_t data, fi_addr_t to,
-                    uint64_t tag) {
+[[gnu::flatten]] ssize_t tinjectdata(fid_ep* handle, const void* buffer, size_t size, uint64_t data,
+                                     fi_addr_t to, uint64_t tag) {
   return guarded([&] { return endpoint_of(handle).inject(readable(buffer, size), to, {tag, data, true}); });
 }
 
@@ -141,8 +142,8 @@ ssize_t tsend(fid_ep* handle, const void* buffer, size_t size, void* /*region*/,
       [&] { return endpoint.send(readable(buffer, size), to, {tag}, context, endpoint.send_flags()); });
 }
 
-ssize_t tsenddata(fid_ep* handle, const void* buffer, size_t size, void* /*region*/, uint64_t data,
-                  fi_addr_t to, uint64_t tag, void* context) {
+[[gnu::flatten]] ssize_t tsenddata(fid_ep* handle, const void* buffer, size_t size, void* /*region*/,
+                                   uint64_t data, fi_addr_t to, uint64_t tag, void* context) {
   Endpoint& endpoint = endpoint_of(handle);
   return guarded([&] {
     return endpoint.send(readable(buffer, size), to, {tag, data, true}, context, endpoint.send_flags());
@@ -165,8 +166,8 @@ ssize_t tsendmsg(fid_ep* handle, const fi_msg_tagged* message, uint64_t flags) {
   });
 }
 
-ssize_t trecv(fid_ep* handle, void* buffer, size_t size, void* /*region*/, fi_addr_t from, uint64_t tag,
-              uint64_t ignore, void* context) {
+[[gnu::flatten]] ssize_t trecv(fid_ep* handle, void* buffer, size_t size, void* /*region*/, fi_addr_t from,
+                               uint64_t tag, uint64_t ignore, void* context) {
   Endpoint& endpoint = endpoint_of(handle);
   return guarded([&] {
     return endpoint.receive(writable(buffer, size), from, tag, ignore, context, endpoint.receive_flags());

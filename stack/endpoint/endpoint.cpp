@@ -191,7 +191,8 @@ void Endpoint::poll() {
   impl_->poll();
 }
 
-Status Endpoint::send(const Send& send) {
+// Not inlined, as with receive(): a flattened caller would take in the whole stack.
+[[gnu::noinline]] Status Endpoint::send(const Send& send) {
   return impl_->start([&](bool may_hold) { return impl_->core.send(send, may_hold); });
 }
 
@@ -205,7 +206,7 @@ Status Endpoint::state_of(PeerId peer) const { return impl_->core.state_of(peer)
 
 void Endpoint::spare_wildcards() { impl_->core.spare_wildcards(); }
 
-Status Endpoint::receive(const Receive& receive) {
+[[gnu::noinline]] Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);
   impl_->loop.flush();
   return status;

@@ -1,5 +1,7 @@
 #include "stack/endpoint/progress_loop.hpp"
 
+#include <utility>
+
 namespace sluice {
 namespace {
 
@@ -10,6 +12,11 @@ constexpr Duration kPollWhileSending = 20us;
 // meanwhile.
 constexpr size_t kSmallBurst = 2;
 constexpr int kSmallBursts = 8;
+
+// A caller that does nothing but poll is waiting. The rings are then looked at several times in a call, as
+// the way out to it and back would delay what arrives meanwhile.
+constexpr Duration kAwaitedGap = 600ns;
+constexpr int kLooks = 16;
 
 // Polls in a row that may end as soon as shared memory has brought something.
 constexpr unsigned kMaxShortcuts = 16;
@@ -27,7 +34,7 @@ ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* 
       local_(local),
       buffers_(driver.transmit(0)),
       polls_by_system_call_(driver.info().polls_by_system_call),
-      small_bursts_(driver.info().sends_by_system_call ? 0 : kSmallBursts) {}
+      is_bypass_(!driver.info().sends_by_system_call) {}
 
 void ProgressLoop::read_clock() { core_.set_time(now_ = clock_.now()); }
 
@@ -57,22 +64,32 @@ bool ProgressLoop::is_network_due() const {
 
 // One burst in and one out, on one reading of the clock.
 bool ProgressLoop::exchange() {
-  const Burst burst = driver_.receive();
+  const Burst burst = is_awaited_ ? await_burst() : driver_.receive();
   read_clock();
-  network_polled_at_ = now_;
+  const Duration gap = now_ - std::exchange(network_polled_at_, now_);
   const bool looped = core_.poll(burst);
   const bool moved = (core_.has_output() && transmit()) || !burst.packets.empty();
   if (moved) network_moved_at_ = now_;
   if (core_.wants_notices()) [[unlikely]] {
     for (const Notice& notice : driver_.take_notices()) core_.on_notice(notice);
   }
+  is_awaited_ = is_bypass_ && !moved && !looped && gap < kAwaitedGap;
   return moved || looped;
+}
+
+Burst ProgressLoop::await_burst() {
+  for (int look = 1; look < kLooks && !(local_ && local_->has_input()); look++) {
+    const auto [packets, drained] = driver_.receive();
+    if (!packets.empty()) return {{packets.data(), packets.size()}, drained};
+  }
+  return driver_.receive();
 }
 
 void ProgressLoop::flush_network() {
   read_clock();
+  is_awaited_ = false;
   bool sent = false;
-  for (int i = 0; i < small_bursts_ && core_.has_output(); i++) sent |= transmit(kSmallBurst);
+  for (int i = 0; is_bypass_ && i < kSmallBursts && core_.has_output(); i++) sent |= transmit(kSmallBurst);
   if (core_.has_output()) sent |= transmit();
   if (sent) moved_at_ = network_moved_at_ = now_;
   if (now_ - network_polled_at_ > kPollWhileSending) exchange();

@@ -29,6 +29,7 @@ class ProgressLoop {
   void flush_network();
   bool is_network_due() const;
   bool exchange();
+  Burst await_burst();
   bool transmit(size_t most = SIZE_MAX);
   void read_clock();
 
@@ -37,7 +38,8 @@ class ProgressLoop {
   local::LocalPeers* local_;
   std::span<Packet> buffers_;
   bool polls_by_system_call_;
-  int small_bursts_;
+  bool is_bypass_;  // a burst costs no system call
+  bool is_awaited_ = false;
   unsigned shortcuts_ = 0;
   FastClock clock_;
   Time now_{};

@@ -34,8 +34,8 @@ class LocalLink {
   // Needs an outlet. Returns whether anything moved.
   bool write();
 
-  // These need an inlet. read() takes one entry, and returns false if the peer has broken the protocol.
-  bool has_input() const { return inlet_->ring.peek().has_value(); }
+  bool has_input() const { return inlet_ && inlet_->ring.peek(); }
+  // Takes one entry of the input. False if the peer has broken the protocol.
   bool read();
 
   void pulse();

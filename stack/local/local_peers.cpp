@@ -88,9 +88,7 @@ bool LocalPeers::write_ready() {
 bool LocalPeers::poll() {
   bool moved = false;
   for (Neighbour* source : heard_) {
-    if (!source->link.has_inlet() || !source->link.has_input() ||
-        context_.messenger.is_flooded(source->channel))
-      continue;
+    if (!source->link.has_input() || context_.messenger.is_flooded(source->channel)) continue;
     read(*source, kEntriesPerPoll);
     moved = true;
   }
@@ -98,7 +96,7 @@ bool LocalPeers::poll() {
 }
 
 void LocalPeers::read(Neighbour& neighbour, int most) {
-  for (int i = 0; i < most && neighbour.link.has_inlet() && neighbour.link.has_input(); i++) {
+  for (int i = 0; i < most && neighbour.link.has_input(); i++) {
     if (!neighbour.link.read())
       lose(neighbour, "it wrote nonsense into shared memory; look for a stray pointer there");
   }

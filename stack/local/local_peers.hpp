@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "stack/core/core.hpp"
 #include "stack/local/local_link.hpp"
 
@@ -25,6 +27,9 @@ class LocalPeers final : public message::Carrier {
   void reach(message::Channel& channel) override;
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
 
+  bool has_input() const {
+    return std::ranges::any_of(heard_, [](const Neighbour* each) { return each->link.has_input(); });
+  }
   // These make no system call, except to copy a large message, and return whether anything moved.
   bool poll();
   bool flush() { return !ready_.empty() && write_ready(); }

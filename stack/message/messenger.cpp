@@ -238,7 +238,7 @@ bool Messenger::on_record(Channel& channel, const std::byte* record) {
     return false;
   switch (load<wire::RecordType>(record)) {
     [[likely]] case wire::RecordType::kEager:
-      return on_eager(channel, load<wire::EagerRecord>(record), record + sizeof(wire::EagerRecord));
+      return on_eager(channel, record);
     case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
     case wire::RecordType::kGrant:
       if (witness_) return witness_->on_grant(load<wire::GrantRecord>(record));
@@ -270,20 +270,22 @@ const Receive* Messenger::take_posted(Channel& channel, const MessageInfo& messa
   return match;
 }
 
-[[gnu::flatten]] bool Messenger::on_eager(Channel& channel, const wire::EagerRecord& record,
-                                          const std::byte* payload) {
+[[gnu::flatten]] bool Messenger::on_eager(Channel& channel, const std::byte* eager) {
+  const auto record = load<wire::EagerRecord>(eager);
   if (!channel.account.spend(credit_cost(record.size)) && !witness_) return false;
   const MessageInfo message = info_of(channel, record);
   if (const Receive* match = take_posted(channel, message)) {
-    deliver_eager(channel, *match, message, payload);
+    deliver_eager(channel, *match, message, eager + sizeof record);
   } else {
-    keep_unexpected(message, payload);
+    keep_unexpected(channel, eager);
   }
   return true;
 }
 
-[[gnu::noinline]] void Messenger::keep_unexpected(MessageInfo message, const std::byte* payload) {
-  unexpected_.add({.info = message, .payload = buffers_.copy_of({payload, message.size})});
+[[gnu::noinline]] void Messenger::keep_unexpected(const Channel& channel, const std::byte* eager) {
+  const auto record = load<wire::EagerRecord>(eager);
+  unexpected_.add(
+      {.info = info_of(channel, record), .payload = buffers_.copy_of({eager + sizeof record, record.size})});
 }
 
 void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) {

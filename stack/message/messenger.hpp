@@ -84,8 +84,8 @@ class Messenger {
   bool on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
   bool on_records(Channel& channel, Bytes& bytes);
   bool on_record(Channel& channel, const std::byte* record);
-  bool on_eager(Channel& channel, const wire::EagerRecord& record, const std::byte* payload);
-  void keep_unexpected(MessageInfo message, const std::byte* payload);
+  bool on_eager(Channel& channel, const std::byte* eager);
+  void keep_unexpected(const Channel& channel, const std::byte* eager);
   void on_request(Channel& channel, const wire::RequestRecord& record);
   [[gnu::cold]] void on_bye(Channel& channel);
   const Receive* take_posted(Channel& channel, const MessageInfo& message);

@@ -4,6 +4,10 @@
 
 namespace sluice::message {
 
+inline Key exact_key(const MessageInfo& message) {
+  return {message.envelope.tag, message.peer, message.envelope.untagged};
+}
+
 inline bool matches(const Selector& selector, const MessageInfo& message) {
   return ((selector.tag ^ message.envelope.tag) & ~selector.ignore) == 0 &&
          (selector.peer == kAnyPeer || selector.peer == message.peer) &&
@@ -19,9 +23,10 @@ struct Pattern {
   Key key(const Selector& selector) const {
     return {selector.tag & ~ignore, selector.peer, selector.untagged};
   }
-  Key key(const MessageInfo& message) const {
-    return {message.envelope.tag & ~ignore, any_peer ? kAnyPeer : message.peer, message.envelope.untagged};
+  Key key(Key exact) const {
+    return {exact.value & ~ignore, any_peer ? kAnyPeer : exact.peer, exact.untagged};
   }
+  Key key(const MessageInfo& message) const { return key(exact_key(message)); }
 
   friend bool operator==(const Pattern&, const Pattern&) = default;
 };

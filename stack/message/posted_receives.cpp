@@ -34,12 +34,12 @@ PostedReceives::Posted* PostedReceives::find(const MessageInfo& message) {
   Posted* posted = by_age_.front();
   for (int scanned = 0; posted && !matches(posted->receive.selector, message);
        posted = by_age_.next(posted)) {
-    if (++scanned == kScanned) return look_up(message);
+    if (++scanned == kScanned) return look_up(exact_key(message));
   }
   return posted;
 }
 
-PostedReceives::Posted* PostedReceives::look_up(const MessageInfo& message) {
+PostedReceives::Posted* PostedReceives::look_up(Key message) {
   catch_up();
   Posted* oldest = nullptr;
   for (Group& group : groups_) {

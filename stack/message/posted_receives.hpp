@@ -43,7 +43,7 @@ class PostedReceives {
 
   Group& group_of(Pattern pattern);
   Posted* find(const MessageInfo& message);
-  [[gnu::noinline]] Posted* look_up(const MessageInfo& message);
+  [[gnu::noinline]] Posted* look_up(Key message);
   void catch_up();
   [[gnu::noinline]] void unindex(Posted* posted);
   const Receive& remove(Posted* posted);

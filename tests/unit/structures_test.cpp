@@ -2,9 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <map>
 #include <random>
 #include <set>
 
+#include "stack/core/send_run.hpp"
 #include "stack/core/timer_heap.hpp"
 #include "stack/message/posted_receives.hpp"
 #include "stack/message/unexpected_messages.hpp"
@@ -87,6 +89,56 @@ TEST(UnexpectedMessages, ARunOfLikeRequestsIsOneRecordAndComesBackInOrder) {
     queue.release(taken);
   }
   EXPECT_EQ(queue.take({1, 0}), nullptr);
+}
+
+TEST(KeyedQueues, KeepEachKeysOrderThroughGrowthAndRemovalFromAnywhere) {
+  struct Item {
+    message::KeyedHook<Item> keyed;
+  };
+  std::mt19937_64 random(5);
+  std::vector<Item> items(40'000);
+  message::KeyedQueues<Item> queues;
+  std::map<uint64_t, std::vector<Item*>> model;
+  for (size_t step = 0; step < items.size(); step++) {
+    const uint64_t value = (random() % 700) << (random() % 2 * 40);
+    std::vector<Item*>& queue = model[value];
+    if (queue.empty() || random() % 100 < (step / 10'000 % 2 == 0 ? 70 : 20)) {
+      queues.push_back({value}, queue.emplace_back(&items[step]));
+    } else {
+      const auto victim = queue.begin() + static_cast<ptrdiff_t>(random() % queue.size());
+      queues.remove(*victim);
+      queue.erase(victim);
+    }
+    ASSERT_EQ(queues.front({value}), queue.empty() ? nullptr : queue.front());
+  }
+  queues.drain([&](Item* item) {
+    std::vector<Item*>& queue = model[item->keyed.key.value];
+    ASSERT_EQ(item, queue.at(0));
+    queue.erase(queue.begin());
+  });
+  EXPECT_TRUE(queues.empty());
+  for (const auto& [value, queue] : model) EXPECT_TRUE(queue.empty()) << value;
+}
+
+TEST(SendRun, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
+  core::SendRun run;
+  uint64_t poll = 0;
+  const auto sent_alone = [&](int sends, Duration gap) {
+    int alone = 0;
+    poll++;
+    for (int i = 1; i <= sends; i++) {
+      if (run.on_send(poll)) continue;
+      run.on_frame(poll * 1s + i * gap);
+      alone++;
+    }
+    run.release();
+    return alone;
+  };
+  EXPECT_EQ(sent_alone(8, 1us), 4);
+  EXPECT_EQ(sent_alone(64, 1us), 4);
+  EXPECT_EQ(sent_alone(3, 1us), 1);
+  EXPECT_EQ(sent_alone(3, 1us), 3);
+  EXPECT_EQ(sent_alone(64, 1ms), 64) << "the application computes between them";
 }
 
 TEST(Coverage, TracksBytesAsABitmapWould) {
