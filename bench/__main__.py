@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import os
 import re
+import signal
 import sys
 from pathlib import Path
 
@@ -43,7 +44,14 @@ def caption(rounds: int) -> str:
     return f"{len(os.sched_getaffinity(0))} CPUs, {models[0]}; {runs}"
 
 
+def unwind(*_: object) -> None:
+    """Jobs have sessions of their own, so only this ends them and removes the test hosts."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # timeout(1) sends two
+    sys.exit("bench: stopped by a signal")
+
+
 def main() -> None:
+    signal.signal(signal.SIGTERM, unwind)
     names, options = parse_arguments()
     page = options.docs / PAGE if options.docs else None
     if page:

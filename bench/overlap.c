@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "bench/timing.h"
+#include "bench/two_ranks.h"
 
 enum { kSize = 16 << 20, kBlockingTries = 5 };
 
@@ -25,10 +26,8 @@ static double wait_ms(int peer, unsigned sleep_seconds) {
   return elapsed;
 }
 
-int main(int argc, char** argv) {
-  int rank = 0;
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+int main(void) {
+  int rank = start_two_ranks();
   memset(out, 1, kSize);
   double blocking[kBlockingTries];
   for (int i = 0; i < kBlockingTries; i++) blocking[i] = wait_ms(1 - rank, 0);

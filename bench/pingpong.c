@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "bench/timing.h"
+#include "bench/two_ranks.h"
 
 enum { kSmall = 8, kLarge = 1 << 20, kTrips = 20000 };
 enum { kSmallWindow = 64, kSmallWindows = 2000, kLargeWindow = 8, kLargeWindows = 60 };
@@ -57,8 +58,7 @@ int main(int argc, char** argv) {
     fprintf(stderr, "pingpong: DIVISOR must be from 1 to %d\n", kLargeWindows);
     return 2;
   }
-  MPI_Init(&argc, &argv);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  rank = start_two_ranks();
   memset(memory, 1, sizeof memory);
 
   int trips = kTrips / divisor;

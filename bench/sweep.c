@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "bench/timing.h"
+#include "bench/two_ranks.h"
 
 enum { kMemory = 8 << 20, kMaxWindow = 64, kMaxRounds = 1 << 20, kWarmUpShare = 10 };
 // Rank 0 keeps the time, and its tag tells rank 1 which round is the last.
@@ -82,18 +83,22 @@ static Times measure(Round* round, int size, double seconds) {
   return repeat(round, size, seconds);
 }
 
-static int size_in(const char* word) { return (int)strtol(word, NULL, 10); }
+// -1 unless the whole word is a size that fits.
+static int size_in(const char* word) {
+  char* end = NULL;
+  long size = strtol(word, &end, 10);
+  return end != word && *end == '\0' && size >= 0 && size <= kMemory ? (int)size : -1;
+}
 
 int main(int argc, char** argv) {
   double seconds = argc > 2 ? strtod(argv[1], NULL) : 0;
   bool usable = seconds > 0;
-  for (int i = 2; i < argc; i++) usable = usable && size_in(argv[i]) >= 0 && size_in(argv[i]) <= kMemory;
+  for (int i = 2; i < argc; i++) usable = usable && size_in(argv[i]) >= 0;
   if (!usable) {
     fprintf(stderr, "usage: sweep SECONDS SIZE..., with sizes from 0 to %d\n", kMemory);
     return 2;
   }
-  MPI_Init(NULL, NULL);
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  rank = start_two_ranks();
   memset(memory, 1, sizeof memory);
   memset(round_seconds, 1, sizeof round_seconds);
 

@@ -77,9 +77,10 @@ def shm(options: Options) -> None:
 
 def sweep(options: Options) -> None:
     """Two ranks, with messages from 0 bytes to 4 MiB. The limits stand where they are defined."""
+    if options.docs:
+        from bench.plot import draw  # only this needs matplotlib, and its lack should show at once
     comparisons = measure_sweep(options.rounds)
     if options.docs:
-        from bench.plot import draw  # nothing else needs matplotlib
         draw(comparisons, options.caption, options.docs / "sweep.svg")
         print("\n![Latency and bandwidth by message size, as in the tables below](sweep.svg)")
     for comparison in comparisons:
