@@ -105,7 +105,10 @@ std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableByte
   Control control{};
   msghdr header{
       .msg_iov = &piece, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = kControlSize};
-  const ssize_t size = recvmsg(socket.get(), &header, MSG_TRUNC | MSG_CMSG_CLOEXEC);
+  const auto receive = [&] { return recvmsg(socket.get(), &header, MSG_TRUNC | MSG_CMSG_CLOEXEC); };
+  ssize_t size = receive();
+  // If the other end closed with something unread, a reset is reported once, ahead of its last messages.
+  if (size < 0 && errno == ECONNRESET) size = receive();
   if (size < 0) return errno == EAGAIN ? std::nullopt : std::optional(UnixMessage{});
   const cmsghdr* first = CMSG_FIRSTHDR(&header);
   const bool has_descriptor =

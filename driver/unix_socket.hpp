@@ -41,7 +41,7 @@ struct UnixMessage {
   size_t size = 0;  // as sent, even if the buffer was smaller; 0 once the other end has closed
   Descriptor attached;
 };
-// Empty if there is none yet.
+// Empty if there is none yet. All that the other end has sent comes before its end.
 std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableBytes buffer);
 
 // These take any descriptor. A socket that was accepted has its listener's name.

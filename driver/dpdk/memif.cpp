@@ -129,7 +129,7 @@ class MemifDriver final : public PortDriver {
     if (!port.has_shared()) {
       const Descriptor control = port.share_control_socket();
       if (!control) return;
-      seat_->send({.kind = SeatMessage::Kind::kHold}, control.get());
+      seat_->send({.kind = SeatMessage::Kind::kHold}, control);
     }
     if (!connection_->up && port.port().link_up()) {
       connection_->up = true;

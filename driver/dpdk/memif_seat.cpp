@@ -2,18 +2,12 @@
 
 #include <sys/socket.h>
 
-#include <array>
-
 #include "base/bytes.hpp"
 #include "base/error.hpp"
 #include "driver/unix_socket.hpp"
 
 namespace sluice::dpdk {
 namespace {
-
-struct Attachment {
-  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> bytes{};
-};
 
 bool is_same_user(const Descriptor& line) { return peer_credentials(line).uid == geteuid(); }
 
@@ -47,35 +41,19 @@ void Seat::hang_up() {
   other_has_left_ = false;
 }
 
-void Seat::send(SeatMessage message, int attached) {
-  iovec piece{&message, sizeof message};
-  msghdr header{.msg_iov = &piece, .msg_iovlen = 1};
-  Attachment attachment;
-  if (attached >= 0) {
-    const cmsghdr control{
-        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    std::memcpy(attachment.bytes.data(), &control, sizeof control);
-    store(&attachment.bytes[CMSG_LEN(0)], attached);
-    header.msg_control = &attachment;
-    header.msg_controllen = sizeof attachment;
-  }
-  if (sendmsg(line_.get(), &header, MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET) {
+void Seat::send(SeatMessage message, const Descriptor& attached) {
+  if (!send_message(line_, bytes_of(message), attached) && errno != EPIPE && errno != ECONNRESET) {
     throw Error("cannot write to the other rank: {}", error_text());
   }
 }
 
 std::optional<Seat::Received> Seat::receive() {
-  Received received;
-  iovec piece{&received.message, sizeof received.message};
-  Attachment attachment;
-  msghdr header{
-      .msg_iov = &piece, .msg_iovlen = 1, .msg_control = &attachment, .msg_controllen = sizeof attachment};
-  const ssize_t size = recvmsg(line_.get(), &header, MSG_CMSG_CLOEXEC);
-  // A reset is reported ahead of the messages that came before it, and the end follows those.
-  if (size == 0) other_has_left_ = true;
-  if (size <= 0) return std::nullopt;
-  if (header.msg_controllen > 0) received.attached = Descriptor(load<int>(&attachment.bytes[CMSG_LEN(0)]));
-  return received;
+  SeatMessage message;
+  auto got = receive_message(line_, std::as_writable_bytes(std::span(&message, 1)));
+  if (!got) return std::nullopt;
+  if (got->size > 0) return Received{message, std::move(got->attached)};
+  other_has_left_ = true;
+  return std::nullopt;
 }
 
 }  // namespace sluice::dpdk

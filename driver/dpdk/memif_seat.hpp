@@ -44,7 +44,7 @@ class Seat {
   // Known once receive() has given everything that came before.
   bool other_has_left() const { return other_has_left_; }
 
-  void send(SeatMessage message, int attached = -1);
+  void send(SeatMessage message, const Descriptor& attached = {});
 
   struct Received {
     SeatMessage message;

@@ -136,11 +136,8 @@ void check_owner(const Descriptor& socket) {
 
 UnixMessage await_reply(const Descriptor& socket, Reply& reply, Clock::time_point start) {
   while (!is_readable(socket, 100)) check_patience(start);
-  // If the daemon refused without reading the request, a reset comes before its reply.
-  for (int attempt = 0; attempt < 2; ++attempt) {
-    auto message = receive_message(socket, std::as_writable_bytes(std::span(&reply, 1)));
-    if (message && message->size > 0) return std::move(*message);
-  }
+  auto message = receive_message(socket, std::as_writable_bytes(std::span(&reply, 1)));
+  if (message && message->size > 0) return std::move(*message);
   throw Error("`sluice nic` ended without an answer; see its log and start it again, or use --driver udp");
 }
 

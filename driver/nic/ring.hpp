@@ -6,14 +6,13 @@
 #include <optional>
 
 #include "base/packet.hpp"
+#include "base/prefetch.hpp"
 
 // The memory that the daemon shares with one client: a ring of fixed slots each way.
 //
 // The other side may write anything there at any time. So each end keeps its position to itself, computes
 // every address from that, and reads each shared word once.
 namespace sluice::nic {
-
-inline constexpr size_t kCacheLine = 64;
 
 struct SlotHeader {
   uint32_t sequence;  // the packet's number, from 1; written last

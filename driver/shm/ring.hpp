@@ -12,14 +12,12 @@
 // cores.
 namespace sluice::shm {
 
-inline constexpr size_t kLine = 64;
-
 // What the reader tells the writer.
-struct alignas(2 * kLine) Feedback {
+struct alignas(2 * kCacheLine) Feedback {
   std::atomic<uint64_t> position;  // in the ring
   std::atomic<uint64_t> taken;     // for the ring's user: how much it has consumed
   std::atomic<uint64_t> pulse;     // moves for as long as the reader runs
-  alignas(kLine) std::atomic<bool> reads_memory;
+  alignas(kCacheLine) std::atomic<bool> reads_memory;
 };
 
 struct Entry {
@@ -47,8 +45,12 @@ class Ring {
   };
 
   // Differs from lap to lap, and is never the zero of fresh memory.
-  static uint32_t stamp_of(uint64_t position) { return static_cast<uint32_t>(position / kLine) | 1U << 31; }
-  static size_t span_of(size_t size) { return (sizeof(Head) + size + kLine - 1) / kLine * kLine; }
+  static uint32_t stamp_of(uint64_t position) {
+    return static_cast<uint32_t>(position / kCacheLine) | 1U << 31;
+  }
+  static size_t span_of(size_t size) {
+    return (sizeof(Head) + size + kCacheLine - 1) / kCacheLine * kCacheLine;
+  }
 
   std::byte* at(uint64_t position) const {
     return region_.bytes().data() + sizeof(Feedback) + (position & (capacity_ - 1));
@@ -87,7 +89,7 @@ class RingWriter : public Ring {
     head_at(position_).store(std::bit_cast<uint64_t>(head), std::memory_order_release);
     position_ = next;
     // The reader has had this line since the last lap, and a store would wait for it.
-    prefetch_to_write({at(next + kLinesAhead * kLine), kLine});
+    prefetch_to_write({at(next + kLinesAhead * kCacheLine), kCacheLine});
   }
 
  private:
@@ -97,7 +99,7 @@ class RingWriter : public Ring {
   static constexpr size_t kLinesAhead = 4;
 
   // One line stays free for commit().
-  size_t room() const { return capacity_ - kLine - (position_ - read_up_to_); }
+  size_t room() const { return capacity_ - kCacheLine - (position_ - read_up_to_); }
 
   uint64_t read_up_to_ = 0;
 };

@@ -7,7 +7,7 @@ add_dependencies(provider_test sluice-fi)
 sluice_test(net_test SOURCES net_test.cpp LINKS sluice_net)
 sluice_test(driver_test
   SOURCES driver/conformance_test.cpp driver/dpdk_test.cpp driver/main.cpp driver/options_test.cpp driver/udp_test.cpp
-          driver/wrappers_test.cpp driver/xdp_test.cpp
+          driver/unix_socket_test.cpp driver/wrappers_test.cpp driver/xdp_test.cpp
   LINKS sluice_nic)
 add_dependencies(driver_test sluice_dpdk sluice_verbs)
 sluice_test(stack_test SOURCES crypto_test.cpp shm_ring_test.cpp structures_test.cpp LINKS sluice_local)

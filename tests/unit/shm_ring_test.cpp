@@ -20,13 +20,13 @@ TEST(ShmRing, GivesEachEntryOnceWhateverThePayloadsLookLike) {
   for (int step = 0; step < 50'000; step++) {
     const MutableBytes room = random() % 2 == 0 ? writer.reserve(1 + random() % 700) : MutableBytes{};
     if (!room.empty()) {
-      for (size_t at = kLine - 8, next = line + 1; at + 4 <= room.size(); at += kLine, next++) {
-        store(&room[at], static_cast<uint32_t>(next + kCapacity / kLine) | 1U << 31);
+      for (size_t at = kCacheLine - 8, next = line + 1; at + 4 <= room.size(); at += kCacheLine, next++) {
+        store(&room[at], static_cast<uint32_t>(next + kCapacity / kCacheLine) | 1U << 31);
       }
       room[0] = static_cast<std::byte>(step);
       model.emplace_back(room.begin(), room.end());
       writer.commit(1, room.size());
-      line += (8 + room.size() + kLine - 1) / kLine;
+      line += (8 + room.size() + kCacheLine - 1) / kCacheLine;
       continue;
     }
     const std::optional<Entry> entry = reader.peek();
@@ -36,7 +36,7 @@ TEST(ShmRing, GivesEachEntryOnceWhateverThePayloadsLookLike) {
     reader.pop(*entry);
     model.pop_front();
   }
-  EXPECT_GT(line, 100 * kCapacity / kLine);
+  EXPECT_GT(line, 100 * kCapacity / kCacheLine);
 }
 
 }  // namespace
