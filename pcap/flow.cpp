@@ -224,8 +224,7 @@ void FlowTracker::on_ack(uint32_t ack, wire::SackView sack, Time time) {
     const Duration round_trip = std::max(time - timed_->time, Duration{});
     flow_.round_trips.add(round_trip);
     if (keeps_timeline_)
-      flow_.timeline.add(
-          time, {.round_trips = 1, .round_trip_seconds = std::chrono::duration<double>(round_trip).count()});
+      flow_.timeline.add(time, {.round_trips = 1, .round_trip_seconds = to_seconds(round_trip)});
     timed_.reset();
   } else if (!sack.empty() && sack.end() > timed_->number) {
     timed_.reset();  // lost, it seems; its ack would only mean that it was given up

@@ -59,7 +59,7 @@ std::string wrapped(std::string_view text, std::string_view indent) {
 }
 
 std::string duration_text(Duration duration) {
-  const double seconds = std::chrono::duration<double>(duration).count();
+  const double seconds = to_seconds(duration);
   if (duration < 1ms) return rounded(seconds * 1e6) + " us";
   return duration < 1s ? rounded(seconds * 1e3) + " ms" : rounded(seconds) + " s";
 }

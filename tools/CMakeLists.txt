@@ -3,14 +3,14 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(PMIX REQUIRED pmix)
 
 add_executable(sluice
-  command.cpp cores.cpp main.cpp manual.cpp process.cpp
-  env.cpp rank.cpp run.cpp
-  host_check.cpp job_environment.cpp launcher_options.cpp mpi_library.cpp open_mpi.cpp transport_choice.cpp
+  command.cpp cores.cpp datagram_driver.cpp main.cpp process.cpp
+  env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
   doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
-  inspect.cpp nic.cpp replay.cpp
   perf.cpp perf/histogram.cpp perf/json.cpp perf/line.cpp perf/other_end.cpp perf/plan.cpp perf/raw_port.cpp
-  perf/raw_receiver.cpp perf/raw_sender.cpp perf/sizes.cpp perf/stack_modes.cpp perf/stack_port.cpp perf/table.cpp
-  perf/watch.cpp
+    perf/raw_receiver.cpp perf/raw_sender.cpp perf/signals.cpp perf/sizes.cpp perf/stack_modes.cpp
+    perf/stack_port.cpp perf/table.cpp perf/watch.cpp
+  run.cpp run/host_check.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp run/open_mpi.cpp
+    run/provider.cpp run/transport_choice.cpp
   top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)

@@ -22,6 +22,7 @@ Settings settings_of(const Arguments& arguments) {
     const auto given = arguments.options.find(setting.option);
     if (given != arguments.options.end()) setting.apply(setting.option, given->second, settings);
   }
+  settings.capture_folder.clear();  // probes do not belong among a job's captures
   return settings;
 }
 

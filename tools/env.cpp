@@ -1,10 +1,9 @@
-#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 #include "base/error.hpp"
-#include "tools/job_environment.hpp"
+#include "driver/descriptor.hpp"
+#include "tools/run/job_environment.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -18,7 +17,7 @@ int print_environment(const Arguments& arguments) {
       fmt::print("unset {}\n", name);
     }
   }
-  if (std::fflush(stdout) != 0) throw Error("cannot print the variables: {}", std::strerror(errno));
+  if (std::fflush(stdout) != 0) throw Error("cannot print the variables: {}", error_text());
   return 0;
 }
 

@@ -1,6 +1,5 @@
 #include <pcap/dlt.h>
 
-#include <charconv>
 #include <csignal>
 #include <cstring>
 #include <filesystem>
@@ -9,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/descriptor.hpp"
+#include "driver/syntax.hpp"
 #include "pcap/filter.hpp"
 #include "pcap/frame_views.hpp"
 #include "pcap/keylog.hpp"
@@ -44,11 +44,8 @@ std::optional<uint64_t> number_option(const Arguments& arguments, const char* na
   const auto given = option(arguments, name);
   if (!given) return std::nullopt;
   const std::string_view text = trimmed(*given);
-  uint64_t number = 0;
-  if (std::from_chars(text.data(), text.data() + text.size(), number).ptr != text.data() + text.size() ||
-      number == 0) {
-    throw Error("{}: {} is not a number from 1 up", name, in_quotes(text));
-  }
+  const auto number = syntax::number<uint64_t>(text);
+  if (number.value_or(0) == 0) throw Error("{}: {} is not a number from 1 up", name, in_quotes(text));
   return number;
 }
 

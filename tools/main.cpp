@@ -6,7 +6,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/command.hpp"
-#include "tools/host_check.hpp"
+#include "tools/run/host_check.hpp"
+#include "tools/run/provider.hpp"
 
 namespace sluice::tools {
 namespace {

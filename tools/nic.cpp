@@ -7,6 +7,7 @@
 #include "stack/nic/daemon.hpp"
 #include "tools/cores.hpp"
 #include "tools/option_values.hpp"
+#include "tools/process.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -16,12 +17,6 @@ constexpr unsigned kMaxPriority = 7;
 
 std::atomic<bool> stopping = false;
 std::atomic<bool> stats_wanted = false;
-
-void catch_signals() {
-  for (const int each : {SIGTERM, SIGINT, SIGHUP}) std::signal(each, [](int) { stopping = true; });
-  std::signal(SIGUSR1, [](int) { stats_wanted = true; });
-  std::signal(SIGPIPE, SIG_IGN);
-}
 
 PortRange parse_client_ports(std::string_view text) {
   const PortRange ports = parse_port_range(text);
@@ -60,7 +55,8 @@ void try_to_save_stats(nic::Daemon& daemon, const std::string& file) {
 }
 
 int serve(const Arguments& arguments) {
-  catch_signals();
+  catch_signals({SIGTERM, SIGINT, SIGHUP}, [](int) { stopping = true; });
+  catch_signals({SIGUSR1}, [](int) { stats_wanted = true; });
   nic::DaemonOptions options{.policy = policy_of(arguments),
                              .owns_core = arguments.options.contains("--core")};
   std::string stats_file;

@@ -7,6 +7,7 @@
 #include "tools/output.hpp"
 #include "tools/perf/json.hpp"
 #include "tools/perf/other_end.hpp"
+#include "tools/perf/signals.hpp"
 #include "tools/perf/table.hpp"
 #include "tools/perf/watch.hpp"
 #include "tools/process.hpp"
@@ -34,7 +35,7 @@ int serve() {
   if (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0) {
     throw Error("`sluice perf serve` is started by a sender, with no terminal; give that --via 'ssh HOST'");
   }
-  catch_signals({SIGTERM, SIGHUP});
+  end_on_signals({SIGTERM, SIGHUP});
   Line line(STDIN_FILENO, STDOUT_FILENO, "start it again");
   Plan plan;
   std::unique_ptr<Side> side;
@@ -86,7 +87,7 @@ Outcome measure(const Plan& plan) {
     set_variables({{kJobVariable, fmt::format("perf-{:08x}", random())}});
     other.emplace(plan);
   }
-  catch_signals({SIGINT, SIGTERM, SIGHUP});
+  end_on_signals({SIGINT, SIGTERM, SIGHUP});
   const std::unique_ptr<Side> side = open_side(plan);
   Outcome outcome{.ends = {side->state()}};
   if (other) outcome.ends.push_back(introduce(plan, *side, other->line()));
@@ -124,6 +125,7 @@ void try_file(const std::string& file) {
 }
 
 int run(const Arguments& arguments) {
+  refuse_idle_options(arguments);
   const Plan plan = plan_of(arguments);
   if (plan.mode == Mode::kServe) return serve();
   const bool saves_json = !plan.json_file.empty() && plan.json_file != "-";

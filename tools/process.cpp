@@ -1,17 +1,17 @@
 #include "tools/process.hpp"
 
-#include <dlfcn.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <memory>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/descriptor.hpp"
 #include "stack/endpoint/settings.hpp"
 
 namespace sluice::tools {
@@ -19,43 +19,17 @@ namespace sluice::tools {
 void set_variables(const Variables& variables) {
   for (const auto& [name, value] : variables) {
     const int result = value.empty() ? unsetenv(name.c_str()) : setenv(name.c_str(), value.c_str(), 1);
-    if (result != 0) throw Error("cannot set {}: {}", name, std::strerror(errno));
+    if (result != 0) throw Error("cannot set {}: {}", name, error_text());
   }
 }
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
-std::filesystem::path provider_file() {
-  auto file = own_program().parent_path().parent_path() / "lib/libfabric/libsluice-fi.so";
-  if (access(file.c_str(), R_OK) != 0) {
-    const char* cause = std::strerror(errno);
-    throw Error("cannot read the provider {}: {}; install Sluice whole, with bin and lib side by side",
-                in_quotes(file.native()), cause);
+void catch_signals(std::initializer_list<int> signals, void (*handler)(int)) {
+  for (const int each : signals) {
+    if (std::signal(each, handler) == SIG_IGN && each == SIGHUP) std::signal(each, SIG_IGN);
   }
-  return file;
-}
-
-std::string provider_search_path() {
-  const std::string ours = provider_file().parent_path();
-  if (ours.find(':') != std::string::npos) {
-    throw Error("libfabric cannot search {}, as it has a colon in it; move Sluice to another folder",
-                in_quotes(ours));
-  }
-  std::string path = ours;
-  for (const std::string& folder : split(environment_value("FI_PROVIDER_PATH"), ':')) {
-    if (folder != ours) path.append(":").append(folder);
-  }
-  return path;
-}
-
-// libfabric passes over a provider that it cannot load without a word, and Open MPI then blames its pml.
-void check_provider_loads() {
-  if (dlopen(provider_file().c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return;
-  const std::string_view cause = dlerror();
-  // The MPI library may bring a libfabric of its own, which only the rank itself can see.
-  if (cause.find("libfabric.so") != std::string_view::npos) return;
-  throw Error("cannot load the provider: {}; install Sluice and the libraries it needs here",
-              in_quotes(cause));
+  std::signal(SIGPIPE, SIG_IGN);
 }
 
 bool is_program(const std::filesystem::path& file) {
@@ -91,7 +65,7 @@ int execute(const std::string& program, Words command) {
   execvp(program.c_str(), words.data());
   const int cause = errno;
   report(fmt::format("cannot run {}: {}; check its name, its mode and PATH", in_quotes(program),
-                     std::strerror(cause)));
+                     error_text(cause)));
   return cause == ENOENT ? 127 : 126;
 }
 

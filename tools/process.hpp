@@ -1,6 +1,6 @@
 #pragma once
 
-// This process, the files installed with it, and the programs that it starts.
+// This process, and the programs that it starts.
 
 #include <filesystem>
 #include <map>
@@ -18,14 +18,9 @@ void set_variables(const Variables& variables);
 
 std::filesystem::path own_program();
 
-// The provider that was installed with this program. Throws Error if it is missing.
-std::filesystem::path provider_file();
-
-// FI_PROVIDER_PATH as it is now, with our provider's folder first. Throws Error.
-std::string provider_search_path();
-
-// Throws Error if the provider cannot be loaded on this host.
-void check_provider_loads();
+// For a command that ends in order: `handler` gets these signals, and a closed pipe is only an error. Under
+// nohup, SIGHUP stays ignored.
+void catch_signals(std::initializer_list<int> signals, void (*handler)(int));
 
 bool is_program(const std::filesystem::path& file);
 

@@ -3,8 +3,9 @@
 #include "base/error.hpp"
 #include "driver/interfaces.hpp"
 #include "stack/endpoint/settings.hpp"
-#include "tools/open_mpi.hpp"
-#include "tools/transport_choice.hpp"
+#include "tools/run/open_mpi.hpp"
+#include "tools/run/provider.hpp"
+#include "tools/run/transport_choice.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <random>
 
-#include "tools/host_check.hpp"
-#include "tools/job_environment.hpp"
+#include "tools/run/host_check.hpp"
+#include "tools/run/job_environment.hpp"
 
 namespace sluice::tools {
 namespace {

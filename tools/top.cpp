@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/syntax.hpp"
+#include "tools/option_values.hpp"
 #include "tools/output.hpp"
 #include "tools/top/screen.hpp"
 
@@ -10,11 +10,9 @@ namespace sluice::tools {
 namespace {
 
 double number_option(const Arguments& arguments, const std::string& name, double least, double most) {
-  const auto given = arguments.options.find(name);
-  if (given == arguments.options.end()) return 1;
-  const auto value = syntax::number<double>(trimmed(given->second));
-  if (value && *value >= least && *value <= most) return *value;
-  throw Error("{}: {} is not a number from {} to {}", name, in_quotes(given->second), least, most);
+  double number = 1;
+  with_option(arguments, name, [&](auto text) { number = parse_number<double>(text, least, most); });
+  return number;
 }
 
 void show(const View& view) {

@@ -27,8 +27,8 @@ void Listing::move_to(uint64_t frame, Time time) {
 }
 
 void Listing::add_line(SocketAddress from, SocketAddress to, std::string_view what) {
-  text_ += fmt::format("{} {:.6f} {} > {} {}\n", frame_, std::chrono::duration<double>(elapsed_).count(),
-                       to_string(from), to_string(to), what);
+  text_ += fmt::format("{} {:.6f} {} > {} {}\n", frame_, to_seconds(elapsed_), to_string(from), to_string(to),
+                       what);
 }
 
 void Listing::on_delivered(const Message& message) {

@@ -193,6 +193,25 @@ def test_a_receiver_serves_until_a_signal(rig: Rig, lab: Lab, receiver: str, sen
     assert rows["200"] == "70" if receiver == "rxonly" else int(rows["200"]) >= 70
 
 
+def test_a_receiver_under_nohup_outlives_a_logout(rig: Rig) -> None:
+    with started(rig, "echo", "--driver", "udp:lo", prefix=["nohup"]) as (job, pid):
+        address = job.await_output(r"--to (\S+)\n")[1]
+        os.kill(pid, signal.SIGHUP)
+        job.await_output("1 s: tx")
+        measure("ping", "--driver", "udp:lo", "--to", address, *BRIEF)
+
+
+@pytest.mark.parametrize("mode", ["ping", "latency"])
+def test_variables_reach_an_other_end_that_inherits_none(mode: str) -> None:
+    ends = measure(mode, *BRIEF, "--driver", "udp:lo", "--via", "env -i",
+                   prefix=["env", "FI_SLUICE_PORTS=17310-17319", "FI_SLUICE_ENCRYPT=1"])["ends"]
+    assert [17310 <= int(end["address"].split(":")[1]) <= 17319 for end in ends] == [True, True]
+
+
+def test_a_variable_that_does_nothing_here_is_no_error() -> None:
+    assert measure("latency", "--shm", *BRIEF, prefix=["env", "FI_SLUICE_ENCRYPT=1"])["encrypted"] is False
+
+
 def test_txonly_counts_what_did_not_arrive() -> None:
     out = measure("txonly", "--to", "local", "--count", "200", "--check", "--faults", "loss=20%")
     assert 0 < out["results"][0]["lost"] == 200 - out["check"]["payloads"]

@@ -83,7 +83,7 @@ def test_text_from_a_file_stays_text(tmp_path: Path) -> None:
 
 @pytest.mark.parametrize("words, message", [
     (["missing"], "cannot read the folder"), (["."], "holds no stats"), ([".", "."], "one folder"),
-    (["--interval", "nan"], "not a number"), (["--count", "0"], "not a number"),
+    (["--interval", "nan"], "give a number"), (["--count", "0"], "give a number"),
     (["--prometheus", "--count", "2"], "leave out")])
 def test_bad_input_gets_one_line(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, words: list[str],
                                  message: str) -> None:

@@ -6,8 +6,9 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/doctor/host.hpp"
-#include "tools/open_mpi.hpp"
-#include "tools/transport_choice.hpp"
+#include "tools/run/open_mpi.hpp"
+#include "tools/run/provider.hpp"
+#include "tools/run/transport_choice.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -7,11 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/faults.hpp"
 #include "driver/interfaces.hpp"
-#include "driver/open.hpp"
 #include "pcap/wording.hpp"
-#include "stack/net/ethernet_port.hpp"
+#include "tools/datagram_driver.hpp"
 #include "tools/doctor/prober.hpp"
 
 namespace sluice::tools {
@@ -40,13 +38,6 @@ std::vector<Host> hosts_of(const Words& name_by_rank) {
     if (seen.insert(name_by_rank[rank]).second) hosts.push_back({as_text(name_by_rank[rank]), rank});
   }
   return hosts;
-}
-
-std::unique_ptr<Driver> open_datagrams(const Settings& settings, Counters& counters) {
-  std::unique_ptr<Driver> driver = open_driver(settings.driver, counters);
-  if (settings.faults) driver = with_faults(std::move(driver), *settings.faults, counters);
-  return driver->info().layer == Layer::kEthernet ? net::over_ethernet(std::move(driver), counters)
-                                                  : std::move(driver);
 }
 
 std::string introduction(const DriverInfo& info) {
@@ -189,7 +180,7 @@ std::optional<Findings> examine_pairs(Launcher& launcher, const Settings& settin
   std::unique_ptr<Driver> driver;
   std::string own;
   try {
-    if (self < hosts.size()) driver = open_datagrams(settings, counters);
+    if (self < hosts.size()) driver = open_datagram_driver(settings, counters);
     if (driver) own = introduction(driver->info());
   } catch (const Error& error) {
     own = introduction({.name = error.what()});

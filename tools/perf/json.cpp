@@ -21,10 +21,8 @@ Json json_of(const End& end) {
 
 Json json_of(const Result& result) {
   const auto [mode, size, window] = result.trial;
-  Json json = {{"mode", name_of(mode)},
-               {"size", size},
-               {"count", result.count},
-               {"seconds", std::chrono::duration<double>(result.time).count()}};
+  Json json = {
+      {"mode", name_of(mode)}, {"size", size}, {"count", result.count}, {"seconds", to_seconds(result.time)}};
   if (mode == Mode::kRate || mode == Mode::kStream) json["window"] = window;
   if (mode != Mode::kLatency && mode != Mode::kPing) {
     json["per_second"] = result.per_second(result.count);

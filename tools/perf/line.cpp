@@ -7,7 +7,8 @@
 
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
-#include "tools/perf/watch.hpp"
+#include "tools/perf/clock.hpp"
+#include "tools/perf/signals.hpp"
 
 namespace sluice::tools::perf {
 namespace {

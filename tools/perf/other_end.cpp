@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/text.hpp"
-#include "tools/perf/watch.hpp"
+#include "tools/perf/clock.hpp"
 
 namespace sluice::tools::perf {
 namespace {

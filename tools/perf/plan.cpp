@@ -39,25 +39,6 @@ Modes modes_of(const Words& operands) {
               in_quotes(operands.front()));
 }
 
-void refuse_idle_options(const Arguments& arguments, Mode mode) {
-  const auto refuse = [&](std::initializer_list<const char*> options) {
-    for (const char* option : options) {
-      if (has(arguments, option)) throw Error("{} does nothing for {}; leave it out", option, name_of(mode));
-    }
-  };
-  const bool is_raw = is_raw_sender(mode) || is_raw_receiver(mode);
-  if (is_raw) refuse({"--shm", "--encrypt", "--key-file", "--keylog", "--stats"});
-  if (is_raw || mode == kLatency) refuse({"--window"});
-  if (!is_sender(mode)) refuse({"--size", "--count", "--to", "--via", "--peer-driver", "--peer-program"});
-  if (has(arguments, "--shm") &&
-      (has(arguments, "--encrypt") || has(arguments, "--faults") || has(arguments, "--capture"))) {
-    throw Error("shared memory has no frames to encrypt, damage or capture; leave that out, or --shm");
-  }
-  if (!is_raw && has(arguments, "--to")) {
-    throw Error("{} starts its other end itself; in place of --to, give --via 'ssh HOST'", name_of(mode));
-  }
-}
-
 SocketAddress parse_destination(std::string_view text, const Settings& settings) {
   const bool is_verbs = parse_driver_spec(settings.driver.spec).kind == DriverSpec::Kind::kVerbs;
   const auto [host, port] = syntax::cut(text, ':');
@@ -145,7 +126,7 @@ Arguments peer_arguments_of(const Arguments& arguments, const Plan& plan) {
   const Mode mode = plan.mode == kTxOnly ? kRxOnly : plan.mode == kPing ? kEcho : kServe;
   Arguments peer{.options = {{"--quiet", "1"}}, .operands = {name_of(mode)}};
   for (const Setting& setting : setting_table()) {
-    std::string value(mode == kServe ? trimmed(environment_value(setting.variable)) : "");
+    std::string value(trimmed(environment_value(setting.variable)));
     with_option(arguments, setting.option, [&](auto text) { value = text; });
     if (value.empty() || !is_offered(setting)) continue;
     const bool is_path = setting.kind == Setting::Kind::kFolder || setting.kind == Setting::Kind::kFile;
@@ -187,9 +168,28 @@ std::vector<Option> plan_options() {
   return options;
 }
 
+void refuse_idle_options(const Arguments& arguments) {
+  const Mode mode = modes_of(arguments.operands).front();
+  const auto refuse = [&](std::initializer_list<const char*> options) {
+    for (const char* option : options) {
+      if (has(arguments, option)) throw Error("{} does nothing for {}; leave it out", option, name_of(mode));
+    }
+  };
+  const bool is_raw = is_raw_sender(mode) || is_raw_receiver(mode);
+  if (is_raw) refuse({"--shm", "--encrypt", "--key-file", "--keylog", "--stats"});
+  if (is_raw || mode == kLatency) refuse({"--window"});
+  if (!is_sender(mode)) refuse({"--size", "--count", "--to", "--via", "--peer-driver", "--peer-program"});
+  if (has(arguments, "--shm") &&
+      (has(arguments, "--encrypt") || has(arguments, "--faults") || has(arguments, "--capture"))) {
+    throw Error("shared memory has no frames to encrypt, damage or capture; leave that out, or --shm");
+  }
+  if (!is_raw && has(arguments, "--to")) {
+    throw Error("{} starts its other end itself; in place of --to, give --via 'ssh HOST'", name_of(mode));
+  }
+}
+
 Plan plan_of(const Arguments& arguments) {
   const Modes modes = modes_of(arguments.operands);
-  refuse_idle_options(arguments, modes.front());
   Plan plan{.mode = modes.front(),
             .settings = settings_of(arguments),
             .check = has(arguments, "--check"),

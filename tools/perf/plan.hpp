@@ -45,6 +45,10 @@ struct Plan {
 
 std::vector<Option> plan_options();
 
+// Throws Error for an option that would do nothing. Only for what the user has typed: variables may be set
+// for all jobs, and the other end gets those as options.
+void refuse_idle_options(const Arguments& arguments);
+
 // Also reads the FI_SLUICE_ variables. Throws Error.
 Plan plan_of(const Arguments& arguments);
 

@@ -40,7 +40,7 @@ class Sender final : public RawPort {
     throw Error(
         "{} has not answered for {:g} s; check that `sluice perf {}` runs there, and the cables and "
         "firewalls",
-        to_string(to_), std::chrono::duration<double>(plan_.settings.peer_timeout).count(),
+        to_string(to_), to_seconds(plan_.settings.peer_timeout),
         plan_.mode == Mode::kPing ? "echo" : "rxonly");
   }
 

@@ -15,7 +15,7 @@ struct Result {
   std::vector<Percentile> times;  // one way for latency, the round trip for ping
 
   double per_second(uint64_t amount) const {
-    return time > 0s ? static_cast<double>(amount) / std::chrono::duration<double>(time).count() : 0;
+    return time > 0s ? static_cast<double>(amount) / to_seconds(time) : 0;
   }
 };
 

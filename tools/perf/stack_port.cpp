@@ -4,6 +4,7 @@
 
 #include "driver/interfaces.hpp"
 #include "stack/endpoint/stats_file.hpp"
+#include "tools/perf/signals.hpp"
 
 namespace sluice::tools::perf {
 

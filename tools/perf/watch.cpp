@@ -2,16 +2,12 @@
 
 #include <unistd.h>
 
-#include <atomic>
-#include <csignal>
 #include <utility>
+
+#include "tools/perf/signals.hpp"
 
 namespace sluice::tools::perf {
 namespace {
-
-constexpr Duration kTimeToEnd = 2s;
-
-std::atomic<Time> signalled_at = kNever;
 
 uint64_t drops_in(const Counters& counters) {
   uint64_t drops = 0;
@@ -22,15 +18,6 @@ uint64_t drops_in(const Counters& counters) {
 }
 
 }  // namespace
-
-void catch_signals(std::initializer_list<int> signals) {
-  for (const int each : signals)
-    std::signal(each, [](int) { signalled_at = std::min(signalled_at.load(), now()); });
-  std::signal(SIGPIPE, SIG_IGN);
-}
-
-bool got_signal() { return signalled_at.load() != kNever; }
-bool signal_is_overdue() { return now() - kTimeToEnd > signalled_at.load(); }
 
 Watch::Watch(const Plan& plan, Side& side, Line* line)
     : plan_(plan), side_(side), line_(line), on_terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -47,9 +34,9 @@ void Watch::look(Time time) {
 void Watch::show_status(Time time) {
   const Counters counters = side_.state().counters;
   const Counters before = std::exchange(shown_, counters);
-  const Result span{.time = time - std::exchange(shown_at_, time)};
+  const double seconds = to_seconds(time - std::exchange(shown_at_, time));
   const auto rate = [&](uint64_t Counters::* counter) {
-    return span.per_second(counters.*counter - before.*counter);
+    return static_cast<double>(counters.*counter - before.*counter) / seconds;
   };
   const std::string status =
       plan_.settings.shm

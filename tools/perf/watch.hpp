@@ -1,17 +1,10 @@
 #pragma once
 
+#include "tools/perf/clock.hpp"
 #include "tools/perf/line.hpp"
 #include "tools/perf/side.hpp"
 
 namespace sluice::tools::perf {
-
-inline Time now() { return std::chrono::steady_clock::now().time_since_epoch(); }
-
-// From now on these only ask the run to end.
-void catch_signals(std::initializer_list<int> signals);
-bool got_signal();
-// Whether an orderly end has had its time since then.
-bool signal_is_overdue();
 
 // Looks after all that a measuring loop has no time for: signals, the line and the live statistics.
 class Watch {

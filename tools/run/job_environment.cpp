@@ -1,4 +1,4 @@
-#include "tools/job_environment.hpp"
+#include "tools/run/job_environment.hpp"
 
 #include <unistd.h>
 
@@ -9,9 +9,10 @@
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/settings.hpp"
-#include "tools/host_check.hpp"
-#include "tools/open_mpi.hpp"
-#include "tools/transport_choice.hpp"
+#include "tools/run/host_check.hpp"
+#include "tools/run/open_mpi.hpp"
+#include "tools/run/provider.hpp"
+#include "tools/run/transport_choice.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/mpi_library.hpp"
+#include "tools/run/mpi_library.hpp"
 
 #include <fstream>
 #include <optional>
@@ -6,8 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "tools/launcher_options.hpp"
-#include "tools/open_mpi.hpp"
+#include "tools/run/launcher_options.hpp"
+#include "tools/run/open_mpi.hpp"
 
 namespace sluice::tools {
 namespace {

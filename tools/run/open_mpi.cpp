@@ -1,4 +1,4 @@
-#include "tools/open_mpi.hpp"
+#include "tools/run/open_mpi.hpp"
 
 #include <algorithm>
 #include <cctype>

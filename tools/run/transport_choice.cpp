@@ -1,4 +1,4 @@
-#include "tools/transport_choice.hpp"
+#include "tools/run/transport_choice.hpp"
 
 #include <algorithm>
 #include <vector>
@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/spec.hpp"
-#include "tools/launcher_options.hpp"
-#include "tools/mpi_library.hpp"
+#include "tools/run/launcher_options.hpp"
+#include "tools/run/mpi_library.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -1,4 +1,4 @@
-#include "tools/launcher_options.hpp"
+#include "tools/run/launcher_options.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -1,4 +1,4 @@
-#include "tools/host_check.hpp"
+#include "tools/run/host_check.hpp"
 
 #include "stack/endpoint/settings.hpp"
 

@@ -4,8 +4,8 @@
 // travel as copies under that prefix, and `sluice rank`, run before each rank as the "fork agent" (in version
 // 5, "exec agent"), restores them.
 
-#include "tools/launcher_options.hpp"
 #include "tools/process.hpp"
+#include "tools/run/launcher_options.hpp"
 
 namespace sluice::tools {
 
