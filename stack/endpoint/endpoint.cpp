@@ -136,6 +136,10 @@ struct Endpoint::Impl {
     return result;
   }
 
+  [[gnu::cold, gnu::noinline]] void settle_losses() {
+    if (!settle || settle()) settled_losses = counters.peers_lost;
+  }
+
   [[gnu::cold]] void supply_stats() { stats_socket.supply(stats()); }
 
   [[gnu::cold]] void save_stats() try {
@@ -153,6 +157,8 @@ struct Endpoint::Impl {
   ProgressLock& lock;
   pid_t process = getpid();
   bool saved_after_loss = false;
+  uint64_t settled_losses = 0;
+  std::function<bool()> settle;
   Launch launch = launch_of_process();
   std::chrono::steady_clock::time_point opened_at = std::chrono::steady_clock::now();
   StatsSocket stats_socket{security::draw<uint64_t>(fill_random)};
@@ -189,6 +195,8 @@ PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
 void Endpoint::poll() {
   impl_->keeper->on_application_poll();
   impl_->poll();
+  if (impl_->counters.peers_lost != impl_->settled_losses) [[unlikely]]
+    impl_->settle_losses();
 }
 
 // Not inlined, as with receive(): a flattened caller would take in the whole stack.
@@ -205,6 +213,7 @@ void Endpoint::acknowledge_losses() { impl_->core.acknowledge_losses(); }
 Status Endpoint::state_of(PeerId peer) const { return impl_->core.state_of(peer); }
 
 void Endpoint::spare_wildcards() { impl_->core.spare_wildcards(); }
+void Endpoint::after_losses(std::function<bool()> settle) { impl_->settle = std::move(settle); }
 
 [[gnu::noinline]] Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "stack/endpoint/progress_lock.hpp"
@@ -53,6 +54,8 @@ class Endpoint {
   Status state_of(PeerId peer) const;
   // From now on it does not: for a caller that learns of failures in another way.
   void spare_wildcards();
+  // After each loss, every poll() calls `settle` until it returns true. The keeper never calls it.
+  void after_losses(std::function<bool()> settle);
 
   // Moves one burst each way and runs the timers.
   void poll();
