@@ -2,7 +2,8 @@ pkg_check_modules(LIBFABRIC REQUIRED IMPORTED_TARGET GLOBAL libfabric>=1.17)
 
 add_library(sluice-fi MODULE address_vector.cpp atomic.cpp completion_queue.cpp completions.cpp counter.cpp
                              domain.cpp endpoint.cpp event_queue.cpp info.cpp memory_region.cpp open_mpi.cpp
-                             open_mpi_pml.cpp poll_set.cpp provider.cpp rma.cpp tagged.cpp untagged.cpp)
+                             open_mpi_losses.cpp open_mpi_pml.cpp poll_set.cpp provider.cpp rma.cpp
+                             tagged.cpp untagged.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
 target_link_libraries(sluice-fi PRIVATE sluice_endpoint PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})

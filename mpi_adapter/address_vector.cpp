@@ -31,7 +31,7 @@ int insert_addresses(fid_av* handle, const void* addresses, size_t count, fi_add
         // Thousands of ranks may differ in the same way: the first one tells the story.
         if (inserted == i) report(error.what());
       }
-      if (indices != nullptr) indices[i] = index;
+      if (indices != nullptr) vector.give_index(index, indices[i]);
     }
     OpenMpi::note_peers_added();
     return static_cast<int>(inserted);
@@ -121,6 +121,15 @@ fi_addr_t AddressVector::insert(const wire::AddressBytes& address) {
     throw;
   }
   return index;
+}
+
+void AddressVector::give_index(fi_addr_t index, fi_addr_t& result) const {
+  result = index;
+  const wire::AddressBytes* address = find(index);
+  if (address == nullptr) return;
+  for (const PeerMap* map : maps_) {
+    if (map->on_index_given) map->on_index_given(result, wire::decode_address(*address).socket);
+  }
 }
 
 void AddressVector::remove(fi_addr_t index) {

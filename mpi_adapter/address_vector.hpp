@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <vector>
@@ -24,6 +25,9 @@ class PeerMap {
   void add(fi_addr_t index, const wire::AddressBytes& address);
   void remove(fi_addr_t index);
 
+  // If set, it sees the caller's own variable once fi_av_insert has filled it.
+  std::function<void(const fi_addr_t& index, SocketAddress socket)> on_index_given;
+
  private:
   sluice::Endpoint& endpoint_;
   std::vector<PeerId> ids_;
@@ -45,6 +49,8 @@ class AddressVector : public fid_av, public Closable {
 
   // Throws Error.
   fi_addr_t insert(const wire::AddressBytes& address);
+  // Writes the result of an insertion to the caller's variable.
+  void give_index(fi_addr_t index, fi_addr_t& result) const;
   void remove(fi_addr_t index);
   // Null if there is no such entry.
   const wire::AddressBytes* find(fi_addr_t index) const;

@@ -98,6 +98,11 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi, void*
   if (hides_losses_) {
     const std::lock_guard hold(domain_.lock());
     stack_.spare_wildcards();
+    LossWatch& watch = loss_watch_.emplace(*this, stack_, peers_, settings_from_environment().peer_timeout);
+    peers_.on_index_given = [&watch](const fi_addr_t& index, SocketAddress at) {
+      watch.note_peer(index, at);
+    };
+    stack_.after_losses([&watch] { return watch.settle(); });
   }
 }
 

@@ -12,6 +12,7 @@
 #include "mpi_adapter/counter.hpp"
 #include "mpi_adapter/domain.hpp"
 #include "mpi_adapter/open_mpi.hpp"
+#include "mpi_adapter/open_mpi_losses.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {
@@ -104,6 +105,7 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   std::optional<OpenMpi> open_mpi_;
   const bool hides_losses_ = open_mpi_reports_failures();  // a message to a lost peer then counts as sent
   PeerMap peers_{stack_};
+  std::optional<LossWatch> loss_watch_;
   sluice::Endpoint stack_;  // after all that its keeper can reach through the handler
 };
 

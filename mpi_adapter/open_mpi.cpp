@@ -1,7 +1,5 @@
 #include "mpi_adapter/open_mpi.hpp"
 
-#include <dlfcn.h>
-
 #include <atomic>
 
 #include "mpi_adapter/open_mpi_pml.hpp"
@@ -54,14 +52,6 @@ bool OpenMpi::acknowledge_claim(void* context, sluice::Endpoint& endpoint) {
   note_matched_size(message.size);
   claims_.erase(claim);
   return true;
-}
-
-bool open_mpi_reports_failures() {
-  void* library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return false;
-  const auto* enabled = static_cast<const bool*>(dlsym(library, "ompi_ftmpi_enabled"));
-  dlclose(library);
-  return enabled != nullptr && *enabled;
 }
 
 }  // namespace sluice::ofi

@@ -35,8 +35,4 @@ class OpenMpi {
   std::unordered_map<void*, MessageInfo> claims_;
 };
 
-// Whether this process runs Open MPI with ULFM on. Its runtime then tells the survivors of a dead rank, while
-// a message that fails makes btl/ofi abort them, as it cannot say whose that message was.
-bool open_mpi_reports_failures();
-
 }  // namespace sluice::ofi

@@ -8,7 +8,8 @@ import pytest
 
 from tests.lab.hosts import Host, Lab
 from tests.lab.jobs import Job
-from tests.mpi.rig import HIDE_DEATH, Rig, finish, program
+from tests.lab.libraries import OPEN_MPI_5
+from tests.mpi.rig import HIDE_DEATH, Rig, finish, program, require
 
 TIMEOUT = 2
 GRACE = 5
@@ -40,6 +41,19 @@ def test_a_cut_link_ends_a_blocked_call(rig: Rig, lab: Lab, call: str) -> None:
     lab.cut()
     assert_fails_in_time(job)
     the_line_naming(job, lab.hosts[1])
+
+
+def test_a_cut_link_ends_a_job_under_ulfm(rig: Rig, lab: Lab) -> None:
+    """Both ranks live, so Open MPI's runtime reports nothing."""
+    stranded = require(OPEN_MPI_5).program("stranded", "receive", "connected")
+    launcher = OPEN_MPI_5.launcher(stranded, lab, options=["--with-ft", "ulfm"])
+    job = rig.launch(launcher, lab, "--driver", "udp:eth1", *SHORT_TIMEOUT, timeout=18)
+    job.await_output(r"(?s)ready \d+.*ready \d+")
+    lab.cut()
+    output = job.fail()
+    assert "check failed" not in output
+    assert output.count(f"ending the job: peer {lab.hosts[1].address}:") == 1, output
+    assert "check the network" in output
 
 
 def test_an_interface_that_goes_down_ends_a_blocked_receive(rig: Rig, lab: Lab) -> None:

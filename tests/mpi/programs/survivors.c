@@ -39,8 +39,8 @@ int main(int argc, char** argv) {
   CHECK(error_class == MPI_ERR_PROC_FAILED);
   MPI_Comm survivors;
   CHECK(MPIX_Comm_shrink(MPI_COMM_WORLD, &survivors) == MPI_SUCCESS);
-  // Long enough for Sluice to give the dead rank up too.
-  for (int more = 1, end = (int)time(NULL) + (int)seconds; more;) {
+  // Long enough for Sluice to give the dead rank up too, and then to stop waiting for word of its death.
+  for (int more = 1, end = (int)time(NULL) + 2 * (int)seconds; more;) {
     more = time(NULL) <= end;
     CHECK(MPI_Bcast(&more, 1, MPI_INT, 0, survivors) == MPI_SUCCESS);
   }

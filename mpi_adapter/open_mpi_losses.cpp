@@ -1,0 +1,90 @@
+#include "mpi_adapter/open_mpi_losses.hpp"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace sluice::ofi {
+namespace {
+
+// A look counts as this much waiting however late it comes, so a rank that computes uses up no patience.
+constexpr Duration kLookInterval = 50ms;
+
+// The place of cls_sizeof in opal_class_t.
+constexpr size_t kClassSizeOffset = 56;
+
+void* mpi_symbol(const char* name) {
+  void* library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
+  if (library == nullptr) return nullptr;
+  void* symbol = dlsym(library, name);
+  dlclose(library);
+  return symbol;
+}
+
+void* needed_symbol(const char* name) {
+  void* symbol = mpi_symbol(name);
+  if (symbol == nullptr) {
+    throw Error("this Open MPI lacks {}, which Sluice needs for ULFM; use a standard build", name);
+  }
+  return symbol;
+}
+
+}  // namespace
+
+bool open_mpi_reports_failures() {
+  const auto* enabled = static_cast<const bool*>(mpi_symbol("ompi_ftmpi_enabled"));
+  return enabled != nullptr && *enabled;
+}
+
+// An ompi_proc_t is an opal_proc_t and then the flag proc_active.
+LossWatch::LossWatch(const fid_ep& handle, const sluice::Endpoint& stack, const PeerMap& peers,
+                     Duration patience)
+    : handle_(handle),
+      stack_(stack),
+      ids_(peers),
+      patience_(patience),
+      active_flag_offset_(
+          load<size_t>(static_cast<const std::byte*>(needed_symbol("opal_proc_t_class")) + kClassSizeOffset)),
+      abort_(reinterpret_cast<decltype(abort_)>(needed_symbol("ompi_mpi_abort"))) {}
+
+// libfabric is never told whose an address is. But btl/ofi keeps the index between a pointer to our endpoint
+// and one to the peer's process.
+void LossWatch::note_peer(const fi_addr_t& index, SocketAddress socket) {
+  const auto* place = reinterpret_cast<const std::byte*>(&index);
+  const bool from_btl = load<const void*>(place - sizeof(void*)) == &handle_;
+  peers_[ids_.find(index)] = {socket, from_btl ? load<const std::byte*>(place + sizeof(index)) : nullptr};
+}
+
+bool LossWatch::settle() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_look_) return false;
+  next_look_ = now + kLookInterval;
+  bool settled = true;
+  for (auto& [id, peer] : peers_) {
+    // Open MPI removes a peer's address before it frees the process.
+    if (ids_.index_of(id) == FI_ADDR_NOTAVAIL) continue;
+    if (stack_.state_of(id) != Status::kPeerLost || has_failed(peer)) continue;
+    if (peer.waited >= patience_) end_job(peer);
+    peer.waited += kLookInterval;
+    settled = false;
+  }
+  return settled;
+}
+
+bool LossWatch::has_failed(const Peer& peer) const {
+  return peer.process != nullptr && !load<bool>(peer.process + active_flag_offset_);
+}
+
+void LossWatch::end_job(const Peer& peer) const {
+  report(
+      fmt::format("ending the job: peer {} is lost, but Open MPI has not reported it dead, so ULFM cannot "
+                  "recover; check the network between the hosts, or raise --peer-timeout",
+                  to_string(peer.socket)));
+  abort_(nullptr, EXIT_FAILURE);
+  std::_Exit(EXIT_FAILURE);  // it returns if another thread is aborting already
+}
+
+}  // namespace sluice::ofi

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <rdma/fi_endpoint.h>
+
+#include <chrono>
+#include <map>
+
+#include "base/time.hpp"
+#include "mpi_adapter/address_vector.hpp"
+
+namespace sluice::ofi {
+
+// Whether this process runs Open MPI with ULFM on. Its runtime then tells the survivors of a dead rank, while
+// a message that fails makes btl/ofi abort them, as it cannot say whose that message was.
+bool open_mpi_reports_failures();
+
+// The runtime reports no rank that lives behind a cut network, so a hidden loss could be waited on for ever.
+// This ends the job unless Open MPI comes to count each lost peer as failed. Telling Open MPI so ourselves
+// would let both sides of the cut shrink, and go on as if each were the job.
+//
+// Hold the domain's lock for every call.
+class LossWatch {
+ public:
+  // Throws Error.
+  LossWatch(const fid_ep& handle, const sluice::Endpoint& stack, const PeerMap& peers, Duration patience);
+
+  // `index` is the very variable that the caller of fi_av_insert had filled.
+  void note_peer(const fi_addr_t& index, SocketAddress socket);
+
+  // True once Open MPI knows of every loss. Call it only from the application's polls: Open MPI does not
+  // hear its runtime at other times.
+  bool settle();
+
+ private:
+  struct Peer {
+    SocketAddress socket;
+    const std::byte* process = nullptr;  // its ompi_proc_t, if known
+    Duration waited{};
+  };
+
+  bool has_failed(const Peer& peer) const;
+  [[noreturn]] void end_job(const Peer& peer) const;
+
+  const fid_ep& handle_;
+  const sluice::Endpoint& stack_;
+  const PeerMap& ids_;
+  Duration patience_;
+  size_t active_flag_offset_ = 0;
+  int (*abort_)(void* group, int status);
+  std::map<PeerId, Peer> peers_;
+  std::chrono::steady_clock::time_point next_look_;
+};
+
+}  // namespace sluice::ofi
