@@ -27,7 +27,6 @@ constexpr size_t kMaxBatchBytes = 65535 - kHeaders;
 
 constexpr size_t kLoan = 88;  // two full batches at an MTU of 1500
 constexpr size_t kReceiveSlots = 16;
-constexpr size_t kBurstBytes = 64 * 1024;
 constexpr size_t kSlotSize =
     65536 + 256;  // room for any datagram; the odd size spreads slots over cache sets
 
@@ -68,25 +67,17 @@ class UdpDriver final : public Driver {
     if (!unsent_.empty()) flush();
     const long count = syscall(SYS_recvmmsg, socket_.fd(), incoming_.data(), asked_, 0, nullptr);
     if (count < 0) {
-      asked_ = 1;
+      asked_ = 1;  // so that the next datagram need not wait while the kernel looks for a second
       if (errno == EAGAIN) return {};
       read_error_queue();
       return {.drained = false};
     }
     received_.clear();
-    size_t bytes = 0;
     for (long i = 0; i < count; ++i) {
-      bytes += incoming_[i].msg_len;
       unpack(incoming_[i]);
       prepare_slot(i);
     }
-    const bool drained = static_cast<size_t>(count) < asked_;
-    // A lone datagram need not wait while the kernel looks for a second, and large ones should stay in the
-    // cache.
-    asked_ = drained ? 1
-                     : std::clamp<size_t>(asked_ * kBurstBytes / (bytes + 1), 1,
-                                          std::min(4 * asked_, kReceiveSlots));
-    return {received_, drained};
+    return {received_, static_cast<size_t>(count) < std::exchange(asked_, kReceiveSlots)};
   }
 
   std::span<Packet> transmit(size_t count) override {
