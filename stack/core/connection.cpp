@@ -256,6 +256,7 @@ void Connection::time_out(Time now) {
 }
 
 void Connection::lose(std::string_view reason) {
+  catch_up();
   stats_ = stats();
   state_ = State::kOver;
   session_.reset();

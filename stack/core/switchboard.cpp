@@ -81,7 +81,11 @@ void Switchboard::end_run() {
 }
 
 void Switchboard::catch_up() {
-  while (!behind_.empty()) catch_up(*connections_[behind_.pop()]);
+  while (!behind_.empty()) {
+    const PeerId peer = behind_.pop();
+    message::Messenger::put_credit(context_.messenger.channel(peer));
+    catch_up(*connections_[peer]);
+  }
 }
 
 void Switchboard::catch_up(Connection& connection) {

@@ -19,13 +19,19 @@ class Switchboard final : public message::Carrier {
   void on_send(message::Channel& channel, bool may_hold) override;
   void reach(message::Channel& channel) override { reach(channel.peer); }
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
+  bool puts_credit_later(message::Channel& channel) override {
+    if (!find(channel.peer)) return false;
+    behind_.push(channel.peer);
+    return true;
+  }
 
   bool is_used() const { return !all_.empty(); }
   bool has_output() const { return !ready_.empty(); }
   // Lets go of messages that wait to share a frame.
   void end_run();
 
-  // Acks and timers are brought up to date only here, once messages have been delivered and frames have left.
+  // Acks, credit and timers are brought up to date only here, once messages have been delivered and frames
+  // have left.
   void catch_up();
   bool is_behind() const { return !behind_.empty(); }
 

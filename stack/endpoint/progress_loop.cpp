@@ -1,5 +1,6 @@
 #include "stack/endpoint/progress_loop.hpp"
 
+#include <array>
 #include <utility>
 
 namespace sluice {
@@ -10,8 +11,7 @@ constexpr Duration kPollWhileSending = 20us;
 
 // Where sending is cheap, a message's first frames leave while the next are sealed, and the peer checks them
 // meanwhile.
-constexpr size_t kSmallBurst = 2;
-constexpr int kSmallBursts = 8;
+constexpr std::array<size_t, 8> kFirstBursts = {2, 2, 2, 2, 4, 4, 8, 8};
 
 // A caller that does nothing but poll is waiting. The rings are then looked at several times in a call, as
 // the way out to it and back would delay what arrives meanwhile.
@@ -88,14 +88,23 @@ Burst ProgressLoop::await_burst() {
 void ProgressLoop::flush_network() {
   read_clock();
   is_awaited_ = false;
-  bool sent = false;
-  for (int i = 0; is_bypass_ && i < kSmallBursts && core_.has_output(); i++) sent |= transmit(kSmallBurst);
-  if (core_.has_output()) sent |= transmit();
-  if (sent) moved_at_ = network_moved_at_ = now_;
+  if (transmit()) moved_at_ = network_moved_at_ = now_;
   if (now_ - network_polled_at_ > kPollWhileSending) exchange();
 }
 
-bool ProgressLoop::transmit(size_t most) {
+bool ProgressLoop::transmit() {
+  bool sent = false;
+  if (is_bypass_ && !is_streaming_) {
+    for (size_t i = 0; i < kFirstBursts.size() && core_.has_output(); i++)
+      sent |= transmit_burst(kFirstBursts[i]);
+  } else {
+    sent = transmit_burst(buffers_.size());
+  }
+  is_streaming_ = core_.has_output();
+  return sent;
+}
+
+bool ProgressLoop::transmit_burst(size_t most) {
   const size_t count = core_.transmit(buffers_.first(std::min(most, buffers_.size())));
   if (count > 0 || buffers_.empty()) buffers_ = driver_.transmit(count);
   return count > 0;

@@ -30,7 +30,8 @@ class ProgressLoop {
   bool is_network_due() const;
   bool exchange();
   Burst await_burst();
-  bool transmit(size_t most = SIZE_MAX);
+  bool transmit();
+  bool transmit_burst(size_t most);
   void read_clock();
 
   core::Core& core_;
@@ -40,6 +41,7 @@ class ProgressLoop {
   bool polls_by_system_call_;
   bool is_bypass_;  // a burst costs no system call
   bool is_awaited_ = false;
+  bool is_streaming_ = false;  // the last transmit() left more to send
   unsigned shortcuts_ = 0;
   FastClock clock_;
   Time now_{};

@@ -18,10 +18,11 @@ class ByteWindow {
 
   // Makes room up to `end`, and returns the place of `offset`. Bytes skipped over are left unset.
   std::byte* reach(uint64_t offset, uint64_t end) {
-    if (end - origin_ > BufferPool::capacity(buffer_)) regrow(end);
+    make_room(end);
     end_ = std::max(end_, end);
     return buffer_.get() + (offset - origin_);
   }
+  void reserve(size_t size) { make_room(begin_ + size); }
   std::byte* append(size_t size) { return reach(end_, end_ + size); }
 
   void drop_below(uint64_t offset) {
@@ -33,6 +34,10 @@ class ByteWindow {
 
  private:
   static constexpr size_t kSmallest = 2048;
+
+  void make_room(uint64_t end) {
+    if (end - origin_ > BufferPool::capacity(buffer_)) regrow(end);
+  }
 
   // Half as much again as is needed, so that the copy is paid for by later appends.
   [[gnu::noinline]] void regrow(uint64_t end) {

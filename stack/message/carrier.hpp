@@ -18,6 +18,9 @@ class Carrier {
   virtual void reach(Channel& channel) = 0;
   // The messenger has something to send, and is in the middle of a call: only take note.
   virtual void wake(Channel& channel) = 0;
+  // Whether credit that is due may wait to ride on a send. If so, the carrier calls Messenger::put_credit()
+  // at its next poll.
+  virtual bool puts_credit_later(Channel& /*channel*/) { return false; }
 
  protected:
   ~Carrier() = default;

@@ -95,6 +95,7 @@ struct Channel {
   ByteWindow inbox;   // ordered bytes that came early, or are only part of a record
   uint64_t credit = kInitialCredit;
   CreditAccount account;
+  uint32_t credit_due = 0;  // to the peer
   List<Arriving> arriving;
 
   List<Outgoing> outgoing;

@@ -1,6 +1,7 @@
 #include "stack/message/messenger.hpp"
 
 #include <new>
+#include <utility>
 
 namespace sluice::message {
 namespace {
@@ -38,6 +39,8 @@ Status Messenger::send(Channel& channel, const Send& send) {
   if (channel.state != State::kOpen) [[unlikely]] {
     return channel.failure();
   }
+  if (channel.credit_due != 0) [[unlikely]]
+    put_credit(channel);
   const size_t size = send.payload.size();
   const uint8_t flags =
       (send.envelope.has_data ? wire::kHasData : 0) | (send.envelope.untagged ? wire::kUntagged : 0);
@@ -154,6 +157,7 @@ void Messenger::deliver(const Receive& receive, Unexpected* message) {
   source.unexpected--;
   if (message->payload) {
     deliver_eager(source, receive, message->info, message->payload.get());
+    put_credit(source);  // a program that works off a backlog need not poll
   } else if (source.gone) {
     completions_.failed(receive, source.failure());
   } else {
@@ -172,6 +176,12 @@ void Messenger::deliver_eager(Channel& channel, const Receive& receive, const Me
 }
 
 [[gnu::noinline]] void Messenger::give_credit(Channel& channel, uint32_t amount) {
+  channel.credit_due += amount;
+  if (!channel.carrier->puts_credit_later(channel)) put_credit(channel);
+}
+
+void Messenger::put_credit(Channel& channel) {
+  const uint32_t amount = std::exchange(channel.credit_due, 0);
   if (amount == 0 || channel.state != State::kOpen || channel.said_bye) return;
   channel.put(wire::CreditRecord{.amount = amount});
   channel.wake();
@@ -212,7 +222,9 @@ bool Messenger::on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint6
   if (inbox.empty() && offset == inbox.begin()) [[likely]] {
     if (!on_records(channel, bytes)) return false;
     inbox.drop_below(floor - bytes.size());
-    if (!bytes.empty()) copy_bytes(inbox.append(bytes.size()), bytes);
+    if (bytes.empty()) return true;
+    if (bytes.size() >= wire::kRecordPrefixSize) inbox.reserve(wire::record_size(bytes.data()));
+    copy_bytes(inbox.append(bytes.size()), bytes);
     return true;
   }
   copy_bytes(inbox.reach(offset, offset + bytes.size()), bytes);
@@ -290,7 +302,10 @@ const Receive* Messenger::take_posted(Channel& channel, const MessageInfo& messa
 
 void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) {
   if (witness_) return witness_->on_request(info_of(channel, record), record.transfer);
-  if (record.flags & wire::kStarved) give_credit(channel, channel.account.on_starved(budget_));
+  if (record.flags & wire::kStarved) {
+    channel.credit_due += channel.account.on_starved(budget_);
+    put_credit(channel);
+  }
   const MessageInfo message = info_of(channel, record);
   if (const Receive* match = take_posted(channel, message)) {
     receiver_.accept(channel, outcome_of(*match, message), record.transfer);

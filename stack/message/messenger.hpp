@@ -40,6 +40,7 @@ class Messenger {
 
   // For whatever carries a channel.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
+  static void put_credit(Channel& channel);
   void on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor);
   // The bytes start at or above the lane's last floor, and all below `floor` have now arrived.
   // False if the peer has broken the protocol.

@@ -14,8 +14,11 @@ void Acknowledger::on_frame(const Header& header, Arrival arrival) {
 
   if (header.type == wire::FrameType::kAck) return;
   if (newest) newest_ = arrival;
-  const bool urgent = ++unacked_ >= kMaxUnacked || !in_order || (header.flags & Header::kAckNow) != 0;
-  due_ = std::min(due_, urgent ? arrival.now : arrival.now + kMaxDelay);
+  Duration delay = kMaxDelay;
+  // Ordered bytes may end a message, and the answer to that should get the chance to carry the ack.
+  if (++unacked_ >= kMaxUnacked) delay = header.type == wire::FrameType::kOrdered ? kUntilNextPoll : 0ns;
+  if (!in_order || (header.flags & Header::kAckNow) != 0) delay = 0ns;
+  due_ = std::min(due_, arrival.now + delay);
 }
 
 void Acknowledger::write(Header& header, std::byte* sack, Time now) {

@@ -31,6 +31,8 @@ class Acknowledger {
   void write(wire::Header& header, std::byte* sack, Time now);
 
  private:
+  static constexpr Duration kUntilNextPoll = 1ns;
+
   uint16_t write_sack(std::byte* sack) const;
 
   security::ReplayWindow seen_;

@@ -38,7 +38,8 @@ class Liveness {
 
   void on_answer(Time now) {
     unanswered_ = 0;
-    last_event_ = last_answer_ = now;
+    last_answer_ = now;
+    last_event_ = std::max(last_event_, now);  // an ack may be applied after a later send
     suspect_since_ = kNever;
   }
   // Answers alone do not stop the clock: a path may pass probes and no data.

@@ -114,5 +114,26 @@ TEST(Recovery, ReorderingSoonStopsCausingResends) {
   EXPECT_LT(pair.a.counters.retransmits * 200, pair.a.counters.tx_frames);
 }
 
+// The ack is applied only after the send, which must not make that send look old.
+TEST(Probes, NoneFollowsASendThatComesLongAfterTheLastPoll) {
+  Pair pair;
+  pair.connect();
+  std::array<std::byte, 8> buffer{};
+  pair.a.receive(pair.b, buffer);
+  pair.b.receive(pair.a, buffer);
+  pair.a.send(pair.b, buffer);
+  ASSERT_TRUE(pair.network.run_until([&] { return !pair.b.received.empty(); }, 1ms));
+  pair.b.send(pair.a, buffer);
+  ASSERT_TRUE(pair.network.run_until([&] { return !pair.a.received.empty(); }, 1ms));
+  const uint64_t probes = pair.a.counters.tail_probes;
+  pair.a.stop();
+  pair.network.run_for(500us);
+  pair.a.resume();
+  pair.a.core.set_time(pair.network.now());
+  pair.a.send(pair.b, buffer);
+  pair.network.run_for(1ms);
+  EXPECT_EQ(pair.a.counters.tail_probes, probes);
+}
+
 }  // namespace
 }  // namespace sluice::sim

@@ -138,6 +138,9 @@ TEST(SendRun, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
   EXPECT_EQ(sent_alone(64, 1us), 4);
   EXPECT_EQ(sent_alone(3, 1us), 1);
   EXPECT_EQ(sent_alone(3, 1us), 3);
+  EXPECT_EQ(sent_alone(64, 1us), 4);
+  run.on_frame(poll * 1s + 1ms);
+  EXPECT_EQ(sent_alone(3, 1us), 3) << "a run that the keeper ends is no sign of another";
   EXPECT_EQ(sent_alone(64, 1ms), 64) << "the application computes between them";
 }
 
