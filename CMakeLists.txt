@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Sluice VERSION 0.1.0 LANGUAGES C CXX
+project(Sluice VERSION 0.1.1 LANGUAGES C CXX
         DESCRIPTION "MPI over ordinary Ethernet, without the kernel")
 
 include(cmake/toolchain.cmake)

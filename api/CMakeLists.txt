@@ -8,8 +8,7 @@ sluice_fast_path(sluice_api)
 target_sources(sluice_api PUBLIC FILE_SET HEADERS BASE_DIRS ../include
                                  FILES ../include/sluice/sluice.hpp ../include/sluice/types.hpp)
 target_compile_features(sluice_api PUBLIC cxx_std_20)
-find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-target_link_libraries(sluice_api PRIVATE sluice_endpoint OpenSSL::Crypto)
+target_link_libraries(sluice_api PRIVATE sluice_endpoint)
 
 # Until 1.0, each minor version may change the ABI.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

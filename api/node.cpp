@@ -1,5 +1,3 @@
-#include <openssl/rand.h>
-
 #include <algorithm>
 #include <deque>
 #include <mutex>
@@ -9,19 +7,13 @@
 #include "base/error.hpp"
 #include "sluice/sluice.hpp"
 #include "stack/endpoint/endpoint.hpp"
+#include "stack/endpoint/random.hpp"
+#include "stack/security/identity.hpp"
 
 namespace sluice {
 namespace {
 
 using Hold = std::unique_lock<ProgressLock>;
-
-uint64_t random_key() {
-  uint64_t key = 0;
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(&key), sizeof key) != 1) {
-    throw Error("cannot draw a key for the region; check OpenSSL with `openssl rand 16`");
-  }
-  return key;
-}
 
 class Deadline {
  public:
@@ -68,7 +60,8 @@ class Mailbox final : public CompletionHandler {
     if (slot != slots_.end()) (*slot)->completion = event;
   }
 
-  const uint64_t own_cookie_ = random_key();  // so that no ticket of the program's has it
+  const uint64_t own_cookie_ =
+      security::draw<uint64_t>(fill_random);  // so that no ticket of the program's has it
   std::vector<Slot*> slots_;
 };
 
@@ -202,8 +195,8 @@ Status Node::probe(const Selector& selector, MessageInfo& found) {
 
 uint64_t Node::expose(const Region& region) {
   const Hold hold(impl_->lock);
-  uint64_t key = random_key();
-  while (!impl_->regions.add(key, region)) key = random_key();
+  uint64_t key = security::draw<uint64_t>(fill_random);
+  while (!impl_->regions.add(key, region)) key = security::draw<uint64_t>(fill_random);
   return key;
 }
 

@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(PMIX REQUIRED pmix)
 
 add_executable(sluice
-  command.cpp cores.cpp datagram_driver.cpp main.cpp process.cpp
+  command.cpp cores.cpp main.cpp process.cpp
   env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
   doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
   perf.cpp perf/histogram.cpp perf/json.cpp perf/line.cpp perf/other_end.cpp perf/plan.cpp perf/raw_port.cpp

@@ -1,59 +1,25 @@
 #include "stack/endpoint/endpoint.hpp"
 
-#include <openssl/rand.h>
 #include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/capture.hpp"
-#include "driver/faults.hpp"
-#include "driver/open.hpp"
 #include "driver/spec.hpp"
 #include "stack/core/core.hpp"
+#include "stack/endpoint/datagram_driver.hpp"
 #include "stack/endpoint/keeper.hpp"
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
+#include "stack/endpoint/own_file.hpp"
 #include "stack/endpoint/progress_loop.hpp"
+#include "stack/endpoint/random.hpp"
 #include "stack/endpoint/stats_file.hpp"
 #include "stack/endpoint/stats_socket.hpp"
-#include "stack/net/ethernet_port.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr Duration kClosingPause = 50us;
-
-void fill_random(MutableBytes bytes) {
-  if (RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(bytes.size())) != 1) {
-    throw Error("OpenSSL has no random bytes; check its configuration with `openssl rand 16`");
-  }
-}
-
-// A name that no other endpoint has, on any host that shares the folder. Empty if there is no folder.
-std::filesystem::path own_file(const std::string& folder, SocketAddress local, std::string_view extension) {
-  if (folder.empty()) return {};
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error || access(folder.c_str(), W_OK) != 0) {
-    throw Error("cannot write to folder {}: {}; name one that every rank can write to", in_quotes(folder),
-                error ? error.message() : std::generic_category().message(errno));
-  }
-  return std::filesystem::absolute(folder) / fmt::format("{}-{}-{:08x}.{}", ip_to_string(local.ip),
-                                                         local.port, security::draw<uint32_t>(fill_random),
-                                                         extension);
-}
-
-std::unique_ptr<Driver> open_wire(const Settings& settings, Counters& counters) {
-  std::unique_ptr<Driver> driver = open_driver(settings.driver, counters);
-  const DriverInfo device = driver->info();
-  if (settings.faults) driver = with_faults(std::move(driver), *settings.faults, counters);
-  if (!settings.capture_folder.empty()) {
-    driver = with_capture(std::move(driver), own_file(settings.capture_folder, device.local, "pcap"),
-                          settings.capture_size, net::write_synthetic_headers);
-  }
-  if (device.layer == Layer::kEthernet) driver = net::over_ethernet(std::move(driver), counters);
-  return driver;
-}
 
 // memif is a cable between two ranks of one host, so shared memory would leave it nothing to carry.
 bool shares_memory(const Settings& settings) {
@@ -77,7 +43,7 @@ core::Config config_of(const Settings& settings, const DriverInfo& driver) {
 
 struct Endpoint::Impl {
   Impl(const Settings& settings, CompletionHandler& handler, ProgressLock& progress_lock)
-      : driver(open_wire(settings, counters)),
+      : driver(open_datagram_driver(settings, counters)),
         stats_file(own_file(settings.stats_folder, driver->info().local, "json")),
         core(config_of(settings, driver->info()), handler, counters),
         local(shares_memory(settings) ? std::make_unique<local::LocalPeers>(core) : nullptr),

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/descriptor.hpp"
 #include "driver/interfaces.hpp"
 #include "driver/syntax.hpp"
 #include "stack/endpoint/settings.hpp"
@@ -47,7 +48,7 @@ std::string stats_text(const Stats& stats) {
                {"pid", getpid()},
                {"job", stats.launch.job},
                {"rank", stats.launch.rank ? Json(*stats.launch.rank) : Json()},
-               {"seconds", std::chrono::duration<double>(stats.age).count()},
+               {"seconds", to_seconds(stats.age)},
                {"counters", Json::object()},
                {"peers", Json::array()}};
   stats.counters.for_each([&](const char* name, uint64_t value) { json["counters"][name] = value; });
@@ -62,7 +63,7 @@ void write_stats(const std::filesystem::path& file, const Stats& stats) {
   out.close();
   if (!out || std::rename(draft.c_str(), file.c_str()) != 0) {
     throw Error("cannot write {}: {}; check the folder given to --stats", in_quotes(file.string()),
-                std::generic_category().message(errno));
+                error_text());
   }
 }
 

@@ -76,7 +76,6 @@ class ArpView {
   uint16_t operation() const { return load_be16(&bytes_[6]); }
   MacAddress sender_mac() const { return load<MacAddress>(&bytes_[8]); }
   uint32_t sender_ip() const { return load_be32(&bytes_[14]); }
-  MacAddress target_mac() const { return load<MacAddress>(&bytes_[18]); }
   uint32_t target_ip() const { return load_be32(&bytes_[24]); }
 
  private:
@@ -100,7 +99,6 @@ class Ipv4View {
 
   size_t header_size() const { return (load<uint8_t>(bytes_.data()) & 0xfU) * size_t{4}; }
   uint16_t total_length() const { return load_be16(&bytes_[2]); }
-  bool dont_fragment() const { return (load_be16(&bytes_[6]) & kDontFragment) != 0; }
   bool is_fragment() const { return (load_be16(&bytes_[6]) & 0x3fff) != 0; }
   uint8_t protocol() const { return load<uint8_t>(&bytes_[9]); }
   uint32_t source() const { return load_be32(&bytes_[12]); }

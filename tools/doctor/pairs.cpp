@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "driver/interfaces.hpp"
 #include "pcap/wording.hpp"
-#include "tools/datagram_driver.hpp"
+#include "stack/endpoint/datagram_driver.hpp"
 #include "tools/doctor/prober.hpp"
 
 namespace sluice::tools {

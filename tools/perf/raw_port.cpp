@@ -1,7 +1,7 @@
 #include "tools/perf/raw_port.hpp"
 
 #include "driver/interfaces.hpp"
-#include "tools/datagram_driver.hpp"
+#include "stack/endpoint/datagram_driver.hpp"
 
 namespace sluice::tools::perf {
 

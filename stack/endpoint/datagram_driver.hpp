@@ -6,10 +6,9 @@
 #include "driver/driver.hpp"
 #include "stack/endpoint/settings.hpp"
 
-namespace sluice::tools {
+namespace sluice {
 
-// The driver that an endpoint would have under it, with faults and capture, for a tool that sends its own
-// datagrams. Throws Error.
+// The chosen driver as an endpoint has it: with faults and capture, and giving datagrams. Throws Error.
 std::unique_ptr<Driver> open_datagram_driver(const Settings& settings, Counters& counters);
 
-}  // namespace sluice::tools
+}  // namespace sluice
