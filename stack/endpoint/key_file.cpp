@@ -1,5 +1,6 @@
 #include "stack/endpoint/key_file.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -13,6 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMinKeySize = 32;
+constexpr size_t kMaxChanceBlanks = 6;
 constexpr size_t kMaxFileSize = 64 * 1024;
 constexpr std::string_view kHowToMake = "make one with `(umask 077; openssl rand -hex 32 >FILE)`";
 
@@ -34,7 +36,11 @@ std::string read_key_file(const std::string& path) {
   if (!file) throw Error("cannot read key file {}; it must belong to the user who runs the job", name);
   const std::string content(std::istreambuf_iterator<char>(file), {});
   const std::string_view key = trimmed(content);
-  if (key.size() < kMinKeySize) {
+  // Random bytes may happen to start or end with a blank, and are none the fewer for that.
+  const bool is_text = std::ranges::all_of(key, [](char byte) { return byte >= ' ' && byte <= '~'; });
+  const bool ends_by_chance =
+      !is_text && content.size() >= kMinKeySize && key.size() >= kMinKeySize - kMaxChanceBlanks;
+  if (key.size() < kMinKeySize && !ends_by_chance) {
     throw Error("key file {} is too short: {} bytes, and {} are needed; {}", name, key.size(), kMinKeySize,
                 kHowToMake);
   }

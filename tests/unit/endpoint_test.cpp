@@ -175,6 +175,10 @@ TEST_F(KeyFile, IsRefusedWithTheCure) {
   };
   EXPECT_THAT([&] { read_key_file(path); }, refused("cannot open"));
   EXPECT_THAT([&] { read(key.substr(1) + "\n"); }, refused("too short"));
+  const std::string binary(30, '\x9c');
+  EXPECT_EQ(read("\t" + binary + "\n"), binary) << "32 random bytes that have blanks at their ends";
+  EXPECT_THAT([&] { read(binary + "\n"); }, refused("too short"));
+  EXPECT_THAT([&] { read("\x9c" + std::string(40, ' ')); }, refused("too short"));
   EXPECT_THAT([&] { read(key, fs::perms::owner_all | fs::perms::group_read); }, refused("chmod 600"));
   EXPECT_THAT([&] { read(std::string(100'000, 'k')); }, refused("at most"));
   EXPECT_THAT([&] { read_key_file("/dev/zero"); }, refused("not a plain file"));
