@@ -36,7 +36,8 @@ endif()
 # sluice_fast_path(TARGET): its code is on the way of every message.
 function(sluice_fast_path target)
   if(SLUICE_LTO)
-    target_compile_options(${target} PRIVATE -O3 -flto -ffat-lto-objects -fno-plt)
+    target_compile_options(${target} PRIVATE -O3 -flto -ffat-lto-objects -fno-plt -falign-functions=32
+      --param=inline-unit-growth=200 --param=large-function-growth=400 --param=max-inline-insns-auto=80)
   endif()
   sluice_link_whole(${target})
 endfunction()

@@ -161,7 +161,7 @@ size_t Switchboard::transmit(std::span<Packet> buffers, Time now) {
     const size_t end = std::min(buffers.size(), count + kFramesPerTurn);
     while (count < end && connection->write(buffers[count], now)) {
       context_.counters.tx_bytes += buffers[count++].size;
-      if (connection->is_quiet(now)) break;
+      if (count == first + 1 && connection->is_quiet(now)) break;
     }
     if (connection->is_pausing()) [[unlikely]]
       held_.push(connection->peer());

@@ -64,7 +64,7 @@ bool ProgressLoop::is_network_due() const {
 
 // One burst in and one out, on one reading of the clock.
 bool ProgressLoop::exchange() {
-  const Burst burst = is_awaited_ ? await_burst() : driver_.receive();
+  const Burst burst = receive();
   read_clock();
   const Duration gap = now_ - std::exchange(network_polled_at_, now_);
   const bool looped = core_.poll(burst);
@@ -77,12 +77,12 @@ bool ProgressLoop::exchange() {
   return moved || looped;
 }
 
-Burst ProgressLoop::await_burst() {
-  for (int look = 1; look < kLooks && !(local_ && local_->has_input()); look++) {
+inline Burst ProgressLoop::receive() {
+  for (int looks = is_awaited_ ? kLooks : 1;; looks--) {
     const auto [packets, drained] = driver_.receive();
-    if (!packets.empty()) return {{packets.data(), packets.size()}, drained};
+    if (!packets.empty() || looks == 1 || (local_ && local_->has_input()))
+      return {{packets.data(), packets.size()}, drained};
   }
-  return driver_.receive();
 }
 
 void ProgressLoop::flush_network() {
@@ -104,7 +104,7 @@ bool ProgressLoop::transmit() {
   return sent;
 }
 
-bool ProgressLoop::transmit_burst(size_t most) {
+inline bool ProgressLoop::transmit_burst(size_t most) {
   const size_t count = core_.transmit(buffers_.first(std::min(most, buffers_.size())));
   if (count > 0 || buffers_.empty()) buffers_ = driver_.transmit(count);
   return count > 0;

@@ -29,7 +29,7 @@ class ProgressLoop {
   void flush_network();
   bool is_network_due() const;
   bool exchange();
-  Burst await_burst();
+  Burst receive();
   bool transmit();
   bool transmit_burst(size_t most);
   void read_clock();

@@ -45,7 +45,7 @@ class IpsecMbGcm {
   };
 
   Tag run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
-  Tag authenticate_long(const GcmNonce& nonce, Bytes clear) const;
+  [[gnu::noinline]] Tag authenticate_long(const GcmNonce& nonce, Bytes clear) const;
 
   alignas(64) std::array<std::byte, 1008> schedule_;
   IMB_MGR* library_;

@@ -69,7 +69,7 @@ bool IpsecMbGcm::open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, T
   return CRYPTO_memcmp(right.data(), tag.data(), tag.size()) == 0;
 }
 
-Tag IpsecMbGcm::run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const {
+inline Tag IpsecMbGcm::run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const {
   if (openssl_is_faster(clear, hidden)) return authenticate_long(nonce, clear);
   const aes_gcm_enc_dec_t cipher = encrypt ? library_->gcm128_enc : library_->gcm128_dec;
   gcm_context_data context;
