@@ -161,12 +161,17 @@ size_t Switchboard::transmit(std::span<Packet> buffers, Time now) {
     const size_t end = std::min(buffers.size(), count + kFramesPerTurn);
     while (count < end && connection->write(buffers[count], now)) {
       context_.counters.tx_bytes += buffers[count++].size;
+      // A lone message leaves sooner for this.
       if (count == first + 1 && connection->is_quiet(now)) break;
     }
     if (connection->is_pausing()) [[unlikely]]
       held_.push(connection->peer());
     if (count == end) ready_.push(connection->peer());
-    count > first ? behind_.push(connection->peer()) : catch_up(*connection);
+    if (count > first) {
+      behind_.push(connection->peer());
+    } else {
+      catch_up(*connection);
+    }
   }
   context_.counters.tx_frames += count;
   return count;

@@ -76,8 +76,8 @@ class Switchboard final : public message::Carrier {
   std::vector<Connection*> all_;
   std::unordered_map<uint64_t, Connection*> newest_at_socket_;
   TimerHeap<Connection> timers_;
-  PeerQueue held_;  // and those that we pause: both get another look at the next poll
-  PeerQueue behind_;
+  PeerQueue held_;    // and those that we pause: both get another look at the next poll
+  PeerQueue behind_;  // those that wait for catch_up()
   uint64_t run_ = 1;
   bool found_overdue_ = false;
   bool closing_ = false;

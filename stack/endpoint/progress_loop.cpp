@@ -62,7 +62,7 @@ bool ProgressLoop::is_network_due() const {
          now_ - network_polled_at_ >= (core_.uses_network() ? kQuietPollGap : kUnusedPollGap);
 }
 
-// One burst in and one out, on one reading of the clock.
+// A burst's worth in and out, on one reading of the clock.
 bool ProgressLoop::exchange() {
   const Burst burst = receive();
   read_clock();

@@ -39,8 +39,8 @@ class ProgressLoop {
   local::LocalPeers* local_;
   std::span<Packet> buffers_;
   bool polls_by_system_call_;
-  bool is_bypass_;  // a burst costs no system call
-  bool is_awaited_ = false;
+  bool is_bypass_;             // a burst costs no system call
+  bool is_awaited_ = false;    // the caller does nothing but poll
   bool is_streaming_ = false;  // the last transmit() left more to send
   unsigned shortcuts_ = 0;
   FastClock clock_;
