@@ -39,12 +39,10 @@ Unexpected* UnexpectedMessages::take_claimed(const void* context) {
 }
 
 Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
-  const Pattern pattern(selector);
-  const Key key = pattern.key(selector);
   Unexpected* message = arrivals_.front();
-  for (int scanned = 0; message && pattern.key(message->info) != key;) {
+  for (int scanned = 0; message && !matches(selector, message->info);) {
     if (++scanned == kScanned) {
-      message = look_up(pattern, key, take);
+      message = look_up(selector, take);
       break;
     }
     message = arrivals_.next(message);
@@ -61,7 +59,9 @@ Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
   return message;
 }
 
-Unexpected* UnexpectedMessages::look_up(Pattern pattern, Key key, bool take) {
+Unexpected* UnexpectedMessages::look_up(const Selector& selector, bool take) {
+  const Pattern pattern(selector);
+  const Key key = pattern.key(selector);
   Index& index = index_for(pattern);
   if (index.entries > 2 * size_ + kStaleAllowance) reset(index);
   catch_up(index);

@@ -51,7 +51,7 @@ class UnexpectedMessages {
   static Key key_of(const void* context) { return {reinterpret_cast<uintptr_t>(context)}; }
   bool empty() const { return arrivals_.empty(); }
   Unexpected* search(const Selector& selector, bool take);
-  Unexpected* look_up(Pattern pattern, Key key, bool take);
+  Unexpected* look_up(const Selector& selector, bool take);
   Index& index_for(Pattern pattern);
   void reset(Index& index);
   void catch_up(Index& index);
