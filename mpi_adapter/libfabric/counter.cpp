@@ -1,4 +1,4 @@
-#include "mpi_adapter/counter.hpp"
+#include "mpi_adapter/libfabric/counter.hpp"
 
 namespace sluice::ofi {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
-#include "mpi_adapter/boundary.hpp"
-#include "mpi_adapter/domain.hpp"
-#include "mpi_adapter/info.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
+#include "mpi_adapter/libfabric/info.hpp"
 #include "stack/endpoint/settings.hpp"
 
 namespace sluice::ofi {

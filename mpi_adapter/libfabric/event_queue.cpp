@@ -1,6 +1,6 @@
-#include "mpi_adapter/event_queue.hpp"
+#include "mpi_adapter/libfabric/event_queue.hpp"
 
-#include "mpi_adapter/progress.hpp"
+#include "mpi_adapter/libfabric/progress.hpp"
 
 namespace sluice::ofi {
 namespace {

@@ -1,4 +1,4 @@
-#include "mpi_adapter/completion_queue.hpp"
+#include "mpi_adapter/libfabric/completion_queue.hpp"
 
 namespace sluice::ofi {
 namespace {

@@ -1,8 +1,8 @@
-#include "mpi_adapter/open_mpi.hpp"
+#include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 
 #include <atomic>
 
-#include "mpi_adapter/open_mpi_pml.hpp"
+#include "mpi_adapter/open_mpi/repairs/pml.hpp"
 
 namespace sluice::ofi {
 namespace {

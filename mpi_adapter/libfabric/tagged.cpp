@@ -1,7 +1,7 @@
 // Tagged transfers, and the sends of untagged ones. The calls that MPI makes most are flattened, so that
 // their arguments stay in registers.
 
-#include "mpi_adapter/transfer.hpp"
+#include "mpi_adapter/libfabric/transfer.hpp"
 
 namespace sluice::ofi {
 namespace {

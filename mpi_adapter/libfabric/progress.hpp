@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "mpi_adapter/boundary.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {

@@ -1,6 +1,6 @@
 // Untagged transfers. They take the way of tagged ones, in a space of their own.
 
-#include "mpi_adapter/transfer.hpp"
+#include "mpi_adapter/libfabric/transfer.hpp"
 
 namespace sluice::ofi {
 

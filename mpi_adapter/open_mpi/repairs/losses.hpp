@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/time.hpp"
-#include "mpi_adapter/address_vector.hpp"
+#include "mpi_adapter/libfabric/address_vector.hpp"
 
 namespace sluice::ofi {
 

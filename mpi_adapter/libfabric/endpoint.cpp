@@ -1,4 +1,4 @@
-#include "mpi_adapter/endpoint.hpp"
+#include "mpi_adapter/libfabric/endpoint.hpp"
 
 #include <rdma/fi_cm.h>
 #include <rdma/fi_collective.h>
@@ -7,8 +7,8 @@
 #include <array>
 #include <mutex>
 
-#include "mpi_adapter/atomic.hpp"
-#include "mpi_adapter/boundary.hpp"
+#include "mpi_adapter/libfabric/atomic.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
 
 namespace sluice::ofi {
 namespace {

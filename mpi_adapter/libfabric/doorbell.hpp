@@ -6,7 +6,7 @@
 
 #include <system_error>
 
-#include "mpi_adapter/boundary.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
 
 namespace sluice::ofi {
 

@@ -1,6 +1,6 @@
 // Turns the stack's completions into queue entries and counts.
 
-#include "mpi_adapter/transfer.hpp"
+#include "mpi_adapter/libfabric/transfer.hpp"
 
 namespace sluice::ofi {
 namespace {

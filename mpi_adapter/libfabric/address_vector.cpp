@@ -1,12 +1,12 @@
-#include "mpi_adapter/address_vector.hpp"
+#include "mpi_adapter/libfabric/address_vector.hpp"
 
 #include <algorithm>
 #include <cstdio>
 #include <mutex>
 
 #include "base/error.hpp"
-#include "mpi_adapter/boundary.hpp"
-#include "mpi_adapter/open_mpi.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 
 namespace sluice::ofi {
 namespace {

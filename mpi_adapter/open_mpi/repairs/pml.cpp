@@ -1,4 +1,4 @@
-#include "mpi_adapter/open_mpi_pml.hpp"
+#include "mpi_adapter/open_mpi/repairs/pml.hpp"
 
 #include <dlfcn.h>
 

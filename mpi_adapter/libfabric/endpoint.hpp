@@ -7,12 +7,12 @@
 #include <optional>
 #include <unordered_map>
 
-#include "mpi_adapter/address_vector.hpp"
-#include "mpi_adapter/completion_queue.hpp"
-#include "mpi_adapter/counter.hpp"
-#include "mpi_adapter/domain.hpp"
-#include "mpi_adapter/open_mpi.hpp"
-#include "mpi_adapter/open_mpi_losses.hpp"
+#include "mpi_adapter/libfabric/address_vector.hpp"
+#include "mpi_adapter/libfabric/completion_queue.hpp"
+#include "mpi_adapter/libfabric/counter.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
+#include "mpi_adapter/open_mpi/repairs/losses.hpp"
+#include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {

@@ -3,8 +3,8 @@
 // What the tables of transfer calls have in common.
 // A ticket's cookie holds the operation's libfabric flags, and those that name its kind in a completion.
 
-#include "mpi_adapter/boundary.hpp"
-#include "mpi_adapter/endpoint.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/libfabric/endpoint.hpp"
 
 namespace sluice::ofi {
 

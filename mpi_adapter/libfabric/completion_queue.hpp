@@ -4,9 +4,9 @@
 #include <new>
 #include <vector>
 
-#include "mpi_adapter/domain.hpp"
-#include "mpi_adapter/doorbell.hpp"
-#include "mpi_adapter/progress.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
+#include "mpi_adapter/libfabric/doorbell.hpp"
+#include "mpi_adapter/libfabric/progress.hpp"
 
 namespace sluice::ofi {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "mpi_adapter/domain.hpp"
-#include "mpi_adapter/progress.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
+#include "mpi_adapter/libfabric/progress.hpp"
 
 namespace sluice::ofi {
 

@@ -1,14 +1,14 @@
-#include "mpi_adapter/domain.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
 
-#include "mpi_adapter/address_vector.hpp"
-#include "mpi_adapter/atomic.hpp"
-#include "mpi_adapter/boundary.hpp"
-#include "mpi_adapter/completion_queue.hpp"
-#include "mpi_adapter/counter.hpp"
-#include "mpi_adapter/endpoint.hpp"
-#include "mpi_adapter/event_queue.hpp"
-#include "mpi_adapter/memory_region.hpp"
-#include "mpi_adapter/poll_set.hpp"
+#include "mpi_adapter/libfabric/address_vector.hpp"
+#include "mpi_adapter/libfabric/atomic.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/libfabric/completion_queue.hpp"
+#include "mpi_adapter/libfabric/counter.hpp"
+#include "mpi_adapter/libfabric/endpoint.hpp"
+#include "mpi_adapter/libfabric/event_queue.hpp"
+#include "mpi_adapter/libfabric/memory_region.hpp"
+#include "mpi_adapter/libfabric/poll_set.hpp"
 
 namespace sluice::ofi {
 namespace {

@@ -1,9 +1,9 @@
-#include "mpi_adapter/poll_set.hpp"
+#include "mpi_adapter/libfabric/poll_set.hpp"
 
 #include <map>
 
-#include "mpi_adapter/completion_queue.hpp"
-#include "mpi_adapter/counter.hpp"
+#include "mpi_adapter/libfabric/completion_queue.hpp"
+#include "mpi_adapter/libfabric/counter.hpp"
 
 namespace sluice::ofi {
 namespace {

@@ -1,11 +1,11 @@
 // Atomic operations on a peer's registered memory. libfabric has three families of them, each with its own
 // operators: plain ones, those that fetch (FI_FETCH_ATOMIC) and those that compare (FI_COMPARE_ATOMIC).
 
-#include "mpi_adapter/atomic.hpp"
+#include "mpi_adapter/libfabric/atomic.hpp"
 
 #include <array>
 
-#include "mpi_adapter/transfer.hpp"
+#include "mpi_adapter/libfabric/transfer.hpp"
 
 namespace sluice::ofi {
 namespace {

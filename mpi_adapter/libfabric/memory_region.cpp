@@ -1,4 +1,4 @@
-#include "mpi_adapter/memory_region.hpp"
+#include "mpi_adapter/libfabric/memory_region.hpp"
 
 #include <unistd.h>
 
@@ -6,8 +6,8 @@
 #include <mutex>
 #include <system_error>
 
-#include "mpi_adapter/boundary.hpp"
-#include "mpi_adapter/domain.hpp"
+#include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
 
 namespace sluice::ofi {
 namespace {

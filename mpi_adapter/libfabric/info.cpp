@@ -1,4 +1,4 @@
-#include "mpi_adapter/info.hpp"
+#include "mpi_adapter/libfabric/info.hpp"
 
 #include <rdma/fi_errno.h>
 
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <limits>
 
-#include "mpi_adapter/memory_region.hpp"
+#include "mpi_adapter/libfabric/memory_region.hpp"
 #include "stack/message/operation.hpp"
 #include "stack/wire/address.hpp"
 

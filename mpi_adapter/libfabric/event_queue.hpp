@@ -4,8 +4,8 @@
 #include <mutex>
 #include <vector>
 
-#include "mpi_adapter/domain.hpp"
-#include "mpi_adapter/doorbell.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
+#include "mpi_adapter/libfabric/doorbell.hpp"
 
 namespace sluice::ofi {
 

@@ -2,7 +2,7 @@
 
 #include <rdma/fi_rma.h>
 
-#include "mpi_adapter/transfer.hpp"
+#include "mpi_adapter/libfabric/transfer.hpp"
 
 namespace sluice::ofi {
 

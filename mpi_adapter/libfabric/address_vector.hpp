@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "mpi_adapter/domain.hpp"
+#include "mpi_adapter/libfabric/domain.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {
