@@ -16,6 +16,7 @@ add_library(sluice-fi MODULE
   libfabric/rma.cpp
   libfabric/tagged.cpp
   libfabric/untagged.cpp
+  loaded_mpi.cpp
   open_mpi/repairs/losses.cpp
   open_mpi/repairs/mtl.cpp
   open_mpi/repairs/pml.cpp)

@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "mpi_adapter/loaded_mpi.hpp"
 #include "stack/endpoint/progress_lock.hpp"
 #include "stack/message/regions.hpp"
 
@@ -46,11 +47,14 @@ class Domain : public fid_domain, public Closable {
   using Handle = fid_domain;
   Domain(Fabric& fabric, void* context);
 
+  // The library that opened the domain.
+  const LoadedMpi& mpi() const { return mpi_; }
   ProgressLock& lock() { return lock_; }
   Regions& regions() { return regions_; }
 
  private:
   Use fabric_;
+  LoadedMpi mpi_ = LoadedMpi::of_caller();
   ProgressLock lock_;
   Regions regions_;
 };

@@ -13,6 +13,13 @@
 namespace sluice::ofi {
 namespace {
 
+// MPI libraries ask for these on the whole endpoint, for the sake of its one-sided calls. A message needs no
+// more than a free buffer: they acknowledge synchronous sends themselves, and programs count on the others
+// not waiting for their receives.
+uint64_t ignored_send_flags(const LoadedMpi& mpi) {
+  return mpi.family() == LoadedMpi::Family::kNone ? 0 : FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE;
+}
+
 int bind_object(fid* id, fid* other, uint64_t flags) {
   return guarded([&] {
     auto& endpoint = object_of<Endpoint>(id);
@@ -80,7 +87,7 @@ constinit fi_ops_collective collective_operations = unsupported_table<fi_ops_col
 
 }  // namespace
 
-Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi, void* context)
+Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
     : fid_ep{.fid = {FI_CLASS_EP, context, &basic_operations},
              .ops = &endpoint_operations,
              .cm = &connection_operations,
@@ -91,14 +98,16 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi, void*
              .collective = &collective_operations},
       domain_(domain),
       directed_((info.caps & FI_DIRECTED_RECV) != 0),
+      ignored_send_flags_(ignored_send_flags(domain.mpi())),
       stack_(settings_from_environment(), *this, domain.lock()) {
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
-  if (for_open_mpi) open_mpi_.emplace();
+  if (OpenMpi::is_caller(domain.mpi(), info)) open_mpi_.emplace();
   if (hides_losses_) {
     const std::lock_guard hold(domain_.lock());
     stack_.spare_wildcards();
-    LossWatch& watch = loss_watch_.emplace(*this, stack_, peers_, settings_from_environment().peer_timeout);
+    LossWatch& watch =
+        loss_watch_.emplace(domain.mpi(), *this, stack_, peers_, settings_from_environment().peer_timeout);
     peers_.on_index_given = [&watch](const fi_addr_t& index, SocketAddress at) {
       watch.note_peer(index, at);
     };
@@ -182,10 +191,8 @@ int Endpoint::enable() {
 }
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context) {
-  // fi_endpoint is inline, so we return straight to the library that uses the endpoint.
-  const void* caller = __builtin_return_address(0);
   return guarded([&] {
-    *result = new Endpoint(static_cast<Domain&>(*domain), *info, OpenMpi::is_caller(caller, *info), context);
+    *result = new Endpoint(static_cast<Domain&>(*domain), *info, context);
     return 0;
   });
 }

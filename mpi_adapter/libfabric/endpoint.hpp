@@ -24,7 +24,7 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   using Handle = fid_ep;
 
   // Throws Error.
-  Endpoint(Domain& domain, const fi_info& info, bool for_open_mpi, void* context);
+  Endpoint(Domain& domain, const fi_info& info, void* context);
   ~Endpoint();
 
   const wire::AddressBytes& address() const { return stack_.address(); }
@@ -102,8 +102,10 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   std::optional<Use> vector_use_;
   bool enabled_ = false;
   bool directed_;
+  uint64_t ignored_send_flags_;
   std::optional<OpenMpi> open_mpi_;
-  const bool hides_losses_ = open_mpi_reports_failures();  // a message to a lost peer then counts as sent
+  // A message to a lost peer then counts as sent.
+  const bool hides_losses_ = open_mpi_reports_failures(domain_.mpi());
   PeerMap peers_{stack_};
   std::optional<LossWatch> loss_watch_;
   sluice::Endpoint stack_;  // after all that its keeper can reach through the handler

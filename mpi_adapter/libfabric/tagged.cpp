@@ -8,8 +8,6 @@ namespace {
 
 constexpr uint64_t kReceiveFlags = FI_COMPLETION | FI_MORE | FI_PEEK | FI_CLAIM | FI_DISCARD;
 
-// MPICH asks for FI_DELIVERY_COMPLETE on every send. To wait for a match there would deadlock programs that
-// count on a small send being buffered.
 SendMode mode_of(uint64_t flags) {
   if ((flags & kWaitsForPeer) == 0) return SendMode::kNormal;
   return (flags & FI_MATCH_COMPLETE) != 0 ? SendMode::kDelivered : SendMode::kArrived;
@@ -51,7 +49,7 @@ ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, vo
   const auto peer = destination(to);
   if (!peer) return refuse_address();
   const Ticket ticket{context, flags | sending_.forced_flags | (envelope.untagged ? FI_MSG : FI_TAGGED)};
-  const Send send{*peer, payload, envelope, ticket, mode_of(flags)};
+  const Send send{*peer, payload, envelope, ticket, mode_of(flags & ~ignored_send_flags_)};
   const Status status = copies ? send_copy(send) : stack_.send(send);
   if (status == Status::kPeerLost && hides_losses_) [[unlikely]] {
     on_sent({.ticket = {context, ticket.cookie & ~FI_INJECT}});

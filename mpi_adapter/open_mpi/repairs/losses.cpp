@@ -1,7 +1,5 @@
 #include "mpi_adapter/open_mpi/repairs/losses.hpp"
 
-#include <dlfcn.h>
-
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -16,39 +14,22 @@ constexpr Duration kLookInterval = 50ms;
 // The place of cls_sizeof in opal_class_t.
 constexpr size_t kClassSizeOffset = 56;
 
-void* mpi_symbol(const char* name) {
-  void* library = dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return nullptr;
-  void* symbol = dlsym(library, name);
-  dlclose(library);
-  return symbol;
-}
-
-void* needed_symbol(const char* name) {
-  void* symbol = mpi_symbol(name);
-  if (symbol == nullptr) {
-    throw Error("this Open MPI lacks {}, which Sluice needs for ULFM; use a standard build", name);
-  }
-  return symbol;
-}
-
 }  // namespace
 
-bool open_mpi_reports_failures() {
-  const auto* enabled = static_cast<const bool*>(mpi_symbol("ompi_ftmpi_enabled"));
+bool open_mpi_reports_failures(const LoadedMpi& mpi) {
+  const auto* enabled = static_cast<const bool*>(mpi.find("ompi_ftmpi_enabled"));
   return enabled != nullptr && *enabled;
 }
 
 // An ompi_proc_t is an opal_proc_t and then the flag proc_active.
-LossWatch::LossWatch(const fid_ep& handle, const sluice::Endpoint& stack, const PeerMap& peers,
-                     Duration patience)
-    : handle_(handle),
-      stack_(stack),
-      ids_(peers),
-      patience_(patience),
-      active_flag_offset_(
-          load<size_t>(static_cast<const std::byte*>(needed_symbol("opal_proc_t_class")) + kClassSizeOffset)),
-      abort_(reinterpret_cast<decltype(abort_)>(needed_symbol("ompi_mpi_abort"))) {}
+LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
+                     const PeerMap& peers, Duration patience)
+    : handle_(handle), stack_(stack), ids_(peers), patience_(patience) {
+  const std::byte* process_class = nullptr;
+  mpi.need(process_class, "opal_proc_t_class");
+  active_flag_offset_ = load<size_t>(process_class + kClassSizeOffset);
+  mpi.need(abort_, "ompi_mpi_abort");
+}
 
 // libfabric is never told whose an address is. But btl/ofi keeps the index between a pointer to our endpoint
 // and one to the peer's process.

@@ -12,7 +12,7 @@ namespace sluice::ofi {
 
 // Whether this process runs Open MPI with ULFM on. Its runtime then tells the survivors of a dead rank, while
 // a message that fails makes btl/ofi abort them, as it cannot say whose that message was.
-bool open_mpi_reports_failures();
+bool open_mpi_reports_failures(const LoadedMpi& mpi);
 
 // The runtime reports no rank that lives behind a cut network, so a hidden loss could be waited on for ever.
 // This ends the job unless Open MPI comes to count each lost peer as failed. Telling Open MPI so ourselves
@@ -22,7 +22,8 @@ bool open_mpi_reports_failures();
 class LossWatch {
  public:
   // Throws Error.
-  LossWatch(const fid_ep& handle, const sluice::Endpoint& stack, const PeerMap& peers, Duration patience);
+  LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack, const PeerMap& peers,
+            Duration patience);
 
   // `index` is the very variable that the caller of fi_av_insert had filled.
   void note_peer(const fi_addr_t& index, SocketAddress socket);
@@ -46,7 +47,7 @@ class LossWatch {
   const PeerMap& ids_;
   Duration patience_;
   size_t active_flag_offset_ = 0;
-  int (*abort_)(void* group, int status);
+  int (*abort_)(void* group, int status) = nullptr;
   std::map<PeerId, Peer> peers_;
   std::chrono::steady_clock::time_point next_look_;
 };

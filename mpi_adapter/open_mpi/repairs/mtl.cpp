@@ -17,8 +17,9 @@ std::atomic<int> major_version;
 
 }  // namespace
 
-bool OpenMpi::is_caller(const void* code, const fi_info& info) {
-  if ((info.caps & FI_TAGGED) == 0) return false;
+bool OpenMpi::is_caller(const LoadedMpi& mpi, const fi_info& info) {
+  if (mpi.family() != LoadedMpi::Family::kOpenMpi || (info.caps & FI_TAGGED) == 0) return false;
+  const void* code = mpi.find("PMPI_Init");
   const int version = open_mpi_version(code);
   if (version != 4 && version != 5) return false;
   library_code = code;

@@ -4,6 +4,7 @@
 
 #include <unordered_map>
 
+#include "mpi_adapter/loaded_mpi.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {
@@ -11,8 +12,7 @@ namespace sluice::ofi {
 // Makes up for faults of mtl/ofi in Open MPI 4 and 5. Other callers get libfabric's rules unchanged.
 class OpenMpi {
  public:
-  // `code` is an address in the library that opens the endpoint.
-  static bool is_caller(const void* code, const fi_info& info);
+  static bool is_caller(const LoadedMpi& mpi, const fi_info& info);
 
   ~OpenMpi();
 
