@@ -17,6 +17,7 @@ add_library(sluice-fi MODULE
   libfabric/tagged.cpp
   libfabric/untagged.cpp
   loaded_mpi.cpp
+  mpich/start.cpp
   open_mpi/repairs/losses.cpp
   open_mpi/repairs/mtl.cpp
   open_mpi/repairs/pml.cpp)

@@ -9,8 +9,8 @@ add_executable(sluice
   perf.cpp perf/histogram.cpp perf/json.cpp perf/line.cpp perf/other_end.cpp perf/plan.cpp perf/raw_port.cpp
     perf/raw_receiver.cpp perf/raw_sender.cpp perf/signals.cpp perf/sizes.cpp perf/stack_modes.cpp
     perf/stack_port.cpp perf/table.cpp perf/watch.cpp
-  run.cpp run/host_check.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp run/open_mpi.cpp
-    run/provider.cpp run/transport_choice.cpp
+  run.cpp run/hydra.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp run/open_mpi.cpp
+    run/provider.cpp run/slurm.cpp run/stop.cpp run/transport_choice.cpp
   top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
@@ -25,4 +25,6 @@ set_property(SOURCE main.cpp manual.cpp PROPERTY COMPILE_DEFINITIONS
              SLUICE_VERSION="${PROJECT_VERSION}" SLUICE_DESCRIPTION="${PROJECT_DESCRIPTION}")
 
 install(TARGETS sluice RUNTIME DESTINATION bin)
+configure_file(run/sluice-hydra.conf ${PROJECT_BINARY_DIR}/lib/sluice/sluice-hydra.conf COPYONLY)
+install(FILES run/sluice-hydra.conf DESTINATION lib/sluice)
 install(FILES sluice-nic.service DESTINATION lib/systemd/system)

@@ -29,6 +29,7 @@ struct Command {
   bool takes_command = false;
   std::string operands;  // the help for the words that are not options; empty if it takes none
   int (*main)(const Arguments& arguments) = nullptr;  // gives the exit status, or throws Error
+  void (*after_failure)() = nullptr;                  // also if the command line cannot be read
 };
 
 // In the order of the help. The parser, the man pages and the completion all come from this.
@@ -38,6 +39,7 @@ Command manual_command();
 Command run_command();
 Command env_command();
 Command rank_command();
+Command check_host_command();
 Command inspect_command();
 Command top_command();
 Command doctor_command();

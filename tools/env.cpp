@@ -1,24 +1,46 @@
-#include <cstdio>
-#include <cstdlib>
+#include <unistd.h>
 
-#include "base/error.hpp"
-#include "driver/descriptor.hpp"
+#include <cstdio>
+
+#include "tools/output.hpp"
+#include "tools/run/hydra.hpp"
 #include "tools/run/job_environment.hpp"
+#include "tools/run/slurm.hpp"
+#include "tools/run/stop.hpp"
 
 namespace sluice::tools {
 namespace {
 
-int print_environment(const Arguments& arguments) {
-  // No job id: what is printed may serve many jobs.
-  for (const auto& [name, value] : job_environment(arguments, "")) {
+// Ends a script. An interactive shell only gets the status, and not even that if `set -e` would close it.
+constexpr const char* kFail = "case $- in *e*i*|*i*e*) ;; *i*) false ;; *) exit 1 ;; esac\n";
+
+std::string shell_code(const Variables& changes, const Variables& inherited, std::string_view line_end) {
+  std::string code;
+  for (const auto& [name, value] : changes) {
     if (!value.empty()) {
-      fmt::print("export {}={}\n", name, shell_word(value));
-    } else if (std::getenv(name.c_str()) != nullptr) {
-      fmt::print("unset {}\n", name);
+      code += fmt::format("export {}={}{}", name, shell_word(value), line_end);
+    } else if (inherited.contains(name)) {
+      code += fmt::format("unset {}{}", name, line_end);
     }
   }
-  if (std::fflush(stdout) != 0) throw Error("cannot print the variables: {}", error_text());
+  return code;
+}
+
+int print_environment(const Arguments& arguments) {
+  const Variables inherited = own_variables();
+  // No job id: what is printed may serve many jobs.
+  print(shell_code(job_environment(arguments, ""), inherited, "\n"), true);
   return 0;
+}
+
+// `eval "$(sluice env)"` drops our exit status, so the code that we print must do the failing.
+void print_failure() {
+  if (isatty(STDOUT_FILENO) != 0) return;
+  Variables stop = stop_variables(Stop::kEnvFailed);
+  stop.merge(slurm_variables(stop));
+  stop.merge(hydra_variables({}));
+  // With semicolons, since an `eval` without quotes joins the lines.
+  std::fputs((shell_code(stop, own_variables(), ";\n") + kFail).c_str(), stdout);
 }
 
 }  // namespace
@@ -27,7 +49,8 @@ Command env_command() {
   return {.name = "env",
           .summary = "Print the variables that `run` would set, for a shell or a module file",
           .options = setting_options(),
-          .main = print_environment};
+          .main = print_environment,
+          .after_failure = print_failure};
 }
 
 }  // namespace sluice::tools

@@ -6,8 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/command.hpp"
-#include "tools/run/host_check.hpp"
-#include "tools/run/provider.hpp"
+#include "tools/run/slurm.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -43,10 +42,7 @@ Words operands_among(const Command& command, const Words& extras) {
 }
 
 int dispatch(int count, char** words) {
-  if (count == 1 && is_task_prolog()) {
-    check_provider_loads();
-    return 0;
-  }
+  if (count == 1 && is_task_prolog()) return run_task_prolog();
   const std::vector<Command> commands = all_commands();
   // The parser would read meaning into brackets and commas, so it never sees the user's command.
   char** divider = std::find(words + 1, words + count, std::string_view("--"));
@@ -81,6 +77,17 @@ int dispatch(int count, char** words) {
   throw Error("no subcommand was given; see `sluice --help`");
 }
 
+// The first word that names a subcommand counts, as the parser may not have got that far.
+void finish_failure(const Words& words) {
+  const std::vector<Command> commands = all_commands();
+  for (const std::string& word : words) {
+    const auto named = std::ranges::find(commands, word, &Command::name);
+    if (named == commands.end()) continue;
+    if (named->after_failure != nullptr) named->after_failure();
+    return;
+  }
+}
+
 }  // namespace
 }  // namespace sluice::tools
 
@@ -89,6 +96,7 @@ int main(int count, char** words) {
     return sluice::tools::dispatch(count, words);
   } catch (const std::exception& error) {
     sluice::report(error.what());
+    sluice::tools::finish_failure({words + 1, words + count});
     return sluice::tools::kFailure;
   }
 }

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 
 #include "base/error.hpp"
@@ -21,6 +22,15 @@ void set_variables(const Variables& variables) {
     const int result = value.empty() ? unsetenv(name.c_str()) : setenv(name.c_str(), value.c_str(), 1);
     if (result != 0) throw Error("cannot set {}: {}", name, error_text());
   }
+}
+
+Variables own_variables() {
+  Variables variables;
+  for (const char* const* entry = environ; *entry != nullptr; ++entry) {
+    const std::string name(*entry, std::strcspn(*entry, "="));
+    variables[name] = environment_value(name.c_str());
+  }
+  return variables;
 }
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }

@@ -16,6 +16,9 @@ using Variables = std::map<std::string, std::string>;
 
 void set_variables(const Variables& variables);
 
+// The whole environment.
+Variables own_variables();
+
 std::filesystem::path own_program();
 
 // For a command that ends in order: `handler` gets these signals, and a closed pipe is only an error. Under

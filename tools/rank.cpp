@@ -1,4 +1,5 @@
 // `sluice rank -- PROGRAM...` is what mpirun starts in the place of each rank; see open_mpi.hpp.
+// `sluice check-host` is what Hydra runs before one; see hydra.hpp.
 
 #include "base/error.hpp"
 #include "driver/interfaces.hpp"
@@ -25,8 +26,17 @@ int start_rank(const Arguments& arguments) {
   return execute(find_rank_program(command.front()), command);
 }
 
+int check_host(const Arguments& /*arguments*/) try {
+  check_provider_loads();
+  return 0;
+} catch (const Error& error) {
+  throw Error("on {}: {}", host_name(), error.what());
+}
+
 }  // namespace
 
 Command rank_command() { return {.name = "rank", .takes_command = true, .main = start_rank}; }
+
+Command check_host_command() { return {.name = "check-host", .main = check_host}; }
 
 }  // namespace sluice::tools

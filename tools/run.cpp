@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "tools/run/host_check.hpp"
+#include "tools/run/hydra.hpp"
 #include "tools/run/job_environment.hpp"
 
 namespace sluice::tools {

@@ -9,6 +9,7 @@
 
 #include "mpi_adapter/libfabric/atomic.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/mpich/start.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -191,10 +192,12 @@ int Endpoint::enable() {
 }
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context) {
-  return guarded([&] {
+  const int status = guarded([&] {
     *result = new Endpoint(static_cast<Domain&>(*domain), *info, context);
     return 0;
   });
+  status == 0 ? mpich::note_endpoint_opened() : mpich::note_endpoint_failed();
+  return status;
 }
 
 }  // namespace sluice::ofi

@@ -98,7 +98,7 @@ def test_the_command_keeps_its_words_and_its_status() -> None:
     ("rnu -- true", "rnu"),
     ("run", "needs a command"),
     ("run mpirun -np 2 app", "put --"),
-    ("env -- true", "runs no command"),
+    ("top -- true", "runs no command"),
     ("run --drivr udp -- true", "--drivr"),
     ("run --driver -- true", "--driver"),
     ("run --driver tcp -- true", "--driver"),
@@ -115,6 +115,7 @@ def test_the_command_keeps_its_words_and_its_status() -> None:
     ("run -- mpiexec -genv MPIR_CVAR_CH4_NETMOD ucx app", "ucx"),
     ("run -- mpiexec -genvnone app", "-genvnone"),
     ("run -- srun --export=NONE app", "--export=ALL"),
+    ("run -- sbatch --export=NONE job", "--export=ALL"),
     ("run -- srun --export=ALL,FI_PROVIDER=tcp app", "FI_PROVIDER"),
 ])
 def test_a_bad_command_line_gets_one_line(line: str, cause: str) -> None:
@@ -128,10 +129,17 @@ def test_an_empty_option_is_refused() -> None:
 @pytest.mark.parametrize("name, value", [
     ("OMPI_MCA_pml", "ob1"), ("OMPI_MCA_mtl", "^ofi"), ("OMPI_MCA_mtl_ofi_provider_include", "tcp"),
     ("FI_PROVIDER", "^sluice"), ("FI_SLUICE_DRIVR", "udp"), ("FI_SLUICE_PORTS", "many"),
+    ("HYDRA_ENV", "none"),
 ])
 def test_a_bad_variable_is_refused_and_nothing_is_made(name: str, value: str) -> None:
     assert name in refusal(call(SLUICE, "run", "--stats", "stats", "--", "true", **{name: value}))
     assert not Path("stats").exists()
+
+
+def test_srun_export_env_beats_slurm_export_env() -> None:
+    run: list[str | Path] = [SLUICE, "run", "--", script("srun", "true")]
+    assert "--export=ALL" in refusal(call(*run, SRUN_EXPORT_ENV="NONE", SLURM_EXPORT_ENV="ALL"))
+    assert call(*run, SRUN_EXPORT_ENV="ALL", SLURM_EXPORT_ENV="NONE").returncode == 0
 
 
 def test_an_inherited_choice_that_allows_sluice_is_narrowed() -> None:

@@ -9,9 +9,11 @@
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/settings.hpp"
-#include "tools/run/host_check.hpp"
+#include "tools/run/hydra.hpp"
 #include "tools/run/open_mpi.hpp"
 #include "tools/run/provider.hpp"
+#include "tools/run/slurm.hpp"
+#include "tools/run/stop.hpp"
 #include "tools/run/transport_choice.hpp"
 
 namespace sluice::tools {
@@ -60,6 +62,8 @@ std::vector<Option> setting_options() {
 }
 
 Variables job_environment(const Arguments& arguments, const std::string& job_id) {
+  Variables resumed = resume_variables();
+  set_variables(resumed);
   reject_unknown_variables(environ);
   Variables job;
   for (const Setting& setting : setting_table()) job[setting.variable] = checked_value(setting, arguments);
@@ -70,7 +74,9 @@ Variables job_environment(const Arguments& arguments, const std::string& job_id)
   job["FI_PROVIDER_PATH"] = provider_search_path();
   job.merge(transport_choice(arguments.command, settings));
   job.merge(forwarding_variables(job, arguments.command));
-  job.merge(host_check_variables());
+  job.merge(hydra_variables(arguments.command));
+  job.merge(slurm_variables(job));
+  job.merge(resumed);
 
   // Last, so that a refused job leaves nothing behind.
   for (const Setting& setting : setting_table()) {

@@ -13,10 +13,12 @@ namespace {
 // The launchers take an option with one dash or two.
 std::string_view with_one_dash(std::string_view word) { return word.substr(word.starts_with("--") ? 1 : 0); }
 
-// The list of variables that srun passes on, if one is given. Its options end at the program.
-std::optional<std::string> exported_by_srun(const Words& command) {
-  if (command.empty() || std::filesystem::path(command.front()).filename() != "srun") return std::nullopt;
-  std::string list = environment_value("SLURM_EXPORT_ENV");
+// The list of variables that srun or sbatch passes on, if one is given. Their options end at the program.
+std::optional<std::string> exported_by_slurm(const Words& command) {
+  const std::string launcher = command.empty() ? "" : std::filesystem::path(command.front()).filename();
+  if (launcher != "srun" && launcher != "sbatch") return std::nullopt;
+  std::string list = environment_value(launcher == "srun" ? "SRUN_EXPORT_ENV" : "SBATCH_EXPORT");
+  if (list.empty() && launcher == "srun") list = environment_value("SLURM_EXPORT_ENV");
   for (size_t i = 1; i < command.size() && !is_program(find_rank_program(command[i])); ++i) {
     if (command[i] == "--export" && i + 1 < command.size()) list = command[i + 1];
     if (command[i].starts_with("--export=")) list = command[i].substr(command[i].find('=') + 1);
@@ -48,7 +50,7 @@ Variables launcher_variables(const Words& command) {
       add_assignment(command[i], variables);
     }
   }
-  for (const std::string& item : split(exported_by_srun(command).value_or(""), ',')) {
+  for (const std::string& item : split(exported_by_slurm(command).value_or(""), ',')) {
     add_assignment(item, variables);
   }
   return variables;
@@ -61,12 +63,15 @@ void check_environment_is_passed_on(const Words& command) {
       throw Error("{} keeps Sluice's variables from the ranks; take it off the command line", word);
     }
   }
-  if (const auto list = exported_by_srun(command)) {
+  if (const std::string passed = environment_value("HYDRA_ENV"); !passed.empty() && passed != "all") {
+    throw Error("HYDRA_ENV={} keeps Sluice's variables from the ranks; unset it", in_quotes(passed));
+  }
+  if (const auto list = exported_by_slurm(command)) {
     const Words items = split(lower_case(*list), ',');
     if (std::find(items.begin(), items.end(), "all") == items.end()) {
       throw Error(
-          "srun would export only {}, which keeps Sluice's variables from the ranks; give it --export=ALL",
-          in_quotes(*list));
+          "{} would export only {}, which keeps Sluice's variables from the ranks; give it --export=ALL",
+          std::filesystem::path(command.front()).filename().native(), in_quotes(*list));
     }
   }
 }

@@ -50,7 +50,6 @@ constexpr std::string_view kTagsAlone = "cm";
 constexpr std::string_view kBytes = "ob1";
 constexpr std::string_view kFaultTolerant = "ulfm";
 
-constexpr const char* kAbortBySignal = "MPIR_CVAR_COREDUMP_ON_ABORT";
 constexpr const char* kPml = "OMPI_MCA_pml";
 constexpr const char* kBtl = "OMPI_MCA_btl";
 
@@ -131,8 +130,6 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   // Version 4's osc/rdma would print that it cannot reach the peers, before it gives way to osc/pt2pt.
   if (route == kDefault) variables.emplace("OMPI_MCA_bml_r2_show_unreach_errors", "false");
   if (environment_value("UCX_TLS").empty()) variables["UCX_TLS"] = kNoUcx;
-  // If MPI_Init fails on one host and merely exits, Hydra lets the other hosts wait for ever.
-  if (environment_value(kAbortBySignal).empty()) variables.emplace(kAbortBySignal, "1");
   // MPICH has shared memory of its own.
   if (!shares_memory) variables["MPIR_CVAR_NOLOCAL"] = "1";
 

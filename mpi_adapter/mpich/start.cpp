@@ -1,0 +1,75 @@
+#include "mpi_adapter/mpich/start.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <memory>
+
+#include "base/launchers.hpp"
+#include "base/text.hpp"
+#include "stack/endpoint/settings.hpp"
+
+namespace sluice::mpich {
+namespace {
+
+using Library = std::unique_ptr<void, int (*)(void*)>;
+
+// MPI_THREAD_MULTIPLE in MPICH's own ABI and in the standard one. Each refuses the other's.
+constexpr int kThreadMultiple = 3;
+constexpr int kStandardThreadMultiple = 4096;
+
+std::atomic<bool> has_started;
+
+bool is_set(const char* variable) { return !environment_value(variable).empty(); }
+
+// By name first, since Python and the like load it out of the global scope.
+Library find_mpich() {
+  for (const char* name : {"libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1"}) {
+    if (void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) return {library, dlclose};
+  }
+  return {dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != nullptr ? dlopen(nullptr, RTLD_LAZY) : nullptr, dlclose};
+}
+
+template <class... Args>
+bool succeeds(const Library& library, const char* name, Args... args) {
+  auto* function = reinterpret_cast<int (*)(Args...)>(dlsym(library.get(), name));
+  return function != nullptr && function(args...) == 0;
+}
+
+// Through MPI's tool interface. That stays open: MPICH's MPI_T_finalize frees settings that MPI still uses.
+void turn_off(const Library& library, const char* setting) {
+  const int off = 0;
+  int provided = 0;
+  int index = 0;
+  int count = 0;
+  void* handle = nullptr;
+  const auto open = [&](int level) { return succeeds(library, "PMPI_T_init_thread", level, &provided); };
+  if ((open(kThreadMultiple) || open(kStandardThreadMultiple)) &&
+      succeeds(library, "PMPI_T_cvar_get_index", setting, &index) &&
+      succeeds(library, "PMPI_T_cvar_handle_alloc", index, static_cast<void*>(nullptr), &handle, &count)) {
+    succeeds(library, "PMPI_T_cvar_write", handle, &off);
+    succeeds(library, "PMPI_T_cvar_handle_free", &handle);
+  }
+}
+
+}  // namespace
+
+void note_endpoint_opened() {
+  constexpr const char* kSetting = "MPIR_CVAR_COREDUMP_ON_ABORT";
+  if (has_started.exchange(true)) return;
+  const bool is_ours = environment_value(kAbortVariable) == kAbortDuringStart && !is_set(kSetting) &&
+                       !is_set("MPIR_PARAM_COREDUMP_ON_ABORT");
+  if (!is_ours) return;
+  if (const Library library = find_mpich()) turn_off(library, kSetting);
+}
+
+void note_endpoint_failed() {
+  // Hydra, which may itself run in a step, sets MPI_LOCALRANKID.
+  const bool is_slurm_task = is_set("PMI_FD") && is_set("SLURM_STEP_ID") && !is_set("MPI_LOCALRANKID");
+  if (has_started || !is_slurm_task || !find_mpich()) return;
+  // NOLINTNEXTLINE(bugprone-command-processor): a fixed command
+  if (std::system(kCancelSlurmStep) != 0) report("cannot end the other tasks; cancel the step with scancel");
+}
+
+}  // namespace sluice::mpich

@@ -1,0 +1,42 @@
+#include "tools/run/stop.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "stack/endpoint/settings.hpp"
+
+namespace sluice::tools {
+namespace {
+
+constexpr std::array kChoosers{"OMPI_MCA_pml", "MPIR_CVAR_CH4_NETMOD", "FI_PROVIDER"};
+constexpr std::array kCauses{"sluice_env_failed", "sluice_cannot_start"};
+
+std::string saved(const char* variable) { return std::string("SLUICE_SAVED_") + variable; }
+
+bool holds_stop(const char* variable) {
+  return std::ranges::count(kCauses, environment_value(variable)) != 0;
+}
+
+}  // namespace
+
+Variables stop_variables(Stop cause) {
+  Variables variables;
+  for (const char* name : kChoosers) {
+    variables[name] = kCauses.at(static_cast<size_t>(cause));
+    if (!holds_stop(name)) variables[saved(name)] = environment_value(name);
+  }
+  return variables;
+}
+
+bool is_stopped() { return std::ranges::all_of(kChoosers, holds_stop); }
+
+Variables resume_variables() {
+  Variables variables;
+  for (const char* name : kChoosers) {
+    if (holds_stop(name)) variables[name] = environment_value(saved(name).c_str());
+    variables[saved(name)] = "";
+  }
+  return variables;
+}
+
+}  // namespace sluice::tools
