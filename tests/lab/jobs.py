@@ -17,6 +17,7 @@ from tests.lab.hosts import Lab
 
 BUILD = Path(os.environ.get("SLUICE_BUILD", Path(__file__).parents[2] / "build")).resolve()
 SLUICE = BUILD / "bin/sluice"
+OTHER_SYSTEM = Path(__file__).with_name("other_system.sh")
 FAULTS = "loss=1%,corrupt=0.5%,duplicate=1%,reorder=1%"
 
 Command = Sequence[str | Path]
@@ -150,8 +151,10 @@ class SluiceJob(Job):
     def __init__(self, options: Command, launcher: Command, folder: Path, lab: Lab | None = None,
                  timeout: float = 60, sluice: Command = (SLUICE,)) -> None:
         self.stats = folder / "stats"
-        super().__init__([*sluice, "run", "--stats", self.stats, *options, "--", *launcher],
-                         folder, lab, timeout)
+        # `sluice run` asks the library about itself, so it runs on the launcher's system.
+        entering = 2 if launcher[0] == OTHER_SYSTEM else 0
+        super().__init__([*launcher[:entering], *sluice, "run", "--stats", self.stats, *options, "--",
+                          *launcher[entering:]], folder, lab, timeout)
 
     def __enter__(self) -> "SluiceJob":
         return self

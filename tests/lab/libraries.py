@@ -1,13 +1,15 @@
 """The MPI libraries that tests run on, and their launchers."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.lab.hosts import Lab, run
-from tests.lab.jobs import BUILD, Command, mpirun
+from tests.lab.hosts import Lab, run, why_no_hosts
+from tests.lab.jobs import BUILD, OTHER_SYSTEM, Command, mpirun
 
 ROOT = Path(__file__).parents[2]
+PROGRAMS = ROOT / "tests/mpi/programs"
 
 
 @dataclass(frozen=True)
@@ -16,32 +18,47 @@ class Library:
     variable: str = ""  # names its installation; the system's Open MPI has none
 
     @property
-    def prefix(self) -> Path:
+    def folder(self) -> Path:
         return Path(os.environ[self.variable]).resolve()
+
+    @property
+    def enter(self) -> Command:
+        """Put before a command, this runs it on the system that has the library."""
+        return [OTHER_SYSTEM, self.folder] if self == DEBIAN_13 else []
+
+    @property
+    def prefix(self) -> Path:
+        """Where the library is installed, on that system."""
+        return Path("/usr") if self.enter else self.folder
 
     @property
     def endpoints_per_rank(self) -> int:
         """On udp. Open MPI 5 opens a second one for its windows."""
-        return 2 if self == OPEN_MPI_5 else 1
+        return 2 if self in (OPEN_MPI_5, DEBIAN_13) else 1
 
     def why_missing(self) -> str | None:
         if self.variable and not os.environ.get(self.variable):
             return f"set {self.variable} to the folder where {self.name} is installed; see docs/mpi.md"
-        return None
+        return why_no_hosts() if self.enter else None
 
     def program(self, name: str, *arguments: object) -> Command:
         """One of tests/mpi/programs, built for this library if it is out of date."""
-        file = BUILD / "tests/mpi/programs" / name
-        if self.variable:
-            file = file.parent / self.name / name
-            sources = [ROOT / "tests/mpi/programs" / part for part in (f"{name}.c", "check.c")]
-            library = self.prefix / "lib/libmpi.so"
-            newest = max(path.stat().st_ctime for path in [*sources, library])
-            if not file.exists() or file.stat().st_mtime < newest:
-                file.parent.mkdir(exist_ok=True)
-                run("env", "OMPI_CC=gcc", "MPICH_CC=gcc", f"{self.prefix}/bin/mpicc", "-O1", "-pthread",
-                    f"-I{ROOT}", f"-Wl,-rpath,{library.parent}", *map(str, sources), "-o", str(file))
-        return [file, *map(str, arguments)]
+        return [self.built(PROGRAMS / name, [PROGRAMS / f"{name}.c"]), *map(str, arguments)]
+
+    def built(self, name: Path, sources: Sequence[Path]) -> Path:
+        """The program that CMake builds from `sources` and check.c, or its like for this library."""
+        file = BUILD / name.relative_to(ROOT)
+        if not self.variable:
+            return file
+        file = file.parent / self.name / file.name
+        sources = [*sources, PROGRAMS / "check.c"]
+        inputs = [*sources, *name.parent.glob("*.h"), self.folder / ("usr/bin" if self.enter else "bin")]
+        if not file.exists() or file.stat().st_mtime < max(path.stat().st_ctime for path in inputs):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            run(*map(str, self.enter), "env", "OMPI_CC=gcc", "MPICH_CC=gcc", f"{self.prefix}/bin/mpicc",
+                "-O1", "-g1", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}", f"-Wl,-rpath,{self.prefix}/lib",
+                *map(str, sources), "-o", str(file))
+        return file
 
     def launcher(self, program: Command, lab: Lab | None, *, per_host: int = 1,
                  options: Command = ()) -> Command:
@@ -61,10 +78,23 @@ class Library:
             if lab:
                 command += ["--prtemca", "plm_ssh_agent", lab.remote_shell,
                             "--prtemca", "plm_ssh_no_tree_spawn", "1", "--prtemca", "prte_if_include", "eth0"]
-        return [*command, *options, *program]
+        return [*self.enter, *command, *options, *program]
+
+    def tcp_launcher(self, program: Command, lab: Lab, *, per_host: int = 1) -> Command:
+        """A job without Sluice, on the library's own TCP transport."""
+        if self == MPICH:
+            settings = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "eth1",
+                        "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"}
+        else:
+            settings = {"pml": "ob1", "btl": "tcp,self", "btl_tcp_if_include": "eth1",
+                        "osc": "sm,pt2pt" if self == OPEN_MPI_4 else "^ucx", "mpi_yield_when_idle": "1"}
+        flag = "-genv" if self == MPICH else "--mca"
+        options = [word for setting in settings.items() for word in (flag, *setting)]
+        return self.launcher(program, lab, per_host=per_host, options=options)
 
 
 OPEN_MPI_4 = Library("openmpi4")
 OPEN_MPI_5 = Library("openmpi5", "SLUICE_TEST_OPENMPI5")
 MPICH = Library("mpich", "SLUICE_TEST_MPICH")
-LIBRARIES = [OPEN_MPI_4, OPEN_MPI_5, MPICH]
+DEBIAN_13 = Library("debian13", "SLUICE_TEST_DEBIAN13")  # its Open MPI 5, which has headers
+LIBRARIES = [OPEN_MPI_4, OPEN_MPI_5, MPICH, DEBIAN_13]

@@ -1,4 +1,5 @@
 # pytest runs the tests of this folder; CMake only builds the programs that they launch.
 if(OPEN_MPI_FOUND)
   add_subdirectory(programs)
+  add_subdirectory(scenarios)
 endif()

@@ -1,0 +1,65 @@
+// All that scenarios leave out for a library, because it fails on that library's own TCP transport too.
+#pragma once
+
+#include "tests/mpi/scenarios/accesses.h"
+#include "tests/mpi/scenarios/exchange_plan.h"
+
+#ifdef OPEN_MPI
+enum { kOpenMpi = OMPI_MAJOR_VERSION };
+#else
+enum { kOpenMpi = 0 };
+#endif
+enum { kMpich = !kOpenMpi };
+
+// Open MPI's TCP buffers a message that fits in 64 KiB with its header.
+enum { kLargestBufferedSend = 64 * kKiB - 100, kMostBufferedBytes = kMiB };
+
+// Open MPI 4.1 sends old data when a buffered send above the eager limit is started again.
+static inline bool restart_is_left_out(Mode mode, int size, bool to_itself) {
+  return kOpenMpi == 4 && mode == kBuffered && size > (to_itself ? 900 : kLargestBufferedSend);
+}
+
+static inline bool message_is_left_out(const Message* message, int rounds) {
+  // Open MPI writes past the buffer when it truncates a message from the rank itself.
+  if (kOpenMpi && message->room < message->units && message->from == message->to) return true;
+  return rounds > 1 && message->send_call == kPersistent &&
+         restart_is_left_out(message->mode, message->units * message->unit, message->from == message->to);
+}
+
+// MPICH takes a persistent request for inactive as soon as it is complete, and then refuses MPI_Cancel.
+enum { kCancelsCompletePersistentRequests = !kMpich };
+
+// MPICH gives a truncated receive the count 0, and may leave its buffer unwritten.
+enum { kFillsTruncatedReceives = !kMpich };
+
+// Calls for several requests do not report that a persistent one was truncated.
+static inline bool needs_plain_wait(const Message* message) {
+  return message->receive_call == kPersistent && message->room < message->units;
+}
+
+// Open MPI leaks memory with every window, and version 5 with every intercommunicator.
+enum { kWindowsLeak = kOpenMpi != 0, kIntercommunicatorsLeak = kOpenMpi == 5 };
+
+// Open MPI 5 flushes nothing in MPI_Win_flush_all or MPI_Win_flush_local_all after MPI_Win_lock.
+enum { kFlushesAllUnderOneLock = kOpenMpi != 5 };
+
+// Open MPI 4.1 and MPICH release a lock with MPI_MODE_NOCHECK that they never took, and a later one then
+// hangs.
+enum { kMixesCheckedAndUncheckedLocks = kOpenMpi == 5 };
+
+// Open MPI 4.1 has no windows between hosts under MPI_THREAD_MULTIPLE.
+static inline bool windows_are_left_out(void) {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return kOpenMpi == 4 && level == MPI_THREAD_MULTIPLE;
+}
+
+// Under locks, Open MPI 4.1 does not wait for the result of an MPI_Get_accumulate that takes several
+// messages.
+static inline int largest_access(AccessKind kind, bool under_lock) {
+  if (kOpenMpi == 4 && under_lock && kind == kGetAccumulate) return 1000;
+  return kind <= kGet ? kLargestSize : 70 * kKiB;
+}
+
+// Open MPI 5 fails when a flush follows MPI_Rget_accumulate.
+static inline bool request_is_left_out(AccessKind kind) { return kOpenMpi == 5 && kind == kGetAccumulate; }
