@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "pcap/flow.hpp"
+#include "pcap/folder.hpp"
 #include "pcap/symptoms.hpp"
 
 namespace sluice::pcap {
@@ -18,6 +19,7 @@ struct Sighting {
 struct Summary {
   std::vector<std::string> sources;  // their names, safe for a terminal
   std::vector<std::string> flaws;    // sentences about sources that ended early
+  std::vector<SkippedFile> skipped;
   uint64_t frames = 0;
   Duration span{};
   std::array<uint64_t, 3> by_protocol{};
@@ -37,6 +39,7 @@ class Analysis {
   void begin_source(const std::string& name);
   void add(const Frame& frame);
   void add_flaw(const std::string& flaw) { summary_.flaws.push_back(flaw); }
+  void add_skipped(const SkippedFile& file) { summary_.skipped.push_back(file); }
   void end_source(const std::string& flaw);
 
   Summary finish();

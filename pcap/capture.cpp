@@ -11,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/descriptor.hpp"
+#include "pcap/compression.hpp"
 #include "pcap/console_dump.hpp"
 #include "pcap/layers.hpp"
 #include "pcap/pcapng.hpp"
@@ -105,9 +106,7 @@ bool is_classic(uint32_t magic) {
                              [&](uint32_t m) { return magic == m || magic == __builtin_bswap32(m); });
 }
 
-}  // namespace
-
-std::unique_ptr<Capture> open_capture(File file, const std::string& name) {
+std::unique_ptr<Capture> open_plain(File file, const std::string& name) {
   __fsetlocking(file.get(), FSETLOCKING_BYCALLER);
   const uint32_t magic = first_four_bytes(file.get(), name);
   if (magic == kPcapngMagic) return read_pcapng(std::move(file), name);
@@ -119,6 +118,49 @@ std::unique_ptr<Capture> open_capture(File file, const std::string& name) {
   if (!handle) throw Error("cannot read {}: {}; take the capture again", name, in_quotes(error.data()));
   std::ignore = file.release();  // libpcap closes it
   return std::make_unique<LibpcapCapture>(std::move(handle), name);
+}
+
+// Where the compression is flawed, that says more than what the reader of the format makes of it.
+class CompressedCapture final : public Capture {
+ public:
+  CompressedCapture(File file, uint32_t magic, const std::string& name) : plain_(std::move(file), magic) {
+    try {
+      File stream = plain_.open();
+      std::setvbuf(stream.get(), buffer_.data(), _IOFBF, buffer_.size());
+      inner_ = open_plain(std::move(stream), name);
+    } catch (const Error&) {
+      if (plain_.flaw().empty()) throw;
+      throw Error("{} {}; no frame could be read", name, plain_.flaw());
+    }
+  }
+
+  std::optional<Record> next() override { return inner_->next(); }
+  std::string flaw() const override { return plain_.flaw().empty() ? inner_->flaw() : plain_.flaw(); }
+  std::optional<double> progress() const override { return plain_.progress(); }
+
+ private:
+  Decompression plain_;
+  std::array<char, kReadSize> buffer_;
+  std::unique_ptr<Capture> inner_;
+};
+
+}  // namespace
+
+std::unique_ptr<Capture> open_capture(File file, const std::string& name) {
+  const uint32_t magic = first_four_bytes(file.get(), name);
+  if (is_compressed(magic)) return std::make_unique<CompressedCapture>(std::move(file), magic, name);
+  return open_plain(std::move(file), name);
+}
+
+bool starts_as_capture(const std::string& path) try {
+  File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) return false;
+  uint32_t magic = first_four_bytes(file.get(), path);
+  if (is_compressed(magic))
+    magic = first_four_bytes(Decompression(std::move(file), magic).open().get(), path);
+  return magic == kPcapngMagic || is_classic(magic);
+} catch (const Error&) {
+  return false;
 }
 
 std::unique_ptr<Capture> open_capture(const std::string& path) {

@@ -41,9 +41,12 @@ struct CloseFile {
 };
 using File = std::unique_ptr<std::FILE, CloseFile>;
 
-// Reads pcap, pcapng or usNIC console dumps; "-" is standard input. Both throw Error.
+// Reads pcap, pcapng or usNIC console dumps, plain or compressed; "-" is standard input. Both throw Error.
 std::unique_ptr<Capture> open_capture(const std::string& path);
 std::unique_ptr<Capture> open_capture(File file, const std::string& name);
+
+// Whether the file has the magic number of pcap or pcapng, once unpacked.
+bool starts_as_capture(const std::string& path);
 
 // Ends when `stop` returns true, which it is asked several times a second. Throws Error.
 std::unique_ptr<Capture> open_interface(const std::string& interface, bool (*stop)());

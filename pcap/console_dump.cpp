@@ -165,8 +165,10 @@ std::unique_ptr<Capture> read_console_dumps(File file, const std::string& name) 
   capture->add_line(lower_case(line));
   if (std::ferror(file.get()) != 0) throw Error("cannot read all of {}; try again", name);
   if (capture->empty()) {
-    throw Error("{} is not a capture; give pcap, pcapng or UTF-8 text with usNIC dumps, not compressed",
-                name);
+    throw Error(
+        "{} is not a capture; give pcap, pcapng or UTF-8 text with usNIC dumps, plain or compressed with "
+        "gzip, zstd or lz4",
+        name);
   }
   return capture;
 }

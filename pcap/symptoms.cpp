@@ -96,8 +96,8 @@ Symptom cause_of_cut(const Frame& frame) {
 const Explanation& explain(Symptom symptom) { return kExplanations[static_cast<size_t>(symptom)]; }
 
 std::string_view name_of(Origin origin) {
-  constexpr std::array kNames = {"In the sender's memory", "In transit", "From a stranger",
-                                 "Of unknown origin", "Only in the capture"};
+  constexpr std::array kNames = {"In the sender's memory", "In transit",          "From a stranger",
+                                 "Of unknown origin",      "Only in the capture", "Not examined"};
   return kNames[static_cast<size_t>(origin)];
 }
 

@@ -7,7 +7,7 @@
 // What can be wrong, and where that arose.
 namespace sluice::pcap {
 
-enum class Origin : uint8_t { kSender, kTransit, kStranger, kUnknown, kCapture };
+enum class Origin : uint8_t { kSender, kTransit, kStranger, kUnknown, kCapture, kUnread };
 
 // In the order of the report.
 enum class Symptom : uint8_t {

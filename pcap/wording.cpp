@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
+
 namespace sluice::pcap {
 namespace {
 
@@ -90,6 +92,10 @@ std::vector<std::string> overview_of(const Summary& summary) {
   return lines;
 }
 
+Finding finding_of(const SkippedFile& file) {
+  return {Origin::kUnread, in_quotes(file.path) + " was skipped", std::string(file.reason)};
+}
+
 std::vector<Finding> findings_of(const Summary& summary) {
   std::vector<Finding> findings;
   for (size_t i = 0; i < kSymptoms; i++) {
@@ -106,6 +112,8 @@ std::vector<Finding> findings_of(const Summary& summary) {
   for (const std::string& flaw : summary.flaws) {
     findings.push_back({Origin::kCapture, flaw, "", "The figures are those of the frames that were read."});
   }
+  for (const SkippedFile& file : summary.skipped) findings.push_back(finding_of(file));
+  std::ranges::stable_sort(findings, {}, &Finding::origin);
   return findings;
 }
 

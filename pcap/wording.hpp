@@ -16,6 +16,7 @@ using Table = std::vector<std::vector<std::string>>;  // its first row is the he
 
 std::string title_of(const Summary& summary);
 std::vector<std::string> overview_of(const Summary& summary);
+Finding finding_of(const SkippedFile& file);
 std::vector<Finding> findings_of(const Summary& summary);
 Table flow_table(const Summary& summary, size_t max_flows);
 

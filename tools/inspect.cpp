@@ -1,7 +1,6 @@
 #include <pcap/dlt.h>
 
 #include <csignal>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 
@@ -10,10 +9,12 @@
 #include "driver/descriptor.hpp"
 #include "driver/syntax.hpp"
 #include "pcap/filter.hpp"
+#include "pcap/folder.hpp"
 #include "pcap/frame_views.hpp"
 #include "pcap/keylog.hpp"
 #include "pcap/late_start.hpp"
 #include "pcap/report.hpp"
+#include "pcap/wording.hpp"
 #include "tools/command.hpp"
 #include "tools/output.hpp"
 #include "tools/progress.hpp"
@@ -49,27 +50,10 @@ std::optional<uint64_t> number_option(const Arguments& arguments, const char* na
   return number;
 }
 
-// A folder stands for the captures in it, as --capture leaves them.
-Words files_of(const Words& operands) {
-  Words files;
-  for (const std::string& operand : operands) {
-    std::error_code error;
-    const auto first = std::ssize(files);
-    for (const auto& entry : fs::directory_iterator(operand, error)) {
-      if (entry.path().extension().native().starts_with(".pcap")) files.push_back(entry.path());
-    }
-    if (std::ssize(files) == first) files.push_back(operand);
-    std::sort(files.begin() + first, files.end(), [](const std::string& a, const std::string& b) {
-      return strverscmp(a.c_str(), b.c_str()) < 0;
-    });
-  }
-  return files;
-}
-
 std::unique_ptr<pcap::Capture> open_file(const std::string& file) {
   std::error_code error;
   if (const fs::directory_iterator folder(file, error); !error) {
-    throw Error("the folder {} has no .pcap file; name a capture", in_quotes(file));
+    throw Error("the folder {} has no pcap or pcapng file; name a capture", in_quotes(file));
   }
   return pcap::open_capture(file);
 }
@@ -142,6 +126,12 @@ class Inspection {
     read(*capture, is_stream ? std::string(kStandardInput) : in_quotes(file), is_stream);
   }
 
+  void skip(const pcap::SkippedFile& file) {
+    const pcap::Finding finding = pcap::finding_of(file);
+    report(fmt::format("{}, {}", finding.what, finding.where));
+    analysis_.add_skipped(file);
+  }
+
   bool is_over() const { return left_ == 0 || interrupted != 0; }
 
   // Gives the exit status.
@@ -210,7 +200,7 @@ class Inspection {
 };
 
 int inspect(const Arguments& arguments) {
-  const Words files = files_of(arguments.operands);
+  const auto [files, skipped] = pcap::expand_folders(arguments.operands);
   const auto interface = option(arguments, "--interface");
   if (files.empty() != interface.has_value()) {
     throw Error("name what to inspect: either captures, with - for standard input, or --interface IFACE");
@@ -222,9 +212,13 @@ int inspect(const Arguments& arguments) {
     report(fmt::format("listening on {}; Ctrl-C ends it", in_quotes(*interface)));
     inspection.read(*capture, in_quotes(*interface), true);
   }
+  for (const pcap::SkippedFile& file : skipped) inspection.skip(file);
   for (const std::string& file : files) {
-    if (inspection.is_over()) break;
-    inspection.read_file(file);
+    if (inspection.is_over()) {
+      inspection.skip({file, "as the reading had been stopped"});
+    } else {
+      inspection.read_file(file);
+    }
   }
   return inspection.finish();
 }
@@ -232,19 +226,20 @@ int inspect(const Arguments& arguments) {
 }  // namespace
 
 Command inspect_command() {
-  return {
-      .name = "inspect",
-      .summary = "Say what went wrong in a capture, and where",
-      .options = {{"--json", "", "Print one line for each frame instead of the report"},
-                  {"--frame", "N", "Show frame N's bytes and fields instead of the report"},
-                  {"--html", "FILE", "Also write a page with plots and a loss matrix"},
-                  {"--keylog", "FILE", "Check tags with the keys that `run --keylog` wrote"},
-                  {"--filter", "BPF", "Take only the frames that match, as tcpdump does"},
-                  {"--inner-filter", "BPF", "The same, for the IP packet inside all tags and tunnels"},
-                  {"--interface", "IFACE", "Listen on an interface until Ctrl-C"},
-                  {"--count", "N", "Stop after N frames"}},
-      .operands = "FILE...: pcap, pcapng or usNIC console dumps; a folder of captures; - for standard input",
-      .main = inspect};
+  return {.name = "inspect",
+          .summary = "Say what went wrong in a capture, and where",
+          .options = {{"--json", "", "Print one line for each frame instead of the report"},
+                      {"--frame", "N", "Show frame N's bytes and fields instead of the report"},
+                      {"--html", "FILE", "Also write a page with plots and a loss matrix"},
+                      {"--keylog", "FILE", "Check tags with the keys that `run --keylog` wrote"},
+                      {"--filter", "BPF", "Take only the frames that match, as tcpdump does"},
+                      {"--inner-filter", "BPF", "The same, for the IP packet inside all tags and tunnels"},
+                      {"--interface", "IFACE", "Listen on an interface until Ctrl-C"},
+                      {"--count", "N", "Stop after N frames"}},
+          .operands =
+              "FILE...: pcap, pcapng or usNIC console dumps, also in gzip, zstd or lz4; a folder of "
+              "captures; - for standard input",
+          .main = inspect};
 }
 
 }  // namespace sluice::tools
