@@ -49,6 +49,7 @@ void Analysis::add(const Frame& frame) {
   summary_.frames++;
   summary_.by_protocol[index(frame.protocol)]++;
   summary_.by_verdict[index(frame.verdict)]++;
+  if (frame.opaque != Opaque::kNone) summary_.unexamined[frame.opaque]++;
   for (const Layers::Place& place : layers.headers()) by_header_[index(place.header)]++;
   if (frame.record.time != Time{}) {
     first_ = std::min(first_, frame.record.time);

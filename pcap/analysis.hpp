@@ -25,6 +25,7 @@ struct Summary {
   std::array<uint64_t, 3> by_protocol{};
   std::array<uint64_t, 6> by_verdict{};
   std::map<Header, uint64_t> by_encapsulation;
+  std::map<Opaque, uint64_t> unexamined;
   std::vector<Flow> flows;  // the worst first, then the busiest
   FlowCounts totals;
   std::array<Sighting, kSymptoms> sightings;

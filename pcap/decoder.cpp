@@ -16,6 +16,18 @@ bool starts_as_ours(Bytes bytes) {
   return wire::check_frame(bytes.first(std::min(bytes.size(), kSignatureSize))) != wire::Verdict::kForeign;
 }
 
+// It gives away a tunnel that is not known, such as one over TCP.
+bool holds_sluice_frame(Bytes bytes) {
+  while (!bytes.empty()) {
+    const void* magic = memmem(bytes.data(), bytes.size(), wire::kMagic.data(), wire::kMagic.size());
+    if (magic == nullptr) break;
+    bytes = bytes.subspan(static_cast<const std::byte*>(magic) - bytes.data());
+    if (starts_as_ours(bytes) && wire::check_frame(bytes) == wire::Verdict::kOk) return true;
+    bytes = bytes.subspan(1);
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string_view name_of(Protocol protocol) {
@@ -44,6 +56,7 @@ const Frame& Decoder::decode(uint64_t number, const Record& record) {
     }
   }
   frame_.verdict = verdict();
+  frame_.opaque = opaque();
   return frame_;
 }
 
@@ -124,6 +137,15 @@ Verdict Decoder::verdict() const {
   if (frame_.protocol == Protocol::kUsnic && !frame_.usnic.well_formed) return Verdict::kMalformed;
   const bool is_snapped = frame_.record.bytes.size() < frame_.record.length;
   return is_snapped && !layers.is_datagram ? Verdict::kTruncated : Verdict::kOk;
+}
+
+Opaque Decoder::opaque() const {
+  const Layers& layers = frame_.layers;
+  if (frame_.protocol != Protocol::kOther || layers.ip_checksum == Checksum::kBad) return Opaque::kNone;
+  if (layers.opaque == Opaque::kTruncated && layers.stop == Stop::kFragment) return Opaque::kFragment;
+  if (layers.opaque != Opaque::kNone) return layers.opaque;
+  const Bytes payload = layers.is_datagram ? layers.payload : layers.tcp_segment;
+  return holds_sluice_frame(payload) ? Opaque::kUnknownEncapsulation : Opaque::kNone;
 }
 
 }  // namespace sluice::pcap

@@ -36,6 +36,7 @@ struct Frame {
   Layers layers;
   Protocol protocol = Protocol::kOther;
   Verdict verdict = Verdict::kOk;
+  Opaque opaque = Opaque::kNone;
   std::vector<Part> parts;
   size_t unseen_parts = 0;  // merged into the datagram, but beyond the snap length
   UsnicFrame usnic;
@@ -56,6 +57,7 @@ class Decoder {
   Part whole_part(Bytes rest);
   void find_usnic();
   Verdict verdict() const;
+  Opaque opaque() const;
 
   Frame frame_;
   TagChecker tags_;

@@ -76,6 +76,9 @@ std::string details_of(Header header, Bytes bytes) {
     case Header::kGre: return fmt::format("carries 0x{:04x}", word(2));
     case Header::kErspan2:
     case Header::kErspan3: return fmt::format("session {}", word(2) & 0x3ff);
+    case Header::kMpls: return fmt::format("label {}", net::load_be32(bytes.data()) >> 12);
+    case Header::kGeneve:
+    case Header::kVxlanGpe:
     case Header::kVxlan: return fmt::format("network {}", net::load_be32(&bytes[4]) >> 8);
     default: return "";
   }
@@ -127,6 +130,7 @@ std::string json_line(const Frame& frame, const std::vector<PartFields>& parts, 
   if (layers.has_ports) json += fmt::format(R"(,"sport":{},"dport":{})", path.from.port, path.to.port);
   json += fmt::format(R"(,"protocol":"{}","verdict":"{}","time":{},"length":{})", name_of(frame.protocol),
                       name_of(frame.verdict), time_text(frame.record.time), frame.record.length);
+  if (frame.opaque != Opaque::kNone) json += fmt::format(R"(,"opaque":"{}")", name_of(frame.opaque));
   if (file != 0) json += fmt::format(R"(,"file":{})", file);
   if (layers.is_datagram) json += fmt::format(R"(,"udp_checksum":"{}")", name_of(layers.udp_checksum));
   if (!parts.empty()) add_parts(json, parts);
@@ -147,6 +151,8 @@ std::string frame_page(const Frame& frame, const std::vector<PartFields>& parts)
     text +=
         fmt::format("Checksums: IP {}, UDP {}\n", name_of(layers.ip_checksum), name_of(layers.udp_checksum));
   }
+  if (frame.opaque != Opaque::kNone)
+    text += fmt::format("It could not be looked into: {}\n", name_of(frame.opaque));
   if (const auto symptom = symptom_of(frame)) {
     const Explanation& explanation = explain(*symptom);
     text += fmt::format("{}: {}\n{}", name_of(explanation.origin), counted(1, explanation.what),

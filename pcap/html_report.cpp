@@ -53,8 +53,8 @@ std::string findings(const Summary& summary) {
                     finding.origin == Origin::kCapture ? " harmless" : "", escaped(name_of(finding.origin)),
                     escaped(finding.what), escaped(finding.where), escaped(finding.why));
   }
-  return "<h2>Findings</h2>" +
-         (html.empty() ? "<p>No fault was found.</p>" : "<div class=cards>" + html + "</div>");
+  return "<h2>Findings</h2>" + (html.empty() ? fmt::format("<p>{}</p>", all_clear_of(summary))
+                                             : "<div class=cards>" + html + "</div>");
 }
 
 std::string flows(const Summary& summary) {

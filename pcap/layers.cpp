@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <pcap/dlt.h>
 
+#include "pcap/tunnels.hpp"
 #include "stack/net/views.hpp"
 
 namespace sluice::pcap {
@@ -10,16 +11,15 @@ namespace {
 
 using net::load_be16;
 
-constexpr uint16_t kTypeIpv6 = 0x86dd;
 constexpr uint16_t kTypeServiceVlan = 0x88a8;
 constexpr uint16_t kTypeOldServiceVlan = 0x9100;
 constexpr uint16_t kTypeMacControl = 0x8808;
 constexpr uint16_t kTypePpp = 0x880b;
-constexpr uint16_t kTypeBridged = 0x6558;
 constexpr uint16_t kTypeErspan = 0x88be;
 constexpr uint16_t kTypeErspan3 = 0x22eb;
-constexpr uint16_t kVxlanPort = 4789;
-constexpr uint16_t kLinuxVxlanPort = 8472;
+constexpr uint16_t kTypeMpls = 0x8847;
+constexpr uint16_t kTypeMplsMulticast = 0x8848;
+constexpr uint16_t kTypeMacsec = 0x88e5;
 
 // Each step takes one header off the front and calls the step for what follows.
 class Stripper {
@@ -43,7 +43,7 @@ class Stripper {
       case DLT_RAW:
       case DLT_IPV4:
       case DLT_IPV6: return ip();
-      default: out_.stop = Stop::kUnknownLink;
+      default: out_.stop = Stop::kUnknownLink; out_.opaque = Opaque::kUnknownLink;
     }
   }
 
@@ -51,11 +51,18 @@ class Stripper {
   uint8_t byte(size_t offset) const { return load<uint8_t>(&rest_[offset]); }
   uint16_t word(size_t offset) const { return load_be16(&rest_[offset]); }
 
+  size_t wire_length() const { return rest_.size() + uncaptured_; }
+
+  bool is_too_cut_to_search(size_t length) const { return rest_.size() < std::min(length, kSearchedBytes); }
+
+  void note_lack_of(size_t size) {
+    if (out_.stop == Stop::kNone) out_.stop = size <= wire_length() ? Stop::kTruncated : Stop::kMalformed;
+  }
+
   bool has(size_t size) {
     if (size <= rest_.size()) return true;
-    if (out_.stop == Stop::kNone) {
-      out_.stop = size <= rest_.size() + uncaptured_ ? Stop::kTruncated : Stop::kMalformed;
-    }
+    note_lack_of(size);
+    if (out_.stop != Stop::kMalformed) out_.opaque = Opaque::kTruncated;
     return false;
   }
 
@@ -63,6 +70,7 @@ class Stripper {
     if (!has(size)) return false;
     if (out_.count == Layers::kMaxHeaders) {
       out_.stop = Stop::kTooDeep;
+      out_.opaque = Opaque::kTooDeep;
       return false;
     }
     out_.places[out_.count++] = {header, static_cast<uint32_t>(rest_.data() - start_),
@@ -73,7 +81,8 @@ class Stripper {
 
   // A header says how much belongs to it. The rest is padding, or a frame check sequence.
   void limit_to(size_t length) {
-    if (has(length)) rest_ = rest_.first(length);
+    if (length > rest_.size()) note_lack_of(length);
+    rest_ = rest_.first(std::min(length, rest_.size()));
     uncaptured_ = std::min(uncaptured_, length - rest_.size());
   }
 
@@ -93,14 +102,30 @@ class Stripper {
       case kTypeServiceVlan:
       case kTypeOldServiceVlan: return typed(Header::kVlan, net::VlanView::kSize, 2);
       case kTypeMacControl: out_.is_pause = has(2) && (word(0) == 0x0001 || word(0) == 0x0101); return;
-      default: return;
+      case kTypeMpls:
+      case kTypeMplsMulticast: return mpls();
+      case kTypeMacsec: out_.opaque = Opaque::kMacsec; return;
+      default: break;
     }
+    if (is_final_ether_type(type)) return;
+    // An IP packet right here means that the type was damaged, and no receiver took the frame.
+    if (find_ip_packet(rest_, wire_length()) != 0) return unknown(wire_length());
+    out_.opaque = Opaque::kUnknownEncapsulation;
+  }
+
+  // For a header that has no step: goes on at the IP packet behind it, if there is one.
+  void unknown(size_t length) {
+    const auto inner = find_ip_packet(rest_, length);
+    if (!inner)
+      out_.opaque = is_too_cut_to_search(length) ? Opaque::kTruncated : Opaque::kUnknownEncapsulation;
+    if (inner && take(Header::kUnknown, *inner)) ip();
   }
 
   void ip() {
     if (!has(1)) return;
     if (byte(0) >> 4 == 4) return ipv4();
     if (byte(0) >> 4 == 6) return ipv6();
+    out_.opaque = Opaque::kUnknownEncapsulation;
   }
 
   void set_addresses(uint16_t version, size_t offset, size_t size) {
@@ -131,7 +156,7 @@ class Stripper {
     const size_t size = (byte(0) & 0xfU) * size_t{4};
     if (!has(size)) return;
     // Segmentation offload leaves the length 0.
-    const size_t length = word(2) == 0 ? rest_.size() + uncaptured_ : word(2);
+    const size_t length = word(2) == 0 ? wire_length() : word(2);
     if (byte(0) >> 4 != 4 || size < net::Ipv4View::kSize || size > length) {
       out_.stop = Stop::kMalformed;
       return;
@@ -146,7 +171,11 @@ class Stripper {
     out_.ip_packet = rest_;
     if (!take(Header::kIpv4, size)) return;
     if (fragment != 0) out_.stop = Stop::kFragment;
-    if ((fragment & 0x1fff) == 0) transport(protocol);
+    (fragment & 0x1fff) == 0 ? transport(protocol) : later_fragment(protocol);
+  }
+
+  void later_fragment(uint8_t protocol) {
+    if (!is_final_ip_protocol(protocol)) out_.opaque = Opaque::kFragment;
   }
 
   // RFC 8200.
@@ -159,16 +188,18 @@ class Stripper {
     if (word(4) != 0) limit_to(size + word(4));
     out_.ip_packet = rest_;
     uint8_t next = byte(6);
-    while (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS ||
-           next == IPPROTO_FRAGMENT) {
+    bool is_first = true;
+    while (is_first && (next == IPPROTO_HOPOPTS || next == IPPROTO_ROUTING || next == IPPROTO_DSTOPTS ||
+                        next == IPPROTO_FRAGMENT)) {
       if (!has(size + 8)) return;
       const bool is_fragment = next == IPPROTO_FRAGMENT;
       is_routed_ |= next == IPPROTO_ROUTING;
       if (is_fragment && (word(size + 2) & 0xfff9) != 0) out_.stop = Stop::kFragment;
-      next = is_fragment && word(size + 2) >> 3 != 0 ? uint8_t{IPPROTO_NONE} : byte(size);
+      is_first = !is_fragment || word(size + 2) >> 3 == 0;
+      next = byte(size);
       size += is_fragment ? 8 : 8 * (size_t{1} + byte(size + 1));
     }
-    if (take(Header::kIpv6, size)) transport(next);
+    if (take(Header::kIpv6, size)) is_first ? transport(next) : later_fragment(next);
   }
 
   void transport(uint8_t protocol) {
@@ -177,8 +208,21 @@ class Stripper {
       case IPPROTO_GRE: return gre();
       case IPPROTO_IPIP: return ipv4();
       case IPPROTO_IPV6: return ipv6();
-      default: return;
+      case IPPROTO_ETHERNET: return ethernet();
+      case IPPROTO_MPLS: return mpls();
+      case IPPROTO_AH: return authentication();
+      case IPPROTO_ESP: out_.opaque = Opaque::kEsp; return;
+      case IPPROTO_TCP: out_.tcp_segment = rest_; return;
+      default:
+        if (!is_final_ip_protocol(protocol)) unknown(wire_length());
     }
+  }
+
+  // RFC 4302.
+  void authentication() {
+    if (!has(2)) return;
+    const uint8_t next = byte(0);
+    if (take(Header::kAh, 4 * (size_t{2} + byte(1)))) transport(next);
   }
 
   void udp() {
@@ -186,7 +230,7 @@ class Stripper {
     out_.has_ports = true;
     out_.path.from.port = word(0);
     out_.path.to.port = word(2);
-    const size_t length = word(4) == 0 ? rest_.size() + uncaptured_ : word(4);
+    const size_t length = word(4) == 0 ? wire_length() : word(4);
     if (length < net::UdpView::kSize) {
       out_.stop = Stop::kMalformed;
       return;
@@ -194,21 +238,65 @@ class Stripper {
     limit_to(length);
     const Bytes datagram = rest_;
     if (!take(Header::kUdp, net::UdpView::kSize)) return;
-    if (is_vxlan()) {
-      if (take(Header::kVxlan, 8)) ethernet();
-      return;
-    }
+    const size_t payload_length = length - net::UdpView::kSize;
+    if (const auto tunnel = udp_tunnel_of(out_.path, rest_, payload_length))
+      return udp_tunnel(*tunnel, payload_length);
+    out_.opaque = udp_encryption_of(out_.path, rest_, payload_length);
+    if (out_.opaque == Opaque::kNone && is_too_cut_to_search(payload_length))
+      out_.opaque = Opaque::kTruncated;
     out_.is_datagram = true;
     out_.payload = rest_;
-    out_.payload_length = length - net::UdpView::kSize;
+    out_.payload_length = payload_length;
     // With a routing header, the checksum covers an address other than the one in the IP header.
     if (datagram.size() == length && !is_routed_) out_.udp_checksum = udp_checksum(datagram);
   }
 
-  // RFC 7348. A rank may happen to have one of these ports, but Sluice's magic is no valid flags byte.
-  bool is_vxlan() const {
-    const uint16_t port = out_.path.to.port;
-    return (port == kVxlanPort || port == kLinuxVxlanPort) && !rest_.empty() && (byte(0) & 0x7f) == 0x08;
+  void udp_tunnel(Header header, size_t length) {
+    switch (header) {
+      case Header::kVxlan:
+        if (take(header, 8)) ethernet();
+        return;
+      case Header::kFou:
+        if (take(header, 0)) ip();
+        return;
+      case Header::kGue:
+        if (take(header, 4 + size_t{4} * byte(0))) ip();
+        return;
+      case Header::kVxlanGpe: return vxlan_gpe();
+      case Header::kGeneve: return geneve();
+      case Header::kGre: return gre();
+      case Header::kMpls: return mpls();
+      default: return unknown(length);
+    }
+  }
+
+  // draft-ietf-nvo3-vxlan-gpe.
+  void vxlan_gpe() {
+    if (!has(8)) return;
+    const uint8_t next = byte(3);
+    if (!take(Header::kVxlanGpe, 8)) return;
+    if (next == 1 || next == 2) return ip();
+    if (next == 3) return ethernet();
+    next == 5 ? mpls() : unknown(wire_length());
+  }
+
+  // RFC 8926.
+  void geneve() {
+    if (!has(8)) return;
+    const uint16_t type = word(2);
+    if (take(Header::kGeneve, 8 + size_t{4} * byte(0))) type == kTypeBridged ? ethernet() : ether_type(type);
+  }
+
+  // RFC 3032 and RFC 4448. Nothing says what follows the labels, and a MAC address may start as IP does.
+  void mpls() {
+    size_t size = 4;
+    while (has(size + 1) && (byte(size - 2) & 1) == 0) size += 4;
+    if (size >= rest_.size()) return;
+    const auto inner = find_ip_packet(rest_.subspan(size), wire_length() - size);
+    const bool has_control_word = inner == 4 + net::EthernetView::kSize && byte(size) >> 4 == 0;
+    if (!take(Header::kMpls, has_control_word ? size + 4 : size)) return;
+    if (has_control_word || inner == net::EthernetView::kSize) return ethernet();
+    inner == 0 || (!inner && uncaptured_ == 0) ? ip() : unknown(wire_length());
   }
 
   Checksum udp_checksum(Bytes datagram) const {
@@ -231,7 +319,7 @@ class Stripper {
     if (!has(4)) return;
     const uint16_t flags = word(0);
     const uint16_t type = word(2);
-    if ((flags & kRoutingOrLaterVersion) != 0) return;
+    if ((flags & kRoutingOrLaterVersion) != 0) return unknown(wire_length());
     if (!take(Header::kGre, size_t{4} * (1 + std::popcount<uint16_t>(flags & kOptionalFields)))) return;
     if (type == kTypePpp) return ppp();
     if (type == kTypeBridged) return ethernet();
@@ -242,11 +330,13 @@ class Stripper {
 
   // RFC 1661. The address, the control field and the protocol's first byte may each be left out.
   void ppp() {
-    if (rest_.size() < 4) return;
+    if (wire_length() < 4 || !has(4)) return;
     size_t size = word(0) == 0xff03 ? 2 : 0;
     size += byte(size) == 0 ? 2 : 1;
     const uint8_t protocol = byte(size - 1);
-    if ((protocol == 0x21 || protocol == 0x57) && take(Header::kPpp, size)) ip();
+    if ((protocol == 0x21 || protocol == 0x57) && take(Header::kPpp, size)) return ip();
+    // Those of link control start with an even byte.
+    if (protocol % 2 == 1 && out_.opaque == Opaque::kNone) unknown(wire_length());
   }
 
   void erspan() {
@@ -261,7 +351,7 @@ class Stripper {
     const unsigned frame_type = word(10) >> 10 & 0x1f;
     if (!take(Header::kErspan3, (byte(11) & 1) != 0 ? 20 : 12)) return;
     if (frame_type == 0) return ethernet();
-    if (frame_type == 2) return ip();
+    frame_type == 2 ? ip() : unknown(wire_length());
   }
 
   Layers& out_;
@@ -274,9 +364,18 @@ class Stripper {
 }  // namespace
 
 std::string_view name_of(Header header) {
-  constexpr std::array kNames = {"ethernet", "cooked", "loopback", "ipv4",    "ipv6",    "udp",  "vlan",
-                                 "gre",      "ppp",    "erspan1",  "erspan2", "erspan3", "vxlan"};
+  constexpr std::array kNames = {
+      "ethernet", "cooked",  "loopback", "ipv4",      "ipv6",   "udp", "vlan", "gre",  "ppp", "erspan1",
+      "erspan2",  "erspan3", "vxlan",    "vxlan_gpe", "geneve", "gue", "fou",  "mpls", "ah",  "unknown"};
+  static_assert(kNames.size() == kHeaderKinds);
   return kNames[static_cast<size_t>(header)];
+}
+
+std::string_view name_of(Opaque opaque) {
+  constexpr std::array kNames = {"",         "esp",       "wireguard", "macsec",      "unknown_encapsulation",
+                                 "fragment", "truncated", "too_deep",  "unknown_link"};
+  static_assert(kNames.size() == kOpaqueKinds);
+  return kNames[static_cast<size_t>(opaque)];
 }
 
 bool is_known_link(int link_type) { return strip({.link_type = link_type}).stop != Stop::kUnknownLink; }

@@ -21,9 +21,16 @@ enum class Header : uint8_t {
   kErspan2,
   kErspan3,
   kVxlan,
+  kVxlanGpe,
+  kGeneve,
+  kGue,
+  kFou,
+  kMpls,
+  kAh,
+  kUnknown,  // whatever came before an IP packet that a search has found
 };
 
-inline constexpr size_t kHeaderKinds = static_cast<size_t>(Header::kVxlan) + 1;
+inline constexpr size_t kHeaderKinds = static_cast<size_t>(Header::kUnknown) + 1;
 
 std::string_view name_of(Header header);
 inline bool is_encapsulation(Header header) { return header >= Header::kVlan; }
@@ -37,6 +44,23 @@ enum class Stop : uint8_t {
   kTooDeep,
   kUnknownLink,
 };
+
+// Why a frame may carry traffic that cannot be seen.
+enum class Opaque : uint8_t {
+  kNone,
+  kEsp,
+  kWireGuard,
+  kMacsec,
+  kUnknownEncapsulation,
+  kFragment,
+  kTruncated,
+  kTooDeep,
+  kUnknownLink,
+};
+
+inline constexpr size_t kOpaqueKinds = static_cast<size_t>(Opaque::kUnknownLink) + 1;
+
+std::string_view name_of(Opaque opaque);
 
 enum class Checksum : uint8_t {
   kAbsent,  // none was made, or not all that it covers was captured
@@ -59,6 +83,7 @@ struct Layers {
   std::array<Place, kMaxHeaders> places;
   size_t count = 0;
   Stop stop = Stop::kNone;
+  Opaque opaque = Opaque::kNone;  // by the headers alone; a datagram may yet be of a known protocol
   bool is_cut_by_tunnel = false;  // a mirror says so, or the outer packet is a first fragment
   bool is_pause = false;          // IEEE 802.3x or 802.1Qbb
 
@@ -71,6 +96,8 @@ struct Layers {
   Bytes payload;
   size_t payload_length = 0;  // on the wire
   Checksum udp_checksum = Checksum::kAbsent;
+
+  Bytes tcp_segment;
 };
 
 bool is_known_link(int link_type);

@@ -75,6 +75,12 @@ constexpr std::array<Explanation, kSymptoms> kExplanations = {{
     {kCapture, "frame{} of an unknown link type", "They were counted, but not decoded."},
     {kCapture, "frame{} beyond the limit of 65536 flows",
      "They were checked, but are in no flow's figures. Narrow the capture with --filter."},
+    {kUnread, "frame{} of an encrypted tunnel",
+     "Nothing is known of the traffic in them. Capture inside the tunnel, on its own interface, or use "
+     "--capture."},
+    {kUnread, "frame{} of an unknown encapsulation",
+     "No IP packet was found in them, or their type was damaged. If the job's traffic may be in them, "
+     "capture inside the tunnel, or use --capture."},
 }};
 static_assert(Layers::kMaxHeaders == 32 && kMaxFlows == 65536, "the texts above name these limits");
 
@@ -115,6 +121,9 @@ std::optional<Symptom> symptom_of(const Frame& frame) {
   }
   if (layers.stop == Stop::kTooDeep) return Symptom::kTooDeep;
   if (layers.stop == Stop::kUnknownLink) return Symptom::kUnknownLink;
+  if (frame.opaque == Opaque::kUnknownEncapsulation) return Symptom::kUnknownEncapsulation;
+  if (frame.opaque == Opaque::kEsp || frame.opaque == Opaque::kWireGuard || frame.opaque == Opaque::kMacsec)
+    return Symptom::kEncrypted;
   if (layers.is_pause) return Symptom::kPause;
   if (!frame.parts.empty() && frame.parts.front().tag == TagCheck::kNoKey) return Symptom::kNoKey;
   return std::nullopt;

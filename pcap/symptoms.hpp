@@ -40,8 +40,10 @@ enum class Symptom : uint8_t {
   kTooDeep,
   kUnknownLink,
   kTooManyFlows,
+  kEncrypted,
+  kUnknownEncapsulation,
 };
-inline constexpr size_t kSymptoms = static_cast<size_t>(Symptom::kTooManyFlows) + 1;
+inline constexpr size_t kSymptoms = static_cast<size_t>(Symptom::kUnknownEncapsulation) + 1;
 
 struct Explanation {
   Origin origin;

@@ -33,7 +33,7 @@ std::string text_report(const Summary& summary) {
                         summary.flows.size() - kShownFlows);
   }
   const std::vector<Finding> findings = findings_of(summary);
-  if (findings.empty()) text += "\nNo fault was found.\n";
+  if (findings.empty()) text += fmt::format("\n{}\n", all_clear_of(summary));
   std::optional<Origin> origin;
   for (const Finding& finding : findings) {
     if (origin != finding.origin) text += fmt::format("\n{}\n", name_of(finding.origin));

@@ -84,12 +84,28 @@ std::vector<std::string> overview_of(const Summary& summary) {
   std::string stripped;
   for (const auto& [header, count] : summary.by_encapsulation) append(stripped, count, name_of(header));
   if (!stripped.empty()) lines.push_back("Stripped: " + stripped);
+  if (!summary.unexamined.empty()) lines.push_back(unexamined_of(summary));
   if (summary.flows.empty()) return lines;
   const FlowCounts& all = summary.totals;
   lines.push_back(fmt::format("In {}: {} lost, {} resent, {} reordered, {} duplicated, {} damaged",
                               counted(summary.flows.size(), "flow{}"), all.lost, all.resent, all.reordered,
                               all.duplicated, all.damaged));
   return lines;
+}
+
+std::string unexamined_of(const Summary& summary) {
+  uint64_t all = 0;
+  std::string list;
+  for (const auto& [opaque, count] : summary.unexamined) {
+    all += count;
+    append(list, count, name_of(opaque));
+  }
+  return all == 0 ? "" : fmt::format("{} could not be looked into: {}", counted(all, "frame{}"), list);
+}
+
+std::string_view all_clear_of(const Summary& summary) {
+  return summary.unexamined.empty() ? "No fault was found."
+                                    : "The frames that could be looked into show no fault.";
 }
 
 Finding finding_of(const SkippedFile& file) {

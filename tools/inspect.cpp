@@ -53,7 +53,7 @@ std::optional<uint64_t> number_option(const Arguments& arguments, const char* na
 std::unique_ptr<pcap::Capture> open_file(const std::string& file) {
   std::error_code error;
   if (const fs::directory_iterator folder(file, error); !error) {
-    throw Error("the folder {} has no pcap or pcapng file; name a capture", in_quotes(file));
+    throw Error("the folder {} has no .pcap file or other capture; name one", in_quotes(file));
   }
   return pcap::open_capture(file);
 }
@@ -140,6 +140,7 @@ class Inspection {
     const pcap::Summary summary = analysis_.finish();
     if (page_) write_page(*page_, pcap::html_report(summary));
     print(json_ || wanted_ ? "" : pcap::text_report(summary), true);
+    if (json_ && !summary.unexamined.empty()) report(pcap::unexamined_of(summary));
     return unreadable_ == 0 ? 0 : 1;
   }
 

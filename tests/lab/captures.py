@@ -91,6 +91,22 @@ def vxlan(frame: bytes, source: str = "192.0.2.1", target: str = "192.0.2.2") ->
     return udp(bytes.fromhex("08000000 00002a00") + frame, (source, 50000), (target, 4789), "good")
 
 
+def in_udp(port: int, header: str, payload: bytes, source: str = "192.0.2.1",
+           target: str = "192.0.2.2") -> bytes:
+    return udp(bytes.fromhex(header) + payload, (source, 50000), (target, port))
+
+
+def segment_routed(protocol: int, payload: bytes) -> bytes:
+    """Behind IPv6's hop-by-hop options, a segment routing header and destination options."""
+    segment = packed("fd00::2").hex()
+    headers = f"2b00 0104 00000000  3c02 0400 00000000 {segment}  {protocol:02x}00 0104 00000000"
+    return ip("fd00::1", "fd00::2", 0, bytes.fromhex(headers) + payload)
+
+
+def ip_version(frame: bytes, four: int, six: int) -> int:
+    return four if frame[12:14] == b"\x08\0" else six
+
+
 # Each under the layers that `inspect` must name.
 TUNNELS: list[tuple[str, Callable[[bytes], bytes]]] = [
     ("vlan", tagged),
@@ -103,6 +119,18 @@ TUNNELS: list[tuple[str, Callable[[bytes], bytes]]] = [
     ("gre erspan3", lambda frame: gre("1000 22eb 00000001 20000001 00000000 00000000", frame)),
     ("gre erspan3", lambda frame: gre("0000 22eb 20000001 00000000 00000801 0000000000000000", frame[14:])),
     ("vxlan", vxlan),
+    ("vxlan", lambda frame: in_udp(8472, "88000001 00002a00", frame)),
+    ("vxlan_gpe", lambda frame: in_udp(4790, "0c000003 00002a00", frame)),
+    ("vxlan_gpe", lambda frame: in_udp(4790, f"0c0000{ip_version(frame, 1, 2):02x} 00002a00", frame[14:])),
+    ("geneve",
+     lambda frame: in_udp(6081, "0240 6558 00002a00 01028001 00010002", frame, "fd00::1", "fd00::2")),
+    ("geneve", lambda frame: in_udp(6081, f"0000 {frame[12:14].hex()} 00002a00", frame[14:])),
+    ("gre", lambda frame: in_udp(4754, "2000 6558 00002a00", frame)),
+    ("mpls", lambda frame: ethernet(0x8847, bytes.fromhex("00010040 00011140") + frame[14:])),
+    ("mpls", lambda frame: in_udp(6635, "00011140", frame[14:])),
+    ("", lambda frame: ip("192.0.2.1", "192.0.2.2", ip_version(frame, 4, 41), frame[14:])),
+    ("", lambda frame: segment_routed(ip_version(frame, 4, 41), frame[14:])),
+    ("", lambda frame: segment_routed(143, frame)),
     ("vlan gre erspan1 vxlan vlan",
      lambda frame: tagged(gre("0000 88be", vxlan(tagged(frame), "fd00::1", "fd00::2")))),
 ]

@@ -145,10 +145,10 @@ def test_an_unreadable_file_does_not_cost_the_report(tmp_path: Path) -> None:
     (tmp_path / "x.pcap1").write_bytes(b"")
     (tmp_path / "bare").mkdir()
     done = run_inspect(tmp_path / "none", tmp_path / "bare", tmp_path)
-    assert (done.returncode, done.stderr.count(b"\n")) == (1, 3)
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 4)
     assert figures(done.stdout.decode()) == {"lost": 2}
     assert all(cause in done.stderr and cause in done.stdout
-               for cause in (b"cannot open", b"has no .pcap", b"is empty"))
+               for cause in (b"cannot open", b"has no .pcap", b"is empty", b'bare" was skipped'))
 
 
 def test_a_filter_need_not_suit_every_link(tmp_path: Path) -> None:
