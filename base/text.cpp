@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/file_size_limit.hpp"
+
 namespace sluice {
 
 std::string_view trimmed(std::string_view text) {
@@ -29,6 +31,9 @@ std::string as_text(std::string_view text) {
   return plain ? std::string(text) : in_quotes(text);
 }
 
-void report(std::string_view line) { std::fputs(fmt::format("sluice: {}\n", line).c_str(), stderr); }
+void report(std::string_view line) {
+  const FileSizeSignalGuard guard;  // standard error may be a file
+  std::fputs(fmt::format("sluice: {}\n", line).c_str(), stderr);
+}
 
 }  // namespace sluice

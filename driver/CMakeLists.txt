@@ -1,6 +1,6 @@
 sluice_layer(driver
-  SOURCES capture.cpp capture_file.cpp faults.cpp interfaces.cpp kernel_neighbours.cpp nic/client.cpp open.cpp
-          options.cpp ports_conf.cpp privileges.cpp shared_region.cpp shm/meeting_place.cpp shm/peer_memory.cpp
+  SOURCES capture.cpp capture_file.cpp faults.cpp file_output.cpp interfaces.cpp kernel_neighbours.cpp nic/client.cpp
+          open.cpp options.cpp ports_conf.cpp privileges.cpp shared_region.cpp shm/meeting_place.cpp shm/peer_memory.cpp
           spec.cpp syntax.cpp udp.cpp udp_socket.cpp unix_socket.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})

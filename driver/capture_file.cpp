@@ -4,7 +4,9 @@
 #include <sys/sendfile.h>
 
 #include "base/error.hpp"
+#include "base/file_size_limit.hpp"
 #include "base/text.hpp"
+#include "driver/file_output.hpp"
 #include "driver/pcap_format.hpp"
 #include "driver/syntax.hpp"
 
@@ -22,6 +24,16 @@ constexpr std::string_view kNoteStart =
 constexpr size_t kNoteDigits = 21;
 constexpr size_t kNoteSize = kNoteStart.size() + kNoteDigits;
 
+size_t size_of_whole_records(Bytes records) {
+  size_t size = 0;
+  while (records.size() - size >= sizeof(PcapRecordHeader)) {
+    const auto length = load<uint32_t>(&records[size + offsetof(PcapRecordHeader, length)]);
+    if (sizeof(PcapRecordHeader) + length > records.size() - size) break;
+    size += sizeof(PcapRecordHeader) + length;
+  }
+  return size;
+}
+
 }  // namespace
 
 std::optional<uint64_t> frames_left_out(Bytes frame) {
@@ -35,11 +47,12 @@ CaptureFile::CaptureFile(std::filesystem::path path, uint64_t limit)
       older_path_(std::filesystem::path(path_).replace_extension(".older.pcap")),
       limit_(limit) {
   buffer_.reserve(kBufferSize);
-  if (!create(path_)) {
+  if (create(path_)) return;
+  if (!is_lack_of_room(errno)) {
     throw Error("cannot make the capture {}: {}; name a new file in a directory that you can write to",
                 in_quotes(path_.string()), error_text());
   }
-  flush();
+  report(fmt::format("cannot make the capture {}: {}", in_quotes(path_.string()), write_failure_text()));
 }
 
 CaptureFile::~CaptureFile() {
@@ -50,12 +63,17 @@ CaptureFile::~CaptureFile() {
 bool CaptureFile::create(const std::filesystem::path& path) {
   fd_ = Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   if (!fd_) return false;
-  written_ = 0;
-  append(bytes_of(PcapHeader{}));
-  return true;
+  written_ = static_cast<off_t>(write_all(fd_, bytes_of(PcapHeader{})));
+  if (written_ == sizeof(PcapHeader)) return true;
+  const int error = errno;
+  fd_ = {};
+  unlink(path.c_str());  // no tool could read it
+  errno = error;
+  return false;
 }
 
 void CaptureFile::add(std::chrono::microseconds time, Bytes headers, Bytes rest) {
+  if (!fd_) return;
   latest_ = std::max(latest_, time);  // the system's clock can be set back
   const PcapRecordHeader record(latest_, headers.size() + rest.size());
   const size_t size = sizeof record + record.length;
@@ -75,13 +93,10 @@ void CaptureFile::flush() {
 }
 
 bool CaptureFile::write_buffer() {
-  for (Bytes left = buffer_; !left.empty();) {
-    const ssize_t done = write(fd_.get(), left.data(), left.size());
-    if (done < 0 && errno != EINTR) return false;
-    if (done > 0) left = left.subspan(done);
-  }
-  written_ += static_cast<off_t>(buffer_.size());
-  return true;
+  const Bytes written = Bytes(buffer_).first(write_all(fd_, buffer_));
+  const bool is_all = written.size() == buffer_.size();
+  written_ += static_cast<off_t>(is_all ? written.size() : size_of_whole_records(written));
+  return is_all;
 }
 
 void CaptureFile::turn_over() {
@@ -102,6 +117,7 @@ void CaptureFile::turn_over() {
 }
 
 void CaptureFile::join() const {
+  const FileSizeSignalGuard guard;
   const Descriptor older(open(older_path_.c_str(), O_WRONLY | O_NOFOLLOW | O_CLOEXEC));
   const off_t older_size = lseek(older.get(), 0, SEEK_END);
   off_t at = sizeof(PcapHeader) + sizeof(PcapRecordHeader) + kNoteSize;
@@ -115,14 +131,14 @@ void CaptureFile::join() const {
 }
 
 void CaptureFile::stop() {
-  const std::string cause = error_text();
+  const std::string cause = write_failure_text();
   const bool whole = !fd_ || ftruncate(fd_.get(), written_) == 0;
   const std::string older =
       has_older_ && access(older_path_.c_str(), F_OK) == 0
           ? fmt::format(" (its earlier frames are in {})", in_quotes(older_path_.string()))
           : "";
-  report(fmt::format("the capture {}{} ends here{}: {}; the job goes on; make room before the next one",
-                     in_quotes(path_.string()), older, whole ? "" : ", within a frame", cause));
+  report(fmt::format("the capture {}{} ends here{}: {}", in_quotes(path_.string()), older,
+                     whole ? "" : ", within a frame", cause));
   fd_ = {};
 }
 

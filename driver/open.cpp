@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/file_size_limit.hpp"
 #include "base/text.hpp"
 #include "driver/module.hpp"
 #include "driver/nic/client.hpp"
@@ -43,6 +44,7 @@ void* module_entry(std::string_view name, std::string_view library, const char* 
 std::unique_ptr<Driver> open_module(std::string_view name, std::string_view library,
                                     const DriverOptions& options, Counters& counters) {
   void* entry = module_entry(name, library, "sluice_open_driver");
+  const FileSizeSignalGuard guard;  // DPDK keeps its huge pages in files
   return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_driver)>(entry)(options, counters));
 }
 

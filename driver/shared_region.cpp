@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/error.hpp"
+#include "base/file_size_limit.hpp"
 
 namespace sluice {
 namespace {
@@ -30,6 +31,7 @@ std::byte* map(const Descriptor& memory, size_t size) {
 }  // namespace
 
 Descriptor make_shared_memory(const char* name, size_t size) {
+  const FileSizeSignalGuard guard;
   Descriptor memory(memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING));
   if (!memory || ftruncate(memory.get(), static_cast<off_t>(size)) != 0 ||
       fcntl(memory.get(), F_ADD_SEALS, kSeals) != 0) {

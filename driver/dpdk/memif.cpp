@@ -178,6 +178,7 @@ class MemifDriver final : public PortDriver {
 
 std::unique_ptr<Driver> open_memif(const DriverOptions& options, Counters& counters) {
   check_job_fits_cable();
+  memif_ring_order();  // to refuse now, and not when the other rank comes
   auto seat = std::make_unique<Seat>(job_name());
   start_eal(false);
   return std::make_unique<MemifDriver>(std::move(seat), options, counters);

@@ -4,9 +4,11 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include <bit>
 #include <filesystem>
 
 #include "base/error.hpp"
+#include "base/file_size_limit.hpp"
 #include "driver/syntax.hpp"
 #include "driver/unix_socket.hpp"
 
@@ -14,9 +16,10 @@ namespace sluice::dpdk {
 namespace {
 
 std::string arguments_for(bool is_server, const std::string& socket_name, uint64_t secret, MacAddress mac) {
-  return fmt::format(",role={},socket={},secret={:016x},mac={:02x}:{:02x}:{:02x}:{:02x}:{:02x}:{:02x}",
-                     is_server ? "server" : "client", socket_name, secret, mac[0], mac[1], mac[2], mac[3],
-                     mac[4], mac[5]);
+  return fmt::format(
+      ",rsize={},role={},socket={},secret={:016x},mac={:02x}:{:02x}:{:02x}:{:02x}:{:02x}:{:02x}",
+      memif_ring_order(), is_server ? "server" : "client", socket_name, secret, mac[0], mac[1], mac[2],
+      mac[3], mac[4], mac[5]);
 }
 
 bool belongs(int fd, const std::string& name, bool is_server) {
@@ -54,6 +57,18 @@ void cut_off(int fd) {
 }
 
 }  // namespace
+
+int memif_ring_order() {
+  constexpr int kUsual = 10;
+  constexpr int kLeast = 3;
+  constexpr uint64_t kSlotSize =
+      2 * (2048 + 32);  // each way: a buffer, its descriptor and a share of the ring's head
+  const int order = static_cast<int>(std::bit_width(file_size_limit() / kSlotSize)) - 1;
+  if (order >= kLeast) return std::min(order, kUsual);
+  throw Error(
+      "\"ulimit -f\" is too low for memif's shared memory; raise it to {} KiB or more, or use --driver udp",
+      (kSlotSize << kLeast) / 1024 + 1);
+}
 
 MemifPort::MemifPort(bool is_server, MemifKeys keys, MacAddress mac)
     : is_server_(is_server),

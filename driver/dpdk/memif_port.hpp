@@ -39,4 +39,7 @@ class MemifPort {
   bool has_shared_ = false;
 };
 
+// A ring has 2 to this power of slots: fewer than usual if "ulimit -f" demands it. Throws Error.
+int memif_ring_order();
+
 }  // namespace sluice::dpdk

@@ -8,10 +8,13 @@
 #include <fstream>
 
 #include "base/error.hpp"
+#include "base/file_size_limit.hpp"
 #include "driver/unix_socket.hpp"
 
 namespace sluice::shm {
 namespace {
+
+constexpr size_t kSmallestRing = 1024;
 
 struct Greeting {
   Caller caller;
@@ -22,7 +25,11 @@ std::string name_of(uint64_t id) { return fmt::format("sluice-shm-{:016x}", id);
 
 bool is_same_user(const Descriptor& line) { return peer_credentials(line).uid == geteuid(); }
 
+bool is_within_limit(size_t capacity) { return Ring::memory_size(capacity) <= file_size_limit(); }
+
 }  // namespace
+
+bool can_make_rings() { return is_within_limit(kSmallestRing); }
 
 std::string describe_host() {
   std::string boot;
@@ -50,6 +57,7 @@ MeetingPlace::Answer MeetingPlace::call(uint64_t id, const Caller& self, size_t 
   Descriptor line = connect_to_name(name_of(id));
   if (!line) return {.busy = errno == EAGAIN};
   if (!is_same_user(line)) return {};
+  while (capacity > kSmallestRing && !is_within_limit(capacity)) capacity /= 2;
   const Descriptor memory = make_shared_memory("sluice-ring", Ring::memory_size(capacity));
   RingWriter ring(memory, capacity);
   if (!send_message(line, bytes_of(Greeting{self, capacity}), memory)) {

@@ -13,6 +13,9 @@ namespace sluice::shm {
 // The same text for processes that can meet: one boot of one kernel, one network namespace, one user.
 std::string describe_host();
 
+// "ulimit -f" counts shared memory as a file. Rings shrink to fit it, but only so far.
+bool can_make_rings();
+
 struct Caller {
   uint64_t id = 0;
   SocketAddress socket;

@@ -12,9 +12,8 @@ std::unique_ptr<Driver> open_datagram_driver(const Settings& settings, Counters&
   std::unique_ptr<Driver> driver = open_driver(settings.driver, counters);
   const DriverInfo device = driver->info();
   if (settings.faults) driver = with_faults(std::move(driver), *settings.faults, counters);
-  if (!settings.capture_folder.empty()) {
-    driver = with_capture(std::move(driver), own_file(settings.capture_folder, device.local, "pcap"),
-                          settings.capture_size, net::write_synthetic_headers);
+  if (const auto file = own_file(settings.capture_folder, device.local, "pcap"); !file.empty()) {
+    driver = with_capture(std::move(driver), file, settings.capture_size, net::write_synthetic_headers);
   }
   if (device.layer == Layer::kEthernet) driver = net::over_ethernet(std::move(driver), counters);
   return driver;

@@ -26,6 +26,16 @@ bool shares_memory(const Settings& settings) {
   return settings.shm && parse_driver_spec(settings.driver.spec).kind != DriverSpec::Kind::kMemif;
 }
 
+Settings within_file_size_limit(Settings settings) {
+  if (shares_memory(settings) && !shm::can_make_rings()) {
+    report(
+        "\"ulimit -f\" is too low for shared memory, so ranks of this host are reached through the driver; "
+        "raise it to 2 KiB or more");
+    settings.shm = false;
+  }
+  return settings;
+}
+
 core::Config config_of(const Settings& settings, const DriverInfo& driver) {
   return {.local = driver.local,
           .host = shares_memory(settings) ? local::host_id() : wire::HostId{},
@@ -132,7 +142,7 @@ struct Endpoint::Impl {
 };
 
 Endpoint::Endpoint(const Settings& settings, CompletionHandler& handler, ProgressLock& lock)
-    : impl_(std::make_unique<Impl>(settings, handler, lock)) {}
+    : impl_(std::make_unique<Impl>(within_file_size_limit(settings), handler, lock)) {}
 
 Endpoint::~Endpoint() {
   // The keeper does not exist in a child, and the device and the peers are the parent's.

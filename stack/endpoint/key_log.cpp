@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/file_output.hpp"
 
 namespace sluice {
 namespace {
@@ -40,6 +40,15 @@ void check_fit(const Descriptor& file, const std::string& name) {
   }
 }
 
+// All of it or nothing, as half a line would make readers refuse the file.
+bool append(const Descriptor& file, std::string_view line) {
+  const FileLock lock(file);
+  const off_t end = lseek(file.get(), 0, SEEK_END);
+  const size_t written = write_all(file, std::as_bytes(std::span(line)));
+  if (written > 0 && written < line.size()) std::ignore = ftruncate(file.get(), end);
+  return written == line.size();
+}
+
 }  // namespace
 
 std::function<void(const security::LinkSecrets&)> open_key_log(const std::string& path) {
@@ -47,19 +56,20 @@ std::function<void(const security::LinkSecrets&)> open_key_log(const std::string
   const std::string name = in_quotes(path);
   auto file = std::make_shared<Descriptor>(
       open(path.c_str(), O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  if (!*file && is_lack_of_room(errno)) {
+    report(fmt::format("cannot make the key log {}: {}", name, write_failure_text()));
+    return {};
+  }
   if (!*file) {
     throw Error("cannot open key log {}: {}; name a file, not a link, that every rank can write to", name,
                 error_text());
   }
   check_fit(*file, name);
   return [file, name](const security::LinkSecrets& link) {
-    const std::string line = security::key_log_line(link);
-    const FileLock lock(*file);
-    errno = ENOSPC;  // a short write sets none
-    if (write(file->get(), line.data(), line.size()) != std::ssize(line)) {
-      report(fmt::format("key log {} lacks the keys for {}: {}; the job goes on", name, to_string(link.peer),
-                         error_text()));
-    }
+    if (!*file || append(*file, security::key_log_line(link))) return;
+    report(fmt::format("the key log {} lacks this rank's keys from those for {} on: {}", name,
+                       to_string(link.peer), write_failure_text()));
+    *file = {};
   };
 }
 

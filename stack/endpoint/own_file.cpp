@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/file_output.hpp"
 #include "stack/endpoint/random.hpp"
 #include "stack/security/identity.hpp"
 
@@ -14,6 +14,11 @@ std::filesystem::path own_file(const std::string& folder, SocketAddress local, s
   if (folder.empty()) return {};
   std::error_code error;
   std::filesystem::create_directories(folder, error);
+  if (is_lack_of_room(error.value())) {
+    report(
+        fmt::format("cannot make the folder {}: {}", in_quotes(folder), write_failure_text(error.value())));
+    return {};
+  }
   if (error || access(folder.c_str(), W_OK) != 0) {
     throw Error("cannot write to folder {}: {}; name one that every rank can write to", in_quotes(folder),
                 error ? error.message() : error_text());

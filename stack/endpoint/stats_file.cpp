@@ -1,13 +1,13 @@
 #include "stack/endpoint/stats_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/file_output.hpp"
 #include "driver/interfaces.hpp"
 #include "driver/syntax.hpp"
 #include "stack/endpoint/settings.hpp"
@@ -58,13 +58,16 @@ std::string stats_text(const Stats& stats) {
 
 void write_stats(const std::filesystem::path& file, const Stats& stats) {
   const std::filesystem::path draft = file.string() + ".part";
-  std::ofstream out(draft);
-  out << stats_text(stats);
-  out.close();
-  if (!out || std::rename(draft.c_str(), file.c_str()) != 0) {
-    throw Error("cannot write {}: {}; check the folder given to --stats", in_quotes(file.string()),
-                error_text());
+  const std::string text = stats_text(stats);
+  const Descriptor out(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  // NFS tells of a full disk only when a descriptor is closed.
+  if (out && write_all(out, std::as_bytes(std::span(text))) == text.size() && close(dup(out.get())) == 0 &&
+      std::rename(draft.c_str(), file.c_str()) == 0) {
+    return;
   }
+  const std::string cause = write_failure_text();
+  unlink(draft.c_str());
+  throw Error("cannot write the stats file {}: {}", in_quotes(file.string()), cause);
 }
 
 }  // namespace sluice

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/file_output.hpp"
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/settings.hpp"
@@ -44,7 +45,8 @@ void make_folder(const char* origin, const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK | X_OK) != 0) error.assign(errno, std::generic_category());
-  if (error) {
+  // Each rank says for itself that it has no room, and goes on.
+  if (error && !is_lack_of_room(error.value())) {
     throw Error("{}: cannot use the folder {}: {}; name one that you can write to", origin, in_quotes(folder),
                 error.message());
   }

@@ -170,7 +170,6 @@ TEST_F(Capture, EndsAtAWholeFrameWhenTheDiskIsFull) {
   rlimit before{};
   getrlimit(RLIMIT_FSIZE, &before);
   const rlimit small{2500, before.rlim_max};
-  std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   for (int i = 0; i < 5; ++i) {
     wire->arriving.push_back(pattern(1000, i));
