@@ -1,5 +1,7 @@
 pkg_check_modules(LIBFABRIC REQUIRED IMPORTED_TARGET GLOBAL libfabric>=1.17)
 
+add_subdirectory(open_mpi/proof)
+
 add_library(sluice-fi MODULE
   libfabric/address_vector.cpp
   libfabric/atomic.cpp
@@ -14,16 +16,22 @@ add_library(sluice-fi MODULE
   libfabric/poll_set.cpp
   libfabric/provider.cpp
   libfabric/rma.cpp
+  libfabric/shared_stack.cpp
   libfabric/tagged.cpp
   libfabric/untagged.cpp
   loaded_mpi.cpp
   mpich/start.cpp
+  open_mpi/repairs/btl.cpp
+  open_mpi/repairs/cm.cpp
   open_mpi/repairs/losses.cpp
+  open_mpi/repairs/matched_probes.cpp
   open_mpi/repairs/mtl.cpp
-  open_mpi/repairs/pml.cpp)
+  open_mpi/repairs/pml.cpp
+  open_mpi/repairs/receives.cpp
+  open_mpi/repairs/sends.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
-target_link_libraries(sluice-fi PRIVATE sluice_endpoint PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
+target_link_libraries(sluice-fi PRIVATE sluice_endpoint sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
 target_compile_definitions(sluice-fi PRIVATE SLUICE_MAJOR=${PROJECT_VERSION_MAJOR}
                                              SLUICE_MINOR=${PROJECT_VERSION_MINOR})
 

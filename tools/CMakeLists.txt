@@ -10,14 +10,14 @@ add_executable(sluice
     perf/raw_receiver.cpp perf/raw_sender.cpp perf/signals.cpp perf/sizes.cpp perf/stack_modes.cpp
     perf/stack_port.cpp perf/table.cpp perf/watch.cpp
   run.cpp run/hydra.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp run/open_mpi.cpp
-    run/provider.cpp run/slurm.cpp run/stop.cpp run/transport_choice.cpp
+    run/provider.cpp run/repair_check.cpp run/slurm.cpp run/stop.cpp run/transport_choice.cpp
   top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
 target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
-target_link_libraries(sluice PRIVATE sluice_endpoint sluice_nic sluice_pcap sluice_replay
+target_link_libraries(sluice PRIVATE sluice_endpoint sluice_nic sluice_pcap sluice_proof sluice_replay
                                      CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-add_dependencies(sluice sluice-fi)
+add_dependencies(sluice sluice-check-repairs sluice-fi)
 
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)

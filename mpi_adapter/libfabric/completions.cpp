@@ -37,6 +37,7 @@ void Endpoint::on_received(const Completion& completion) {
   if (completion.status != Status::kOk || completion.shared != nullptr) [[unlikely]] {
     return on_unusual_receive(completion);
   }
+  if (completion.message.size == 0 && repairs_) open_mpi::CmRepairs::note_empty(completion);
   receives_.count(Status::kOk);
   if (is_reported(completion)) receiving_.queue->emplace([&] { return entry_for(completion); });
 }
@@ -45,6 +46,7 @@ void Endpoint::on_received(const Completion& completion) {
   CompletionQueue::Entry entry = entry_for(completion);
   const uint64_t flags = completion.ticket.cookie;
   Status status = completion.status;
+  if (repairs_) status = open_mpi::CmRepairs::settle(completion, (flags & FI_CLAIM) != 0);
   if (status == Status::kTruncated &&
       ((flags & FI_DISCARD) != 0 || (open_mpi_ && OpenMpi::wants_truncation_as_success(flags)))) {
     status = Status::kOk;
@@ -66,6 +68,7 @@ void Endpoint::on_received(const Completion& completion) {
 }
 
 void Endpoint::on_accessed(const Completion& completion) {
+  --open_accesses_;
   const uint64_t kind = completion.ticket.cookie & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE);
   ((kind & FI_READ) != 0 ? reads_ : writes_).count(completion.status);
   if (!is_reported(completion)) return;

@@ -63,6 +63,23 @@ Domain::Domain(Fabric& fabric, void* context)
                  .mr = memory_operations()},
       fabric_(fabric) {}
 
+// Open MPI opens its domains and endpoints as it starts, on one thread.
+std::shared_ptr<Domain::State> Domain::state_for(const LoadedMpi& mpi) {
+  if (mpi.family() != LoadedMpi::Family::kOpenMpi) return std::make_shared<State>();
+  static std::weak_ptr<State> of_open_mpi;
+  std::shared_ptr<State> state = of_open_mpi.lock();
+  if (!state) of_open_mpi = state = std::make_shared<State>();
+  return state;
+}
+
+std::shared_ptr<SharedStack> Domain::stack_for(SharedStack::Role role, const Settings& settings) {
+  if (role == SharedStack::Role::kBoth) return std::make_shared<SharedStack>(settings, lock());
+  std::shared_ptr<SharedStack> stack = state_->stack.lock();
+  if (!stack || !stack->is_free(role))
+    state_->stack = stack = std::make_shared<SharedStack>(settings, lock());
+  return stack;
+}
+
 int open_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** result, void* context) {
   return guarded([&] {
     *result = new Fabric(context);

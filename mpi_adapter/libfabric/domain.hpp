@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <memory>
 
+#include "mpi_adapter/libfabric/shared_stack.hpp"
 #include "mpi_adapter/loaded_mpi.hpp"
 #include "stack/endpoint/progress_lock.hpp"
 #include "stack/message/regions.hpp"
@@ -42,6 +44,9 @@ class Fabric : public fid_fabric, public Closable {
 };
 
 // Its one lock guards all its endpoints, address vectors, completion queues, counters and regions.
+//
+// Open MPI opens an endpoint for messages and another for windows, perhaps in two domains, while a bypass
+// driver gives a rank only one. So its domains share their lock and regions, and those two endpoints a stack.
 class Domain : public fid_domain, public Closable {
  public:
   using Handle = fid_domain;
@@ -49,14 +54,24 @@ class Domain : public fid_domain, public Closable {
 
   // The library that opened the domain.
   const LoadedMpi& mpi() const { return mpi_; }
-  ProgressLock& lock() { return lock_; }
-  Regions& regions() { return regions_; }
+  ProgressLock& lock() { return state_->lock; }
+  Regions& regions() { return state_->regions; }
+
+  // Open MPI's stack if `role` is free in it, or else a new one. Do not hold the lock. Throws Error.
+  std::shared_ptr<SharedStack> stack_for(SharedStack::Role role, const Settings& settings);
 
  private:
+  struct State {
+    ProgressLock lock;
+    Regions regions;
+    std::weak_ptr<SharedStack> stack;
+  };
+
+  static std::shared_ptr<State> state_for(const LoadedMpi& mpi);
+
   Use fabric_;
   LoadedMpi mpi_ = LoadedMpi::of_caller();
-  ProgressLock lock_;
-  Regions regions_;
+  std::shared_ptr<State> state_ = state_for(mpi_);
 };
 
 int open_fabric(fi_fabric_attr* attributes, fid_fabric** result, void* context);

@@ -10,6 +10,7 @@
 #include "mpi_adapter/libfabric/atomic.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "mpi_adapter/mpich/start.hpp"
+#include "mpi_adapter/open_mpi/repairs/btl.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -19,6 +20,19 @@ namespace {
 // not waiting for their receives.
 uint64_t ignored_send_flags(const LoadedMpi& mpi) {
   return mpi.family() == LoadedMpi::Family::kNone ? 0 : FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE;
+}
+
+std::optional<open_mpi::CmRepairs> repairs_for(const LoadedMpi& mpi, const fi_info& info) {
+  if (!open_mpi::is_mtl(mpi, info) || OpenMpi::is_caller(mpi, info)) return std::nullopt;
+  return open_mpi::CmRepairs(mpi);
+}
+
+SharedStack::Role role_of(const LoadedMpi& mpi, const fi_info& info) {
+  using enum SharedStack::Role;
+  if (open_mpi::is_mtl(mpi, info)) return kMessages;
+  const bool is_for_windows =
+      mpi.family() == LoadedMpi::Family::kOpenMpi && (info.caps & (FI_MSG | FI_TAGGED)) == 0;
+  return is_for_windows ? kOneSided : kBoth;
 }
 
 int bind_object(fid* id, fid* other, uint64_t flags) {
@@ -100,12 +114,21 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       domain_(domain),
       directed_((info.caps & FI_DIRECTED_RECV) != 0),
       ignored_send_flags_(ignored_send_flags(domain.mpi())),
-      stack_(settings_from_environment(), *this, domain.lock()) {
+      repairs_(repairs_for(domain.mpi(), info)),
+      role_(role_of(domain.mpi(), info)),
+      shared_stack_(domain.stack_for(role_, settings_from_environment())) {
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
   if (OpenMpi::is_caller(domain.mpi(), info)) open_mpi_.emplace();
-  if (hides_losses_) {
-    const std::lock_guard hold(domain_.lock());
+  // The domain may be that of another component.
+  if (domain.mpi().family() == LoadedMpi::Family::kOpenMpi)
+    open_mpi::skip_sleep_at_close(LoadedMpi::of_caller());
+  const std::lock_guard hold(domain_.lock());
+  if (repairs_) {
+    peers_.on_index_given = [this](const fi_addr_t& /*index*/, SocketAddress /*at*/) {
+      repairs_->note_peer();
+    };
+  } else if (hides_losses_) {
     stack_.spare_wildcards();
     LossWatch& watch =
         loss_watch_.emplace(domain.mpi(), *this, stack_, peers_, settings_from_environment().peer_timeout);
@@ -114,11 +137,14 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
     };
     stack_.after_losses([&watch] { return watch.settle(); });
   }
+  shared_stack_->join(role_, *this);
 }
 
-// The stack drains afterwards, without the lock. The queues stay open until it is done.
+// The stack drains afterwards, without the lock, unless another endpoint still uses it.
 Endpoint::~Endpoint() {
   const std::lock_guard hold(domain_.lock());
+  shared_stack_->leave(*this);
+  if (loss_watch_) stack_.after_losses(nullptr);
   if (vector_ != nullptr) vector_->detach(peers_);
   for (const Direction* direction : {&sending_, &receiving_}) {
     if (direction->queue != nullptr) direction->queue->endpoints().detach(stack_);
@@ -150,7 +176,10 @@ int Endpoint::bind(CompletionQueue& queue, uint64_t flags) {
   if (&queue.domain() != &domain_ || taken) {
     return refuse(FI_EINVAL, "an endpoint takes one completion queue a direction, of its own domain");
   }
-  queue.endpoints().attach(stack_);
+  // Open MPI reads both queues in turn, and a message that arrived in a poll for windows would have to wait.
+  const auto is_idle = [this] { return open_accesses_ == 0 && shared_stack_->is_polled_for(*this); };
+  queue.endpoints().attach(stack_,
+                           role_ == SharedStack::Role::kOneSided ? std::function<bool()>(is_idle) : nullptr);
   const auto join = [&](Direction& direction) {
     direction.forced_flags = (flags & FI_SELECTIVE_COMPLETION) != 0 ? 0 : FI_COMPLETION;
     direction.queue = &queue;

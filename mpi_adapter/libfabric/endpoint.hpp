@@ -11,6 +11,7 @@
 #include "mpi_adapter/libfabric/completion_queue.hpp"
 #include "mpi_adapter/libfabric/counter.hpp"
 #include "mpi_adapter/libfabric/domain.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm.hpp"
 #include "mpi_adapter/open_mpi/repairs/losses.hpp"
 #include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 #include "stack/endpoint/endpoint.hpp"
@@ -19,7 +20,7 @@ namespace sluice::ofi {
 
 // A sluice::Endpoint as libfabric sees it. Its set-up is in endpoint.cpp, its transfers in tagged.cpp,
 // untagged.cpp and rma.cpp, and their ends in completions.cpp.
-class Endpoint final : public fid_ep, public Closable, private CompletionHandler {
+class Endpoint final : public fid_ep, public Closable {
  public:
   using Handle = fid_ep;
 
@@ -51,6 +52,12 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   ssize_t access(Access access, fi_addr_t target);
   ssize_t cancel(void* context);
 
+  // The stack's completions, under the domain's lock.
+  void on_sent(const Completion& completion);
+  void on_received(const Completion& completion);
+  void on_accessed(const Completion& completion);
+  void on_signalled(const Completion& completion);
+
  private:
   struct Direction {
     uint64_t default_flags = 0;
@@ -75,12 +82,8 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   };
 
   Status send_copy(Send send);
-  void on_sent(const Completion& completion) override;
-  void on_received(const Completion& completion) override;
   void on_unusual_receive(const Completion& completion);
   CompletionQueue::Entry entry_for(const Completion& completion) const;
-  void on_accessed(const Completion& completion) override;
-  void on_signalled(const Completion& completion) override;
 
   // These give nothing if the endpoint is not enabled or the address is unknown.
   std::optional<PeerId> destination(fi_addr_t to) const;
@@ -106,9 +109,13 @@ class Endpoint final : public fid_ep, public Closable, private CompletionHandler
   std::optional<OpenMpi> open_mpi_;
   // A message to a lost peer then counts as sent.
   const bool hides_losses_ = open_mpi_reports_failures(domain_.mpi());
+  std::optional<open_mpi::CmRepairs> repairs_;
+  SharedStack::Role role_;
+  size_t open_accesses_ = 0;
+  std::shared_ptr<SharedStack> shared_stack_;
+  sluice::Endpoint& stack_ = shared_stack_->stack();
   PeerMap peers_{stack_};
   std::optional<LossWatch> loss_watch_;
-  sluice::Endpoint stack_;  // after all that its keeper can reach through the handler
 };
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context);

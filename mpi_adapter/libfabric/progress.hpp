@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -16,25 +17,39 @@ namespace sluice::ofi {
 // The endpoints that reading a completion queue or a counter drives. Hold the domain's lock for every call.
 class DrivenEndpoints {
  public:
-  void attach(sluice::Endpoint& endpoint) {
+  // While `is_idle` answers true, the endpoint is left to others.
+  void attach(sluice::Endpoint& endpoint, std::function<bool()> is_idle = nullptr) {
     detach(endpoint);  // one that is bound twice is still polled only once
-    endpoints_.push_back(&endpoint);
+    driven_.push_back({&endpoint, std::move(is_idle)});
   }
-  void detach(sluice::Endpoint& endpoint) { std::erase(endpoints_, &endpoint); }
+  void detach(sluice::Endpoint& endpoint) {
+    std::erase_if(driven_, [&](const Driven& driven) { return driven.endpoint == &endpoint; });
+  }
 
   void poll() const {
-    for (sluice::Endpoint* endpoint : endpoints_) endpoint->poll();
+    for (const Driven& driven : driven_) {
+      if (driven.is_due()) driven.endpoint->poll();
+    }
   }
 
   // May release the lock.
   void yield_if_idle(std::unique_lock<ProgressLock>& hold) const {
-    if (!std::ranges::all_of(endpoints_, &sluice::Endpoint::should_yield)) return;
+    const auto waits = [](const Driven& driven) {
+      return driven.is_due() && driven.endpoint->should_yield();
+    };
+    if (!std::ranges::all_of(driven_, waits)) return;
     hold.unlock();
     sched_yield();
   }
 
  private:
-  std::vector<sluice::Endpoint*> endpoints_;
+  struct Driven {
+    bool is_due() const { return !is_idle || !is_idle(); }
+    sluice::Endpoint* endpoint;
+    std::function<bool()> is_idle;
+  };
+
+  std::vector<Driven> driven_;
 };
 
 // The ways to wait that need nothing but retry_for().

@@ -13,7 +13,10 @@ ssize_t Endpoint::access(Access access, fi_addr_t target) {
   const auto peer = destination(target);
   if (!peer) return refuse_address();
   access.peer = *peer;
-  return -error_of(stack_.access(access));
+  ++open_accesses_;
+  const Status status = stack_.access(access);
+  if (status != Status::kOk) --open_accesses_;
+  return -error_of(status);
 }
 
 namespace {

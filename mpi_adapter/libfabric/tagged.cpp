@@ -110,6 +110,7 @@ ssize_t Endpoint::peek(const fi_msg_tagged& message, uint64_t flags) {
 ssize_t Endpoint::receive_claimed(MutableBytes buffer, void* context, uint64_t flags) {
   const std::lock_guard hold(domain_.lock());
   if (!enabled_) return refuse_address();
+  if (repairs_) open_mpi::CmRepairs::prepare_claimed(context, buffer);
   if (open_mpi_ && !open_mpi_->acknowledge_claim(context, stack_)) return -FI_EAGAIN;
   return -error_of(stack_.receive_claimed(buffer, {context, flags | receiving_.forced_flags}));
 }

@@ -31,11 +31,6 @@ class Library:
         """Where the library is installed, on that system."""
         return Path("/usr") if self.enter else self.folder
 
-    @property
-    def endpoints_per_rank(self) -> int:
-        """On udp. Open MPI 5 opens a second one for its windows."""
-        return 2 if self in (OPEN_MPI_5, DEBIAN_13) else 1
-
     def why_missing(self) -> str | None:
         if self.variable and not os.environ.get(self.variable):
             return f"set {self.variable} to the folder where {self.name} is installed; see docs/mpi.md"

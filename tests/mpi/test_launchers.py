@@ -42,7 +42,7 @@ def check_digest_job(rig: Rig, lab: Lab, library: Library, launcher: Command, be
     assert all(f"hello from {host.name}" in output for host in lab.hosts)
     busy = [endpoint for endpoint in read_stats(job.stats) if endpoint.counters["rx_bytes"] > 3_000_000]
     assert len(busy) == 2 and all(endpoint.counters["fault_loss"] for endpoint in busy)
-    assert len(list(captures.glob("*.pcap"))) == 2 * library.endpoints_per_rank
+    assert len(list(captures.glob("*.pcap"))) == 2
 
 
 def greeting_then_digest(library: Library) -> Command:

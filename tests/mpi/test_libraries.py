@@ -26,7 +26,7 @@ def run_damaged(rig: Rig, lab: Lab, library: Library, program: Command, per_host
     ranks = per_host * len(lab.hosts)
     assert job.succeed().count("passed") == ranks
     endpoints = read_stats(job.stats)
-    assert [endpoint.driver for endpoint in endpoints] == ["udp:eth1"] * ranks * library.endpoints_per_rank
+    assert [endpoint.driver for endpoint in endpoints] == ["udp:eth1"] * ranks
     counters = totals(endpoints)
     assert_repaired(counters)
     assert counters["peers_lost"] == 0

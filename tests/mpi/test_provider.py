@@ -1,11 +1,34 @@
 """The routes through libfabric: MPICH, and Open MPI without Sluice's own components."""
 
+import shutil
+from pathlib import Path
+
 import pytest
 
-from tests.lab.libraries import MPICH
+from tests.lab.jobs import BUILD, SLUICE, Command, Job, read_stats
+from tests.lab.libraries import MPICH, OPEN_MPI_5
 from tests.mpi.rig import Rig, require
 
 LOOPBACK = ["--driver", "udp:lo", "--no-shm"]
+REFUSED = "refusing mtl/ofi of"
+
+
+@pytest.fixture
+def cache(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """An empty folder for the verdicts on repairs."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache/sluice/repairs"
+
+
+def on_cm(program: str, *arguments: str) -> Command:
+    """Open MPI 5's launcher, told to take pml/cm even if it has Sluice's components."""
+    return require(OPEN_MPI_5).launcher(OPEN_MPI_5.program(program, *arguments), None,
+                                        options=["--mca", "pml", "cm"])
+
+
+def environment_for_open_mpi_5(rig: Rig, *settings: str) -> Job:
+    path = f"PATH={require(OPEN_MPI_5).prefix}/bin:/usr/bin:/bin"
+    return Job(["env", path, "OMPI_MCA_pml=^sluice", *settings, SLUICE, "env"], rig.folder)
 
 
 @pytest.mark.parametrize("hook", ["", "noop"])
@@ -14,3 +37,64 @@ def test_sends_of_mpich_do_not_wait_for_their_receives(rig: Rig, hook: str) -> N
     launcher = require(MPICH).launcher(MPICH.program("unreceived", 8000, 300), None)
     job = rig.launch(["env", f"FI_HOOK={hook}", *launcher], None, *LOOPBACK, timeout=30)
     assert job.carried("udp:lo", "udp:lo")["credit_stalls"] > 0
+
+
+@pytest.mark.parametrize("hook", ["", "noop"])
+def test_faults_of_cm_are_repaired(rig: Rig, hook: str) -> None:
+    job = rig.launch(["env", f"FI_HOOK={hook}", *on_cm("repaired")], None, *LOOPBACK, timeout=30)
+    job.carried("udp:lo", "udp:lo")
+    assert job.output.split() == ["passed"] * 2
+
+
+def test_a_second_session_is_repaired_too(rig: Rig) -> None:
+    job = rig.launch(on_cm("repaired", "sessions"), None, *LOOPBACK, timeout=30)
+    assert job.succeed().split() == ["passed"] * 2
+    assert len(read_stats(job.stats)) == 4
+
+
+def test_messages_and_windows_of_cm_share_the_one_endpoint_of_memif(rig: Rig) -> None:
+    job = rig.launch(on_cm("windows"), None, "--driver", "memif")
+    assert job.carried("memif", "memif")["one_sided_operations"] > 0
+
+
+def test_cm_is_refused_without_sluice_run(rig: Rig) -> None:
+    by_hand = ["env", "FI_PROVIDER=sluice", f"FI_PROVIDER_PATH={BUILD}/lib/libfabric",
+               "FI_SLUICE_DRIVER=udp:lo"]
+    with Job([*by_hand, *on_cm("repaired")], rig.folder) as job:
+        assert f'{REFUSED} "{OPEN_MPI_5.prefix}/lib/libmpi.so' in job.fail()
+
+
+def test_cm_is_refused_on_another_library_than_was_checked(rig: Rig) -> None:
+    *launcher, program = on_cm("repaired")
+    other = Path(shutil.copy(OPEN_MPI_5.prefix / "lib/libmpi.so.40", rig.folder))
+    with other.open("ab") as file:
+        file.write(b"rebuilt")
+    script = f'LD_LIBRARY_PATH={OPEN_MPI_5.prefix}/lib LD_PRELOAD={other} exec "$0"'
+    job = rig.launch([*launcher, "sh", "-c", script, program], None, *LOOPBACK)
+    assert f'{REFUSED} "{other}"' in job.fail()
+
+
+def test_a_library_on_which_the_repairs_fail_takes_ob1(rig: Rig, cache: Path) -> None:
+    """With these tags the provider cannot tell an empty message from the answer to a synchronous send."""
+    unrepairable = "OMPI_MCA_mtl_ofi_tag_mode=ofi_tag_1"
+    with environment_for_open_mpi_5(rig, unrepairable) as job:
+        output = job.succeed()
+    assert "export OMPI_MCA_pml='ob1'" in output and "repairs_checked_on" not in output
+    said = [line for line in output.splitlines() if line.startswith("sluice:")]
+    assert len(said) == 1 and "fail the check of steady memory" in said[0] and "pml/ob1" in said[0]
+    with environment_for_open_mpi_5(rig, unrepairable, "OMPI_MCA_pml=cm") as job:
+        assert "fail the check of steady memory" in job.fail()
+
+
+def test_the_verdict_on_a_library_is_kept(rig: Rig, cache: Path) -> None:
+    def chosen(*settings: str) -> str:
+        with environment_for_open_mpi_5(rig, *settings) as job:
+            return job.succeed()
+
+    assert "export OMPI_MCA_pml='cm'" in chosen()
+    verdict, = cache.iterdir()
+    verdict.write_text(verdict.read_text().removesuffix("passed") + "failed: this very file")
+    assert "this very file" in chosen()
+    verdict.write_text(verdict.read_text()[:-30])
+    assert "export OMPI_MCA_pml='cm'" in chosen()
+    assert "export OMPI_MCA_pml='cm'" in chosen("XDG_CACHE_HOME=/dev/null/nowhere")

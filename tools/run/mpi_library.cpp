@@ -50,14 +50,19 @@ bool is_open_mpi5(const std::string& library, const std::string& program) {
 
 }  // namespace
 
-bool runs_on_open_mpi5(const Words& command) {
+std::optional<std::string> open_mpi5_of(const Words& command) {
   const Variables given = launcher_variables(command);
   for (const std::string& word : command) {
     const std::string program = find_rank_program(word);
     if (!is_program(program)) continue;
-    if (const auto library = mpi_library_of(program, given)) return is_open_mpi5(*library, word);
+    if (const auto library = mpi_library_of(program, given))
+      return is_open_mpi5(*library, word) ? library : std::nullopt;
   }
-  return output_of(ompi_info_for(command) + " --version 2>/dev/null").starts_with("Open MPI v5.");
+  const std::string ompi_info = ompi_info_for(command);
+  if (!output_of(ompi_info + " --version 2>/dev/null").starts_with("Open MPI v5.")) return std::nullopt;
+  const std::string line =
+      output_of(ompi_info + " --path libdir --parsable 2>/dev/null");  // path:libdir:FOLDER
+  return std::string(trimmed(line.substr(std::min(line.find('/'), line.size())))) + "/libmpi.so.40";
 }
 
 }  // namespace sluice::tools

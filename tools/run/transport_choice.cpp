@@ -8,6 +8,7 @@
 #include "driver/spec.hpp"
 #include "tools/run/launcher_options.hpp"
 #include "tools/run/mpi_library.hpp"
+#include "tools/run/repair_check.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -46,7 +47,6 @@ struct Choice {
 constexpr const char* kRouteVariable = "OMPI_MCA_sluice_route";
 constexpr std::string_view kDefault = "default";
 constexpr std::string_view kTagsAndWindows = "cm+btl";
-constexpr std::string_view kTagsAlone = "cm";
 constexpr std::string_view kBytes = "ob1";
 constexpr std::string_view kFaultTolerant = "ulfm";
 
@@ -72,7 +72,6 @@ std::vector<Choice> choices_for(std::string_view route) {
                               {"OMPI_MCA_coll_hcoll_enable", "0"}};
   const bool bytes = route == kBytes || route == kFaultTolerant;
   choices.push_back({kPml, bytes ? "ob1" : "cm"});
-  if (route == kTagsAlone) choices.push_back({kBtl, "self,sm"});
   if (bytes || route == kTagsAndWindows) {
     choices.push_back({kBtl, "self,ofi"});
     choices.push_back({"OMPI_MCA_btl_ofi_mode", bytes ? "2" : "0"});
@@ -94,8 +93,10 @@ std::string users_value(const char* variable) {
   return value;
 }
 
-std::string_view choose_route(const Words& command, DriverSpec::Kind driver) {
-  if (!runs_on_open_mpi5(command)) return kDefault;
+// Adds what the route needs to `variables`.
+std::string_view choose_route(const Words& command, Variables& variables) {
+  const std::optional<std::string> library = open_mpi5_of(command);
+  if (!library) return kDefault;
   const Variables given = launcher_variables(command);
   const auto asked = [&](const char* variable) {
     return lower_case(given.contains(variable) ? given.at(variable) : users_value(variable));
@@ -103,10 +104,14 @@ std::string_view choose_route(const Words& command, DriverSpec::Kind driver) {
   const std::string tolerant = asked("OMPI_MCA_mpi_ft_enable");
   if (!tolerant.empty() && tolerant != "0" && tolerant != "false" && tolerant != "no") return kFaultTolerant;
   if (asked(kPml) == "ob1") return kBytes;
-  // mtl/ofi and btl/ofi open an endpoint each, and these drivers give a rank only one.
-  using enum DriverSpec::Kind;
-  if (driver == kMemif || driver == kDpdk || driver == kXdp) return asked(kPml) == "cm" ? kTagsAlone : kBytes;
-  return kTagsAndWindows;
+  RepairCheck check = check_repairs(*library, given);
+  variables.merge(check.proof);
+  if (check.failure.empty()) return kTagsAndWindows;
+  const std::string cause =
+      fmt::format("pml/cm of {} needs repairs, and {}", in_quotes(*library), check.failure);
+  if (asked(kPml) == "cm") throw Error("{}; do not set pml to cm", cause);
+  report(cause + "; using pml/ob1 on btl/ofi");
+  return kBytes;
 }
 
 Error conflict(const Choice& choice, std::string_view value, std::string_view cure) {
@@ -121,10 +126,11 @@ Error conflict(const Choice& choice, std::string_view value, std::string_view cu
 Variables transport_choice(const Words& command, const Settings& settings) {
   check_environment_is_passed_on(command);
   const DriverSpec::Kind driver = parse_driver_spec(settings.driver.spec).kind;
-  const std::string_view route = choose_route(command, driver);
+  Variables variables;
+  const std::string_view route = choose_route(command, variables);
   const Variables given = launcher_variables(command);
 
-  Variables variables{{kRouteVariable, std::string(route)}};
+  variables[kRouteVariable] = route;
   const bool shares_memory = settings.shm && driver != DriverSpec::Kind::kMemif;
   if (users_value(kBtl).empty()) variables[kBtl] = shares_memory ? kLocalBtls : "self";
   // Version 4's osc/rdma would print that it cannot reach the peers, before it gives way to osc/pt2pt.

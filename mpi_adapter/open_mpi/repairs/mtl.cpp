@@ -21,7 +21,7 @@ bool OpenMpi::is_caller(const LoadedMpi& mpi, const fi_info& info) {
   if (mpi.family() != LoadedMpi::Family::kOpenMpi || (info.caps & FI_TAGGED) == 0) return false;
   const void* code = mpi.find("PMPI_Init");
   const int version = open_mpi_version(code);
-  if (version != 4 && version != 5) return false;
+  if (version != 4) return false;
   library_code = code;
   major_version = version;
   return true;

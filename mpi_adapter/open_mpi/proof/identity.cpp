@@ -1,0 +1,29 @@
+#include "mpi_adapter/open_mpi/proof/identity.hpp"
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <vector>
+
+#include "stack/wire/crc32c.hpp"
+
+namespace sluice::open_mpi {
+
+std::string identity_of(const std::filesystem::path& library) {
+  std::error_code ignored;
+  const std::filesystem::path components =
+      std::filesystem::canonical(library, ignored).parent_path() / "openmpi";
+  std::vector<char> block(size_t{1} << 16);
+  uint64_t size = 0;
+  uint32_t crc = 0;
+  for (const auto& name : {library, components / "mca_pml_cm.so", components / "mca_mtl_ofi.so"}) {
+    for (std::ifstream file(name, std::ios::binary); file;) {
+      const auto count = static_cast<size_t>(file.read(block.data(), std::ssize(block)).gcount());
+      size += count;
+      crc = wire::crc32c(std::as_bytes(std::span(block).first(count)), crc);
+    }
+  }
+  return fmt::format("{}-{}-{:08x}", SLUICE_VERSION, size, crc);
+}
+
+}  // namespace sluice::open_mpi

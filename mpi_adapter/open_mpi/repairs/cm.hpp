@@ -1,0 +1,39 @@
+#pragma once
+
+// All that the provider knows of Open MPI's pml/cm on mtl/ofi, whose faults docs/mpi.md lists.
+
+#include <rdma/fabric.h>
+
+#include "mpi_adapter/loaded_mpi.hpp"
+#include "sluice/types.hpp"
+
+namespace sluice::open_mpi {
+
+// Whether it is mtl/ofi that opens this endpoint.
+bool is_mtl(const LoadedMpi& mpi, const fi_info& info);
+
+// The repairs for one endpoint of mtl/ofi. Hold the domain's lock for every call.
+class CmRepairs {
+ public:
+  // Throws Error unless `sluice run` has proved them on this very library.
+  explicit CmRepairs(const LoadedMpi& mpi);
+
+  // For each new peer. The first comes once Open MPI has filled its tables, and before any message.
+  // Throws Error.
+  void note_peer();
+
+  // Before the receive of a claimed message. Throws Error.
+  static void prepare_claimed(void* context, MutableBytes buffer);
+
+  // For a receive that has taken an empty message.
+  static void note_empty(const Completion& completion);
+
+  // For a receive that has failed. Returns the status to report in its place.
+  static Status settle(const Completion& completion, bool is_claimed);
+
+ private:
+  const LoadedMpi& mpi_;
+  bool installed_ = false;
+};
+
+}  // namespace sluice::open_mpi
