@@ -37,11 +37,13 @@ class Library:
         return why_no_hosts() if self.enter else None
 
     def program(self, name: str, *arguments: object) -> Command:
-        """One of tests/mpi/programs, built for this library if it is out of date."""
-        return [self.built(PROGRAMS / name, [PROGRAMS / f"{name}.c"]), *map(str, arguments)]
+        """A file of tests/mpi/programs or a folder of tests/mpi, built for this library if out of date."""
+        folder = PROGRAMS.with_name(name)
+        file = (self._built(folder / name, sorted(folder.glob("*.c"))) if folder.is_dir()
+                else self._built(PROGRAMS / name, [PROGRAMS / f"{name}.c"]))
+        return [file, *map(str, arguments)]
 
-    def built(self, name: Path, sources: Sequence[Path]) -> Path:
-        """The program that CMake builds from `sources` and check.c, or its like for this library."""
+    def _built(self, name: Path, sources: Sequence[Path]) -> Path:
         file = BUILD / name.relative_to(ROOT)
         if not self.variable:
             return file
@@ -61,6 +63,8 @@ class Library:
         if not self.variable:
             return mpirun(program, lab, per_host=per_host, options=options)
         hosts = [host.launcher_address for host in lab.hosts] if lab else ["localhost"]
+        if lab and self == DEBIAN_13:
+            hosts[0] = lab.hosts[0].name  # its launcher finds no slots at an address of its own
         slots = per_host if lab else 2
         listed = ",".join(f"{host}:{slots}" for host in hosts)
         command: list[str | Path] = [self.prefix / "bin/mpiexec", "-n", str(slots * len(hosts))]
@@ -75,7 +79,8 @@ class Library:
                             "--prtemca", "plm_ssh_no_tree_spawn", "1", "--prtemca", "prte_if_include", "eth0"]
         return [*self.enter, *command, *options, *program]
 
-    def tcp_launcher(self, program: Command, lab: Lab, *, per_host: int = 1) -> Command:
+    def tcp_launcher(self, program: Command, lab: Lab, *, per_host: int = 1,
+                     options: Command = ()) -> Command:
         """A job without Sluice, on the library's own TCP transport."""
         if self == MPICH:
             settings = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "eth1",
@@ -84,8 +89,8 @@ class Library:
             settings = {"pml": "ob1", "btl": "tcp,self", "btl_tcp_if_include": "eth1",
                         "osc": "sm,pt2pt" if self == OPEN_MPI_4 else "^ucx", "mpi_yield_when_idle": "1"}
         flag = "-genv" if self == MPICH else "--mca"
-        options = [word for setting in settings.items() for word in (flag, *setting)]
-        return self.launcher(program, lab, per_host=per_host, options=options)
+        words = [word for setting in settings.items() for word in (flag, *setting)]
+        return self.launcher(program, lab, per_host=per_host, options=[*words, *options])
 
 
 OPEN_MPI_4 = Library("openmpi4")

@@ -1,5 +1,6 @@
 #include "tests/mpi/programs/check.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +53,11 @@ char* allocate(size_t size) {
   char* buffer = malloc(size + 1);
   CHECK(buffer != NULL);
   return buffer;
+}
+
+long heap_in_use(void) {
+  const struct mallinfo2 heap = mallinfo2();
+  return (long)(heap.uordblks + heap.hblkhd);
 }
 
 static uint64_t word_at(size_t offset, uint64_t seed) {

@@ -31,6 +31,9 @@ long number_argument(int argc, char** argv, int index);
 
 char* allocate(size_t size);
 
+// Bytes that malloc has handed out, in all threads.
+long heap_in_use(void);
+
 // Bytes that depend on the seed and on their place, so that swapped, stale or shifted data shows.
 void fill(char* buffer, size_t size, uint64_t seed);
 bool holds(const char* buffer, size_t size, uint64_t seed);

@@ -5,18 +5,19 @@
 #include "tests/mpi/scenarios/exchange_plan.h"
 
 #ifdef OPEN_MPI
-enum { kOpenMpi = OMPI_MAJOR_VERSION };
+enum { kOpenMpi = OMPI_MAJOR_VERSION, kRelease = OMPI_RELEASE_VERSION };
 #else
-enum { kOpenMpi = 0 };
+enum { kOpenMpi = 0, kRelease = 0 };
 #endif
 enum { kMpich = !kOpenMpi };
 
 // Open MPI's TCP buffers a message that fits in 64 KiB with its header.
 enum { kLargestBufferedSend = 64 * kKiB - 100, kMostBufferedBytes = kMiB };
 
-// Open MPI 4.1 sends old data when a buffered send above the eager limit is started again.
+// Open MPI before 5.0.11 sends old data when a buffered send above the eager limit is started again.
 static inline bool restart_is_left_out(Mode mode, int size, bool to_itself) {
-  return kOpenMpi == 4 && mode == kBuffered && size > (to_itself ? 900 : kLargestBufferedSend);
+  const bool faulty = kOpenMpi == 4 || (kOpenMpi == 5 && kRelease < 11);
+  return faulty && mode == kBuffered && size > (to_itself ? 900 : kLargestBufferedSend);
 }
 
 static inline bool message_is_left_out(const Message* message, int rounds) {

@@ -12,7 +12,6 @@ from tests.lab.hosts import Lab
 from tests.lab.jobs import FAULTS, Command, Job, JobError, SluiceJob, read_stats, totals
 from tests.lab.libraries import Library
 
-SOURCES = Path(__file__).parent
 FAMILIES = ["exchange", "wildcards", "cancels", "send_first", "collectives", "windows", "threads"]
 
 # The numbers of ranks that each path can have. `mixed` is two test hosts with two ranks each.
@@ -38,9 +37,9 @@ class Batch:
 
     @property
     def program(self) -> Command:
-        file = self.library.built(SOURCES / "scenarios", sorted(SOURCES.glob("*.c")))
         level = "multiple" if self.threads else "single"
-        return [file, str(self.seeds.start), str(len(self.seeds)), level, str(self.timeout), *self.families]
+        return self.library.program("scenarios", self.seeds.start, len(self.seeds), level, self.timeout,
+                                    *self.families)
 
     @property
     def command(self) -> str:
@@ -116,7 +115,7 @@ def run_on_sluice(batch: Batch, folder: Path) -> Failure | None:
         endpoints = read_stats(job.stats)
         if len(endpoints) < batch.ranks or (batch.hosts > 1 and not totals(endpoints)["rx_frames"]):
             raise job.error(f"Sluice did not carry the job: {endpoints}")
-        return None
+    return None
 
 
 def failures(batch: Batch, folder: Path) -> Iterator[Failure]:

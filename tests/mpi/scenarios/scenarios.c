@@ -1,8 +1,7 @@
 // scenarios FIRST COUNT single|multiple TIMEOUT [FAMILY...]: runs the scenarios with COUNT seeds from FIRST,
 // at that thread level. A scenario may take TIMEOUT seconds. With families, it leaves out the steps of all
 // others.
-#include <malloc.h>
-#include <stdio.h>
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,11 +56,6 @@ static bool run_once(long seed) {
   int size = 0;
   MPI_Buffer_detach((void*)&attached, &size);
   return leaks;
-}
-
-static long heap_in_use(void) {
-  const struct mallinfo2 heap = mallinfo2();
-  return (long)(heap.uordblks + heap.hblkhd);
 }
 
 // Pools grow to a high-water mark and leaks grow for ever. So a scenario that grew a rank's heap is repeated.
