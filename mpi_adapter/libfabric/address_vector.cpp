@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/mpich/start.hpp"
 #include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 
 namespace sluice::ofi {
@@ -16,8 +17,12 @@ wire::AddressBytes address_at(const void* addresses, size_t index) {
 }
 
 int insert_addresses(fid_av* handle, const void* addresses, size_t count, fi_addr_t* indices, uint64_t flags,
-                     void* /*context*/) {
-  if ((flags & ~FI_MORE) != 0) return -FI_EBADFLAGS;
+                     void* context) {
+  if ((flags & ~(FI_MORE | FI_SYNC_ERR)) != 0) return -FI_EBADFLAGS;
+  const bool wants_errors = (flags & FI_SYNC_ERR) != 0;
+  if (wants_errors && context == nullptr && count != 0) {
+    return refuse(FI_EINVAL, "FI_SYNC_ERR needs an array of integers as the context");
+  }
   return guarded([&] {
     auto& vector = static_cast<AddressVector&>(*handle);
     const std::lock_guard hold(vector.domain().lock());
@@ -31,9 +36,11 @@ int insert_addresses(fid_av* handle, const void* addresses, size_t count, fi_add
         // Thousands of ranks may differ in the same way: the first one tells the story.
         if (inserted == i) report(error.what());
       }
+      if (wants_errors) static_cast<int*>(context)[i] = index == FI_ADDR_NOTAVAIL ? FI_EINVAL : 0;
       if (indices != nullptr) vector.give_index(index, indices[i]);
     }
     OpenMpi::note_peers_added();
+    if (inserted != count) mpich::note_peer_refused();
     return static_cast<int>(inserted);
   });
 }

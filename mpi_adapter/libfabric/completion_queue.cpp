@@ -131,8 +131,8 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry& result) {
   result.olen = entry.excess;
   result.err = entry.error;
   result.prov_errno = entry.error;
-  if (result.err_data_size == 0) result.err_data = nullptr;  // else it is the caller's buffer
-  result.err_data_size = 0;
+  // With a size, err_data is the caller's buffer. An old caller's struct ends before the size.
+  if (domain_.has_old_caller() || std::exchange(result.err_data_size, 0) == 0) result.err_data = nullptr;
   ++head_;
   return 1;
 }

@@ -61,7 +61,8 @@ Domain::Domain(Fabric& fabric, void* context)
     : fid_domain{.fid = {FI_CLASS_DOMAIN, context, &close_only<Domain>},
                  .ops = &domain_operations,
                  .mr = memory_operations()},
-      fabric_(fabric) {}
+      fabric_(fabric),
+      has_old_caller_(fabric.api_version < kFirstModernApi) {}
 
 // Open MPI opens its domains and endpoints as it starts, on one thread.
 std::shared_ptr<Domain::State> Domain::state_for(const LoadedMpi& mpi) {

@@ -13,6 +13,9 @@
 
 namespace sluice::ofi {
 
+// Version 1.5 made the memory mode a set of bits, and lengthened structures that the caller allocates.
+inline constexpr uint32_t kFirstModernApi = FI_VERSION(1, 5);
+
 // What decides whether an object may be closed.
 class Closable {
  public:
@@ -56,6 +59,7 @@ class Domain : public fid_domain, public Closable {
   const LoadedMpi& mpi() const { return mpi_; }
   ProgressLock& lock() { return state_->lock; }
   Regions& regions() { return state_->regions; }
+  bool has_old_caller() const { return has_old_caller_; }
 
   // Open MPI's stack if `role` is free in it, or else a new one. Do not hold the lock. Throws Error.
   std::shared_ptr<SharedStack> stack_for(SharedStack::Role role, const Settings& settings);
@@ -70,6 +74,7 @@ class Domain : public fid_domain, public Closable {
   static std::shared_ptr<State> state_for(const LoadedMpi& mpi);
 
   Use fabric_;
+  bool has_old_caller_;
   LoadedMpi mpi_ = LoadedMpi::of_caller();
   std::shared_ptr<State> state_ = state_for(mpi_);
 };

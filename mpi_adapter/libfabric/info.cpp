@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 
+#include "mpi_adapter/libfabric/domain.hpp"
 #include "mpi_adapter/libfabric/memory_region.hpp"
 #include "stack/message/operation.hpp"
 #include "stack/wire/address.hpp"
@@ -74,12 +75,24 @@ bool takes_any_source(const fi_info& hints) {
          (hints.src_addrlen == kAny.size() && std::memcmp(hints.src_addr, kAny.data(), kAny.size()) == 0);
 }
 
-bool accepts_memory_mode(const fi_info& hints) {
-  return hints.domain_attr != nullptr && (hints.domain_attr->mr_mode & kMemoryMode) == kMemoryMode;
+// The memory mode to answer with if the caller can have one-sided operations, or else 0. Before version 1.5
+// the mode was an enum, in which FI_MR_BASIC means what our three bits do and 0 leaves the choice to us.
+int one_sided_mode(uint32_t version, const fi_info* hints) {
+  const int wanted = hints != nullptr && hints->domain_attr != nullptr ? hints->domain_attr->mr_mode : 0;
+  if (version < kFirstModernApi)
+    return wanted == FI_MR_UNSPEC || (wanted & FI_MR_BASIC) != 0 ? FI_MR_BASIC : 0;
+  if (hints == nullptr || (wanted & kMemoryMode) == kMemoryMode) return kMemoryMode;
+  return wanted & FI_MR_BASIC;
 }
 
-bool satisfies(const fi_info& hints) {
-  if ((hints.caps & kOneSided) != 0 && !accepts_memory_mode(hints)) return false;
+// Bits that do not matter to messages are cleared. The two old modes never are.
+int message_mode(uint32_t version, int one_sided) {
+  if (one_sided == FI_MR_BASIC) return FI_MR_BASIC;
+  return version < kFirstModernApi ? FI_MR_SCALABLE : 0;
+}
+
+bool satisfies(const fi_info& hints, bool one_sided) {
+  if ((hints.caps & kOneSided) != 0 && !one_sided) return false;
   const auto part = [](const auto* hint) { return hint == nullptr || satisfies(*hint); };
   return within(hints.caps, kCaps) && hints.addr_format == FI_FORMAT_UNSPEC && takes_any_source(hints) &&
          hints.dest_addr == nullptr && part(hints.tx_attr) && part(hints.rx_attr) && part(hints.ep_attr) &&
@@ -113,7 +126,6 @@ void describe_domain(fi_info& info) {
                        .control_progress = FI_PROGRESS_AUTO,
                        .data_progress = FI_PROGRESS_AUTO,
                        .resource_mgmt = FI_RM_ENABLED,
-                       .mr_mode = kMemoryMode,
                        .mr_key_size = sizeof(Access::key),
                        .cq_data_size = kDataSize,
                        .cq_cnt = kObjectCount,
@@ -130,9 +142,9 @@ void describe_domain(fi_info& info) {
 }
 
 // A caller gets only the kinds of transfer that it names, both ways unless it names one.
-uint64_t caps_for(const fi_info& hints) {
+uint64_t caps_for(const fi_info& hints, bool one_sided) {
   uint64_t caps = hints.caps | kReach;
-  if (hints.caps == 0) caps = accepts_memory_mode(hints) ? kCaps : kCaps & ~(kOneSided | kOneSidedWays);
+  if (hints.caps == 0) caps = one_sided ? kCaps : kCaps & ~(kOneSided | kOneSidedWays);
   if ((caps & (kMessages | kOneSided)) == 0) caps |= kMessages;
   if ((caps & kMessages) != 0 && (caps & kMessageWays) == 0) caps |= kMessageWays;
   if ((caps & kOneSided) != 0 && (caps & kOneSidedWays) == 0) caps |= kOneSidedWays;
@@ -140,11 +152,10 @@ uint64_t caps_for(const fi_info& hints) {
 }
 
 // Where any choice suits us, callers expect to get their own back.
-void echo_choices(const fi_info& hints, fi_info& info) {
-  info.caps = caps_for(hints);
+void echo_choices(const fi_info& hints, bool one_sided, fi_info& info) {
+  info.caps = caps_for(hints, one_sided);
   info.tx_attr->caps &= info.caps;
   info.rx_attr->caps &= info.caps;
-  if ((info.caps & kOneSided) == 0) info.domain_attr->mr_mode = 0;
   if (const fi_tx_attr* hint = hints.tx_attr) {
     info.tx_attr->op_flags = hint->op_flags;
     info.tx_attr->size = std::max(hint->size, kQueueSize);
@@ -164,12 +175,13 @@ void echo_choices(const fi_info& hints, fi_info& info) {
 
 }  // namespace
 
-int get_info(uint32_t /*version*/, const char* node, const char* service, uint64_t flags,
-             const fi_info* hints, fi_info** result) {
+int get_info(uint32_t version, const char* node, const char* service, uint64_t flags, const fi_info* hints,
+             fi_info** result) {
   // An address holds a secret, so none can be made from a host name. For the same reason nobody could
   // reach us by a local service name, so we take any.
   if (node != nullptr || (service != nullptr && (flags & FI_SOURCE) == 0)) return -FI_ENODATA;
-  if (hints != nullptr && !satisfies(*hints)) return -FI_ENODATA;
+  const int mode = one_sided_mode(version, hints);
+  if (hints != nullptr && !satisfies(*hints, mode != 0)) return -FI_ENODATA;
 
   fi_info* info = fi_allocinfo();
   if (info == nullptr) return -FI_ENOMEM;
@@ -179,7 +191,8 @@ int get_info(uint32_t /*version*/, const char* node, const char* service, uint64
     fi_freeinfo(info);
     return -FI_ENOMEM;
   }
-  if (hints != nullptr) echo_choices(*hints, *info);
+  if (hints != nullptr) echo_choices(*hints, mode != 0, *info);
+  info->domain_attr->mr_mode = (info->caps & kOneSided) != 0 ? mode : message_mode(version, mode);
   *result = info;
   return 0;
 }

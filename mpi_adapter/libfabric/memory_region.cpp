@@ -1,11 +1,14 @@
 #include "mpi_adapter/libfabric/memory_region.hpp"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <limits>
 #include <mutex>
 #include <system_error>
 
+#include "base/bytes.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "mpi_adapter/libfabric/domain.hpp"
 
@@ -37,9 +40,27 @@ class MemoryRegion : public fid_mr, public Closable {
   Use domain_use_{domain_};
 };
 
+// The values of fi_hmem_iface after FI_HMEM_SYSTEM, and a flag of libfabric 1.20.
+constexpr std::array kDeviceInterfaces{"CUDA", "ROCm", "Level Zero", "Neuron", "SynapseAI"};
+constexpr uint64_t kDmaBuffer = uint64_t{1} << 40;
+
+int refuse_device_memory(std::string_view kind) {
+  return refuse(
+      FI_ENOSYS,
+      fmt::format("cannot register a GPU buffer ({}), as Sluice reaches only host memory; copy the data "
+                  "to the host first",
+                  kind));
+}
+
+int check_flags(uint64_t flags) {
+  if ((flags & FI_HMEM_DEVICE_ONLY) != 0) return refuse_device_memory("FI_HMEM_DEVICE_ONLY");
+  if ((flags & kDmaBuffer) != 0) return refuse_device_memory("FI_MR_DMABUF");
+  return flags == 0 ? 0 : -FI_EBADFLAGS;
+}
+
 int register_buffer(fid* domain, const void* buffer, size_t size, uint64_t access, uint64_t offset,
                     uint64_t /*requested_key*/, uint64_t flags, fid_mr** result, void* context) {
-  if (flags != 0) return -FI_EBADFLAGS;
+  if (const int error = check_flags(flags)) return error;
   if (offset != 0) return refuse(FI_EINVAL, "a memory region's offset is reserved; pass 0");
   const auto address = reinterpret_cast<uintptr_t>(buffer);
   if ((buffer == nullptr && size != 0) || size > std::numeric_limits<uintptr_t>::max() - address) {
@@ -57,7 +78,7 @@ int register_buffer(fid* domain, const void* buffer, size_t size, uint64_t acces
 
 int register_list(fid* domain, const iovec* list, size_t count, uint64_t access, uint64_t offset,
                   uint64_t requested_key, uint64_t flags, fid_mr** result, void* context) {
-  if (flags != 0) return -FI_EBADFLAGS;  // with some, `list` is another type
+  if (const int error = check_flags(flags)) return error;  // with some, `list` is another type
   if (count != 1)
     return refuse(FI_EINVAL, "a memory region is one buffer (mr_iov_limit is 1); register each");
   return register_buffer(domain, list->iov_base, list->iov_len, access, offset, requested_key, flags, result,
@@ -65,7 +86,15 @@ int register_list(fid* domain, const iovec* list, size_t count, uint64_t access,
 }
 
 int register_attributes(fid* domain, const fi_mr_attr* attributes, uint64_t flags, fid_mr** result) {
-  if (attributes->auth_key_size != 0) return -FI_ENOSYS;
+  // An old caller's struct ends before these fields.
+  if (!object_of<Domain>(domain).has_old_caller()) {
+    if (attributes->auth_key_size != 0) return -FI_ENOSYS;
+    // As a number, since a caller that did not ask for FI_HMEM may leave anything there.
+    const auto interface = load<uint32_t>(reinterpret_cast<const std::byte*>(&attributes->iface));
+    if (interface >= 1 && interface <= kDeviceInterfaces.size()) {
+      return refuse_device_memory(kDeviceInterfaces.at(interface - 1));
+    }
+  }
   return register_list(domain, attributes->mr_iov, attributes->iov_count, attributes->access,
                        attributes->offset, attributes->requested_key, flags, result, attributes->context);
 }

@@ -38,38 +38,48 @@ bool succeeds(const Library& library, const char* name, Args... args) {
 }
 
 // Through MPI's tool interface. That stays open: MPICH's MPI_T_finalize frees settings that MPI still uses.
-void turn_off(const Library& library, const char* setting) {
-  const int off = 0;
+void set_abort_by_signal(const Library& library, int value) {
+  constexpr const char* kSetting = "MPIR_CVAR_COREDUMP_ON_ABORT";
+  const bool is_ours = environment_value(kAbortVariable) == kAbortDuringStart && !is_set(kSetting) &&
+                       !is_set("MPIR_PARAM_COREDUMP_ON_ABORT");
+  if (!is_ours) return;
   int provided = 0;
   int index = 0;
   int count = 0;
   void* handle = nullptr;
   const auto open = [&](int level) { return succeeds(library, "PMPI_T_init_thread", level, &provided); };
   if ((open(kThreadMultiple) || open(kStandardThreadMultiple)) &&
-      succeeds(library, "PMPI_T_cvar_get_index", setting, &index) &&
+      succeeds(library, "PMPI_T_cvar_get_index", kSetting, &index) &&
       succeeds(library, "PMPI_T_cvar_handle_alloc", index, static_cast<void*>(nullptr), &handle, &count)) {
-    succeeds(library, "PMPI_T_cvar_write", handle, &off);
+    succeeds(library, "PMPI_T_cvar_write", handle, &value);
     succeeds(library, "PMPI_T_cvar_handle_free", &handle);
   }
+}
+
+void cancel_slurm_step() {
+  // Hydra, which may itself run in a step, sets MPI_LOCALRANKID.
+  if (!is_set("PMI_FD") || !is_set("SLURM_STEP_ID") || is_set("MPI_LOCALRANKID")) return;
+  // NOLINTNEXTLINE(bugprone-command-processor): a fixed command
+  if (std::system(kCancelSlurmStep) != 0) report("cannot end the other tasks; cancel the step with scancel");
 }
 
 }  // namespace
 
 void note_endpoint_opened() {
-  constexpr const char* kSetting = "MPIR_CVAR_COREDUMP_ON_ABORT";
   if (has_started.exchange(true)) return;
-  const bool is_ours = environment_value(kAbortVariable) == kAbortDuringStart && !is_set(kSetting) &&
-                       !is_set("MPIR_PARAM_COREDUMP_ON_ABORT");
-  if (!is_ours) return;
-  if (const Library library = find_mpich()) turn_off(library, kSetting);
+  if (const Library library = find_mpich()) set_abort_by_signal(library, 0);
 }
 
 void note_endpoint_failed() {
-  // Hydra, which may itself run in a step, sets MPI_LOCALRANKID.
-  const bool is_slurm_task = is_set("PMI_FD") && is_set("SLURM_STEP_ID") && !is_set("MPI_LOCALRANKID");
-  if (has_started || !is_slurm_task || !find_mpich()) return;
-  // NOLINTNEXTLINE(bugprone-command-processor): a fixed command
-  if (std::system(kCancelSlurmStep) != 0) report("cannot end the other tasks; cancel the step with scancel");
+  if (!has_started && find_mpich()) cancel_slurm_step();
+}
+
+void note_peer_refused() {
+  const Library library = find_mpich();
+  int initialized = 0;
+  if (!library || !succeeds(library, "PMPI_Initialized", &initialized) || initialized != 0) return;
+  set_abort_by_signal(library, 1);
+  cancel_slurm_step();
 }
 
 }  // namespace sluice::mpich

@@ -1,6 +1,6 @@
 sluice_test(api_test SOURCES api_test.cpp LINKS Sluice::sluice Threads::Threads)
 sluice_test(settings_test SOURCES settings_test.cpp LINKS sluice_endpoint)
-sluice_test(provider_test SOURCES provider_message_test.cpp provider_one_sided_test.cpp provider_test.cpp
+sluice_test(provider_test SOURCES provider_message_test.cpp provider_old_api_test.cpp provider_one_sided_test.cpp provider_test.cpp
   LINKS PkgConfig::LIBFABRIC Threads::Threads)
 target_compile_definitions(provider_test PRIVATE SLUICE_PROVIDER_FOLDER="$<TARGET_FILE_DIR:sluice-fi>")
 add_dependencies(provider_test sluice-fi)

@@ -64,6 +64,23 @@ TEST_P(OneSided, AReadSeesTheWriteBeforeIt) {
   EXPECT_EQ(b.next(10ms).err, FI_ETIMEDOUT) << "the target is not told";
 }
 
+TEST(ProviderRegions, AGpuBufferIsRefusedByName) {
+  const Rank rank(full_hints());
+  int64_t number = 0;
+  const iovec list{&number, sizeof number};
+  const auto refusal = [&](fi_hmem_iface interface, uint64_t flags) {
+    const fi_mr_attr attributes{.mr_iov = &list, .iov_count = 1, .iface = interface};
+    fid_mr* region = nullptr;
+    testing::internal::CaptureStderr();
+    EXPECT_EQ(fi_mr_regattr(rank.domain, &attributes, flags, &region), -FI_ENOSYS);
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_THAT(refusal(FI_HMEM_CUDA, 0), testing::HasSubstr("GPU buffer (CUDA)"));
+  EXPECT_THAT(refusal(FI_HMEM_ZE, 0), testing::HasSubstr("GPU buffer (Level Zero)"));
+  EXPECT_THAT(refusal(FI_HMEM_SYNAPSEAI, 0), testing::HasSubstr("GPU buffer (SynapseAI)"));
+  EXPECT_THAT(refusal(FI_HMEM_SYSTEM, FI_HMEM_DEVICE_ONLY), testing::HasSubstr("GPU buffer"));
+}
+
 TEST_P(OneSided, AnAccessOutsideItsRegionFailsAndWritesNothing) {
   Window window(b, 10'000);
   const Window read_only(b, 1, FI_REMOTE_READ);

@@ -35,9 +35,9 @@ inline Info full_hints() {
   return hints;
 }
 
-inline Info query(const Info& hints) {
+inline Info query(const Info& hints, uint32_t version = FI_VERSION(1, 5)) {
   fi_info* found = nullptr;
-  fi_getinfo(FI_VERSION(1, 5), nullptr, nullptr, 0, hints.get(), &found);
+  fi_getinfo(version, nullptr, nullptr, 0, hints.get(), &found);
   return {found, fi_freeinfo};
 }
 
@@ -54,7 +54,8 @@ struct Variable {
 
 // All that one rank opens, set up as MPI libraries do it.
 struct Rank {
-  explicit Rank(const Info& hints = make_hints()) : info(query(hints)) {
+  explicit Rank(const Info& hints = make_hints(), uint32_t version = FI_VERSION(1, 5))
+      : info(query(hints, version)) {
     fi_av_attr av_attributes{.type = FI_AV_MAP};
     fi_cq_attr cq_attributes{.size = 100, .format = FI_CQ_FORMAT_TAGGED, .wait_obj = FI_WAIT_FD};
     fi_cntr_attr counter_attributes{.wait_obj = FI_WAIT_UNSPEC};
