@@ -18,7 +18,7 @@ std::string shell_code(const Variables& changes, const Variables& inherited, std
   std::string code;
   for (const auto& [name, value] : changes) {
     if (!value.empty()) {
-      code += fmt::format("export {}={}{}", name, shell_word(value), line_end);
+      code += fmt::format("export {}={}{}", name, shell_word(value == kSetButEmpty ? "" : value), line_end);
     } else if (inherited.contains(name)) {
       code += fmt::format("unset {}{}", name, line_end);
     }

@@ -14,6 +14,9 @@ namespace sluice::tools {
 // Changes to the environment. An empty value removes the variable.
 using Variables = std::map<std::string, std::string>;
 
+// The value that leaves a variable set, but empty.
+inline constexpr std::string_view kSetButEmpty{"\0", 1};
+
 void set_variables(const Variables& variables);
 
 // The whole environment.

@@ -57,10 +57,13 @@ class Namespace:
             finally:
                 _set_namespace(home.fileno())
 
+    def pids(self) -> list[int]:
+        return [int(pid) for pid in run("ip", "netns", "pids", self.name).split()]
+
     def remove(self) -> None:
-        for pid in run("ip", "netns", "pids", self.name).split():
+        for pid in self.pids():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(int(pid), signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         run("ip", "netns", "delete", self.name)
 
 

@@ -1,11 +1,14 @@
 import contextlib
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
 from tests.lab.hosts import Lab
+from tests.lab.jobs import Command
 from tests.lab.libraries import LIBRARIES, Library
+from tests.lab.slurm import slurm
 from tests.mpi.rig import Rig, require
 
 
@@ -19,6 +22,13 @@ def rig(tmp_path: Path) -> Iterator[Rig]:
 def lab(rig: Rig) -> Lab:
     """Two test hosts."""
     return rig.lab()
+
+
+@pytest.fixture
+def cluster(lab: Lab) -> Iterator[Command]:
+    """Slurm on those hosts: the words to put before a command that uses it."""
+    with tempfile.TemporaryDirectory() as folder, slurm(lab, Path(folder)) as prefix:
+        yield prefix
 
 
 @pytest.fixture(params=["memif", "udp"])

@@ -1,6 +1,7 @@
 """What a test uses to make hosts and jobs that are gone when it ends."""
 
 import contextlib
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -28,6 +29,14 @@ def require(library: Library) -> Library:
     if reason := library.why_missing():
         pytest.skip(reason)
     return library
+
+
+def install(prefix: Path) -> Path:
+    """Copies the command and the provider there, and gives the command."""
+    for part in ("bin/sluice", "lib/libfabric/libsluice-fi.so"):
+        (prefix / part).parent.mkdir(parents=True)
+        shutil.copy(BUILD / part, prefix / part)
+    return prefix / "bin/sluice"
 
 
 class Rig:

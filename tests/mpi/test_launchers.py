@@ -1,18 +1,13 @@
 """mpirun, Hydra's mpiexec and Slurm's srun, between test hosts."""
 
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 
 import pytest
 
 from tests.lab.hosts import Lab
 from tests.lab.jobs import BUILD, FAULTS, Command, SluiceJob, read_stats
 from tests.lab.libraries import MPICH, Library
-from tests.lab.slurm import slurm
-from tests.mpi.rig import Rig, program, require
+from tests.mpi.rig import Rig, install, program, require
 
 AWKWARD = "a=b, 'c' $d"
 
@@ -54,24 +49,11 @@ def test_a_library_s_own_launcher(rig: Rig, lab: Lab, library: Library) -> None:
     check_digest_job(rig, lab, library, library.launcher(greeting_then_digest(library), lab, options=own))
 
 
-@pytest.fixture
-def cluster(lab: Lab) -> Iterator[Command]:
-    with tempfile.TemporaryDirectory() as folder, slurm(lab, Path(folder)) as prefix:
-        yield prefix
-
-
 @pytest.mark.slow
 def test_srun(rig: Rig, lab: Lab, library: Library, cluster: Command) -> None:
     interface = "pmi2" if library == MPICH else "pmix"
     srun = ["srun", f"--mpi={interface}", "-N", "2", "--export=ALL,GREETING=hello"]
     check_digest_job(rig, lab, library, [*srun, *greeting_then_digest(library)], before=cluster)
-
-
-def install(prefix: Path) -> Path:
-    for part in ("bin/sluice", "lib/libfabric/libsluice-fi.so"):
-        (prefix / part).parent.mkdir(parents=True)
-        shutil.copy(BUILD / part, prefix / part)
-    return prefix / "bin/sluice"
 
 
 def test_a_host_without_sluice_fails_the_job(rig: Rig, lab: Lab, library: Library) -> None:

@@ -9,6 +9,7 @@ namespace sluice::tools {
 namespace {
 
 constexpr const char* kConfigVariable = "HYDRA_CONFIG_FILE";
+constexpr const char* kTuningVariable = "MPIR_PARAM_COLL_SELECTION_TUNING_JSON_FILE";
 
 // Hydra waits for ever for a rank that exits before MPI starts, but ends the job if a signal killed it.
 constexpr const char* kCheck =
@@ -58,7 +59,12 @@ Variables hydra_variables(const Words& command) {
   const std::string aborts = environment_value(kAbortVariable);
   variables[kAbortVariable] = aborts.empty() ? kAbortDuringStart : aborts;
   const auto defaults = own_program().parent_path().parent_path() / "lib/sluice/sluice-hydra.conf";
-  if (!has_other_defaults(command, defaults)) variables[kConfigVariable] = defaults;
+  if (has_other_defaults(command, defaults)) return variables;
+  variables[kConfigVariable] = defaults;
+  // That file says why.
+  std::string tuning = environment_value(kTuningVariable);
+  if (tuning.empty()) tuning = environment_value("MPICH_COLL_SELECTION_TUNING_JSON_FILE");
+  variables[kTuningVariable] = tuning.empty() ? kSetButEmpty : tuning;
   return variables;
 }
 

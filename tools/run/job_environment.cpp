@@ -76,8 +76,8 @@ Variables job_environment(const Arguments& arguments, const std::string& job_id)
   job["FI_PROVIDER_PATH"] = provider_search_path();
   job.merge(transport_choice(arguments.command, settings));
   job.merge(forwarding_variables(job, arguments.command));
-  job.merge(hydra_variables(arguments.command));
   job.merge(slurm_variables(job));
+  job.merge(hydra_variables(arguments.command));
   job.merge(resumed);
 
   // Last, so that a refused job leaves nothing behind.

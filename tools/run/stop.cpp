@@ -8,7 +8,7 @@
 namespace sluice::tools {
 namespace {
 
-constexpr std::array kChoosers{"OMPI_MCA_pml", "MPIR_CVAR_CH4_NETMOD", "FI_PROVIDER"};
+constexpr std::array kChoosers{"OMPI_MCA_pml", "FI_PROVIDER", "UCX_TLS"};
 constexpr std::array kCauses{"sluice_env_failed", "sluice_cannot_start"};
 
 std::string saved(const char* variable) { return std::string("SLUICE_SAVED_") + variable; }

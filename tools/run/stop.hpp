@@ -1,7 +1,7 @@
 #pragma once
 
 // Where Sluice has failed and the user's next command runs all the same, these variables stop MPI from using
-// another transport. They name one that does not exist, and the library prints that name.
+// another transport. They name one that does not exist, and most libraries print that name.
 
 #include "tools/process.hpp"
 
