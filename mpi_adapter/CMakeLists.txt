@@ -12,6 +12,7 @@ add_library(sluice-fi MODULE
   libfabric/endpoint.cpp
   libfabric/event_queue.cpp
   libfabric/info.cpp
+  libfabric/job.cpp
   libfabric/memory_region.cpp
   libfabric/poll_set.cpp
   libfabric/provider.cpp

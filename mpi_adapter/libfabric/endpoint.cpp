@@ -9,6 +9,7 @@
 
 #include "mpi_adapter/libfabric/atomic.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
+#include "mpi_adapter/libfabric/job.hpp"
 #include "mpi_adapter/mpich/start.hpp"
 #include "mpi_adapter/open_mpi/repairs/btl.hpp"
 
@@ -33,6 +34,12 @@ SharedStack::Role role_of(const LoadedMpi& mpi, const fi_info& info) {
   const bool is_for_windows =
       mpi.family() == LoadedMpi::Family::kOpenMpi && (info.caps & (FI_MSG | FI_TAGGED)) == 0;
   return is_for_windows ? kOneSided : kBoth;
+}
+
+Settings settings_of_rank(const LoadedMpi& mpi) {
+  Settings settings = settings_from_environment();
+  settings.mpi_job = describe_job(mpi);
+  return settings;
 }
 
 int bind_object(fid* id, fid* other, uint64_t flags) {
@@ -116,7 +123,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       ignored_send_flags_(ignored_send_flags(domain.mpi())),
       repairs_(repairs_for(domain.mpi(), info)),
       role_(role_of(domain.mpi(), info)),
-      shared_stack_(domain.stack_for(role_, settings_from_environment())) {
+      shared_stack_(domain.stack_for(role_, settings_of_rank(domain.mpi()))) {
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
   if (OpenMpi::is_caller(domain.mpi(), info)) open_mpi_.emplace();

@@ -13,6 +13,7 @@ namespace sluice::core {
 struct Config {
   SocketAddress local;
   wire::HostId host{};
+  wire::JobId job = 0;
   uint32_t max_frame = wire::kEthernetFrame;
   bool takes_merged = true;
   Duration peer_timeout = 60s;

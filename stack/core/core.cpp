@@ -16,13 +16,18 @@ Config checked(Config config) {
   return config;
 }
 
+wire::AddressBytes published(wire::Address address, const Config& config) {
+  address.job = config.job;
+  return wire::encode(address);
+}
+
 }  // namespace
 
 Core::Core(Config config, CompletionHandler& handler, Counters& counters)
     : config_(checked(std::move(config))),
       counters_(counters),
       identity_(config_.local, config_.encrypt, config_.key_file, config_.random, config_.host),
-      address_(wire::encode(identity_.address())),
+      address_(published(identity_.address(), config_)),
       messenger_(handler, counters, switchboard_, config_.first_offset),
       loopback_(messenger_, messenger_.channel(kSelf)),
       switchboard_(context(), identity_, peers_, clock_) {
@@ -34,6 +39,8 @@ PeerId Core::add_peer(const wire::AddressBytes& address) {
   identity_.check_compatible(peer);
   const std::optional<PeerId> id = peers_.find_or_add({peer.id, peer.socket, peer.secret});
   if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
+  if (peer.job != config_.job && peer.job != 0 && config_.job != 0)
+    messenger_.channel(*id).of_other_job = true;
   return *id;
 }
 

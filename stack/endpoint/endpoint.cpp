@@ -15,6 +15,7 @@
 #include "stack/endpoint/random.hpp"
 #include "stack/endpoint/stats_file.hpp"
 #include "stack/endpoint/stats_socket.hpp"
+#include "stack/security/hkdf.hpp"
 
 namespace sluice {
 namespace {
@@ -36,9 +37,15 @@ Settings within_file_size_limit(Settings settings) {
   return settings;
 }
 
+wire::JobId job_id(std::string_view job) {
+  if (job.empty()) return 0;
+  return 1 + security::derive<uint32_t>(std::as_bytes(std::span(job)), {}, "sluice1 job") % wire::kMaxJobId;
+}
+
 core::Config config_of(const Settings& settings, const DriverInfo& driver) {
   return {.local = driver.local,
           .host = shares_memory(settings) ? local::host_id() : wire::HostId{},
+          .job = job_id(settings.mpi_job),
           .max_frame = driver.max_packet,
           .takes_merged = driver.takes_merged,
           .peer_timeout = settings.peer_timeout,

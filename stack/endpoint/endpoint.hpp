@@ -48,7 +48,8 @@ class Endpoint {
   // Lets peers reach these regions, which must outlive the endpoint. Until then every access is refused.
   void expose(const Regions& regions);
 
-  // The loss of a peer fails wildcard receives and probes, later ones too, until this call.
+  // The loss of a peer fails wildcard receives and probes, later ones too, until this call. That of a peer
+  // with another Settings::mpi_job does not.
   void acknowledge_losses();
   // Status::kOk, kPeerLost or kPeerClosed. It sends nothing.
   Status state_of(PeerId peer) const;

@@ -23,6 +23,10 @@ struct Settings {
   bool encrypt = false;
   std::string key_file;
   std::string key_log;
+
+  // These have no option: the code that opens the endpoint decides.
+  std::string mpi_job;                  // if given, the loss of a peer with another fails no wildcard receive
+  bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
 };
 
 inline constexpr std::string_view kVariablePrefix = "FI_SLUICE_";

@@ -87,6 +87,7 @@ struct Channel {
   PeerId peer;
   State state = State::kOpen;
   bool said_bye = false;
+  bool of_other_job = false;
   bool gone = false;        // nothing crosses any more
   uint32_t unexpected = 0;  // its messages that no receive has taken
   size_t posted = 0;        // receives that name this peer

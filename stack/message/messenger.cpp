@@ -107,9 +107,13 @@ Status Messenger::access(Channel& channel, const Access& access) {
 }
 
 Status Messenger::check_alive(const Selector& selector) {
-  const bool lost =
-      selector.peer == kAnyPeer ? has_lost_a_peer_ : channel(selector.peer).state == State::kLost;
-  return lost ? Status::kPeerLost : Status::kOk;
+  if (selector.peer == kAnyPeer) return has_lost_a_peer_ ? Status::kPeerLost : Status::kOk;
+  const State state = channel(selector.peer).state;
+  if (state == State::kOpen) [[likely]]
+    return Status::kOk;
+  if (state == State::kLost) return Status::kPeerLost;
+  closed_and_named_.insert(selector.peer);
+  return Status::kOk;
 }
 
 Status Messenger::probe(const Selector& selector, MessageInfo& found, void* claim) {
@@ -139,11 +143,9 @@ bool Messenger::cancel(void* context) {
   return true;
 }
 
-std::optional<PeerId> Messenger::closed_but_awaited() const {
-  for (const Channel* channel : closed_) {
-    if (channel->posted > 0) return channel->peer;
-  }
-  return std::nullopt;
+std::optional<PeerId> Messenger::closed_but_awaited() {
+  std::erase_if(closed_and_named_, [&](PeerId peer) { return channel(peer).posted == 0; });
+  return closed_and_named_.empty() ? std::nullopt : std::optional(*closed_and_named_.begin());
 }
 
 bool Messenger::waits_for(const Channel& channel) const {
@@ -318,7 +320,7 @@ void Messenger::on_request(Channel& channel, const wire::RequestRecord& record) 
 // will.
 void Messenger::on_bye(Channel& channel) {
   channel.state = State::kPeerClosed;
-  closed_.push_back(&channel);
+  if (channel.posted > 0) closed_and_named_.insert(channel.peer);
   sender_.on_acked(channel, channel.bulk_out.end);
   sender_.fail(channel, Status::kPeerClosed);
   initiator_.fail(channel, Status::kPeerClosed);
@@ -339,7 +341,8 @@ void Messenger::on_peer_gone(Channel& channel) {
   channel.account.close(budget_);
   if (channel.state != State::kLost) return;
 
-  has_lost_a_peer_ = !spares_wildcards_;
+  // A server must outlive its clients.
+  if (!channel.of_other_job) has_lost_a_peer_ = !spares_wildcards_;
   posted_.take_all(
       [&](const Receive& receive) {
         return receive.selector.peer == channel.peer ||

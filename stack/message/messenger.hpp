@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 
 #include "base/counters.hpp"
 #include "stack/message/one_sided.hpp"
@@ -53,9 +54,10 @@ class Messenger {
   // A probe that found nothing counts as waiting until this call.
   void forget_probes() { probing_ = false; }
   // A peer that has said goodbye while a receive still names it.
-  std::optional<PeerId> closed_but_awaited() const;
+  std::optional<PeerId> closed_but_awaited();
 
-  // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too.
+  // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too,
+  // if it is not of another job.
   void on_peer_gone(Channel& channel);
 
   // For a replay; see Witness.
@@ -107,7 +109,7 @@ class Messenger {
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;
   Witness* witness_ = nullptr;
-  std::vector<const Channel*> closed_;
+  std::set<PeerId> closed_and_named_;
   size_t posted_for_any_peer_ = 0;
   bool probing_ = false;  // the last probe found nothing
   bool closing_ = false;

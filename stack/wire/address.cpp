@@ -9,6 +9,8 @@ namespace {
 struct Layout {
   static constexpr uint32_t kEncrypt = 1;
   static constexpr uint32_t kKeyFile = 2;
+  static constexpr uint32_t kTraced = 4;
+  static constexpr int kJobShift = 8;
 
   std::array<char, 3> magic = kMagic;
   uint8_t version = kVersion;
@@ -24,7 +26,8 @@ struct Layout {
 
 AddressBytes encode(const Address& address) {
   return std::bit_cast<AddressBytes>(Layout{
-      .flags = (address.encrypt ? Layout::kEncrypt : 0) | (address.has_key_file ? Layout::kKeyFile : 0),
+      .flags = (address.encrypt ? Layout::kEncrypt : 0) | (address.has_key_file ? Layout::kKeyFile : 0) |
+               (address.traced ? Layout::kTraced : 0) | address.job << Layout::kJobShift,
       .socket = address.socket,
       .id = address.id,
       .secret = address.secret,
@@ -49,7 +52,9 @@ Address decode_address(const AddressBytes& bytes) {
           .encrypt = (layout.flags & Layout::kEncrypt) != 0,
           .has_key_file = (layout.flags & Layout::kKeyFile) != 0,
           .key_check = layout.key_check,
-          .host = layout.host};
+          .host = layout.host,
+          .job = layout.flags >> Layout::kJobShift,
+          .traced = (layout.flags & Layout::kTraced) != 0};
 }
 
 }  // namespace sluice::wire

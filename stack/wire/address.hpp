@@ -11,6 +11,9 @@ namespace sluice::wire {
 using EndpointId = uint64_t;
 // Endpoints with the same one can share memory. All zeros is the same as no other.
 using HostId = std::array<std::byte, 16>;
+// Tells the ranks of one MPI_COMM_WORLD from those of another. 0 is unknown.
+using JobId = uint32_t;
+inline constexpr JobId kMaxJobId = 0xffffff;
 using Secret = std::array<std::byte, 16>;
 
 // What a launcher hands to the other ranks. It holds the secret, so it is a credential: never log it.
@@ -22,6 +25,8 @@ struct Address {
   bool has_key_file = false;
   uint64_t key_check = 0;  // shows whether two endpoints have the same key file
   HostId host{};
+  JobId job = 0;
+  bool traced = false;  // a debugger was attached when the endpoint opened
 };
 
 // The same for every version, so that ranks of different versions can say that they differ.

@@ -48,6 +48,23 @@ TEST(DeadPeer, FailsEverythingThatDependsOnItWithOneLine) {
   EXPECT_EQ(pair.a.received.back().status, Status::kOk);
 }
 
+TEST(DeadPeer, FailsWildcardsUnlessItIsKnownToBeOfAnotherJob) {
+  for (const auto& [own, other, spared] :
+       {std::tuple(1U, wire::kMaxJobId, true), {1, 1, false}, {1, 0, false}, {0, 1, false}}) {
+    Network network;
+    Host& server = network.add_host({.job = own, .peer_timeout = 2s});
+    Host& client = network.add_host({.job = other});
+    server.post(Receive{});
+    server.receive(client, {}, 1);
+    network.run_for(1ms);
+    client.stop();
+    network.run_for(3s);
+    EXPECT_THAT(server.received, SizeIs(spared ? 1 : 2)) << own << " and " << other;
+    EXPECT_EQ(server.post(Receive{}), spared ? Status::kOk : Status::kPeerLost);
+    EXPECT_EQ(server.receive(client, {}), Status::kPeerLost);
+  }
+}
+
 TEST(DeadPeer, FailsABlockedReceiveOnAnIdleLink) {
   Pair pair(kImpatient);
   pair.connect();
