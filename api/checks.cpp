@@ -43,10 +43,12 @@ Settings checked_settings(const NodeSettings& given) {
     }
   }
   reject_unknown_variables(environ);
-  return parse_settings([&](const char* variable) {
+  Settings settings = parse_settings([&](const char* variable) {
     const auto found = given.find(variable);
     return found != given.end() ? found->second : environment_value(variable);
   });
+  settings.waits_for_stopped_peers = false;  // programs count on taking over their work
+  return settings;
 }
 
 void check_peer(PeerId peer, size_t peers) {

@@ -11,6 +11,8 @@ using Duration = std::chrono::nanoseconds;
 using Time = std::chrono::nanoseconds;
 
 inline constexpr Time kNever = Time::max();
+// Far enough from both ends that any timeout can be added to it.
+inline constexpr Time kLongAgo = Time::min() / 2;
 
 inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
 

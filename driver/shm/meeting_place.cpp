@@ -53,6 +53,11 @@ void MeetingPlace::watch(const Descriptor& socket, uint32_t events, uint64_t id)
   }
 }
 
+bool MeetingPlace::is_listening(uint64_t id) {
+  const Descriptor line = connect_to_name(name_of(id));
+  return line ? is_same_user(line) : errno == EAGAIN;
+}
+
 MeetingPlace::Answer MeetingPlace::call(uint64_t id, const Caller& self, size_t capacity) {
   Descriptor line = connect_to_name(name_of(id));
   if (!line) return {.busy = errno == EAGAIN};
@@ -114,9 +119,9 @@ void MeetingPlace::take_ring(Descriptor line, News& news) {
   if (!message) {
     awaited_.push_back(std::move(line));
   } else if (message->size == sizeof greeting && std::has_single_bit(greeting.capacity)) {
-    news.inlets.push_back({greeting.caller, RingReader(message->attached, greeting.capacity),
-                           PeerMemory(peer_credentials(line).pid, greeting.caller.seal)});
-    held_.push_back(std::move(line));
+    const PeerMemory memory(peer_credentials(line).pid, greeting.caller.seal);
+    news.inlets.push_back(
+        {std::move(line), greeting.caller, RingReader(message->attached, greeting.capacity), memory});
   } else if (message->size != 0) {
     counters_.drop_malformed++;
   }

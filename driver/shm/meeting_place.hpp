@@ -11,6 +11,7 @@
 namespace sluice::shm {
 
 // The same text for processes that can meet: one boot of one kernel, one network namespace, one user.
+// Clones of a virtual machine may have the same text too.
 std::string describe_host();
 
 // "ulimit -f" counts shared memory as a file. Rings shrink to fit it, but only so far.
@@ -28,7 +29,9 @@ struct Outlet {
   RingWriter ring;
 };
 
+// The reading end. Its line is kept open, so that the writer sees us end.
 struct Inlet {
+  Descriptor line;
   Caller caller;
   RingReader ring;
   PeerMemory memory;
@@ -40,6 +43,9 @@ class MeetingPlace {
  public:
   // Throws Error.
   MeetingPlace(uint64_t id, Counters& counters);
+
+  // Whether that endpoint listens on this host. Throws Error.
+  static bool is_listening(uint64_t id);
 
   struct Answer {
     std::optional<Outlet> outlet;
@@ -65,7 +71,6 @@ class MeetingPlace {
   Descriptor listener_;
   Descriptor events_;
   std::vector<Descriptor> awaited_;  // accepted, and yet to bring their ring
-  std::vector<Descriptor> held_;     // kept open, so that their callers see us end
 };
 
 }  // namespace sluice::shm

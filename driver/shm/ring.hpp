@@ -18,6 +18,7 @@ struct alignas(2 * kCacheLine) Feedback {
   std::atomic<uint64_t> taken;     // for the ring's user: how much it has consumed
   std::atomic<uint64_t> pulse;     // moves for as long as the reader runs
   alignas(kCacheLine) std::atomic<bool> reads_memory;
+  std::atomic<bool> traced;  // a debugger is attached to the reader
 };
 
 struct Entry {

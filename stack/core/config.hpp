@@ -1,12 +1,14 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "base/time.hpp"
 #include "stack/security/identity.hpp"
 #include "stack/security/link_secrets.hpp"
 #include "stack/wire/frame.hpp"
+#include "stack/wire/note.hpp"
 
 namespace sluice::core {
 
@@ -17,12 +19,19 @@ struct Config {
   uint32_t max_frame = wire::kEthernetFrame;
   bool takes_merged = true;
   Duration peer_timeout = 60s;
+  bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
   bool encrypt = false;
   std::string key_file;  // its content
 
   security::Random random;
   std::function<void(std::string_view)> report;                // takes one line for the user
   std::function<void(const security::LinkSecrets&)> log_keys;  // may be empty
+  // Whether a debugger is attached to us. It is called often.
+  std::function<bool()> is_traced = [] { return false; };
+  // Looks for an endpoint on this host. It is called only about a peer that has long been silent.
+  std::function<wire::ProcessState(wire::EndpointId)> look_for = [](wire::EndpointId) {
+    return wire::ProcessState::kUnknown;
+  };
 
   // Tests move these to reach every wrap. Both ends must agree on them.
   security::Epochs epochs;

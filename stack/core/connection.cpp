@@ -10,6 +10,7 @@ namespace {
 using message::Channel;
 using wire::FrameType;
 using wire::Lane;
+using wire::Note;
 
 constexpr Duration kFirstGreetingGap = 1ms;
 
@@ -31,24 +32,68 @@ Connection::Connection(ConnectionContext& context, Channel& channel, SocketAddre
     : context_(context), channel_(channel), socket_(socket), id_(id) {}
 
 wire::Offer Connection::offer() const {
-  return {id_, static_cast<uint16_t>(context_.config.max_frame),
-          context_.config.takes_merged ? wire::Offer::kTakesMerged : uint16_t{0}};
+  const int flags = (context_.config.takes_merged ? wire::Offer::kTakesMerged : 0) |
+                    (context_.tracing == Note::Type::kTraced ? wire::Offer::kTraced : 0);
+  return {id_, static_cast<uint16_t>(context_.config.max_frame), static_cast<uint16_t>(flags)};
+}
+
+void Connection::start_handshake(const Peer& peer) {
+  handshake_ = std::make_unique<security::Handshake>(security::Handshake::initiate(
+      context_.identity, peer.id, peer.secret, offer(), context_.config.random));
+  state_ = State::kGreeting;
 }
 
 void Connection::reach(const Peer& peer, Time now) {
-  if (state_ == State::kNew) {
-    handshake_ = std::make_unique<security::Handshake>(security::Handshake::initiate(
-        context_.identity, peer.id, peer.secret, offer(), context_.config.random));
-    state_ = State::kGreeting;
-  }
+  if (state_ == State::kNew) start_handshake(peer);
   reached_at_ = now;
   if (!is_shaking_hands() || greeting_liveness_.is_waiting()) return;
   greeting_due_ |= state_ == State::kGreeting;
   greeting_liveness_.on_sent(now);
 }
 
+void Connection::ask(const Peer& peer, const Note& question) {
+  if (state_ == State::kNew) start_handshake(peer);
+  greeting_due_ |= is_shaking_hands();
+  send_note(question);
+}
+
+void Connection::send_note(const Note& note) {
+  const auto is_same = [&](const Note& each) {
+    return each.type == note.type && each.subject == note.subject;
+  };
+  std::erase_if(notes_, is_same);
+  // One place is for whether we are traced.
+  if (notes_.size() + 1 < wire::kMaxNotes) notes_.push_back(note);
+  ping();
+}
+
+size_t Connection::write_notes(std::byte* payload) {
+  if (context_.tracing != Note::Type::kPadding) notes_.push_back({context_.tracing});
+  const std::vector<Note> notes = std::exchange(notes_, {});
+  copy_bytes(payload, std::as_bytes(std::span(notes)));
+  return notes.size() * sizeof(Note);
+}
+
+void Connection::read_notes(const wire::FrameView& frame, Time now) {
+  const Bytes payload = frame.payload();
+  for (size_t i = 0; i < std::min(payload.size() / sizeof(Note), wire::kMaxNotes); i++) {
+    const auto note = load<Note>(payload.data() + i * sizeof(Note));
+    if (note.type == Note::Type::kPadding) return;
+    if (note.type != Note::Type::kTraced && note.type != Note::Type::kUntraced) {
+      if (context_.on_note) context_.on_note(*this, note);
+    } else if (frame.header().number >= tracing_number_) {
+      tracing_number_ = frame.header().number;
+      // What it missed while it was stopped has yet to be sent again.
+      if (stop_evidence_.is_traced() && note.type == Note::Type::kUntraced)
+        session_->link.wait_until(now + context_.config.peer_timeout);
+      stop_evidence_.set_traced(note.type == Note::Type::kTraced);
+    }
+  }
+}
+
 void Connection::start_session(const security::Agreement& agreement) {
   session_ = std::make_unique<Session>(context_, agreement);
+  stop_evidence_.set_traced((agreement.peer_offer.flags & wire::Offer::kTraced) != 0);
   const Config& config = context_.config;
   if (!config.log_keys) return;
   config.log_keys({config.local, socket_, id_, agreement.peer_offer.connection, config.encrypt,
@@ -112,7 +157,11 @@ void Connection::on_frame(const wire::FrameView& frame, MutableBytes bytes, tran
     handshake_.reset();
   }
   farewell_.on_frame(arrival.now);
-  if (const auto delivery = session_->link.on_frame(frame, arrival)) deliver(*delivery);
+  if (const auto delivery = session_->link.on_frame(frame, arrival)) {
+    deliver(*delivery);
+  } else if (frame.header().type == FrameType::kPing) {
+    read_notes(frame, arrival.now);
+  }
   // A bare ack is news in itself, and one that makes room lets more leave.
   if (frame.header().type != FrameType::kOrdered || !is_quiet(arrival.now)) catch_up();
 }
@@ -159,6 +208,7 @@ bool Connection::write(Packet& packet, Time now) {
   std::byte* payload = packet.data + wire::kHeaderSize + header.sack_size;
   if (header.type == FrameType::kPing) {
     std::memset(payload, 0, header.length - wire::kOverhead - header.sack_size);
+    if (!frame.is_mtu_probe) packet.size = header.length += write_notes(payload);
     if (link.liveness().is_overdue(now)) packet.hints |= Packet::kUnanswered;
   } else if (header.type != FrameType::kAck) {
     message::Messenger::read(channel_, wire::lane_of(header.type), frame.range, payload);
@@ -193,6 +243,9 @@ void Connection::on_timer(Time now) {
   } else if (finding == transport::Link::Finding::kIdle) {
     session_->send_keys.shrink();
     session_->receive_keys.shrink();
+  } else if (finding == transport::Link::Finding::kUnused && farewell_.has_left(channel_, now) &&
+             now - farewell_.heard_at() >= context_.config.peer_timeout / 2) {
+    lose(kProcessEnded);  // frees the session; after a goodbye nothing is reported
   }
 }
 
@@ -231,11 +284,24 @@ void Connection::on_notice(Notice::Kind kind, Time now) {
   }
 }
 
+Time Connection::look_time() const {
+  if (state_ == State::kOver || !liveness().is_waiting()) return kNever;
+  return stop_evidence_.look_time(liveness().waiting_since(), context_.config);
+}
+
+bool Connection::goes_on_waiting(Time now) {
+  // A peer that has said goodbye and owes nothing is not worth the wait.
+  if (liveness().is_suspect() || farewell_.has_left(channel_, now)) return false;
+  const auto until = stop_evidence_.extension(socket_, liveness().waiting_since(), now, context_.config);
+  if (until) is_open() ? session_->link.wait_until(*until) : greeting_liveness_.extend(*until);
+  return until.has_value();
+}
+
 void Connection::time_out(Time now) {
-  const transport::Liveness& liveness = is_open() ? session_->link.liveness() : greeting_liveness_;
+  if (goes_on_waiting(now)) return;
   const double timeout = to_seconds(context_.config.peer_timeout);
   const std::string here = to_string(context_.config.local);
-  if (liveness.is_suspect()) {
+  if (liveness().is_suspect()) {
     lose(fmt::format(
         "it no longer listens on that port, as seen from {}; look for that rank's own error, or for a "
         "firewall that rejects UDP",
@@ -243,15 +309,18 @@ void Connection::time_out(Time now) {
   } else if (!was_heard()) {
     lose(fmt::format(
         "it cannot be reached from {} (no answer in {:g} s); check that both addresses are on the "
-        "cluster's network (--driver udp:IFACE), the routes, and that no firewall drops UDP (--ports)",
+        "cluster's network (--driver udp:IFACE), the routes, that no firewall drops UDP (--ports), and that "
+        "the rank is not stopped, as in a debugger",
         here, timeout));
-  } else if (liveness.answered_lately(now, context_.links.patience)) {
+  } else if (liveness().answered_lately(now, context_.links.patience)) {
     lose(fmt::format(
         "it answers probes from {}, but has taken no data for {:g} s; check the path's MTU and firewalls",
         here, timeout));
   } else {
-    lose(fmt::format("no answer to {} for {:g} s; check that host and the network, or raise --peer-timeout",
-                     here, timeout));
+    lose(
+        fmt::format("no answer to {} for {:g} s; either that rank is stopped, as in a debugger, or its host "
+                    "or the network has failed; check both, or raise --peer-timeout",
+                    here, timeout));
   }
 }
 
@@ -259,7 +328,10 @@ void Connection::lose(std::string_view reason) {
   catch_up();
   stats_ = stats();
   state_ = State::kOver;
+  context_.ended++;
   session_.reset();
+  handshake_.reset();
+  notes_ = std::vector<Note>();
   part_from(channel_, socket_, reason, context_);
 }
 

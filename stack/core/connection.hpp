@@ -5,6 +5,7 @@
 #include "base/packet.hpp"
 #include "stack/core/context.hpp"
 #include "stack/core/farewell.hpp"
+#include "stack/core/indirect_probe.hpp"
 #include "stack/core/peer_stats.hpp"
 #include "stack/core/peer_table.hpp"
 #include "stack/core/send_run.hpp"
@@ -15,10 +16,16 @@
 
 namespace sluice::core {
 
+class Connection;
+
 // What all connections of an endpoint share.
 struct ConnectionContext : Context {
   const security::Identity& identity;
   transport::LinkContext links;
+  // What each PING says of us. Nothing, until a debugger has been seen.
+  wire::Note::Type tracing = wire::Note::Type::kPadding;
+  std::function<void(Connection&, const wire::Note&)> on_note;  // takes questions and answers; may be empty
+  size_t ended = 0;                                             // connections that are over
 };
 
 // Carries one peer's channel over the network: first the handshake, then a sealed link, and last a tombstone.
@@ -32,6 +39,14 @@ class Connection {
 
   // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
   void reach(const Peer& peer, Time now);
+
+  // Sends the note once, unreliably. Without a link it only greets the peer, once: as nothing depends on
+  // that, silence is no loss.
+  void ask(const Peer& peer, const wire::Note& question);
+  void send_note(const wire::Note& note);
+  void ping() {
+    if (is_open()) session_->link.ping();
+  }
 
   // For a replay, which has logged keys in place of a handshake.
   void open_with(const security::Agreement& agreement) {
@@ -56,6 +71,8 @@ class Connection {
   void on_timer(Time now);
   bool is_overdue(Time now) const;
   void on_notice(Notice::Kind kind, Time now);
+  // When to find out whether the peer is stopped, if it stays silent.
+  Time look_time() const;
 
   // Counts a send, and returns whether it should wait to share a frame with those that follow.
   bool hold_back(uint64_t poll) { return is_open() && run_.on_send(poll); }
@@ -68,6 +85,9 @@ class Connection {
   // For a closing endpoint: says goodbye when it can, and returns whether the peer may be left.
   bool close(Time now);
   PeerStats stats() const;
+
+  StopEvidence& stop_evidence() { return stop_evidence_; }
+  IndirectProbe& indirect_probe() { return indirect_probe_; }
 
   TimerHook timer;
 
@@ -90,11 +110,18 @@ class Connection {
     return {channel_.outbox.end(), channel_.bulk_out.end, run_.is_holding(),
             context_.messenger.is_flooded(channel_)};
   }
+  const transport::Liveness& liveness() const {
+    return is_open() ? session_->link.liveness() : greeting_liveness_;
+  }
+  void start_handshake(const Peer& peer);
   void start_session(const security::Agreement& agreement);
   bool passes_checks(const wire::FrameView& frame, MutableBytes bytes);
   void deliver(const transport::Delivery& delivery);
   [[gnu::cold]] bool write_greeting(Packet& packet);
+  [[gnu::cold]] size_t write_notes(std::byte* payload);
+  [[gnu::cold]] void read_notes(const wire::FrameView& frame, Time now);
   void on_handshake_timer(Time now);
+  bool goes_on_waiting(Time now);
   void time_out(Time now);
   [[gnu::cold]] void lose(std::string_view reason);
 
@@ -112,6 +139,10 @@ class Connection {
   transport::Liveness greeting_liveness_;
   Farewell farewell_;
   std::unique_ptr<security::Handshake> handshake_;  // until the peer has been heard
+  std::vector<wire::Note> notes_;                   // for the next PING
+  uint64_t tracing_number_ = 0;                     // of the newest PING that said whether the peer is traced
+  StopEvidence stop_evidence_;
+  IndirectProbe indirect_probe_;
 };
 
 }  // namespace sluice::core

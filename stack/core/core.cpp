@@ -18,6 +18,7 @@ Config checked(Config config) {
 
 wire::AddressBytes published(wire::Address address, const Config& config) {
   address.job = config.job;
+  address.traced = config.is_traced();
   return wire::encode(address);
 }
 
@@ -32,12 +33,13 @@ Core::Core(Config config, CompletionHandler& handler, Counters& counters)
       loopback_(messenger_, messenger_.channel(kSelf)),
       switchboard_(context(), identity_, peers_, clock_) {
   add_peer(address_);
+  switchboard_.set_traced(peers_[kSelf].traced);
 }
 
 PeerId Core::add_peer(const wire::AddressBytes& address) {
   const wire::Address peer = wire::decode_address(address);
   identity_.check_compatible(peer);
-  const std::optional<PeerId> id = peers_.find_or_add({peer.id, peer.socket, peer.secret});
+  const std::optional<PeerId> id = peers_.add(peer);
   if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
   if (peer.job != config_.job && peer.job != 0 && config_.job != 0)
     messenger_.channel(*id).of_other_job = true;
@@ -95,6 +97,7 @@ void Core::do_chores() {
   const Time now = clock_.now();
   next_chores_ = now + kBetweenChores;
   messenger_.forget_probes();
+  switchboard_.set_traced(config_.is_traced());
   // Such a receive is not failed, since the program may mean to cancel it.
   const std::optional<PeerId> closed = told_of_closed_ ? std::nullopt : messenger_.closed_but_awaited();
   awaiting_closed_since_ = closed ? std::min(awaiting_closed_since_, now) : kNever;

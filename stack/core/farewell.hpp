@@ -13,6 +13,8 @@ class Farewell {
   // The peer has said goodbye, needs nothing more from us, and no longer asks for acks.
   bool has_left(const message::Channel& channel, Time now) const;
 
+  Time heard_at() const { return heard_at_; }
+
   // `connected`: a HELLO or WELCOME has come from the peer.
   bool is_over(const message::Channel& channel, bool connected, Time now);
 

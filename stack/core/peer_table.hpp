@@ -3,6 +3,7 @@
 #include <deque>
 #include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "stack/message/operation.hpp"
 #include "stack/wire/address.hpp"
@@ -15,6 +16,8 @@ struct Peer {
   wire::EndpointId id = 0;
   SocketAddress socket;
   wire::Secret secret{};  // unknown while we know the peer only from its HELLO, and then not needed
+  uint64_t host = 0;      // the start of its host id, if known
+  bool traced = false;    // as its address says
 };
 
 // Everyone we know of. A peer is its id, never its socket address, and is never forgotten.
@@ -24,12 +27,21 @@ class PeerTable {
 
   // Adds the peer if its id is new. Empty if the table is full.
   std::optional<PeerId> find_or_add(const Peer& peer);
+  // The same, and it completes what is known of the peer.
+  std::optional<PeerId> add(const wire::Address& address);
+  std::optional<PeerId> find(wire::EndpointId id) const;
+
+  // Other peers that seem to share this one's host: those with its IP address, then those with its host id.
+  std::vector<PeerId> neighbours_of(PeerId peer, size_t most);
 
   const Peer& operator[](PeerId peer) const { return peers_[peer]; }
 
  private:
+  using Placed = std::pair<uint64_t, PeerId>;  // by IP address or host id
+
   std::deque<Peer> peers_;
   std::unordered_map<wire::EndpointId, PeerId> by_id_;
+  std::vector<Placed> by_place_;  // sorted, and built only on demand
 };
 
 }  // namespace sluice::core

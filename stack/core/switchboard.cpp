@@ -24,7 +24,9 @@ Switchboard::Switchboard(const Context& context, const security::Identity& ident
                 {context.config.peer_timeout},
                 context.config.epochs.first_number,
                 context.config.first_offset,
-                {}}},
+                {}},
+               wire::Note::Type::kPadding,
+               [this](Connection& from, const wire::Note& note) { on_note(from, note); }},
       id_mask_(security::draw<uint32_t>(context.config.random)) {}
 
 Connection& Switchboard::connection_to(PeerId peer, Time now) {
@@ -34,6 +36,7 @@ Connection& Switchboard::connection_to(PeerId peer, Time now) {
   connections_[peer] =
       std::make_unique<Connection>(context_, context_.messenger.channel(peer), socket, peer ^ id_mask_);
   Connection* connection = all_.emplace_back(connections_[peer].get());
+  connection->stop_evidence().set_traced(peers_[peer].traced);
   // A new id on a known port suggests that the process there has been replaced.
   on_notice({Notice::Kind::kRefused, socket}, now);
   newest_at_socket_[key_of(socket)] = connection;
@@ -44,7 +47,7 @@ Connection& Switchboard::connection_to(PeerId peer, Time now) {
 // Once a second, but no more than a thousand a second in all, and always several within the timeout.
 void Switchboard::pace_heartbeats() {
   transport::Patience& patience = context_.links.patience;
-  const Duration spread = std::max<Duration>(1s, static_cast<int64_t>(all_.size()) * 1ms);
+  const Duration spread = std::max<Duration>(1s, static_cast<int64_t>(all_.size() - context_.ended) * 1ms);
   patience.heartbeat = std::min(spread, patience.peer_timeout / 4);
   patience.max_probe_gap = closing_ ? kClosingProbeGap : patience.heartbeat / 16;
 }
@@ -144,10 +147,11 @@ void Switchboard::run_timers(Time now) {
   while (timers_.next() <= now) {
     Connection* connection = timers_.pop();
     connection->on_timer(now);
+    if (now >= connection->look_time()) ask_about(*connection, now);
     found_overdue_ |= connection->is_overdue(now);
     ready_.push(connection->peer());
     // catch_up() sets the timer too, but only after a transmit(), and the driver may lend nothing.
-    const Time deadline = connection->deadline();
+    const Time deadline = std::min(connection->deadline(), connection->look_time());
     timers_.fire_by(connection, deadline > now ? deadline : now + 1ms);
   }
 }
@@ -186,6 +190,52 @@ void Switchboard::on_notice(const Notice& notice, Time now) {
   if (found == newest_at_socket_.end()) return;
   found->second->on_notice(notice.kind, now);
   attend(*found->second);
+}
+
+void Switchboard::set_traced(bool traced) {
+  if (traced == (context_.tracing == wire::Note::Type::kTraced)) return;
+  context_.tracing = traced ? wire::Note::Type::kTraced : wire::Note::Type::kUntraced;
+  context_.links.repeats_lost_pings = true;
+  for (Connection* connection : all_) {
+    connection->ping();
+    ready_.push(connection->peer());
+  }
+}
+
+void Switchboard::ask_about(Connection& silent, Time now) {
+  silent.stop_evidence().on_look(now);
+  const wire::EndpointId subject = peers_[silent.peer()].id;
+  if (on_answer(kSelf, silent, context_.config.look_for(subject))) return;
+  for (const PeerId peer : silent.indirect_probe().choose(silent.peer(), peers_, now, context_.config)) {
+    if (!may_ask(peer)) continue;
+    connection_to(peer, now).ask(peers_[peer], {.type = wire::Note::Type::kQuestion, .subject = subject});
+    ready_.push(peer);
+  }
+}
+
+bool Switchboard::may_ask(PeerId peer) const {
+  const message::Channel& channel = context_.messenger.channel(peer);
+  if (channel.carrier != this || channel.state != message::Channel::State::kOpen) return false;
+  // To greet the former owner of a port would make the present one suspect.
+  return find(peer) || !newest_at_socket_.contains(key_of(peers_[peer].socket));
+}
+
+void Switchboard::on_note(Connection& from, const wire::Note& note) {
+  if (note.type == wire::Note::Type::kQuestion) {
+    from.send_note({.type = wire::Note::Type::kAnswer,
+                    .state = context_.config.look_for(note.subject),
+                    .subject = note.subject});
+  } else if (note.type == wire::Note::Type::kAnswer) {
+    if (Connection* silent = find(peers_.find(note.subject).value_or(kAnyPeer)))
+      on_answer(from.peer(), *silent, note.state);
+  }
+}
+
+bool Switchboard::on_answer(PeerId from, Connection& silent, wire::ProcessState state) {
+  const bool shares_ip = peers_[from].socket.ip == peers_[silent.peer()].socket.ip;
+  if (!silent.indirect_probe().on_answer(from, shares_ip, state, clock_.now())) return false;
+  silent.stop_evidence().on_seen(state, clock_.now(), context_.config);
+  return true;
 }
 
 std::optional<SocketAddress> Switchboard::close(Time now) {

@@ -45,6 +45,9 @@ class Switchboard final : public message::Carrier {
   bool wants_notices() { return std::exchange(found_overdue_, false); }
   void on_notice(const Notice& notice, Time now);
 
+  // Whether a debugger is attached to us. The peers are told of a change.
+  void set_traced(bool traced);
+
   // Returns a peer that cannot be left yet, if there is one.
   std::optional<SocketAddress> close(Time now);
   std::vector<PeerStats> peer_stats() const;
@@ -64,6 +67,10 @@ class Switchboard final : public message::Carrier {
   void catch_up(Connection& connection);
   void attend(Connection& connection);
   void pace_heartbeats();
+  [[gnu::cold]] void ask_about(Connection& silent, Time now);
+  bool may_ask(PeerId peer) const;
+  void on_note(Connection& from, const wire::Note& note);
+  bool on_answer(PeerId from, Connection& silent, wire::ProcessState state);
 
   PeerTable& peers_;
   const RunningClock& clock_;

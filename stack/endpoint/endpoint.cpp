@@ -11,6 +11,7 @@
 #include "stack/endpoint/key_file.hpp"
 #include "stack/endpoint/key_log.hpp"
 #include "stack/endpoint/own_file.hpp"
+#include "stack/endpoint/process_watch.hpp"
 #include "stack/endpoint/progress_loop.hpp"
 #include "stack/endpoint/random.hpp"
 #include "stack/endpoint/stats_file.hpp"
@@ -42,18 +43,21 @@ wire::JobId job_id(std::string_view job) {
   return 1 + security::derive<uint32_t>(std::as_bytes(std::span(job)), {}, "sluice1 job") % wire::kMaxJobId;
 }
 
-core::Config config_of(const Settings& settings, const DriverInfo& driver) {
+core::Config config_of(const Settings& settings, const DriverInfo& driver, ProcessWatch& processes) {
   return {.local = driver.local,
           .host = shares_memory(settings) ? local::host_id() : wire::HostId{},
           .job = job_id(settings.mpi_job),
           .max_frame = driver.max_packet,
           .takes_merged = driver.takes_merged,
           .peer_timeout = settings.peer_timeout,
+          .waits_for_stopped_peers = settings.waits_for_stopped_peers,
           .encrypt = settings.encrypt,
           .key_file = settings.key_file.empty() ? "" : read_key_file(settings.key_file),
           .random = fill_random,
           .report = report,
-          .log_keys = open_key_log(settings.key_log)};
+          .log_keys = open_key_log(settings.key_log),
+          .is_traced = [&processes] { return processes.is_traced(); },
+          .look_for = [&processes](wire::EndpointId id) { return processes.state_of(id); }};
 }
 
 }  // namespace
@@ -62,7 +66,8 @@ struct Endpoint::Impl {
   Impl(const Settings& settings, CompletionHandler& handler, ProgressLock& progress_lock)
       : driver(open_datagram_driver(settings, counters)),
         stats_file(own_file(settings.stats_folder, driver->info().local, "json")),
-        core(config_of(settings, driver->info()), handler, counters),
+        processes(settings.peer_timeout),
+        core(config_of(settings, driver->info(), processes), handler, counters),
         local(shares_memory(settings) ? std::make_unique<local::LocalPeers>(core) : nullptr),
         loop(core, *driver, local.get()),
         lock(progress_lock) {
@@ -75,6 +80,7 @@ struct Endpoint::Impl {
         [this] {
           if (local) local->look_out();
           stats_socket.look_out();
+          processes.look_out();
         });
   }
 
@@ -134,6 +140,7 @@ struct Endpoint::Impl {
   Counters counters;
   std::unique_ptr<Driver> driver;
   std::filesystem::path stats_file;
+  ProcessWatch processes;
   core::Core core;
   std::unique_ptr<local::LocalPeers> local;
   ProgressLoop loop;
@@ -144,7 +151,7 @@ struct Endpoint::Impl {
   std::function<bool()> settle;
   Launch launch = launch_of_process();
   std::chrono::steady_clock::time_point opened_at = std::chrono::steady_clock::now();
-  StatsSocket stats_socket{security::draw<uint64_t>(fill_random)};
+  StatsSocket stats_socket{wire::decode_address(core.address()).id};
   std::optional<Keeper> keeper;
 };
 

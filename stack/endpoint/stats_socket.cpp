@@ -20,8 +20,11 @@ bool may_ask(const Descriptor& asker) {
 
 }  // namespace
 
-StatsSocket::StatsSocket(uint64_t id)
-    : listener_(listen_on_name(fmt::format("{}{:016x}", kStatsSocketPrefix, id))) {}
+std::string stats_socket_name(wire::EndpointId id) {
+  return fmt::format("{}{:016x}", kStatsSocketPrefix, id);
+}
+
+StatsSocket::StatsSocket(wire::EndpointId id) : listener_(listen_on_name(stats_socket_name(id))) {}
 
 void StatsSocket::look_out() {
   const Step step = step_.load(std::memory_order_acquire);

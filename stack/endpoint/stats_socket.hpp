@@ -5,11 +5,14 @@
 
 #include "driver/descriptor.hpp"
 #include "stack/endpoint/stats_file.hpp"
+#include "stack/wire/address.hpp"
 
 namespace sluice {
 
 // Every such socket's abstract name starts with this.
 inline constexpr std::string_view kStatsSocketPrefix = "sluice-stats-";
+
+std::string stats_socket_name(wire::EndpointId id);
 
 // Where `sluice top` asks a running endpoint for its stats. To connect is to ask. The answer is one message,
 // a size of 64 bits, with sealed memory that holds the text of a stats file; so it never waits for a reader.
@@ -18,7 +21,7 @@ inline constexpr std::string_view kStatsSocketPrefix = "sluice-stats-";
 class StatsSocket {
  public:
   // Throws Error.
-  explicit StatsSocket(uint64_t id);
+  explicit StatsSocket(wire::EndpointId id);
 
   // For the keeper, without the lock.
   void look_out();

@@ -23,7 +23,6 @@ constexpr int kEntriesPerTurn = 8;
 void LocalLink::attach(shm::Inlet inlet) {
   inlet_ = std::move(inlet);
   inlet_->ring.feedback().reads_memory = inlet_->memory.read(0, {});
-  pulse();
 }
 
 void LocalLink::detach() {
@@ -32,8 +31,11 @@ void LocalLink::detach() {
   inlet_.reset();
 }
 
-void LocalLink::pulse() {
-  if (inlet_) inlet_->ring.feedback().pulse.fetch_add(1, std::memory_order_relaxed);
+void LocalLink::pulse(bool traced) {
+  if (!inlet_) return;
+  shm::Feedback& feedback = inlet_->ring.feedback();
+  feedback.traced.store(traced, std::memory_order_relaxed);
+  feedback.pulse.fetch_add(1, std::memory_order_relaxed);
 }
 
 std::byte* LocalLink::lend(size_t size) {

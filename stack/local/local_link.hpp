@@ -38,7 +38,11 @@ class LocalLink {
   // Takes one entry of the input. False if the peer has broken the protocol.
   bool read();
 
-  void pulse();
+  // Shows the peer that we run, and whether under a debugger.
+  void pulse(bool traced);
+  bool is_peer_traced() const {
+    return outlet_ && outlet_->ring.feedback().traced.load(std::memory_order_relaxed);
+  }
   // Zero until the peer has taken our ring.
   uint64_t peer_pulse() const {
     return outlet_ ? outlet_->ring.feedback().pulse.load(std::memory_order_relaxed) : 0;

@@ -31,7 +31,17 @@ LocalPeers::LocalPeers(core::Core& core)
       place_(self_.id, context_.counters) {}
 
 void LocalPeers::consider(PeerId peer, const wire::Address& address) {
-  if (address.host == self_.host && peer != core::kSelf) context_.messenger.channel(peer).carrier = this;
+  if (peer != core::kSelf && shares_host(address)) context_.messenger.channel(peer).carrier = this;
+}
+
+// Clones of a virtual machine have one host id, so that needs a second proof. An IP address of ours is one
+// that still holds once the peer has ended. An endpoint listens before its address is known, so both ends
+// agree.
+bool LocalPeers::shares_host(const wire::Address& address) {
+  if (address.host != self_.host) return false;
+  if (address.socket.ip == self_.socket.ip || shm::MeetingPlace::is_listening(address.id)) return true;
+  if (interfaces_.empty()) interfaces_ = list_interfaces();
+  return std::ranges::find(interfaces_, address.socket.ip, &Interface::ip) != interfaces_.end();
 }
 
 LocalPeers::Neighbour& LocalPeers::add_neighbour(PeerId peer) {
@@ -42,15 +52,22 @@ LocalPeers::Neighbour& LocalPeers::add_neighbour(PeerId peer) {
       channel,
       {context_.messenger, channel, context_.counters, security::draw<uint64_t>(context_.config.random)}});
   by_peer_[peer]->pulse_seen = core_.now();
-  return *all_.emplace_back(by_peer_[peer].get());
+  by_peer_[peer]->stop_evidence.set_traced(core_.peers()[peer].traced);
+  watch(*by_peer_[peer]);
+  return *by_peer_[peer];
+}
+
+void LocalPeers::watch(Neighbour& neighbour) {
+  if (!neighbour.channel.gone && !std::exchange(neighbour.is_watched, true)) watched_.push_back(&neighbour);
 }
 
 bool LocalPeers::call(Neighbour& neighbour) {
+  watch(neighbour);
   if (neighbour.absent || neighbour.channel.gone || core_.now() < neighbour.next_call) return false;
   try {
     auto [outlet, busy] =
         place_.call(core_.peers()[neighbour.channel.peer].id, {self_.id, self_.socket, neighbour.link.seal()},
-                    ring_capacity(all_.size()));
+                    ring_capacity(watched_.size()));
     neighbour.absent = !outlet && !busy;
     neighbour.next_call = core_.now() + kBetweenCalls;
     if (outlet) neighbour.link.attach(std::move(*outlet));
@@ -104,12 +121,15 @@ void LocalPeers::read(Neighbour& neighbour, int most) {
 
 void LocalPeers::make_round(Time now) {
   // An absent peer may have left a ring with its goodbye in it.
-  const bool any_absent = std::any_of(
-      all_.begin(), all_.end(), [](const Neighbour* each) { return each->absent && !each->channel.gone; });
+  const bool any_absent = std::any_of(watched_.begin(), watched_.end(), [](const Neighbour* each) {
+    return each->absent && !each->channel.gone;
+  });
   if (has_news_.exchange(false, std::memory_order_relaxed) || any_absent) take_news();
   if (now < next_round_) return;
   next_round_ = now + kBetweenRounds;
-  for (Neighbour* each : all_) check(*each, now);
+  for (Neighbour* each : watched_) check(*each, now);
+  std::erase_if(watched_, [](const Neighbour* each) { return each->channel.gone || !each->is_watched; });
+  std::erase_if(heard_, [](const Neighbour* each) { return each->channel.gone; });
 }
 
 void LocalPeers::take_news() {
@@ -118,6 +138,8 @@ void LocalPeers::take_news() {
     Neighbour& caller = neighbour(core_.peers().find_or_add({inlet.caller.id, inlet.caller.socket}).value());
     if (caller.channel.gone || caller.link.has_inlet()) continue;
     caller.link.attach(std::move(inlet));
+    caller.link.pulse(context_.config.is_traced());
+    watch(caller);
     heard_.push_back(&caller);
     // Our own line is what shows its death, and it will want our goodbye.
     connect(caller);
@@ -143,21 +165,45 @@ void LocalPeers::on_hang_up(Neighbour& neighbour) {
 void LocalPeers::check(Neighbour& neighbour, Time now) {
   message::Channel& channel = neighbour.channel;
   if (channel.gone) return;
-  neighbour.link.pulse();
+  neighbour.link.pulse(context_.config.is_traced());
   connect(neighbour);
   if (channel.gone) return;
   if (neighbour.absent) {
-    // If we never met and nothing depends on it, it may have closed without ever hearing of us. That is no
-    // loss.
-    read(neighbour, INT32_MAX);
-    const bool reached =
-        std::exchange(neighbour.reached_lately, false) && now - neighbour.pulse_seen > 2 * kBetweenRounds;
-    if (!channel.gone &&
-        (neighbour.link.has_inlet() || reached || channel.posted > 0 || !channel.outbox.empty()))
-      lose(neighbour, core::kProcessEnded);
+    check_absent(neighbour, now);
   } else if (std::exchange(neighbour.pulse, neighbour.link.peer_pulse()) != neighbour.pulse) {
     neighbour.pulse_seen = now;
-  } else if (now - neighbour.pulse_seen > context_.config.peer_timeout) {
+    neighbour.stop_evidence.set_traced(neighbour.link.is_peer_traced());
+  } else {
+    check_silent(neighbour, now);
+  }
+}
+
+// If we never met and nothing depends on it, it may have closed without ever hearing of us. That is no loss.
+void LocalPeers::check_absent(Neighbour& neighbour, Time now) {
+  const message::Channel& channel = neighbour.channel;
+  read(neighbour, INT32_MAX);
+  if (channel.gone) return;
+  const bool reached =
+      std::exchange(neighbour.reached_lately, false) && now - neighbour.pulse_seen > 2 * kBetweenRounds;
+  if (neighbour.link.has_inlet() || reached || channel.posted > 0 || !channel.outbox.empty()) {
+    lose(neighbour, core::kProcessEnded);
+  } else {
+    neighbour.is_watched = false;
+  }
+}
+
+void LocalPeers::check_silent(Neighbour& neighbour, Time now) {
+  const core::Config& config = context_.config;
+  const core::Peer& peer = core_.peers()[neighbour.channel.peer];
+  core::StopEvidence& evidence = neighbour.stop_evidence;
+  if (now >= evidence.look_time(neighbour.pulse_seen, config)) {
+    evidence.on_look(now);
+    evidence.on_seen(config.look_for(peer.id), now, config);
+  }
+  if (now <= std::max(neighbour.pulse_seen + config.peer_timeout, neighbour.waits_until)) return;
+  if (const auto until = evidence.extension(peer.socket, neighbour.pulse_seen, now, config)) {
+    neighbour.waits_until = *until;
+  } else {
     lose(neighbour,
          fmt::format("it shares this host and has not run for {:g} s; see whether it is stopped, or raise "
                      "--peer-timeout",
@@ -174,7 +220,7 @@ bool LocalPeers::close() {
   // Whoever has called must hear a goodbye, even if we never looked at its ring.
   take_news();
   bool closed = true;
-  for (Neighbour* each : all_) {
+  for (Neighbour* each : watched_) {
     const message::Channel& channel = each->channel;
     if (channel.gone || (each->absent && channel.outbox.empty() && !each->link.has_inlet())) continue;
     context_.messenger.close_channel(each->channel);
@@ -184,7 +230,8 @@ bool LocalPeers::close() {
 }
 
 void LocalPeers::add_stats(std::vector<core::PeerStats>& stats) const {
-  for (const Neighbour* each : all_) {
+  for (const auto& each : by_peer_) {
+    if (!each) continue;
     stats.push_back({.address = core_.peers()[each->channel.peer].socket,
                      .path = "shm",
                      .state = core::state_name(each->channel, each->link.has_inlet())});

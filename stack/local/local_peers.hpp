@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/interfaces.hpp"
 #include "stack/core/core.hpp"
 #include "stack/local/local_link.hpp"
 
@@ -16,9 +17,9 @@ class LocalPeers final : public message::Carrier {
   // Throws Error.
   explicit LocalPeers(core::Core& core);
 
-  // Takes the peer over if it is on this host.
+  // Takes the peer over if it is on this host. Throws Error.
   void consider(PeerId peer, const wire::Address& address);
-  bool is_used() const { return !all_.empty(); }
+  bool is_used() const { return !watched_.empty(); }
 
   void on_send(message::Channel& channel, bool may_hold) override;
   std::byte* lend(message::Channel& channel, size_t size) override {
@@ -55,14 +56,19 @@ class LocalPeers final : public message::Carrier {
     uint64_t pulse = 0;
     Time pulse_seen{};
     Time next_call{};
+    Time waits_until{};   // past the timeout
     bool absent = false;  // nobody took our call
     bool reached_lately = false;
+    bool is_watched = false;
+    core::StopEvidence stop_evidence;
   };
 
   Neighbour& neighbour(PeerId peer) {
     return peer < by_peer_.size() && by_peer_[peer] ? *by_peer_[peer] : add_neighbour(peer);
   }
   [[gnu::cold]] Neighbour& add_neighbour(PeerId peer);
+  bool shares_host(const wire::Address& address);
+  void watch(Neighbour& neighbour);
   bool connect(Neighbour& neighbour) { return neighbour.link.has_outlet() || call(neighbour); }
   [[gnu::cold]] bool call(Neighbour& neighbour);
   bool write(Neighbour& neighbour);
@@ -72,15 +78,18 @@ class LocalPeers final : public message::Carrier {
   void take_news();
   void on_hang_up(Neighbour& neighbour);
   void check(Neighbour& neighbour, Time now);
+  void check_absent(Neighbour& neighbour, Time now);
+  void check_silent(Neighbour& neighbour, Time now);
   [[gnu::cold]] void lose(Neighbour& neighbour, std::string_view reason);
 
   core::Core& core_;
   core::Context context_;
   wire::Address self_;
   shm::MeetingPlace place_;
+  std::vector<Interface> interfaces_;  // read when first needed
   std::vector<std::unique_ptr<Neighbour>> by_peer_;
-  std::vector<Neighbour*> all_;
-  std::vector<Neighbour*> heard_;  // those with a ring to us
+  std::vector<Neighbour*> watched_;  // all but those that are gone, or absent and not needed
+  std::vector<Neighbour*> heard_;    // those with a ring to us
   core::PeerQueue ready_;
   core::PeerQueue blocked_;
   std::atomic<bool> has_news_ = false;

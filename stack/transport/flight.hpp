@@ -75,6 +75,15 @@ class Flight {
     }
   }
 
+  // Keeps a long silence from piling up probes. The newest stays, as an answer is still owed.
+  void forget_old_probes() {
+    for (SentFrame* frame = frames_.front(); frame != frames_.back();) {
+      SentFrame* next = frames_.next(frame);
+      if (!frame->has_data() && !frame->is_mtu_probe) retire(frame);
+      frame = next;
+    }
+  }
+
   // A frame that we took for lost was only late.
   void on_needless_resend() {
     patience_ = std::min(patience_ * 2, kMaxPatience);

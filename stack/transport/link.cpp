@@ -112,7 +112,10 @@ void Link::on_acked(const SentFrame& frame, Time now) {
 void Link::detect_losses(Time now) {
   flight_.detect_losses(now, round_trip_.smoothed(), [&](const SentFrame& frame) {
     if (frame.is_mtu_probe) path_mtu_.on_probe_lost(frame.size, now);
-    if (!frame.has_data()) return;
+    if (!frame.has_data()) {
+      ping_due_ |= context_.repeats_lost_pings;
+      return;
+    }
     lanes_[index(lane_of(frame.type))].on_lost(frame.range);
     congestion_.on_lost();
     if (path_mtu_.on_data_lost(frame.size, frame.number, next_number_)) context_.counters.mtu_black_holes++;
@@ -231,7 +234,8 @@ void Link::plan_ping(bool is_mtu_probe, PlannedFrame& frame) {
 // missing.
 Time Link::probe_time() const {
   if (ping_due_) return kNever;
-  if (flight_.empty()) return watched_ ? liveness_.heartbeat_time(context_.patience) : kNever;
+  if (flight_.empty())
+    return watched_ ? liveness_.heartbeat_time(context_.patience) : liveness_.disuse_time(context_.patience);
   const Duration usual = round_trip_.smoothed() + round_trip_.host_delay();
   return liveness_.probe_time(std::max(2 * usual + Acknowledger::kMaxDelay, kMinProbeGap), context_.patience);
 }
@@ -248,6 +252,10 @@ Link::Finding Link::on_timer(Time now) {
   if (flight_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
   if (now >= congestion_.paced_until()) paced_ = false;
   if (now < probe_time()) return Finding::kNothing;
+  if (flight_.empty() && !watched_) {
+    liveness_.on_disuse(now);
+    return Finding::kUnused;
+  }
   ping_due_ = true;
   // The wait starts now even if the driver lends no buffer for the ping.
   liveness_.on_sent(now);

@@ -21,7 +21,8 @@ struct LinkContext {
   uint64_t first_number = 0;
   uint64_t first_offset = 0;
   Pool<SentFrame> sent_frames;
-  bool is_replay = false;  // the peer acknowledges frames that someone else has sent
+  bool is_replay = false;           // the peer acknowledges frames that someone else has sent
+  bool repeats_lost_pings = false;  // they carry news
 };
 
 // Where each lane ends so far.
@@ -55,6 +56,7 @@ class Link {
   enum class Finding : uint8_t {
     kNothing,
     kIdle,    // for a heartbeat's time
+    kUnused,  // for the timeout, while it is not watched
     kSilent,  // for too long: the peer is lost
   };
 
@@ -91,6 +93,13 @@ class Link {
   bool is_pausing() const { return pausing_; }
   // Whether an idle link is tested by heartbeats.
   void watch(bool watched) { watched_ = watched; }
+
+  void ping() { ping_due_ = true; }
+  // The peer may stay silent until then.
+  void wait_until(Time until) {
+    liveness_.extend(until);
+    flight_.forget_old_probes();
+  }
 
   Liveness& liveness() { return liveness_; }
   const Liveness& liveness() const { return liveness_; }

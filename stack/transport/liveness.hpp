@@ -34,6 +34,8 @@ class Liveness {
     last_event_ = now;
   }
   void on_probe_due() { unanswered_ = std::min(unanswered_ + 1, kMaxDoublings); }
+  // Puts off the verdict, unless the peer is suspect.
+  void extend(Time until) { extended_until_ = until; }
   void suspect(Time now) { suspect_since_ = std::min(suspect_since_, now); }
 
   void on_answer(Time now) {
@@ -52,9 +54,12 @@ class Liveness {
   Time heartbeat_time(const Patience& patience) const {
     return is_suspect() ? suspect_since_ : last_event_ + patience.heartbeat;
   }
+  // For a link that gets no heartbeats.
+  Time disuse_time(const Patience& patience) const { return last_event_ + patience.peer_timeout; }
+  void on_disuse(Time now) { last_event_ = now; }
   Time verdict_time(const Patience& patience) const {
     if (!is_waiting()) return kNever;
-    return std::min(waiting_since_ + patience.peer_timeout,
+    return std::min(std::max(waiting_since_ + patience.peer_timeout, extended_until_),
                     is_suspect() ? suspect_since_ + kSuspectTimeout : kNever);
   }
 
@@ -66,6 +71,7 @@ class Liveness {
   Time waiting_since_ = kNever;
   Time suspect_since_ = kNever;
   Time last_event_{};
+  Time extended_until_{};
   Time last_answer_ = -24h;
   int unanswered_ = 0;
 };

@@ -10,6 +10,7 @@ using Nonce = std::array<std::byte, 16>;
 // How the sender wants the connection's frames to reach it.
 struct Offer {
   static constexpr uint16_t kTakesMerged = 1;
+  static constexpr uint16_t kTraced = 2;
 
   uint32_t connection = 0;
   uint16_t max_frame = 0;

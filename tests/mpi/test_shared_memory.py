@@ -74,10 +74,13 @@ def test_a_killed_rank_is_noticed_and_leaves_no_file(rig: Rig, call: str) -> Non
     assert sum("its process has ended" in line for line in job.lines_of(0)) == 1, job.output
 
 
-def test_a_stopped_rank_is_lost_after_the_timeout(rig: Rig) -> None:
-    job = start_here(rig, program("stranded", "receive", "connected"), "--peer-timeout", "1")
-    os.kill(job.await_ready()[1], signal.SIGSTOP)
-    assert "has not run for 1 s" in job.fail()
+def test_a_stopped_rank_is_waited_for_until_it_is_killed(rig: Rig) -> None:
+    job = start_here(rig, program("stranded", "receive", "connected"), "--peer-timeout", "1", wrap=HIDE_DEATH)
+    victim = job.await_ready()[1]
+    os.kill(victim, signal.SIGSTOP)
+    job.await_output("is stopped by a signal; waiting")
+    os.kill(victim, signal.SIGKILL)
+    assert "its process has ended" in job.fail()
 
 
 def test_a_rank_that_computes_past_the_timeout_lives(rig: Rig) -> None:

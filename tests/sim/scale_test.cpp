@@ -85,6 +85,29 @@ TEST(Scale, AConnectionThatFallsIdleGivesBackWhatLongFramesTook) {
   EXPECT_LE(heap_after_sending(payload.size()), before + kCount * 256);
 }
 
+TEST(Scale, PeersThatHaveClosedGiveBackTheirSessionsAndDelayNoHeartbeat) {
+  constexpr size_t kCount = 3000;
+  Network network;
+  Host& hub = network.add_host({.peer_timeout = 20s});
+  for (size_t i = 0; i < kCount; i++) {
+    Host& client = network.add_host();
+    hub.post(Receive{});
+    client.send(hub, {});
+    client.close();
+    network.run_for(100us);
+  }
+  network.run_for(1s);
+  const size_t before = heap_in_use();
+  network.run_for(21s);
+  EXPECT_LT(heap_in_use() + kCount * 1024, before);
+  EXPECT_THAT(hub.reports, testing::IsEmpty());
+  EXPECT_EQ(hub.core.peer_stats().front().state, "closed");
+
+  network.add_host().send(hub, {});
+  network.run_for(10'500ms);
+  EXPECT_GE(hub.counters.heartbeats, 10);
+}
+
 TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
   for (const size_t size : {size_t{8}, size_t{1000}, kEagerLimit}) {
     Pair pair;

@@ -77,6 +77,7 @@ Settings settings_of(const Arguments& arguments) {
     });
   }
   settings.shm = has(arguments, "--shm");
+  settings.waits_for_stopped_peers = false;
   return settings;
 }
 
