@@ -19,7 +19,7 @@ bool starts_as_ours(Bytes bytes) {
 // It gives away a tunnel that is not known, such as one over TCP.
 bool holds_sluice_frame(Bytes bytes) {
   while (!bytes.empty()) {
-    const void* magic = memmem(bytes.data(), bytes.size(), wire::kMagic.data(), wire::kMagic.size());
+    const void* magic = std::memchr(bytes.data(), wire::kMagic[0], bytes.size());
     if (magic == nullptr) break;
     bytes = bytes.subspan(static_cast<const std::byte*>(magic) - bytes.data());
     if (starts_as_ours(bytes) && wire::check_frame(bytes) == wire::Verdict::kOk) return true;

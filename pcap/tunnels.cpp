@@ -13,6 +13,8 @@ using net::load_be32;
 
 constexpr uint16_t kFirstEtherType = 0x0600;  // below it are the lengths of IEEE 802.3, as spanning tree has
 
+constexpr size_t kIpv6Size = 40;
+
 constexpr uint16_t kEspPort = 4500;
 constexpr uint16_t kGrePort = 4754;
 constexpr uint16_t kVxlanPort = 4789;
@@ -29,23 +31,20 @@ bool fits(size_t stated, size_t length) {
   return stated == length || stated + kFrameCheckSequence == length;
 }
 
-bool is_ipv4_packet(Bytes bytes, size_t length) {
+bool is_ipv4_header(Bytes bytes) {
   const size_t size = (byte(bytes, 0) & 0xfU) * size_t{4};
-  return size >= net::Ipv4View::kSize && size <= bytes.size() && fits(load_be16(&bytes[2]), length) &&
+  return byte(bytes, 0) >> 4 == 4 && size >= net::Ipv4View::kSize && size <= bytes.size() &&
          net::Checksum().add(bytes.first(size)).value() == 0;
 }
 
 // It has no checksum, so every field must be likely, or random bytes would pass too often.
-bool is_ipv6_packet(Bytes bytes, size_t length) {
-  constexpr size_t kSize = 40;
+bool is_ipv6_header(Bytes bytes) {
   constexpr std::array<uint8_t, 11> kLikelyNext = {
       IPPROTO_HOPOPTS, IPPROTO_IPIP, IPPROTO_TCP,    IPPROTO_IPV6,    IPPROTO_ROUTING, IPPROTO_FRAGMENT,
       IPPROTO_GRE,     IPPROTO_ESP,  IPPROTO_ICMPV6, IPPROTO_DSTOPTS, IPPROTO_ETHERNET};
   const auto is_assigned = [](uint8_t prefix) { return prefix >> 4 == 2 || prefix >= 0xfc; };
-  if (bytes.size() < kSize + net::UdpView::kSize) return false;
-  const uint16_t stated = load_be16(&bytes[4]);
-  if (!fits(kSize + stated, length)) return false;
-  if (byte(bytes, 6) == IPPROTO_UDP) return load_be16(&bytes[kSize + 4]) == stated;
+  if (byte(bytes, 0) >> 4 != 6 || bytes.size() < kIpv6Size + net::UdpView::kSize) return false;
+  if (byte(bytes, 6) == IPPROTO_UDP) return load_be16(&bytes[kIpv6Size + 4]) == load_be16(&bytes[4]);
   return std::ranges::count(kLikelyNext, byte(bytes, 6)) > 0 && is_assigned(byte(bytes, 8)) &&
          is_assigned(byte(bytes, 24));
 }
@@ -76,9 +75,10 @@ Header header_by_content(Bytes payload, size_t inner) {
 
 std::optional<size_t> find_ip_packet(Bytes payload, size_t length) {
   for (size_t at = 0; at <= kMaxTunnelHeader && at + net::Ipv4View::kSize <= payload.size(); at++) {
-    const int version = byte(payload, at) >> 4;
-    if (version == 4 && is_ipv4_packet(payload.subspan(at), length - at)) return at;
-    if (version == 6 && is_ipv6_packet(payload.subspan(at), length - at)) return at;
+    // The length goes first: it seldom fits, so the processor foresees the branch.
+    const Bytes rest = payload.subspan(at);
+    if (fits(load_be16(&rest[2]), length - at) && is_ipv4_header(rest)) return at;
+    if (fits(kIpv6Size + load_be16(&rest[4]), length - at) && is_ipv6_header(rest)) return at;
   }
   return std::nullopt;
 }
