@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/mpi/programs/check.h"
 
@@ -16,6 +17,8 @@ int main(int argc, char** argv) {
     if (strcmp(argv[1], "abort") == 0) MPI_Abort(MPI_COMM_WORLD, kCode);
     if (strcmp(argv[1], "exit") == 0) exit(kCode);
     if (strcmp(argv[1], "signal") == 0) raise(SIGKILL);
+    // MPICH's MPI_Abort can return, and leave the rest to the launcher.
+    while (strcmp(argv[1], "late") != 0) pause();
   }
   finish();
   return rank == ranks - 1 ? kCode : 0;
