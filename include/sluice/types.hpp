@@ -16,8 +16,10 @@ using MutableBytes = std::span<std::byte>;
 using PeerId = uint32_t;
 inline constexpr PeerId kAnyPeer = std::numeric_limits<PeerId>::max();
 
-// A message up to this size is copied while there is room, so its send does not wait for a receive.
+// A message up to this size may leave before its receive is posted, and may be injected.
 inline constexpr size_t kEagerLimit = 16 * 1024;
+// A normal send up to this size completes without its receive, until 256 MiB of them are unreceived.
+inline constexpr size_t kBufferedLimit = 64 * 1024;
 
 enum class Status : uint8_t {
   kOk,

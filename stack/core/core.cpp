@@ -6,6 +6,7 @@ namespace sluice::core {
 namespace {
 
 constexpr Duration kBetweenChores = 50ms;
+constexpr Duration kQuietAtCap = 5s;
 
 Config checked(Config config) {
   if (config.max_frame < wire::kMinPathFrame) {
@@ -86,6 +87,8 @@ bool Core::poll(Burst burst) {
   if (!burst.packets.empty()) switchboard_.receive(burst.packets, {now, now - drained_at_});
   if (burst.drained) drained_at_ = now;
   if (switchboard_.next_timer() <= now) switchboard_.run_timers(now);
+  if (messenger_.deadline() <= now) [[unlikely]]
+    messenger_.on_timer(now);
   if (now >= next_chores_) [[unlikely]]
     do_chores();
   if (!loopback_.has_work()) return false;
@@ -98,6 +101,7 @@ void Core::do_chores() {
   next_chores_ = now + kBetweenChores;
   messenger_.forget_probes();
   switchboard_.set_traced(config_.is_traced());
+  if (!told_of_cap_) report_full_send_buffer();
   // Such a receive is not failed, since the program may mean to cancel it.
   const std::optional<PeerId> closed = told_of_closed_ ? std::nullopt : messenger_.closed_but_awaited();
   awaiting_closed_since_ = closed ? std::min(awaiting_closed_since_, now) : kNever;
@@ -106,6 +110,18 @@ void Core::do_chores() {
   config_.report(fmt::format(
       "a receive still waits for peer {}, which has closed; if this rank hangs, that one left out a send",
       to_string(peers_[*closed].socket)));
+}
+
+void Core::report_full_send_buffer() {
+  const std::optional<PeerId> peer =
+      messenger_.send_buffer().full_since(clock_.now() - std::min(kQuietAtCap, config_.peer_timeout));
+  if (!peer) return;
+  told_of_cap_ = true;
+  config_.report(
+      fmt::format("a send to peer {} waits for its receive, as this rank already buffers {} MiB of "
+                  "unreceived messages; if "
+                  "the job hangs, post receives before sending so much",
+                  to_string(peers_[*peer].socket), message::SendBuffer::kCap >> 20));
 }
 
 bool Core::close() {

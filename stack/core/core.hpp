@@ -29,6 +29,7 @@ class Core {
   void acknowledge_losses() { messenger_.acknowledge_losses(); }
   Status state_of(PeerId peer) const { return messenger_.state_of(peer); }
   void spare_wildcards() { messenger_.spare_wildcards(); }
+  void fail_wildcards(uint64_t tag, uint64_t ignore) { messenger_.fail_wildcards(tag, ignore); }
   void end_run() { switchboard_.end_run(); }
 
   // Times are the caller's monotonic clock.
@@ -39,8 +40,8 @@ class Core {
   size_t transmit(std::span<Packet> buffers) { return switchboard_.transmit(buffers, clock_.now()); }
   // When to poll again if nothing arrives.
   Time next_poll() const {
-    return clock_.wall_time_of(loopback_.has_work() || switchboard_.is_behind() ? Time{}
-                                                                                : switchboard_.next_timer());
+    if (loopback_.has_work() || switchboard_.is_behind()) return clock_.wall_time_of({});
+    return clock_.wall_time_of(std::min(switchboard_.next_timer(), messenger_.deadline()));
   }
 
   bool wants_notices() { return switchboard_.wants_notices(); }
@@ -59,6 +60,7 @@ class Core {
  private:
   void reach_source(const Selector& selector);
   [[gnu::cold]] void do_chores();
+  void report_full_send_buffer();
 
   Config config_;
   Counters& counters_;
@@ -73,6 +75,7 @@ class Core {
   Time next_chores_{};
   Time awaiting_closed_since_ = kNever;
   bool told_of_closed_ = false;
+  bool told_of_cap_ = false;
   Time closing_since_ = kNever;
   bool told_of_wait_ = false;
 };

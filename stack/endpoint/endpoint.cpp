@@ -203,6 +203,7 @@ void Endpoint::acknowledge_losses() { impl_->core.acknowledge_losses(); }
 Status Endpoint::state_of(PeerId peer) const { return impl_->core.state_of(peer); }
 
 void Endpoint::spare_wildcards() { impl_->core.spare_wildcards(); }
+void Endpoint::fail_wildcards(uint64_t tag, uint64_t ignore) { impl_->core.fail_wildcards(tag, ignore); }
 void Endpoint::after_losses(std::function<bool()> settle) { impl_->settle = std::move(settle); }
 
 [[gnu::noinline]] Status Endpoint::receive(const Receive& receive) {

@@ -55,6 +55,9 @@ class Endpoint {
   Status state_of(PeerId peer) const;
   // From now on it does not: for a caller that learns of failures in another way.
   void spare_wildcards();
+  // For such a caller: fails the posted receives for any peer whose tag is `tag`, but for the bits in
+  // `ignore`.
+  void fail_wildcards(uint64_t tag, uint64_t ignore);
   // After each loss, every poll() calls `settle` until it returns true. The keeper never calls it.
   void after_losses(std::function<bool()> settle);
 

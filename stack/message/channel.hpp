@@ -8,11 +8,22 @@
 
 namespace sluice::message {
 
+struct Outgoing;
+
+// A send that is to be copied if no receive takes it soon; see SendBuffer.
+struct BlockedSend {
+  Channel* channel = nullptr;
+  Outgoing* transfer = nullptr;
+  uint64_t pass = 0;
+  ListHook<BlockedSend> hook;
+};
+
 // A rendezvous send, from its request until all of it is acknowledged.
 struct Outgoing {
   uint64_t id = 0;  // never used twice
   Bytes payload;
   BufferPool::Buffer copy;  // holds the payload of a send that has completed already
+  BlockedSend* blocked = nullptr;
   Ticket ticket;
   uint64_t granted = 0;
   bool fully_granted = false;
@@ -25,6 +36,7 @@ struct Incoming {
   Completion completion;
   uint64_t transfer = 0;
   uint64_t granted = 0;
+  List<Incoming> followers;  // later eager messages, which have arrived and complete after this one
   ListHook<Incoming> hook;
 };
 
@@ -106,6 +118,7 @@ struct Channel {
 
   List<Incoming> incoming;
   Incoming* next_to_grant = nullptr;
+  Incoming* last_buffered = nullptr;  // the newest whose send may have completed already
   List<ReceiveExtent> receive_extents;
   uint32_t receive_extent_count = 0;
   Range bulk_in;  // granted by us, and not yet complete

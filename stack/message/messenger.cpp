@@ -26,7 +26,8 @@ Messenger::Messenger(CompletionHandler& handler, Counters& counters, Carrier& ca
       first_offset_(first_offset),
       completions_(handler),
       initiator_(buffers_, completions_),
-      sender_(buffers_, completions_),
+      send_buffer_(buffers_, completions_),
+      sender_(send_buffer_, completions_),
       receiver_(completions_) {}
 
 Channel& Messenger::open_channel(PeerId peer) {
@@ -44,33 +45,46 @@ Status Messenger::send(Channel& channel, const Send& send) {
   const size_t size = send.payload.size();
   const uint8_t flags =
       (send.envelope.has_data ? wire::kHasData : 0) | (send.envelope.untagged ? wire::kUntagged : 0);
-  bool done_at_once = size <= kEagerLimit && send.mode != SendMode::kDelivered;
-  if (!done_at_once) {
-    sender_.request(channel, send, flags, false);
-  } else if (credit_cost(size) <= channel.credit) [[likely]] {
-    channel.credit -= credit_cost(size);
-    const size_t whole = sizeof(wire::EagerRecord) + size;
-    std::byte* const lent = channel.outbox.empty() ? channel.carrier->lend(channel, whole) : nullptr;
-    std::byte* const place = lent ? lent : channel.outbox.append(whole);
-    new (place) wire::EagerRecord{.flags = flags,
-                                  .size = static_cast<uint16_t>(size),
-                                  .tag = send.envelope.tag,
-                                  .data = send.envelope.data};
-    copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
-    if (send.mode == SendMode::kArrived && !lent) [[unlikely]] {
-      channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
-      done_at_once = false;
-    }
-  } else {
-    // Programs count on small sends not waiting for their receives, whatever the state of our credit.
-    done_at_once = send.mode != SendMode::kArrived && sender_.has_room_to_copy(size);
-    if (!done_at_once && send.mode == SendMode::kInject) return Status::kAgain;
-    sender_.request(channel, send, flags | wire::kStarved, done_at_once);
-    counters_.credit_stalls++;
-  }
+  if (size > kEagerLimit || send.mode == SendMode::kDelivered || credit_cost(size) > channel.credit)
+    return send_request(channel, send, flags);
+  channel.credit -= credit_cost(size);
+  const size_t whole = sizeof(wire::EagerRecord) + size;
+  std::byte* const lent = channel.outbox.empty() ? channel.carrier->lend(channel, whole) : nullptr;
+  std::byte* const place = lent ? lent : channel.outbox.append(whole);
+  new (place) wire::EagerRecord{.flags = flags,
+                                .size = static_cast<uint16_t>(size),
+                                .tag = send.envelope.tag,
+                                .data = send.envelope.data};
+  copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
   counters_.tx_messages++;
-  if (done_at_once && send.mode != SendMode::kInject)
+  if (send.mode == SendMode::kArrived && !lent) [[unlikely]] {
+    channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
+  } else if (send.mode != SendMode::kInject) {
     completions_.sent(send.ticket, Status::kOk, channel.peer);
+  }
+  return Status::kOk;
+}
+
+Status Messenger::send_request(Channel& channel, const Send& send, uint8_t flags) {
+  const size_t size = send.payload.size();
+  const bool starved = size <= kEagerLimit && send.mode != SendMode::kDelivered;
+  const bool injected = send.mode == SendMode::kInject;
+  const bool buffered = size <= kBufferedLimit && (injected || send.mode == SendMode::kNormal);
+  // Earlier copies show that the peer is behind, so that waiting for its receive is unlikely to pay.
+  const bool copies = buffered && (starved || channel.copies > 0) && send_buffer_.has_room(size);
+  if (injected && !copies) {
+    send_buffer_.on_refused(channel.peer);
+    return Status::kAgain;
+  }
+  Outgoing& transfer = sender_.request(channel, send, starved ? flags | wire::kStarved : flags);
+  counters_.tx_messages++;
+  if (starved) counters_.credit_stalls++;
+  if (copies) {
+    send_buffer_.copy(channel, transfer);
+    if (!injected) completions_.sent(send.ticket, Status::kOk, channel.peer);
+  } else if (buffered) {
+    send_buffer_.block(channel, transfer);
+  }
   return Status::kOk;
 }
 
@@ -172,7 +186,7 @@ void Messenger::deliver_eager(Channel& channel, const Receive& receive, const Me
                               const std::byte* payload) {
   const Completion outcome = outcome_of(receive, message);
   copy_bytes(outcome.received.data(), {payload, outcome.received.size()});
-  completions_.received(outcome);
+  receiver_.complete_in_order(channel, outcome);
   if (const uint32_t amount = channel.account.on_consumed(credit_cost(message.size)))
     give_credit(channel, amount);
 }
@@ -329,6 +343,15 @@ void Messenger::on_bye(Channel& channel) {
   channel.account.close(budget_);
 }
 
+template <class Wanted>
+void Messenger::fail_posted(Wanted wanted) {
+  posted_.take_all([&](const Receive& receive) { return wanted(receive.selector); },
+                   [&](const Receive& receive) {
+                     posted_count(receive.selector.peer)--;
+                     completions_.withdrawn(receive, Status::kPeerLost);
+                   });
+}
+
 void Messenger::on_peer_gone(Channel& channel) {
   channel.gone = true;
   if (channel.state == State::kOpen) channel.state = State::kLost;
@@ -343,15 +366,15 @@ void Messenger::on_peer_gone(Channel& channel) {
 
   // A server must outlive its clients.
   if (!channel.of_other_job) has_lost_a_peer_ = !spares_wildcards_;
-  posted_.take_all(
-      [&](const Receive& receive) {
-        return receive.selector.peer == channel.peer ||
-               (receive.selector.peer == kAnyPeer && has_lost_a_peer_);
-      },
-      [&](const Receive& receive) {
-        posted_count(receive.selector.peer)--;
-        completions_.withdrawn(receive, Status::kPeerLost);
-      });
+  fail_posted([&](const Selector& selector) {
+    return selector.peer == channel.peer || (selector.peer == kAnyPeer && has_lost_a_peer_);
+  });
+}
+
+void Messenger::fail_wildcards(uint64_t tag, uint64_t ignore) {
+  fail_posted([&](const Selector& selector) {
+    return selector.peer == kAnyPeer && ((selector.tag ^ tag) & ~ignore) == 0;
+  });
 }
 
 void Messenger::begin_close() {

@@ -38,6 +38,12 @@ class Messenger {
     return used && used->state != Channel::State::kOpen ? used->failure() : Status::kOk;
   }
   void spare_wildcards() { spares_wildcards_ = true; }
+  void fail_wildcards(uint64_t tag, uint64_t ignore);
+
+  // When to call on_timer(). Once closing, the buffers of open sends may be gone.
+  Time deadline() const { return closing_ ? kNever : send_buffer_.deadline(); }
+  void on_timer(Time now) { send_buffer_.on_timer(now); }
+  const SendBuffer& send_buffer() const { return send_buffer_; }
 
   // For whatever carries a channel.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
@@ -75,6 +81,9 @@ class Messenger {
 
   [[gnu::cold]] Channel& open_channel(PeerId peer);
   bool waits_for(const Channel& channel) const;
+  [[gnu::noinline]] Status send_request(Channel& channel, const Send& send, uint8_t flags);
+  template <class Wanted>
+  void fail_posted(Wanted wanted);
   Status check_alive(const Selector& selector);
   [[gnu::cold]] void receive_shared(Receive receive);
   Status post(const Receive& receive);
@@ -105,6 +114,7 @@ class Messenger {
   Pool<Arriving> arriving_;
   Initiator initiator_;
   const Regions* regions_ = nullptr;
+  SendBuffer send_buffer_;
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;

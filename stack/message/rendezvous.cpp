@@ -32,14 +32,8 @@ void for_each_piece(const Extents& extents, Range range, Visit visit) {
 
 }  // namespace
 
-void RendezvousSender::request(Channel& channel, const Send& send, uint8_t flags, bool copy) {
+Outgoing& RendezvousSender::request(Channel& channel, const Send& send, uint8_t flags) {
   Outgoing* transfer = transfers_.acquire({.id = next_id_++, .payload = send.payload, .ticket = send.ticket});
-  if (copy) {
-    transfer->copy = buffers_.copy_of(send.payload);
-    transfer->payload = {transfer->copy.get(), send.payload.size()};
-    copied_bytes_ += credit_cost(send.payload.size());
-    channel.copies++;
-  }
   channel.outgoing.push_back(transfer);
   by_id_.push_back({transfer->id, channel.peer}, transfer);
   channel.put(wire::RequestRecord{.flags = flags,
@@ -47,6 +41,7 @@ void RendezvousSender::request(Channel& channel, const Send& send, uint8_t flags
                                   .data = send.envelope.data,
                                   .size = send.payload.size(),
                                   .transfer = transfer->id});
+  return *transfer;
 }
 
 bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant) {
@@ -56,6 +51,7 @@ bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant
       (grant.size == 0 && !last)) {
     return false;
   }
+  buffer_.unblock(*transfer);
   const Range range{channel.bulk_out.end, channel.bulk_out.end + grant.size};
   channel.send_extents.push_back(
       extents_.acquire({range, transfer->payload.data() + transfer->granted, last ? transfer : nullptr}));
@@ -95,9 +91,9 @@ void RendezvousSender::fail(Channel& channel, Status status) {
 }
 
 void RendezvousSender::finish(Channel& channel, Outgoing* transfer, Status status) {
+  buffer_.unblock(*transfer);
   if (transfer->copy) {
-    copied_bytes_ -= credit_cost(transfer->payload.size());
-    channel.copies--;
+    buffer_.release(channel, *transfer);
   } else {
     completions_.sent(transfer->ticket, status, channel.peer);
   }
@@ -111,7 +107,12 @@ void RendezvousReceiver::accept(Channel& channel, const Completion& outcome, uin
   Incoming* incoming = transfers_.acquire({outcome, transfer});
   channel.incoming.push_back(incoming);
   if (!channel.next_to_grant) channel.next_to_grant = incoming;
+  if (outcome.message.size <= kBufferedLimit) channel.last_buffered = incoming;
   advance(channel);
+}
+
+void RendezvousReceiver::follow(Incoming& earlier, const Completion& outcome) {
+  earlier.followers.push_back(transfers_.acquire({outcome}));
 }
 
 void RendezvousReceiver::expect(Channel& channel, const Completion& piece) {
@@ -192,6 +193,11 @@ void RendezvousReceiver::fail(Channel& channel, Status status) {
 
 void RendezvousReceiver::finish(Channel& channel, Incoming* transfer) {
   completions_.received(transfer->completion);
+  while (Incoming* follower = transfer->followers.pop_front()) {
+    completions_.received(follower->completion);
+    transfers_.release(follower);
+  }
+  if (channel.last_buffered == transfer) channel.last_buffered = nullptr;
   channel.incoming.remove(transfer);
   transfers_.release(transfer);
   if (!channel.is_receiving()) senders_--;

@@ -3,6 +3,7 @@
 #include "base/pool.hpp"
 #include "stack/message/channel.hpp"
 #include "stack/message/completions.hpp"
+#include "stack/message/send_buffer.hpp"
 #include "stack/wire/record.hpp"
 
 // A large message waits at its sender until the receiver has a buffer for it. The receiver's grants then lay
@@ -11,12 +12,10 @@ namespace sluice::message {
 
 class RendezvousSender {
  public:
-  RendezvousSender(BufferPool& buffers, Completions& completions)
-      : buffers_(buffers), completions_(completions) {}
+  RendezvousSender(SendBuffer& buffer, Completions& completions)
+      : buffer_(buffer), completions_(completions) {}
 
-  // Whether a message of this size may still be copied, so that its send completes at once.
-  bool has_room_to_copy(size_t size) const { return copied_bytes_ + credit_cost(size) <= kMaxCopiedBytes; }
-  void request(Channel& channel, const Send& send, uint8_t flags, bool copy);
+  Outgoing& request(Channel& channel, const Send& send, uint8_t flags);
 
   // False if the grant fits no request.
   bool on_grant(Channel& channel, const wire::GrantRecord& grant);
@@ -29,17 +28,14 @@ class RendezvousSender {
   void fail(Channel& channel, Status status);
 
  private:
-  static constexpr uint64_t kMaxCopiedBytes = 32 << 20;
-
   void finish(Channel& channel, Outgoing* transfer, Status status);
 
-  BufferPool& buffers_;
+  SendBuffer& buffer_;
   Completions& completions_;
   Pool<Outgoing> transfers_;
   Pool<SendExtent> extents_;
   KeyedQueues<Outgoing> by_id_;
   uint64_t next_id_ = 0;
-  uint64_t copied_bytes_ = 0;
 };
 
 class RendezvousReceiver {
@@ -47,6 +43,13 @@ class RendezvousReceiver {
   explicit RendezvousReceiver(Completions& completions) : completions_(completions) {}
 
   void accept(Channel& channel, const Completion& outcome, uint64_t transfer);
+  // Completes an eager message's receive. As on a stream, it never overtakes a matched message whose send had
+  // completed before it was sent: Open MPI's windows take the answer to a flush to mean that the data is in.
+  void complete_in_order(Channel& channel, const Completion& outcome) {
+    if (channel.last_buffered) [[unlikely]]
+      return follow(*channel.last_buffered, outcome);
+    completions_.received(outcome);
+  }
   // For a replay: the lane's next bytes, which another has granted, fill `piece` and complete it.
   void expect(Channel& channel, const Completion& piece);
 
@@ -58,6 +61,7 @@ class RendezvousReceiver {
   void fail(Channel& channel, Status status);
 
  private:
+  [[gnu::noinline]] void follow(Incoming& earlier, const Completion& outcome);
   void append_extent(Channel& channel, MutableBytes target, Incoming* completes);
   void advance(Channel& channel);
   void grant(Channel& channel);

@@ -4,7 +4,7 @@ target_link_libraries(simulator PUBLIC sluice_core)
 
 sluice_test(sim_test
             SOURCES bad_frame_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp
-                    one_sided_test.cpp scale_test.cpp stopped_peer_test.cpp
+                    one_sided_test.cpp scale_test.cpp send_buffer_test.cpp stopped_peer_test.cpp
             LINKS simulator)
 
 add_executable(soak soak.cpp)
