@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Sluice VERSION 0.1.1 LANGUAGES C CXX
+project(Sluice VERSION 0.1.2 LANGUAGES C CXX
         DESCRIPTION "MPI over ordinary Ethernet, without the kernel")
 
 include(cmake/toolchain.cmake)
@@ -9,6 +9,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+include(cmake/mpi.cmake)
 
 add_subdirectory(base)
 add_subdirectory(driver)
@@ -20,7 +21,6 @@ add_subdirectory(tools)
 add_subdirectory(packaging)
 add_subdirectory(examples/api EXCLUDE_FROM_ALL)
 
-include(cmake/mpi.cmake)
 if(OPEN_MPI_FOUND)
   add_subdirectory(examples)
   add_subdirectory(bench)

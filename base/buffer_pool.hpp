@@ -23,7 +23,7 @@ class BufferPool {
   static size_t capacity(const Buffer& buffer) { return buffer ? buffer.get_deleter().capacity : 0; }
 
   Buffer acquire(size_t size) {
-    const size_t capacity = std::bit_ceil(std::max(size, kSmallest));
+    const size_t capacity = capacity_for(size);
     auto& spare = spare_[std::countr_zero(capacity)];
     if (spare.empty()) return {new std::byte[capacity], Return{this, capacity}};
     Buffer buffer(spare.back().release(), Return{this, capacity});
@@ -31,6 +31,9 @@ class BufferPool {
     spare_bytes_ -= capacity;
     return buffer;
   }
+
+  // Owns again what acquire(size) gave, and its holder released.
+  Buffer adopt(std::byte* data, size_t size) { return {data, Return{this, capacity_for(size)}}; }
 
   Buffer copy_of(Bytes bytes) {
     Buffer buffer = acquire(bytes.size());
@@ -41,6 +44,8 @@ class BufferPool {
  private:
   static constexpr size_t kSmallest = 32;
   static constexpr size_t kMaxSpareBytes = 16 << 20;
+
+  static size_t capacity_for(size_t size) { return std::bit_ceil(std::max(size, kSmallest)); }
 
   void take_back(std::byte* data, size_t capacity) {
     std::unique_ptr<std::byte[]> owned(data);

@@ -1,6 +1,11 @@
 # Sluice itself needs no MPI. The example, the benchmarks and the tests are programs for Open MPI.
 pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
 
+# Open MPI's internal headers use a 16-byte compare-and-swap.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(OPEN_MPI_ATOMICS -mcx16)
+endif()
+
 # sluice_c_program(NAME library...): builds NAME.c into the current folder of the build tree, not into bin/.
 function(sluice_c_program name)
   file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})

@@ -42,3 +42,5 @@ target_link_options(sluice-fi PRIVATE LINKER:-z,nodelete LINKER:--version-script
 set_target_properties(sluice-fi PROPERTIES LINK_DEPENDS ${exports}
                                            LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/libfabric)
 install(TARGETS sluice-fi LIBRARY DESTINATION lib/libfabric)
+
+add_subdirectory(open_mpi)

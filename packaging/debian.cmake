@@ -12,7 +12,7 @@ execute_process(COMMAND gzip -9n ${pages} COMMAND_ERROR_IS_FATAL ANY)
 execute_process(COMMAND chmod -R u=rwX,go=rX ${usr} COMMAND_ERROR_IS_FATAL ANY)
 
 # CPack's own scan would require whatever any file links. What only a driver's module links is recommended.
-file(GLOB always ${usr}/bin/* ${usr}/lib/libsluice.so ${usr}/lib/libfabric/*.so)
+file(GLOB always ${usr}/bin/* ${usr}/lib/libsluice.so ${usr}/lib/libsluice-open-mpi.so ${usr}/lib/libfabric/*.so)
 file(GLOB modules ${usr}/lib/sluice/*.so)
 set(scratch ${CPACK_TOPLEVEL_DIRECTORY}/shlibdeps)
 file(WRITE ${scratch}/debian/control "")

@@ -4,25 +4,27 @@ pkg_check_modules(PMIX REQUIRED pmix)
 
 add_executable(sluice
   command.cpp cores.cpp main.cpp process.cpp
-  env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
+  add_mpi.cpp env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
   doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
   perf.cpp perf/histogram.cpp perf/json.cpp perf/line.cpp perf/other_end.cpp perf/plan.cpp perf/raw_port.cpp
     perf/raw_receiver.cpp perf/raw_sender.cpp perf/signals.cpp perf/sizes.cpp perf/stack_modes.cpp
     perf/stack_port.cpp perf/table.cpp perf/watch.cpp
-  run.cpp run/hydra.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp run/open_mpi.cpp
-    run/provider.cpp run/repair_check.cpp run/slurm.cpp run/stop.cpp run/transport_choice.cpp
+  run.cpp run/component.cpp run/hydra.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp
+    run/open_mpi.cpp run/provider.cpp run/repair_check.cpp run/route.cpp run/slurm.cpp run/stop.cpp
+    run/transport_choice.cpp
   top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
 target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
 target_link_libraries(sluice PRIVATE sluice_endpoint sluice_nic sluice_pcap sluice_proof sluice_replay
                                      CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-add_dependencies(sluice sluice-check-repairs sluice-fi)
+add_dependencies(sluice open_mpi_route sluice-check-repairs sluice-fi)
 
 # It runs once, and optimising CLI11 takes longer than all the rest of the command.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_property(SOURCE main.cpp manual.cpp PROPERTY COMPILE_DEFINITIONS
+set_property(SOURCE add_mpi.cpp main.cpp manual.cpp PROPERTY COMPILE_DEFINITIONS
              SLUICE_VERSION="${PROJECT_VERSION}" SLUICE_DESCRIPTION="${PROJECT_DESCRIPTION}")
+set_property(SOURCE add_mpi.cpp APPEND PROPERTY COMPILE_DEFINITIONS OPEN_MPI_ATOMICS="${OPEN_MPI_ATOMICS}")
 
 install(TARGETS sluice RUNTIME DESTINATION bin)
 configure_file(run/sluice-hydra.conf ${PROJECT_BINARY_DIR}/lib/sluice/sluice-hydra.conf COPYONLY)

@@ -40,6 +40,7 @@ Command run_command();
 Command env_command();
 Command rank_command();
 Command check_host_command();
+Command add_mpi_command();
 Command inspect_command();
 Command top_command();
 Command doctor_command();

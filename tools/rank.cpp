@@ -15,8 +15,8 @@ int start_rank(const Arguments& arguments) {
   try {
     set_variables(forwarded_variables());
     set_variables({{"FI_PROVIDER_PATH", provider_search_path()}});
+    settle_choice_in_rank(arguments.command, settings_from_environment());
     check_choice_arrived();
-    settings_from_environment();
     check_provider_loads();
   } catch (const Error& error) {
     throw Error("on {}: {}", host_name(), error.what());

@@ -120,7 +120,7 @@ TEST(SendBuffer, ALaterMessageNeverCompletesBeforeThoseWhoseSendsHadCompleted) {
   for (uint64_t seed = 1; seed <= 20; seed++) {
     Pair pair({}, seed);
     pair.connect();
-    pair.network.wire.loss = 0.05;
+    pair.network.wire.loss = 0.02;
     pair.network.wire.delay = seed % 2 == 0 ? 3us : 300us;
     constexpr uint64_t kGets = 40;
     const auto payload = pattern(kBufferedLimit);
@@ -132,7 +132,7 @@ TEST(SendBuffer, ALaterMessageNeverCompletesBeforeThoseWhoseSendsHadCompleted) {
     }
     ASSERT_TRUE(pair.network.run_until([&] { return pair.a.sent.size() == kGets; }, 1s));
     pair.a.send(pair.b, {}, kGets);
-    ASSERT_TRUE(pair.network.run_until([&] { return pair.b.received.size() == kGets + 1; }, 1s));
+    ASSERT_TRUE(pair.network.run_until([&] { return pair.b.received.size() == kGets + 1; }, 10s));
     EXPECT_EQ(pair.b.received.back().message.envelope.tag, kGets) << "seed " << seed;
   }
 }

@@ -143,7 +143,7 @@ def test_srun_export_env_beats_slurm_export_env() -> None:
 
 
 def test_an_inherited_choice_that_allows_sluice_is_narrowed() -> None:
-    assert variables_of(call(SLUICE, "run", "--", "env", OMPI_MCA_pml="^ucx"))["OMPI_MCA_pml"] == "cm"
+    assert variables_of(call(SLUICE, "run", "--", "env", OMPI_MCA_pml="^ucx"))["OMPI_MCA_pml"] == "sluice"
 
 
 def test_a_rank_refuses_a_choice_that_a_script_made() -> None:

@@ -33,6 +33,10 @@ void add_assignment(const std::string& word, Variables& variables) {
 
 }  // namespace
 
+bool is_srun(const Words& command) {
+  return !command.empty() && std::filesystem::path(command.front()).filename() == "srun";
+}
+
 Variables launcher_variables(const Words& command) {
   Variables variables;
   for (size_t i = 1; i < command.size(); ++i) {

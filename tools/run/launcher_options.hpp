@@ -8,6 +8,8 @@ namespace sluice::tools {
 
 inline constexpr std::string_view kParameterPrefix = "OMPI_MCA_";
 
+bool is_srun(const Words& command);
+
 // The variables that a launcher's command line sets, with --mca, -genv, --export or as NAME=VALUE.
 Variables launcher_variables(const Words& command);
 

@@ -62,8 +62,7 @@ std::string value_in(const Variables& variables, const std::string& name) {
 // survive that travels in a variable, and a script with tabs for spaces and a quoted "$" fetches it.
 std::string agent_for(const std::string& program) {
   // Without env, a host that lacks the program can end the job with status 0.
-  if (program.find_first_of(" \t\n\"$`\\!=") == std::string::npos)
-    return "/usr/bin/env " + program + " rank --";
+  if (survives_remote_shell(program)) return "/usr/bin/env " + program + " rank --";
   return fmt::format("/bin/sh -c eval\teval\t'$'{{{}:?}} sh", kStartScript);
 }
 
@@ -73,7 +72,7 @@ Variables effective_parameters(const Words& command, const Variables& changes) {
   // Loading no components saves a quarter of a second.
   std::string script = "OMPI_MCA_mca_base_component_path=/dev/null ";
   for (const auto& [name, value] : changes) script += fmt::format("{}={} ", name, shell_word(value));
-  script += ompi_info_for(command);
+  script += shell_word(ompi_info_for(command));
   Variables parameters;
   for (const std::string& line : split(output_of(script + " --all --parsable 2>/dev/null"), '\n')) {
     const Words fields = split(line, ':');  // mca:FRAMEWORK:base:param:NAME:value:VALUE
@@ -112,10 +111,16 @@ void check_not_overridden(const Words& command, Variables wanted) {
 
 }  // namespace
 
+bool survives_remote_shell(std::string_view text) {
+  return text.find_first_of(" \t\n\"$`\\!=") == std::string_view::npos;
+}
+
 std::string ompi_info_for(const Words& command) {
-  if (command.empty() || command.front().find('/') == std::string::npos) return "ompi_info";
-  const auto folder = std::filesystem::absolute(command.front()).parent_path();
-  return fmt::format("PATH={}:\"$PATH\" ompi_info", shell_word(folder.native()));
+  if (!command.empty() && command.front().find('/') != std::string::npos) {
+    const auto beside = std::filesystem::absolute(command.front()).parent_path() / "ompi_info";
+    if (is_program(beside)) return beside;
+  }
+  return find_rank_program("ompi_info");
 }
 
 Variables forwarding_variables(const Variables& job, const Words& command) {

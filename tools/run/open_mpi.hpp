@@ -9,7 +9,10 @@
 
 namespace sluice::tools {
 
-// The start of a shell command that runs the ompi_info beside the launcher, or else the one on the PATH.
+// mpirun puts its parameters on the command line of the remote shell.
+bool survives_remote_shell(std::string_view text);
+
+// The ompi_info beside the launcher, or else the one on the PATH.
 std::string ompi_info_for(const Words& command);
 
 // What must be set beside `job` so that every rank gets it. `command` may be empty. Throws Error.

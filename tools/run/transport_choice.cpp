@@ -1,117 +1,61 @@
 #include "tools/run/transport_choice.hpp"
 
-#include <algorithm>
+#include <unistd.h>
+
+#include <optional>
 #include <vector>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/spec.hpp"
+#include "tools/run/component.hpp"
 #include "tools/run/launcher_options.hpp"
-#include "tools/run/mpi_library.hpp"
+#include "tools/run/open_mpi.hpp"
 #include "tools/run/repair_check.hpp"
 
 namespace sluice::tools {
 namespace {
 
-// Open MPI and libfabric both take a list of the names allowed or, after a "^", of those left out.
-bool allows(std::string_view list, std::string_view name) {
-  list = trimmed(list);
-  if (list.empty()) return true;
-  const bool negated = list.starts_with('^');
-  const Words names = split(list.substr(negated ? 1 : 0), ',');
-  return negated !=
-         std::any_of(names.begin(), names.end(), [&](auto& item) { return trimmed(item) == name; });
-}
-
-struct Choice {
-  const char* variable;
-  std::string_view value;  // the only names allowed, or "^" and one that must be left out
-
-  bool excludes() const { return value.starts_with('^'); }
-
-  // Whether `list` leaves no way round Sluice.
-  bool is_kept_by(std::string_view list) const {
-    return excludes() ? !allows(list, value.substr(1)) : list == value;
-  }
-
-  // Whether we may put our value in the place of `list` without going against the user.
-  bool may_replace(std::string_view list) const {
-    if (excludes()) return trimmed(list).empty() || trimmed(list).starts_with('^');
-    const Words names = split(value, ',');
-    return std::all_of(names.begin(), names.end(), [&](auto& name) { return allows(list, name); });
-  }
-};
-
-// A route names the components by which Open MPI reaches Sluice; docs/mpi.md compares them. It travels with
-// the job, so that each rank can check it. MPICH needs the same on every route.
+// These travel with the job, for `sluice rank`.
 constexpr const char* kRouteVariable = "OMPI_MCA_sluice_route";
-constexpr std::string_view kDefault = "default";
-constexpr std::string_view kTagsAndWindows = "cm+btl";
-constexpr std::string_view kBytes = "ob1";
-constexpr std::string_view kFaultTolerant = "ulfm";
+constexpr const char* kComponentVariable = "OMPI_MCA_sluice_component";
+constexpr const char* kGuessVariable = "OMPI_MCA_sluice_guess";
 
-constexpr const char* kPml = "OMPI_MCA_pml";
 constexpr const char* kBtl = "OMPI_MCA_btl";
 
-// On the default route. Open MPI 4 needs no btl between hosts. Should the job turn out to be version 5's, its
-// windows then fail instead of using TCP.
+// For the routes that need no btl between hosts.
 constexpr const char* kLocalBtls = "self,vader";
 
 // An MPI on UCX that we could not see, as in a script, stops at its start and prints this.
 constexpr const char* kNoUcx = "none:Sluice_needs_an_MPI_built_with_libfabric";
 
-std::vector<Choice> choices_for(std::string_view route) {
-  // The ucx, ucc and hcoll components would carry traffic themselves. Debian also turns off osc/pt2pt, which
-  // carries version 4's one-sided calls over us.
-  std::vector<Choice> choices{{"FI_PROVIDER", "sluice"},
-                              {"MPIR_CVAR_CH4_NETMOD", "ofi"},
-                              {"OMPI_MCA_mtl", "ofi"},
-                              {"OMPI_MCA_mtl_ofi_provider_include", "sluice"},
-                              {"OMPI_MCA_osc", "^ucx"},
-                              {"OMPI_MCA_coll_ucc_enable", "0"},
-                              {"OMPI_MCA_coll_hcoll_enable", "0"}};
-  const bool bytes = route == kBytes || route == kFaultTolerant;
-  choices.push_back({kPml, bytes ? "ob1" : "cm"});
-  if (bytes || route == kTagsAndWindows) {
-    choices.push_back({kBtl, "self,ofi"});
-    choices.push_back({"OMPI_MCA_btl_ofi_mode", bytes ? "2" : "0"});
-  }
-  // Otherwise MPI_Finalize waits for the dead.
-  if (route == kFaultTolerant) choices.push_back({"OMPI_MCA_async_mpi_finalize", "true"});
-  return choices;
-}
+constexpr const char* kNoComponent =
+    "no component of Sluice fits this Open MPI, so it runs on pml/ob1 and btl/ofi, where a send of over 4 "
+    "KiB "
+    "waits for its receive; build one with `sluice add-mpi mpicc`";
 
 // What the user put in a variable, as against an earlier `sluice env`.
 std::string users_value(const char* variable) {
   std::string value = environment_value(variable);
-  const std::string earlier = environment_value(kRouteVariable);
-  if (earlier.empty()) return value;
+  const Route* earlier = route_named(environment_value(kRouteVariable));
+  if (earlier == nullptr) return value;
   if (variable == std::string_view(kBtl) && (value == kLocalBtls || value == "self")) return "";
-  for (const Choice& choice : choices_for(earlier)) {
+  for (const Choice& choice : earlier->choices()) {
     if (variable == std::string_view(choice.variable) && value == choice.value) return "";
   }
   return value;
 }
 
-// Adds what the route needs to `variables`.
-std::string_view choose_route(const Words& command, Variables& variables) {
-  const std::optional<std::string> library = open_mpi5_of(command);
-  if (!library) return kDefault;
-  const Variables given = launcher_variables(command);
-  const auto asked = [&](const char* variable) {
-    return lower_case(given.contains(variable) ? given.at(variable) : users_value(variable));
-  };
-  const std::string tolerant = asked("OMPI_MCA_mpi_ft_enable");
-  if (!tolerant.empty() && tolerant != "0" && tolerant != "false" && tolerant != "no") return kFaultTolerant;
-  if (asked(kPml) == "ob1") return kBytes;
-  RepairCheck check = check_repairs(*library, given);
-  variables.merge(check.proof);
-  if (check.failure.empty()) return kTagsAndWindows;
-  const std::string cause =
-      fmt::format("pml/cm of {} needs repairs, and {}", in_quotes(*library), check.failure);
-  if (asked(kPml) == "cm") throw Error("{}; do not set pml to cm", cause);
-  report(cause + "; using pml/ob1 on btl/ofi");
-  return kBytes;
+bool asks_for_fault_tolerance(const Variables& given) {
+  constexpr const char* kName = "OMPI_MCA_mpi_ft_enable";
+  const std::string value = lower_case(given.contains(kName) ? given.at(kName) : environment_value(kName));
+  return !value.empty() && value != "0" && value != "false" && value != "no";
+}
+
+// Tells installations apart, and can pass through any shell.
+std::string mark_of(const std::filesystem::path& ompi_info) {
+  std::error_code error;
+  return std::to_string(std::filesystem::hash_value(std::filesystem::canonical(ompi_info, error)));
 }
 
 Error conflict(const Choice& choice, std::string_view value, std::string_view cure) {
@@ -121,40 +65,92 @@ Error conflict(const Choice& choice, std::string_view value, std::string_view cu
                choice.value, cure);
 }
 
+// Why the user's own settings rule the route out, if they do.
+std::optional<Error> objection_to(const Route& route, const Variables& given) {
+  for (const Choice& choice : route.choices()) {
+    const std::string inherited = users_value(choice.variable);
+    if (!choice.is_kept_by(inherited) && !choice.may_replace(inherited))
+      return conflict(choice, inherited, fmt::format("unset {}", choice.variable));
+    if (const auto found = given.find(choice.variable);
+        found != given.end() && !choice.is_kept_by(found->second))
+      return conflict(choice, found->second, "take it off the command line");
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+ChosenRoute choose_route(const MpiLibrary& library, const Words& command) {
+  const Variables given = launcher_variables(command);
+  const std::vector<const Route*> routes = routes_for(library, asks_for_fault_tolerance(given));
+  std::string unproved;
+  for (const Route* route : routes) {
+    if (objection_to(*route, given)) continue;
+    if (library.open_mpi == 4 && library.component.empty()) return {*route, {}, kNoComponent};
+    if (library.open_mpi == 0 || route->pml != "cm")
+      return {*route, {}, unproved.empty() ? "" : unproved + "; using pml/ob1 on btl/ofi"};
+    RepairCheck check = check_repairs(library.file, given);
+    if (check.failure.empty()) return {*route, std::move(check.proof)};
+    unproved = fmt::format("pml/cm of {} needs repairs, and {}", in_quotes(library.file), check.failure);
+  }
+  if (!unproved.empty()) throw Error("{}; do not set pml to cm", unproved);
+  throw Error(*objection_to(*routes.front(), given));
+}
 
 Variables transport_choice(const Words& command, const Settings& settings) {
   check_environment_is_passed_on(command);
-  const DriverSpec::Kind driver = parse_driver_spec(settings.driver.spec).kind;
-  Variables variables;
-  const std::string_view route = choose_route(command, variables);
-  const Variables given = launcher_variables(command);
+  const MpiLibrary library = find_mpi_library(command);
+  auto [route, variables, drawback] = choose_route(library, command);
+  if (!drawback.empty()) report(drawback);
 
-  variables[kRouteVariable] = route;
-  const bool shares_memory = settings.shm && driver != DriverSpec::Kind::kMemif;
+  variables[kRouteVariable] = route.name;
+  variables[kComponentVariable] = route.pml == "sluice" ? library.component : "";
+  variables[kGuessVariable] = library.ompi_info.empty() ? "" : mark_of(library.ompi_info);
+  if (route.pml == "sluice") {
+    // Under mpirun, `sluice rank` sets it again.
+    const std::string path = component_search_path(library.component);
+    if (survives_remote_shell(path) || is_srun(command)) variables[kComponentPath] = path;
+  }
+  const bool shares_memory =
+      settings.shm && parse_driver_spec(settings.driver.spec).kind != DriverSpec::Kind::kMemif;
   if (users_value(kBtl).empty()) variables[kBtl] = shares_memory ? kLocalBtls : "self";
   // Version 4's osc/rdma would print that it cannot reach the peers, before it gives way to osc/pt2pt.
-  if (route == kDefault) variables.emplace("OMPI_MCA_bml_r2_show_unreach_errors", "false");
+  if (library.open_mpi == 4) variables.emplace("OMPI_MCA_bml_r2_show_unreach_errors", "false");
   if (environment_value("UCX_TLS").empty()) variables["UCX_TLS"] = kNoUcx;
   // MPICH has shared memory of its own.
   if (!shares_memory) variables["MPIR_CVAR_NOLOCAL"] = "1";
 
-  for (const Choice& choice : choices_for(route)) {
+  for (const Choice& choice : route.choices()) {
     const std::string inherited = users_value(choice.variable);
-    if (!choice.is_kept_by(inherited) && !choice.may_replace(inherited)) {
-      throw conflict(choice, inherited, fmt::format("unset {}", choice.variable));
-    }
-    if (const auto found = given.find(choice.variable);
-        found != given.end() && !choice.is_kept_by(found->second)) {
-      throw conflict(choice, found->second, "take it off the command line");
-    }
     variables[choice.variable] = choice.is_kept_by(inherited) ? inherited : choice.value;
   }
   return variables;
 }
 
+void settle_choice_in_rank(const Words& program, const Settings& settings) {
+  // A script may have loaded another Open MPI since the guess. Its daemon is this process's parent.
+  std::error_code error;
+  const auto daemon = std::filesystem::read_symlink(fmt::format("/proc/{}/exe", getppid()), error);
+  const auto ompi_info = daemon.parent_path() / "ompi_info";
+  const std::string guess = environment_value(kGuessVariable);
+  if (!guess.empty() && !error && is_program(ompi_info) && mark_of(ompi_info) != guess)
+    set_variables(transport_choice({daemon, program.front()}, settings));
+
+  const std::string component = environment_value(kComponentVariable);
+  if (!component.empty()) {
+    const auto file = components_folder() / component / kComponentFile;
+    if (!std::filesystem::exists(file))
+      throw Error("{} is missing; copy its folder from the host that starts the job",
+                  in_quotes(file.native()));
+    set_variables({{kComponentPath, component_search_path(component)}});
+  }
+}
+
 void check_choice_arrived() {
-  for (const Choice& choice : choices_for(environment_value(kRouteVariable))) {
+  const Route* route = route_named(environment_value(kRouteVariable));
+  if (route == nullptr)
+    throw Error("the job's settings have not reached this rank; start it with `sluice run`");
+  for (const Choice& choice : route->choices()) {
     const std::string value = environment_value(choice.variable);
     if (!choice.is_kept_by(value) && !std::string_view(choice.variable).starts_with("MPIR_")) {
       throw conflict(choice, value, "take it out of the launcher's options and the environment");

@@ -1,0 +1,42 @@
+#include "peers.h"
+
+#include "abort.h"
+
+static char kKey[] = "sluice.address";
+
+static uint64_t name_of(const opal_proc_t* process) {
+  return (uint64_t)process->proc_name.jobid << 32 | process->proc_name.vpid;
+}
+
+bool publish_address(unsigned char* address) {
+  int error = OPAL_SUCCESS;
+  OPAL_MODEX_SEND_STRING(error, SLUICE_GLOBAL_SCOPE, kKey, address, kSluiceAddressSize);
+  uint32_t self = 0;
+  return error == OPAL_SUCCESS &&
+         sluice_add_peer(name_of(opal_proc_local_get()), address, &self) == kSluiceOk;
+}
+
+uint32_t add_peer(opal_proc_t* process) {
+  if (process == opal_proc_local_get()) return sluice_find_peer(name_of(process));
+  const char* name = OPAL_NAME_PRINT(process->proc_name);
+  if (process->proc_arch != opal_proc_local_get()->proc_arch)
+    abort_job("process %s stores numbers in another way than this one; use hosts of one kind", name);
+  int error = OPAL_SUCCESS;
+  unsigned char* address = NULL;
+  size_t size = 0;
+  OPAL_MODEX_RECV_STRING(error, kKey, &process->proc_name, &address, &size);
+  if (error != OPAL_SUCCESS || size != kSluiceAddressSize) {
+    abort_job("process %s has no address for pml/sluice; start every rank with `sluice run` and one Open MPI",
+              name);
+  }
+  uint32_t peer = 0;
+  if (sluice_add_peer(name_of(process), address, &peer) != kSluiceOk)
+    abort_job("this rank cannot talk to process %s", name);
+  free(address);
+  return peer;
+}
+
+uint32_t peer_of(opal_proc_t* process) {
+  const uint32_t known = sluice_find_peer(name_of(process));
+  return known != SLUICE_ANY_PEER ? known : add_peer(process);
+}

@@ -1,0 +1,21 @@
+#pragma once
+
+// The builds of Sluice's Open MPI component in this installation: one folder for each Open MPI.
+
+#include <filesystem>
+#include <string>
+
+namespace sluice::tools {
+
+std::filesystem::path components_folder();
+
+// The name of the folder whose component fits the Open MPI in this libmpi. Empty if none does.
+std::string find_component(const std::string& library);
+
+// Open MPI's search path for components as it is now, with that folder first.
+std::string component_search_path(const std::string& name);
+
+inline constexpr const char* kComponentPath = "OMPI_MCA_mca_base_component_path";
+inline constexpr const char* kComponentFile = "mca_pml_sluice.so";
+
+}  // namespace sluice::tools
