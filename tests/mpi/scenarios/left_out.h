@@ -23,6 +23,8 @@ static inline bool restart_is_left_out(Mode mode, int size, bool to_itself) {
 static inline bool message_is_left_out(const Message* message, int rounds) {
   // Open MPI writes past the buffer when it truncates a message from the rank itself.
   if (kOpenMpi && message->room < message->units && message->from == message->to) return true;
+  // MPICH can hang when it truncates a message to nothing.
+  if (kMpich && message->room == 0 && message->units > 0) return true;
   return rounds > 1 && message->send_call == kPersistent &&
          restart_is_left_out(message->mode, message->units * message->unit, message->from == message->to);
 }
@@ -43,6 +45,10 @@ enum { kWindowsLeak = kOpenMpi != 0, kIntercommunicatorsLeak = kOpenMpi == 5 };
 
 // Open MPI 5 flushes nothing in MPI_Win_flush_all or MPI_Win_flush_local_all after MPI_Win_lock.
 enum { kFlushesAllUnderOneLock = kOpenMpi != 5 };
+
+// Open MPI 4.1 hangs in MPI_Win_unlock after MPI_Win_lock with MPI_MODE_NOCHECK and a large put, and in
+// MPI_Win_flush_local while it holds back operations for another target.
+enum { kLocksOneTargetUnchecked = kOpenMpi != 4, kFlushesOneOfAllLocally = kOpenMpi != 4 };
 
 // Open MPI 4.1 and MPICH release a lock with MPI_MODE_NOCHECK that they never took, and a later one then
 // hangs.

@@ -58,18 +58,26 @@ static bool run_once(long seed) {
   return leaks;
 }
 
-// Pools grow to a high-water mark and leaks grow for ever. So a scenario that grew a rank's heap is repeated.
+// Returns the most that any rank's heap has grown for each run, past its high-water mark.
+static long run_stretch(long seed, int runs) {
+  static long high_water;
+  long growth = 0;
+  for (int i = 0; i < runs; i++) {
+    growth = run_once(seed) ? 0 : (heap_in_use() - high_water) / runs;
+    MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
+  }
+  const long in_use = heap_in_use();
+  if (in_use > high_water) high_water = in_use;
+  return growth;
+}
+
+// Pools stop growing and leaks do not. So a scenario that grew a rank's heap is repeated.
 static void run_until_steady(long seed) {
-  for (int stretch = 1;; stretch *= 2) {
-    const long before = heap_in_use();
-    long growth = 0;
-    for (int i = 0; i < stretch; i++) {
-      growth = run_once(seed) ? 0 : (heap_in_use() - before) / stretch;
-      MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
-    }
+  for (int runs = 1;; runs *= 2) {
+    const long growth = run_stretch(seed, runs);
     if (growth <= kToleratedGrowth) return;
     trace("a heap grew by %ld bytes a run", growth);
-    if (stretch == kLongestStretch) fail(__FILE__, __LINE__, "memory grows with every run");
+    if (runs == kLongestStretch) fail(__FILE__, __LINE__, "memory grows with every run");
   }
 }
 

@@ -56,6 +56,7 @@ static void receive_probed(Gathering* gathering, bool matched, Random* random) {
   if (matched) MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &message, &status);
   if (!matched) MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &status);
   Buffer in = draw_buffer(branch(random), 1, bytes_in(&status));
+  trace("  receive %d bytes (%s) from %d, tag %d", bytes_in(&status), shape_name(&in), status.MPI_SOURCE, status.MPI_TAG);
   const int error =
       matched ? MPI_Mrecv(start_of(&in), in.count, in.type, &message, &status)
               : MPI_Recv(start_of(&in), in.count, in.type, status.MPI_SOURCE, status.MPI_TAG, comm, &status);

@@ -32,6 +32,7 @@ static void draw_epoch(Epoch* epoch, Window* window, Random* random) {
   epoch->synchronisation = (Synchronisation)below(random, kSynchronisations);
   epoch->assertion = one_in(random, 2) ? MPI_MODE_NOCHECK : 0;
   if (!kMixesCheckedAndUncheckedLocks) epoch->assertion = window->assertion;
+  if (epoch->synchronisation == kLock && epoch->assertion && !kLocksOneTargetUnchecked) epoch->synchronisation = kLockAll;
   const bool burst = one_in(random, 5);  // of small operations of one kind
   const AccessKind burst_kind = (AccessKind)below(random, kAccessKinds);
   epoch->count = between(random, 1, burst ? kMostAccesses : 6);
@@ -81,22 +82,24 @@ static void check_targets(const Window* window, const Epoch* epoch) {
 
 static void complete_early(Window* window, Epoch* epoch, int last) {
   Access* access = &epoch->accesses[last];
+  enum { kFlush, kFlushLocal, kFlushAll, kFlushLocalAll, kWait };
   static const char* const names[] = {"flush", "flush_local", "flush_all", "flush_local_all", "wait"};
-  int way = below(&window->random, 4 + access->with_request);
-  if (epoch->synchronisation == kLock && !kFlushesAllUnderOneLock && way < 4) way %= 2;
+  int way = below(&window->random, kWait + access->with_request);
+  const bool one_lock = epoch->synchronisation == kLock;
+  if (one_lock && !kFlushesAllUnderOneLock && way != kWait) way %= kFlushAll;
+  if (!one_lock && !kFlushesOneOfAllLocally && way == kFlushLocal) way = kFlushLocalAll;
   trace("  %s", names[way]);
   switch (way) {
-    case 0: MPI_Win_flush(access->target, window->handle); break;
-    case 1: MPI_Win_flush_local(access->target, window->handle); break;
-    case 2: MPI_Win_flush_all(window->handle); break;
-    case 3: MPI_Win_flush_local_all(window->handle); break;
+    case kFlush: MPI_Win_flush(access->target, window->handle); break;
+    case kFlushLocal: MPI_Win_flush_local(access->target, window->handle); break;
+    case kFlushAll: MPI_Win_flush_all(window->handle); break;
+    case kFlushLocalAll: MPI_Win_flush_local_all(window->handle); break;
     default:
       MPI_Wait(&access->request, MPI_STATUS_IGNORE);
       check_origin(access);
       return;
   }
-  const bool all = way >= 2 && epoch->synchronisation == kLockAll;
-  check_origins(window, epoch, last + 1, all ? kEveryTarget : access->target);
+  check_origins(window, epoch, last + 1, way >= kFlushAll && !one_lock ? kEveryTarget : access->target);
 }
 
 static void issue_all(Window* window, Epoch* epoch, int target) {
