@@ -35,6 +35,9 @@ enum { kCancelsCompletePersistentRequests = !kMpich };
 // MPICH gives a truncated receive the count 0, and may leave its buffer unwritten.
 enum { kFillsTruncatedReceives = !kMpich };
 
+// MPICH can crash in MPI_Mrecv into a derived type after MPI_Mprobe with both wildcards.
+enum { kUnpacksWildcardMatches = !kMpich };
+
 // Calls for several requests do not report that a persistent one was truncated.
 static inline bool needs_plain_wait(const Message* message) {
   return message->receive_call == kPersistent && message->room < message->units;

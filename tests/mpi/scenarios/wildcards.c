@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "tests/mpi/scenarios/calls.h"
+#include "tests/mpi/scenarios/left_out.h"
 #include "tests/mpi/scenarios/steps.h"
 #include "tests/mpi/scenarios/trace.h"
 
@@ -55,8 +56,10 @@ static void receive_probed(Gathering* gathering, bool matched, Random* random) {
   trace("  %sprobe", matched ? "matched " : "");
   if (matched) MPI_Mprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &message, &status);
   if (!matched) MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, comm, &status);
-  Buffer in = draw_buffer(branch(random), 1, bytes_in(&status));
-  trace("  receive %d bytes (%s) from %d, tag %d", bytes_in(&status), shape_name(&in), status.MPI_SOURCE, status.MPI_TAG);
+  const int size = bytes_in(&status);
+  Buffer in =
+      matched && !kUnpacksWildcardMatches ? plain_buffer(1, size) : draw_buffer(branch(random), 1, size);
+  trace("  receive %d bytes (%s) from %d, tag %d", size, shape_name(&in), status.MPI_SOURCE, status.MPI_TAG);
   const int error =
       matched ? MPI_Mrecv(start_of(&in), in.count, in.type, &message, &status)
               : MPI_Recv(start_of(&in), in.count, in.type, status.MPI_SOURCE, status.MPI_TAG, comm, &status);

@@ -32,7 +32,8 @@ static void draw_epoch(Epoch* epoch, Window* window, Random* random) {
   epoch->synchronisation = (Synchronisation)below(random, kSynchronisations);
   epoch->assertion = one_in(random, 2) ? MPI_MODE_NOCHECK : 0;
   if (!kMixesCheckedAndUncheckedLocks) epoch->assertion = window->assertion;
-  if (epoch->synchronisation == kLock && epoch->assertion && !kLocksOneTargetUnchecked) epoch->synchronisation = kLockAll;
+  if (epoch->synchronisation == kLock && epoch->assertion && !kLocksOneTargetUnchecked)
+    epoch->synchronisation = kLockAll;
   const bool burst = one_in(random, 5);  // of small operations of one kind
   const AccessKind burst_kind = (AccessKind)below(random, kAccessKinds);
   epoch->count = between(random, 1, burst ? kMostAccesses : 6);
