@@ -14,24 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The folder that holds ompi/mca/pml/pml.h.
-fs::path internal_headers(const std::string& wrapper) {
-  const std::string folders = output_of(shell_word(wrapper) + " --showme:incdirs 2>/dev/null");
-  if (trimmed(folders).empty() || !trimmed(folders).starts_with('/')) {
-    throw Error("{} is not Open MPI's compiler; name its mpicc. Other libraries need no component",
-                in_quotes(wrapper));
-  }
-  for (const fs::path folder : split(trimmed(folders), ' ')) {
-    for (const fs::path& each : {folder, folder / "openmpi"}) {
-      if (fs::exists(each / "ompi/mca/pml/pml.h")) return each;
-    }
-  }
-  throw Error(
-      "the Open MPI of {} lacks its internal headers, so its jobs go through libfabric; for the component, "
-      "configure it with --with-devel-headers",
-      in_quotes(wrapper));
-}
-
 // Open MPI's headers include those of libraries that it was built with, which may each have their own prefix.
 std::string headers_of_parts(const std::string& wrapper) {
   std::string options;
@@ -77,6 +59,12 @@ int add_mpi(const Arguments& arguments) {
   if (arguments.operands.size() != 1) throw Error("name one compiler, as in `sluice add-mpi mpicc`");
   const std::string& wrapper = arguments.operands.front();
   const fs::path headers = internal_headers(wrapper);
+  if (headers.empty()) {
+    throw Error(
+        "the Open MPI of {} lacks its internal headers, so its jobs go through libfabric; for the component, "
+        "configure it with --with-devel-headers",
+        in_quotes(wrapper));
+  }
   const ScratchFolder scratch(components_folder() / fmt::format(".new-{}", getpid()));
   const fs::path component = scratch.path / kComponentFile;
   compile(wrapper, headers, component);

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.lab.hosts import Host, Lab
-from tests.lab.jobs import SLUICE, Job, mpirun
+from tests.lab.jobs import BUILD, SLUICE, Job, mpirun
+from tests.lab.libraries import MPICH, OPEN_MPI_5, Library
 from tests.lab.nic import Daemon
-from tests.mpi.rig import Rig, program
+from tests.mpi.rig import Rig, program, require
 
 DOCTOR = [str(SLUICE), "doctor"]
 
@@ -48,7 +49,7 @@ def test_a_sound_host_passes_without_sending_a_frame(lab: Lab) -> None:
     assert frames_sent(host) == before
     assert has(report, r"^ok +udp: +udp:eth1 at 198.19.0.1, frames of up to 1472 bytes")
     assert has(report, r"^ok +interface: +eth1, MTU 1500; .* eth0 \(198.18.0.1\)")
-    assert has(report, r"^ok +Open MPI: +4\.1.* built with libfabric")
+    assert has(report, r"^ok +Open MPI: +4\.1.* built with libfabric; jobs take pml/sluice$")
     for subject in ["memif", "shm", "provider"]:
         assert has(report, rf"^ok +{subject}:"), subject
     for subject in ["nic", "verbs", "dpdk", "xdp", "one-copy"]:
@@ -81,6 +82,23 @@ def test_mpi_libraries_without_libfabric_fail(lab: Lab, tmp_path: Path) -> None:
     assert has(report, r"^no +Open MPI: .*4.1.9.*--with-ofi")
     assert has(report, r"^no +MPICH: +4.0.2 .*without libfabric")
     assert "\033" not in report
+
+
+@pytest.mark.parametrize("other, line", [
+    (OPEN_MPI_5, r"Open MPI: +5\..*; jobs take pml/cm on mtl/ofi and btl/ofi"),
+    (MPICH, r"MPICH: +\d.*; jobs take ch4:ofi")], ids=["openmpi5", "mpich"])
+def test_the_other_libraries_are_supported(lab: Lab, other: Library, line: str) -> None:
+    path = f"PATH={require(other).prefix}/bin:/usr/bin"
+    status, report = examine(lab.hosts[0], before=("env", path))
+    assert status == 0 and has(report, f"^ok +{line}$"), report
+
+
+def test_an_open_mpi_with_headers_and_no_component_gets_the_cure(lab: Lab) -> None:
+    hide = ("sh", "-c", 'for each in "$0"/*/; do mount -t tmpfs none "$each"; done; exec "$@"',
+            str(BUILD / "lib/sluice/open_mpi"))
+    status, report = examine(lab.hosts[0], before=hide)
+    assert status == 0, report
+    assert has(report, r"^warn +Open MPI: +4\.1.*pml/ob1 on btl/ofi; .*`sluice add-mpi /.*/mpicc`"), report
 
 
 def test_a_running_job_keeps_its_device(rig: Rig, lab: Lab) -> None:

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/doctor/host.hpp"
+#include "tools/run/component.hpp"
 #include "tools/run/open_mpi.hpp"
 #include "tools/run/provider.hpp"
 #include "tools/run/transport_choice.hpp"
@@ -48,29 +49,53 @@ std::string title(const std::string& version, const fs::path& program) {
   return fmt::format("{} in {}", version, as_text(program.parent_path().native()));
 }
 
-Finding unsupported(const std::string& subject, const std::string& name) {
-  return {Health::kWarning, subject,
-          name +
-              " is built with libfabric, but only Open MPI 4.1 is supported; check with --stats that Sluice "
-              "carries its jobs"};
+// In the words of docs/mpi.md.
+std::string components_of(const Route& route) {
+  std::string text = fmt::format("pml/{}{}", route.pml, route.pml == "cm" ? " on mtl/ofi" : "");
+  if (route.btl.empty()) return text;
+  return text + (route.pml == "ob1" ? " on btl/" : " and btl/") + split(route.btl, ',').back();
+}
+
+// Empty unless this Open MPI could have a component and has none.
+std::string component_cure(const MpiLibrary& library, const fs::path& folder) try {
+  const std::string wrapper = folder / "mpicc";
+  if (!library.component.empty() || internal_headers(wrapper).empty()) return "";
+  return fmt::format("it has headers but no component of Sluice fits; run `sluice add-mpi {}`",
+                     as_text(wrapper));
+} catch (const Error&) {
+  return "";  // it was installed without its compiler
 }
 
 Finding examine_open_mpi(const fs::path& ompi_info) {
   const std::string answer = answer_of(ompi_info, "--parsable");
   const std::string version = field(answer, "ompi:version:full:");
   if (version.empty()) return silent("Open MPI", ompi_info);
-  const std::string name = title(version, ompi_info);
-  if (field(answer, "mca:mtl:ofi:").empty()) {
-    return {Health::kUnavailable, "Open MPI",
-            name + " has no libfabric support (mtl ofi); use a build configured with --with-ofi"};
-  }
+  const bool has_libfabric = !field(answer, "mca:btl:ofi:").empty();
+  const std::string name = title(version, ompi_info) + (has_libfabric ? ", built with libfabric" : "");
   try {
-    forwarding_variables(transport_choice(), {ompi_info.parent_path() / "mpirun"});
+    const Words launcher{ompi_info.parent_path() / "mpirun"};
+    const MpiLibrary library = find_mpi_library(launcher);
+    const std::string cure = component_cure(library, ompi_info.parent_path());
+    if (library.component.empty() && !has_libfabric) {
+      throw Error("{}", cure.empty()
+                            ? "it has neither internal headers nor libfabric support (btl ofi); use a "
+                              "build configured with --with-devel-headers or --with-ofi"
+                            : cure);
+    }
+    const ChosenRoute chosen = choose_route(library, launcher);
+    Variables choices;
+    for (const Choice& choice : chosen.route.choices()) choices[choice.variable] = choice.value;
+    forwarding_variables(choices, launcher);
+
+    std::string warning = cure.empty() ? chosen.drawback : cure;
+    if (warning.empty() && !version.starts_with("4.1.") && !version.starts_with("5.0."))
+      warning = "Sluice is tested with 4.1 and 5.0";
+    const std::string text = fmt::format("{}; jobs take {}", name, components_of(chosen.route));
+    if (warning.empty()) return {Health::kOk, "Open MPI", text};
+    return {Health::kWarning, "Open MPI", fmt::format("{}; {}", text, warning)};
   } catch (const Error& error) {
     return {Health::kUnavailable, "Open MPI", fmt::format("{}: {}", name, error.what())};
   }
-  if (version.starts_with("4.1.")) return {Health::kOk, "Open MPI", name + ", built with libfabric"};
-  return unsupported("Open MPI", name);
 }
 
 Finding examine_mpich(const fs::path& mpichversion) {
@@ -78,9 +103,19 @@ Finding examine_mpich(const fs::path& mpichversion) {
   const std::string version = field(answer, "MPICH Version:");
   if (version.empty()) return silent("MPICH", mpichversion);
   const std::string name = title(version, mpichversion);
-  if (field(answer, "MPICH Device:").find("ofi") != std::string::npos) return unsupported("MPICH", name);
-  return {Health::kUnavailable, "MPICH",
-          name + " is built without libfabric, so its jobs would go round Sluice; use Open MPI"};
+  if (field(answer, "MPICH Device:").find("ofi") == std::string::npos) {
+    return {Health::kUnavailable, "MPICH",
+            name +
+                " is built without libfabric, so it cannot reach Sluice; use Open MPI, or an MPICH built "
+                "with --with-device=ch4:ofi"};
+  }
+  try {
+    check_environment_is_passed_on({});
+    choose_route({});
+  } catch (const Error& error) {
+    return {Health::kUnavailable, "MPICH", fmt::format("{}: {}", name, error.what())};
+  }
+  return {Health::kOk, "MPICH", name + ", built with libfabric; jobs take ch4:ofi"};
 }
 
 Finding examine_provider() try {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "stack/endpoint/settings.hpp"
 #include "tools/process.hpp"
 
@@ -16,6 +18,20 @@ std::string find_component(const std::string& library) {
       fmt::format("{0}/find-component {1} {0}/*/{2} 2>/dev/null", shell_word(components_folder().native()),
                   shell_word(library), kComponentFile);
   return fs::path(output_of(script)).parent_path().filename();
+}
+
+fs::path internal_headers(const std::string& wrapper) {
+  const std::string folders = output_of(shell_word(wrapper) + " --showme:incdirs 2>/dev/null");
+  if (trimmed(folders).empty() || !trimmed(folders).starts_with('/')) {
+    throw Error("{} is not Open MPI's compiler; name its mpicc. Other libraries need no component",
+                in_quotes(wrapper));
+  }
+  for (const fs::path folder : split(trimmed(folders), ' ')) {
+    for (const fs::path& each : {folder, folder / "openmpi"}) {
+      if (fs::exists(each / "ompi/mca/pml/pml.h")) return each;
+    }
+  }
+  return {};
 }
 
 std::string component_search_path(const std::string& name) {

@@ -12,6 +12,10 @@ std::filesystem::path components_folder();
 // The name of the folder whose component fits the Open MPI in this libmpi. Empty if none does.
 std::string find_component(const std::string& library);
 
+// The folder that holds ompi/mca/pml/pml.h for this mpicc. Empty if its Open MPI was installed without
+// internal headers. Throws Error if it is not Open MPI's.
+std::filesystem::path internal_headers(const std::string& wrapper);
+
 // Open MPI's search path for components as it is now, with that folder first.
 std::string component_search_path(const std::string& name);
 
