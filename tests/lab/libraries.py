@@ -1,12 +1,13 @@
 """The MPI libraries that tests run on, and their launchers."""
 
+import functools
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.lab.hosts import Lab, run, why_no_hosts
-from tests.lab.jobs import BUILD, OTHER_SYSTEM, Command, mpirun
+from tests.lab.jobs import BUILD, OTHER_SYSTEM, SLUICE, Command, mpirun
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests/mpi/programs"
@@ -62,6 +63,8 @@ class Library:
         """As jobs.mpirun, with this library's own launcher."""
         if not self.variable:
             return mpirun(program, lab, per_host=per_host, options=options)
+        if self == DEBIAN_13:
+            _add_component(self)
         hosts = [host.launcher_address for host in lab.hosts] if lab else ["localhost"]
         if lab and self == DEBIAN_13:
             hosts[0] = lab.hosts[0].name  # its launcher finds no slots at an address of its own
@@ -91,6 +94,12 @@ class Library:
         flag = "-genv" if self == MPICH else "--mca"
         words = [word for setting in settings.items() for word in (flag, *setting)]
         return self.launcher(program, lab, per_host=per_host, options=[*words, *options])
+
+
+@functools.cache
+def _add_component(library: Library) -> None:
+    """Builds Sluice's component for an Open MPI with headers, once in a run of the tests."""
+    run(*map(str, library.enter), str(SLUICE), "add-mpi", f"{library.prefix}/bin/mpicc")
 
 
 OPEN_MPI_4 = Library("openmpi4")

@@ -6,7 +6,7 @@
 enum { kBlocks = 300, kStretch = 64, kMostStretches = 12 };
 
 #if OMPI_MAJOR_VERSION == 5
-enum { kToleratedGrowth = 400 * kStretch };  // on its own TCP, it loses 354 bytes a step
+enum { kToleratedGrowth = 400 * kStretch };  // on its own TCP, it loses about 350 bytes a step
 #else
 enum { kToleratedGrowth = 16 * kStretch };
 #endif

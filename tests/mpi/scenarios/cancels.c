@@ -129,10 +129,10 @@ static void cancel_on_freed_communicator(const Team* team, Random random) {
   MPI_Request request;
   MPI_Status status;
   char byte = 0;
-  MPI_Comm_dup(team->messages, &freed);
+  duplicate(team->messages, &freed);
   MPI_Irecv(&byte, 1, MPI_BYTE, MPI_ANY_SOURCE, MPI_ANY_TAG, freed, &request);
   MPI_Comm_free(&freed);
-  MPI_Comm_dup(team->messages, &successor.messages);
+  duplicate(team->messages, &successor.messages);
   exchange_step(&successor, random);
   MPI_Cancel(&request);
   MPI_Wait(&request, &status);

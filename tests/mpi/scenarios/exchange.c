@@ -219,9 +219,12 @@ void exchange_step(const Team* team, Random random) {
   Exchange exchange = {.team = team, .comm = team->messages};
   draw_exchange(&exchange.plan, team, &random);
   exchange.frees_comm = !team->shares_messages && one_in(&random, 6);
+  for (int i = 0; i < exchange.plan.message_count; i++) {
+    exchange.frees_comm &= !needs_its_communicator(&exchange.plan.messages[i]);
+  }
   exchange.random = (Random){draw_seed(&random) + team->me};
   trace("exchange%s", exchange.frees_comm ? " on a communicator that is freed early" : "");
-  if (exchange.frees_comm) MPI_Comm_dup(team->messages, &exchange.comm);
+  if (exchange.frees_comm) duplicate(team->messages, &exchange.comm);
   const int count = exchange.plan.message_count;
   for (int i = 0; i < count; i++)
     exchange.transfers[i] = open_transfer(&exchange, &exchange.plan.messages[i]);

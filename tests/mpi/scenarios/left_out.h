@@ -11,6 +11,12 @@ enum { kOpenMpi = 0, kRelease = 0 };
 #endif
 enum { kMpich = !kOpenMpi };
 
+static inline bool has_threads(void) {
+  int level = 0;
+  MPI_Query_thread(&level);
+  return level == MPI_THREAD_MULTIPLE;
+}
+
 // Open MPI's TCP buffers a message that fits in 64 KiB with its header.
 enum { kLargestBufferedSend = 64 * kKiB - 100, kMostBufferedBytes = kMiB };
 
@@ -38,13 +44,20 @@ enum { kFillsTruncatedReceives = !kMpich };
 // MPICH can crash in MPI_Mrecv into a derived type after MPI_Mprobe with both wildcards.
 enum { kUnpacksWildcardMatches = !kMpich };
 
-// Calls for several requests do not report that a persistent one was truncated.
+// Calls for several requests do not report that a persistent one was truncated. With threads, Open MPI's
+// MPI_Waitall hangs on any truncated one.
 static inline bool needs_plain_wait(const Message* message) {
-  return message->receive_call == kPersistent && message->room < message->units;
+  return message->room < message->units &&
+         (message->receive_call == kPersistent || (kOpenMpi && has_threads()));
 }
 
-// Open MPI leaks memory with every window, and version 5 with every intercommunicator.
-enum { kWindowsLeak = kOpenMpi != 0, kIntercommunicatorsLeak = kOpenMpi == 5 };
+// Open MPI looks for the error handler of a truncated receive in its communicator, even if that is gone.
+static inline bool needs_its_communicator(const Message* message) {
+  return kOpenMpi && message->room < message->units;
+}
+
+// Open MPI leaks memory with every window, and version 5 about 1.4 KiB with every communicator.
+enum { kWindowsLeak = kOpenMpi != 0, kLeakPerCommunicator = kOpenMpi == 5 ? 2 * kKiB : 0 };
 
 // Open MPI 5 flushes nothing in MPI_Win_flush_all or MPI_Win_flush_local_all after MPI_Win_lock.
 enum { kFlushesAllUnderOneLock = kOpenMpi != 5 };
@@ -58,16 +71,12 @@ enum { kLocksOneTargetUnchecked = kOpenMpi != 4, kFlushesOneOfAllLocally = kOpen
 enum { kMixesCheckedAndUncheckedLocks = kOpenMpi == 5 };
 
 // Open MPI 4.1 has no windows between hosts under MPI_THREAD_MULTIPLE.
-static inline bool windows_are_left_out(void) {
-  int level = 0;
-  MPI_Query_thread(&level);
-  return kOpenMpi == 4 && level == MPI_THREAD_MULTIPLE;
-}
+static inline bool windows_are_left_out(void) { return kOpenMpi == 4 && has_threads(); }
 
-// Under locks, Open MPI 4.1 does not wait for the result of an MPI_Get_accumulate that takes several
+// Open MPI 4.1 does not wait for the result of an MPI_Get_accumulate that takes several
 // messages.
-static inline int largest_access(AccessKind kind, bool under_lock) {
-  if (kOpenMpi == 4 && under_lock && kind == kGetAccumulate) return 1000;
+static inline int largest_access(AccessKind kind) {
+  if (kOpenMpi == 4 && kind == kGetAccumulate) return 1000;
   return kind <= kGet ? kLargestSize : 70 * kKiB;
 }
 

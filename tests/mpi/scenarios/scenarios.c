@@ -26,7 +26,6 @@ static struct {
     {"threads", thread_step, 4},
 };
 
-static bool threaded;
 static int timeout_seconds;
 static char* attached;
 
@@ -34,16 +33,16 @@ static int draw_family(Random* random) {
   int total = 0, family = 0;
   for (int i = 0; i < LENGTH(families); i++) total += families[i].weight;
   for (int left = below(random, total); left >= families[family].weight;) left -= families[family++].weight;
-  return families[family].step == thread_step && !threaded ? draw_family(random) : family;
+  return families[family].step == thread_step && !has_threads() ? draw_family(random) : family;
 }
 
-// Returns whether the library is known to leak in it.
+// Returns whether it made a window that the library leaks.
 static bool run_once(long seed) {
   begin_trace(seed, timeout_seconds);
   Random random = {(uint64_t)seed};
   MPI_Buffer_attach(attached, kAttachedSize);
   Team team = draw_team(branch(&random));
-  bool leaks = team.messages != team.all && kIntercommunicatorsLeak;
+  bool leaks = false;
   for (int left = between(&random, 1, kMostSteps); left > 0; left--) {
     const int family = draw_family(&random);
     const Random own = branch(&random);
@@ -64,6 +63,7 @@ static long run_stretch(long seed, int runs) {
   long growth = 0;
   for (int i = 0; i < runs; i++) {
     growth = run_once(seed) ? 0 : (heap_in_use() - high_water) / runs;
+    growth -= take_communicator_count() * kLeakPerCommunicator;
     MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
   }
   const long in_use = heap_in_use();
@@ -95,7 +95,7 @@ static void choose_families(int count, char** names) {
 }
 
 int main(int argc, char** argv) {
-  threaded = argc > 3 && strcmp(argv[3], "multiple") == 0;
+  const bool threaded = argc > 3 && strcmp(argv[3], "multiple") == 0;
   start_with(threaded ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
   CHECK(ranks >= 2 && ranks <= kMostRanks);
   const long first = number_argument(argc, argv, 1), count = number_argument(argc, argv, 2);

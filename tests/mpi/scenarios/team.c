@@ -1,12 +1,22 @@
 #include "tests/mpi/scenarios/team.h"
 
+#include <stdatomic.h>
+
 #include "tests/mpi/scenarios/trace.h"
 
 static MPI_Comm control;
+static atomic_int communicator_count;
 
 void open_teams(void) { MPI_Comm_dup(MPI_COMM_WORLD, &control); }
 
 void close_teams(void) { MPI_Comm_free(&control); }
+
+void duplicate(MPI_Comm comm, MPI_Comm* copy) {
+  communicator_count++;
+  MPI_Comm_dup(comm, copy);
+}
+
+int take_communicator_count(void) { return atomic_exchange(&communicator_count, 0); }
 
 static void shuffle_ranks(Random* random, int* shuffled) {
   for (int i = 0; i < ranks; i++) {
@@ -73,6 +83,7 @@ Team draw_team(Random random) {
     default: break;
   }
   if (kind != kInter) team.messages = team.all;
+  communicator_count += kind == kInter ? 3 : kind < kWorld;
   list_members(&team);
   trace("as member %d of %d", team.me, team.size);
   return team;

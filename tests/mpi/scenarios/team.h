@@ -26,6 +26,12 @@ typedef struct {
 void open_teams(void);
 void close_teams(void);
 
+// MPI_Comm_dup, counted.
+void duplicate(MPI_Comm comm, MPI_Comm* copy);
+
+// How many communicators this rank has made since the last call.
+int take_communicator_count(void);
+
 Team draw_team(Random random);
 void free_team(Team* team);
 

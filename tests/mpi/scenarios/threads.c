@@ -33,8 +33,8 @@ void thread_step(const Team* team, Random random) {
     worker->random = branch(&random);
     worker->team.thread = i + 1;
     worker->team.shares_messages = shared;
-    MPI_Comm_dup(team->all, &worker->team.all);
-    if (!shared) MPI_Comm_dup(team->messages, &worker->team.messages);
+    duplicate(team->all, &worker->team.all);
+    if (!shared) duplicate(team->messages, &worker->team.messages);
   }
   for (int i = 0; i < count; i++) CHECK(pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0);
   for (int i = 0; i < count; i++) CHECK(pthread_join(workers[i].thread, NULL) == 0);

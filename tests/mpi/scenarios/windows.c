@@ -41,8 +41,7 @@ static void draw_epoch(Epoch* epoch, Window* window, Random* random) {
     const AccessKind kind =
         burst ? burst_kind : (AccessKind)below(random, one_in(random, 3) ? 2 : kAccessKinds);
     Access* access = &epoch->accesses[i];
-    *access =
-        draw_access(team, random, kind, burst ? 200 : largest_access(kind, epoch->synchronisation >= kLock));
+    *access = draw_access(team, random, kind, burst ? 200 : largest_access(kind));
     if (epoch->synchronisation < kLock || request_is_left_out(kind)) access->with_request = false;
   }
 }
