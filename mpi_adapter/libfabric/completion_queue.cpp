@@ -137,6 +137,13 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry& result) {
   return 1;
 }
 
+void CompletionQueue::move_to_front(const void* context) {
+  size_t place = head_;
+  while (place != tail_ && ring_[place & mask_].result.op_context != context) place++;
+  if (place == tail_) return;
+  for (; place != head_; place--) std::swap(ring_[place & mask_], ring_[(place - 1) & mask_]);
+}
+
 void CompletionQueue::grow() {
   std::vector<Entry> larger(ring_.size() * 2);
   const size_t larger_mask = larger.size() - 1;

@@ -45,6 +45,9 @@ class CompletionQueue : public fid_cq, public Closable {
     }
   }
 
+  // Under the lock too. Does nothing if no entry has that context.
+  void move_to_front(const void* context);
+
   // `sources` may be null.
   ssize_t read(std::byte* results, size_t count, fi_addr_t* sources);
   ssize_t wait_and_read(std::byte* results, size_t count, fi_addr_t* sources, int timeout_ms);

@@ -117,9 +117,19 @@ ssize_t Endpoint::receive_claimed(MutableBytes buffer, void* context, uint64_t f
 
 // Succeeds even if it is too late, which the receive's completion shows. On an error, Open MPI would take
 // back the mark of a request that it had cancelled before.
+//
+// MPICH reads the queue once after it has cancelled a receive from any source, and calls the receive
+// cancelled unless it found its completion. So a receive that has matched completes here, and goes first in
+// the queue.
 ssize_t Endpoint::cancel(void* context) {
-  const std::lock_guard hold(domain_.lock());
-  stack_.cancel(context);
+  std::unique_lock hold(domain_.lock());
+  if (stack_.cancel(context) || !receiving_.queue) return 0;
+  while (stack_.is_receiving(context)) {
+    stack_.poll();
+    receiving_.queue->endpoints().yield_if_idle(hold);
+    if (!hold) hold.lock();
+  }
+  receiving_.queue->move_to_front(context);
   return 0;
 }
 

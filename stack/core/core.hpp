@@ -24,6 +24,7 @@ class Core {
     return messenger_.receive_claimed(buffer, ticket);
   }
   bool cancel(void* context) { return messenger_.cancel(context); }
+  bool is_receiving(const void* context) const { return messenger_.is_receiving(context); }
   Status access(const Access& access, bool may_hold);
   void expose(const Regions* regions) { messenger_.expose(regions); }
   void acknowledge_losses() { messenger_.acknowledge_losses(); }

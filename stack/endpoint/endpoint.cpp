@@ -173,6 +173,7 @@ Endpoint::~Endpoint() {
 
 const wire::AddressBytes& Endpoint::address() const { return impl_->core.address(); }
 bool Endpoint::cancel(void* context) { return impl_->core.cancel(context); }
+bool Endpoint::is_receiving(const void* context) const { return impl_->core.is_receiving(context); }
 bool Endpoint::should_yield() { return impl_->loop.should_yield(); }
 Stats Endpoint::stats() { return impl_->stats(); }
 

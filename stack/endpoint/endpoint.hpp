@@ -43,6 +43,8 @@ class Endpoint {
 
   // Completes a receive that has not matched yet with Status::kCancelled. False if there is none.
   bool cancel(void* context);
+  // Whether that receive has matched a message whose bytes are still on their way.
+  bool is_receiving(const void* context) const;
 
   Status access(const Access& access);
   // Lets peers reach these regions, which must outlive the endpoint. Until then every access is refused.

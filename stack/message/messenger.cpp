@@ -157,6 +157,12 @@ bool Messenger::cancel(void* context) {
   return true;
 }
 
+bool Messenger::is_receiving(const void* context) const {
+  return std::ranges::any_of(channels_, [&](const auto& channel) {
+    return channel && RendezvousReceiver::holds(*channel, context);
+  });
+}
+
 std::optional<PeerId> Messenger::closed_but_awaited() {
   std::erase_if(closed_and_named_, [&](PeerId peer) { return channel(peer).posted == 0; });
   return closed_and_named_.empty() ? std::nullopt : std::optional(*closed_and_named_.begin());

@@ -30,6 +30,7 @@ class Messenger {
   Status probe(const Selector& selector, MessageInfo& found, void* claim);
   Status receive_claimed(MutableBytes buffer, Ticket ticket);
   bool cancel(void* context);
+  bool is_receiving(const void* context) const;
   Status access(Channel& channel, const Access& access);
   void expose(const Regions* regions) { regions_ = regions; }
   void acknowledge_losses() { has_lost_a_peer_ = false; }

@@ -30,6 +30,14 @@ void for_each_piece(const Extents& extents, Range range, Visit visit) {
   }
 }
 
+bool has_receive(const List<Incoming>& transfers, const void* context) {
+  for (const Incoming* transfer = transfers.front(); transfer; transfer = transfers.next(transfer)) {
+    if (transfer->completion.ticket.context == context || has_receive(transfer->followers, context))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Outgoing& RendezvousSender::request(Channel& channel, const Send& send, uint8_t flags) {
@@ -145,6 +153,10 @@ MutableBytes RendezvousReceiver::next_target(const Channel& channel) {
   if (!extent) return {};
   return {extent->data + (channel.bulk_in.begin - extent->range.begin),
           extent->range.end - channel.bulk_in.begin};
+}
+
+bool RendezvousReceiver::holds(const Channel& channel, const void* context) {
+  return has_receive(channel.incoming, context);
 }
 
 void RendezvousReceiver::advance(Channel& channel) {

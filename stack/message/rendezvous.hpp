@@ -57,6 +57,8 @@ class RendezvousReceiver {
   void on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
   // Where the lane's next bytes belong, to the end of their extent.
   static MutableBytes next_target(const Channel& channel);
+  // Whether the receive with that context has matched a message of this peer, and is not complete.
+  static bool holds(const Channel& channel, const void* context);
 
   void fail(Channel& channel, Status status);
 

@@ -40,7 +40,8 @@ static void cancel_send(Send* send, Stage stage, const char* out, char* in, int 
 
 static void cancel_receive(Send* send, Stage stage, const char* out, char* in, int size) {
   MPI_Request sending, receiving;
-  MPI_Irecv(in, size, MPI_BYTE, previous, tag, MPI_COMM_WORLD, &receiving);
+  MPI_Irecv(in, size, MPI_BYTE, send == MPI_Isend ? MPI_ANY_SOURCE : previous, tag, MPI_COMM_WORLD,
+            &receiving);
   if (stage != kBeforeTheOtherEnd) send(out, size, MPI_BYTE, next, tag, MPI_COMM_WORLD, &sending);
   MPI_Barrier(MPI_COMM_WORLD);
   cancel_at(stage, &receiving);
