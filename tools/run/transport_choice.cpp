@@ -21,6 +21,7 @@ constexpr const char* kRouteVariable = "OMPI_MCA_sluice_route";
 constexpr const char* kComponentVariable = "OMPI_MCA_sluice_component";
 constexpr const char* kGuessVariable = "OMPI_MCA_sluice_guess";
 
+constexpr const char* kPmixComponentPath = "PMIX_MCA_mca_base_component_path";
 constexpr const char* kBtl = "OMPI_MCA_btl";
 
 // For the routes that need no btl between hosts.
@@ -110,6 +111,9 @@ Variables transport_choice(const Words& command, const Settings& settings) {
     // Under mpirun, `sluice rank` sets it again.
     const std::string path = component_search_path(library.component);
     if (survives_remote_shell(path) || is_srun(command)) variables[kComponentPath] = path;
+    // Version 5 would hand that path to PMIx too, which warns of all in it. This one names no folder.
+    if (library.open_mpi == 5 && environment_value(kPmixComponentPath).empty())
+      variables[kPmixComponentPath] = ":";
   }
   const bool shares_memory =
       settings.shm && parse_driver_spec(settings.driver.spec).kind != DriverSpec::Kind::kMemif;

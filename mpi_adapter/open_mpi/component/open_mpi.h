@@ -36,6 +36,7 @@ static const char kThreadLayer[] = "pthreads";
 #define SLUICE_GLOBAL_SCOPE OPAL_PMIX_GLOBAL
 #define SLUICE_REMOTE_COMPLETION 0
 #elif OMPI_MAJOR_VERSION == 5 && OMPI_MINOR_VERSION == 0
+#include "ompi/mca/bml/base/base.h"
 #include "opal/mca/accelerator/accelerator.h"
 #include "opal/mca/pmix/pmix-internal.h"
 #define SLUICE_PML_VERSION MCA_PML_BASE_VERSION_2_1_0

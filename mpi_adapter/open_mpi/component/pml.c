@@ -24,6 +24,19 @@ static int dump(ompi_communicator_t* comm __attribute__((unused)), int verbose _
   return OMPI_ERR_NOT_IMPLEMENTED;
 }
 
+#if OMPI_MAJOR_VERSION >= 5
+// Without ULFM this concerns only the caller's own process, whose later calls Open MPI then fails itself.
+static int revoke_communicator(ompi_communicator_t* comm __attribute__((unused)),
+                               bool only_collectives __attribute__((unused))) {
+#if OPAL_ENABLE_FT_MPI
+  if (OMPI_COMM_IS_INTER(comm)) revoke_communicator(comm->c_local_comm, only_collectives);
+  comm->coll_revoked = true;
+  if (!only_collectives) comm->comm_revoked = true;
+#endif
+  return OMPI_SUCCESS;
+}
+#endif
+
 static mca_pml_base_module_t module = {
     .pml_add_procs = add_processes,
     .pml_del_procs = delete_processes,
@@ -48,6 +61,7 @@ static mca_pml_base_module_t module = {
     .pml_max_contextid = INT32_MAX,
     .pml_max_tag = INT32_MAX,
 #if OMPI_MAJOR_VERSION >= 5
+    .pml_revoke_comm = revoke_communicator,
     .pml_flags = MCA_PML_BASE_FLAG_SUPPORTS_EXT_CID,
 #endif
 };
@@ -70,21 +84,36 @@ SLUICE_EXPORT bool sluice_component_fits(void) {
          OBJ_CLASS(opal_convertor_t)->cls_sizeof == sizeof(opal_convertor_t);
 }
 
+// Null if there is no reason.
+static const char* why_unfit(void) {
+  if (!sluice_component_fits()) {
+    return "this program uses another Open MPI than the one that Sluice was set up for; load the program's "
+           "MPI "
+           "before `sluice run` or `sluice env`";
+  }
+#if OMPI_MAJOR_VERSION >= 5 && OPAL_ENABLE_FT_MPI
+  if (ompi_ftmpi_enabled)
+    return "ULFM was turned on where Sluice could not see it; set OMPI_MCA_mpi_ft_enable=1 before `sluice "
+           "run`";
+#endif
+  return NULL;
+}
+
 static mca_pml_base_module_t* open_endpoint(int* priority, bool progress_threads __attribute__((unused)),
                                             bool mpi_threads __attribute__((unused))) {
-  if (!sluice_component_fits()) {
-    fputs(
-        "sluice: this program uses another Open MPI than the one that Sluice was set up for; load the "
-        "program's MPI before `sluice run` or `sluice env`\n",
-        stderr);
-    return NULL;
-  }
+  const char* reason = why_unfit();
+  if (reason != NULL) fprintf(stderr, "sluice: %s\n", reason);
   unsigned char address[kSluiceAddressSize];
-  if (sluice_open(address, note_losses) != kSluiceOk) return NULL;
+  if (reason != NULL || sluice_open(address, note_losses) != kSluiceOk) return NULL;
   communicators_open();
   find_gpu_library();
+  if (requests_open() != OPAL_SUCCESS || !publish_address(address)) return NULL;
+#if OMPI_MAJOR_VERSION >= 5
+  // This starts btl/sluice. Early releases leave it to the pml.
+  if (mca_bml_base_init(progress_threads, mpi_threads) != OMPI_SUCCESS) return NULL;
+#endif
   *priority = kPriority;
-  return requests_open() == OPAL_SUCCESS && publish_address(address) ? &module : NULL;
+  return &module;
 }
 
 // Version 5 never calls pmlm_finalize, and both versions close the component after their last message.
