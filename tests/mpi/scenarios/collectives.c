@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "tests/mpi/scenarios/calls.h"
+#include "tests/mpi/scenarios/left_out.h"
 #include "tests/mpi/scenarios/steps.h"
 #include "tests/mpi/scenarios/trace.h"
 
@@ -38,8 +39,13 @@ static char* expect(Collective* c, size_t size) {
   return c->expected = memset(allocate(size), 0, size);
 }
 
+static Buffer draw_part(Collective* c) {
+  return c->size == 0 && !kMixesEmptyTypesInCollectives ? plain_buffer(1, 0)
+                                                        : draw_buffer(branch(&c->random), 1, c->size);
+}
+
 static void broadcast(Collective* c) {
-  c->in = draw_buffer(branch(&c->random), 1, c->size);
+  c->in = draw_part(c);
   fill(expect(c, c->size), c->size, c->seed);
   if (c->team->me == c->root) store(&c->in, c->expected, c->size);
   CALL(MPI_Bcast, MPI_Ibcast, start_of(&c->in), c->in.count, c->in.type, c->root);
@@ -47,7 +53,7 @@ static void broadcast(Collective* c) {
 
 static void gather_to(Collective* c, bool everyone) {
   const int parts = everyone || c->team->me == c->root ? c->team->size : 0;
-  c->out = draw_buffer(branch(&c->random), 1, c->size);
+  c->out = draw_part(c);
   c->in = plain_buffer(1, parts * c->size);
   store_pattern(&c->out, c->size, seed_of(c, c->team->me, 0));
   expect(c, (size_t)parts * c->size);
@@ -75,7 +81,7 @@ static void fill_parts(Collective* c, int margin) {
 
 static void scatter(Collective* c) {
   fill_parts(c, 0);
-  c->in = draw_buffer(branch(&c->random), 1, c->size);
+  c->in = draw_part(c);
   fill(expect(c, c->size), c->size, seed_of(c, c->root, c->team->me));
   CALL(MPI_Scatter, MPI_Iscatter, start_of(&c->out), c->size, MPI_BYTE, start_of(&c->in), c->in.count,
        c->in.type, c->root);

@@ -201,7 +201,10 @@ static Transfer open_transfer(Exchange* exchange, const Message* message) {
   if (exchange->team->me == message->from) {
     transfer.out = draw_buffer(branch(&exchange->random), message->unit, message->units);
   }
-  if (exchange->team->me == message->to) {
+  if (exchange->team->me != message->to) return transfer;
+  if (message->probe == kMatchedProbe && message->any_source && !kUnpacksWildcardMatches) {
+    transfer.in = plain_buffer(message->unit, message->room);
+  } else {
     transfer.in = (message->room < message->units ? draw_buffer : draw_roomy_buffer)(
         branch(&exchange->random), message->unit, message->room);
   }

@@ -41,7 +41,7 @@ enum { kCancelsCompletePersistentRequests = !kMpich };
 // MPICH gives a truncated receive the count 0, and may leave its buffer unwritten.
 enum { kFillsTruncatedReceives = !kMpich };
 
-// MPICH can crash in MPI_Mrecv into a derived type after MPI_Mprobe with both wildcards.
+// MPICH can crash in MPI_Mrecv into a derived type after MPI_Mprobe for any source.
 enum { kUnpacksWildcardMatches = !kMpich };
 
 // Calls for several requests do not report that a persistent one was truncated. With threads, Open MPI's
@@ -55,6 +55,9 @@ static inline bool needs_plain_wait(const Message* message) {
 static inline bool needs_its_communicator(const Message* message) {
   return kOpenMpi && message->room < message->units;
 }
+
+// Open MPI hangs in a collective if one rank gives the count 0, and another a type without data.
+enum { kMixesEmptyTypesInCollectives = !kOpenMpi };
 
 // Open MPI leaks memory with every window, and version 5 about 1.4 KiB with every communicator.
 enum { kWindowsLeak = kOpenMpi != 0, kLeakPerCommunicator = kOpenMpi == 5 ? 2 * kKiB : 0 };

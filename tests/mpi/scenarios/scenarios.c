@@ -13,7 +13,7 @@
 enum { kMostSteps = 3, kAttachedSize = 256 * kMiB };
 
 // A leak is growth by more than this, for each run of a scenario, in stretches of 1, 2, 4 and more runs.
-enum { kToleratedGrowth = 2 * kKiB, kLongestStretch = 32 };
+enum { kToleratedGrowth = 2 * kKiB, kLongestStretch = 128 };
 
 static struct {
   const char* name;
