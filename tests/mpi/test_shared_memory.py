@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.lab.hosts import Lab
 from tests.lab.jobs import FAULTS, Command, SluiceJob, read_stats, totals
 from tests.mpi.rig import HIDE_DEATH, Rig, assert_repaired, program
 
@@ -25,6 +26,18 @@ def counters_of(job: SluiceJob) -> dict[str, int]:
 def test_three_hosts_of_two_ranks_progress_on_both_paths(rig: Rig) -> None:
     job = rig.start(program("collectives", 200), rig.lab(3), "--faults", FAULTS, per_host=2)
     assert_repaired(job.carried(*["udp"] * 6))
+    for endpoint in read_stats(job.stats):
+        assert endpoint.counters["shm_messages"] > 0 and endpoint.counters["tx_frames"] > 0
+
+
+def test_clones_of_one_machine_are_told_apart(rig: Rig, lab: Lab) -> None:
+    """The hosts share a boot id and a machine id. Here they also get one name and one namespace inode."""
+    (namespaces := rig.folder / "namespaces").mkdir()
+    (namespaces / "net").touch()
+    (clone := rig.folder / "clone").write_text(
+        f'hostname clone && mount --bind {namespaces} /proc/$$/ns && exec "$@"\n')
+    job = rig.start(["unshare", "--mount", "--uts", "sh", clone, *program("collectives", 20)], lab, per_host=2)
+    job.carried(*["udp"] * 4)
     for endpoint in read_stats(job.stats):
         assert endpoint.counters["shm_messages"] > 0 and endpoint.counters["tx_frames"] > 0
 

@@ -2,6 +2,8 @@
 #include "stack/endpoint/endpoint.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -10,8 +12,11 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "driver/interfaces.hpp"
 #include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/key_file.hpp"
+#include "stack/endpoint/process_watch.hpp"
+#include "stack/endpoint/stats_socket.hpp"
 #include "stack/endpoint/waiting.hpp"
 #include "tests/unit/rank.hpp"
 
@@ -82,6 +87,93 @@ TEST(Keeper, TakesTurnsWithThreadsThatComeAndGo) {
   second.join();
   ASSERT_TRUE(becomes(a.done, 2 * kMessages) && becomes(b.done, 2 * kMessages));
   EXPECT_TRUE(buffers == std::vector(2 * kMessages, payload));
+}
+
+size_t open_descriptors() { return std::distance(fs::directory_iterator("/proc/self/fd"), {}); }
+
+size_t mapped_rings() {
+  std::ifstream maps("/proc/self/maps");
+  size_t count = 0;
+  for (std::string line; std::getline(maps, line);) count += line.find("sluice-ring") != std::string::npos;
+  return count;
+}
+
+TEST(PeersOfTheHost, LeaveNoDescriptorOrRingBehind) {
+  const Settings settings{.driver = {"udp:lo"}};
+  Rank server(settings);
+  const size_t before = open_descriptors();
+  for (int i = 1; i <= 40; i++) {
+    Rank client(settings);
+    server.receive(client, {});
+    client.send(server, {});
+    ASSERT_TRUE(becomes(server.done, i));
+  }
+  for (int i = 0; i < 5000 && open_descriptors() != before; i++) std::this_thread::sleep_for(1ms);
+  EXPECT_EQ(open_descriptors(), before);
+  EXPECT_EQ(mapped_rings(), 0);
+  const std::lock_guard hold(server.lock);
+  const Stats stats = server.endpoint.stats();
+  EXPECT_THAT(stats.peers, testing::AllOf(testing::SizeIs(40), testing::Each(testing::Field(&core::PeerStats::state, "closed"))));
+  EXPECT_EQ(stats.counters.peers_lost, 0);
+}
+
+// Sends to the address as if its endpoint had another IP address, and gives the frames that this took.
+uint64_t frames_to_send(Rank& from, const wire::AddressBytes& to, uint32_t ip) {
+  wire::Address address = wire::decode_address(to);
+  address.socket.ip = ip;
+  const std::lock_guard hold(from.lock);
+  from.endpoint.send({.peer = from.endpoint.add_peer(wire::encode(address)), .mode = SendMode::kDelivered});
+  return from.endpoint.stats().counters.tx_frames;
+}
+
+constexpr uint32_t kLoopback = 0x7f000001;
+
+TEST(PeersOfTheHost, AreKnownByTheirSocketWhereNoInterfaceHasTheirAddress) {
+  Rank a({.driver = {"udp:lo"}}), b({.driver = {"udp:lo"}});
+  b.receive(a, {});
+  EXPECT_EQ(frames_to_send(a, b.endpoint.address(), kLoopback + 1), 0);
+  EXPECT_TRUE(becomes(a.done, 1));
+}
+
+TEST(PeersOfTheHost, AreKnownByAnyOfItsAddressesOnceTheyHaveEnded) {
+  for (const Interface& interface : list_interfaces()) {
+    if (interface.ip == 0) continue;
+    Rank a({.driver = {"udp:lo"}});
+    const wire::AddressBytes ended = Rank({.driver = {"udp:lo"}}).endpoint.address();
+    EXPECT_EQ(frames_to_send(a, ended, interface.ip), 0) << interface.name;
+    EXPECT_TRUE(becomes(a.failed, 1)) << interface.name;
+  }
+}
+
+TEST(ProcessWatch, TellsRunningStoppedTracedAndEndedApart) {
+  using enum wire::ProcessState;
+  const uint64_t id = getpid();
+  const pid_t child = fork();
+  if (child == 0) {
+    const StatsSocket socket(id);
+    raise(SIGSTOP);
+    for (;;) usleep(100);
+  }
+  ProcessWatch watch(400ms);
+  const auto comes_to = [&](wire::ProcessState state) {
+    for (int i = 0; i < 1000 && watch.state_of(id) != state; i++) std::this_thread::sleep_for(5ms);
+    return watch.state_of(id) == state;
+  };
+  waitpid(child, nullptr, WUNTRACED);
+  EXPECT_TRUE(comes_to(kStopped));
+  kill(child, SIGCONT);
+  EXPECT_TRUE(comes_to(kRunning));
+  EXPECT_EQ(ptrace(PTRACE_ATTACH, child, nullptr, nullptr), 0);
+  waitpid(child, nullptr, 0);
+  EXPECT_TRUE(comes_to(kInDebugger));
+  for (int i = 0; i < 20; i++) {
+    ptrace(PTRACE_SYSCALL, child, nullptr, nullptr);
+    waitpid(child, nullptr, 0);
+    EXPECT_EQ(watch.state_of(id), kRunning) << "as under strace";
+  }
+  kill(child, SIGKILL);
+  waitpid(child, nullptr, 0);
+  EXPECT_EQ(watch.state_of(id), kAbsent);
 }
 
 TEST(KeepersLock, ExcludesTheFavouriteAKeeperAndALaterThread) {
