@@ -14,6 +14,13 @@ size_t heap_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 
 constexpr size_t kPeers = 10'000;
 
+void pass(core::Core& from, core::Core& to) {
+  std::array<Packet, 8> packets;
+  std::array<std::array<std::byte, wire::kEthernetFrame>, packets.size()> space{};
+  for (size_t i = 0; i < packets.size(); i++) packets[i].data = space[i].data();
+  to.poll({std::span(packets).first(from.transmit(packets))});
+}
+
 TEST(Scale, APeerNeverContactedCostsAtMost128Bytes) {
   Network network;
   Host& host = network.add_host();
@@ -30,12 +37,6 @@ TEST(Scale, APeerNeverContactedCostsAtMost128Bytes) {
 TEST(Scale, AnIdlePeerCostsAtMost4KiBAndIsNotPolled) {
   Network network;
   Host& hub = network.add_host();
-  std::vector<std::byte> space(8 * wire::kEthernetFrame);
-  const auto pass = [&](core::Core& from, core::Core& to) {
-    std::array<Packet, 8> packets;
-    for (size_t i = 0; i < packets.size(); i++) packets[i].data = &space[i * wire::kEthernetFrame];
-    to.poll({std::span(packets).first(from.transmit(packets))});
-  };
   const size_t before = heap_in_use();
   for (uint32_t i = 1; i <= kPeers; i++) {
     Network elsewhere(i + 1);
@@ -89,17 +90,23 @@ TEST(Scale, PeersThatHaveClosedGiveBackTheirSessionsAndDelayNoHeartbeat) {
   constexpr size_t kCount = 3000;
   Network network;
   Host& hub = network.add_host({.peer_timeout = 20s});
-  for (size_t i = 0; i < kCount; i++) {
-    Host& client = network.add_host();
-    hub.post(Receive{});
-    client.send(hub, {});
-    client.close();
-    network.run_for(100us);
-  }
-  network.run_for(1s);
   const size_t before = heap_in_use();
-  network.run_for(21s);
-  EXPECT_LT(heap_in_use() + kCount * 1024, before);
+  for (uint32_t i = 1; i <= kCount; i++) {
+    Network elsewhere(i + 1);
+    Host& client = elsewhere.add_host({.local = {i, 1}});
+    hub.post(Receive{});
+    client.core.send({.peer = client.peer(hub), .mode = SendMode::kInject}, false);
+    for (int step = 0; step < 4; step++) {
+      client.core.close();
+      pass(client.core, hub.core);
+      pass(hub.core, client.core);
+    }
+  }
+  ASSERT_EQ(std::exchange(hub.received, {}).size(), kCount);
+  network.run_for(45s);
+  const size_t each = (heap_in_use() - before) / kCount;
+  std::printf("%zu bytes a peer\n", each);
+  EXPECT_LE(each, 2048);
   EXPECT_THAT(hub.reports, testing::IsEmpty());
   EXPECT_EQ(hub.core.peer_stats().front().state, "closed");
 

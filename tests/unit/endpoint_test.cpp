@@ -113,7 +113,8 @@ TEST(PeersOfTheHost, LeaveNoDescriptorOrRingBehind) {
   EXPECT_EQ(mapped_rings(), 0);
   const std::lock_guard hold(server.lock);
   const Stats stats = server.endpoint.stats();
-  EXPECT_THAT(stats.peers, testing::AllOf(testing::SizeIs(40), testing::Each(testing::Field(&core::PeerStats::state, "closed"))));
+  EXPECT_THAT(stats.peers, testing::AllOf(testing::SizeIs(40),
+                                          testing::Each(testing::Field(&core::PeerStats::state, "closed"))));
   EXPECT_EQ(stats.counters.peers_lost, 0);
 }
 
