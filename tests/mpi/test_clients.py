@@ -7,11 +7,12 @@ import pytest
 
 from tests.lab.hosts import Lab
 from tests.lab.jobs import Command, Job, SluiceJob
-from tests.lab.libraries import MPICH, OPEN_MPI_4, Library
-from tests.mpi.rig import Rig
+from tests.lab.libraries import DEBIAN_13, MPICH, OPEN_MPI_4, OPEN_MPI_5, Library
+from tests.mpi.rig import Rig, require
 
 # Each is a client's arguments, and its options on Sluice. The last shows that the server still serves.
-CLIENTS = [(["kill", "connected"], ["--no-shm"]), (["exit"], []), (["finalize"], [])]
+CLIENTS: list[tuple[Command, Command]] = [(["kill", "connected"], ["--no-shm"]), (["exit"], []),
+                                          (["finalize"], [])]
 
 
 class Jobs(contextlib.ExitStack):
@@ -54,8 +55,9 @@ class Jobs(contextlib.ExitStack):
 
 @pytest.mark.parametrize("transport", ["sluice", pytest.param("tcp", marks=pytest.mark.slow)])
 def test_a_server_outlives_its_clients(rig: Rig, library: Library, transport: str) -> None:
-    # On TCP, a server of Open MPI 5 aborts when a client ends without MPI_Finalize.
-    clients = CLIENTS if transport == "sluice" or library in (MPICH, OPEN_MPI_4) else CLIENTS[-1:]
+    # Open MPI 5 ends a server whose client leaves without MPI_Finalize: in btl/tcp, and in Debian's runtime.
+    is_fragile = library == DEBIAN_13 or (library, transport) == (OPEN_MPI_5, "tcp")
+    clients = CLIENTS[-1:] if is_fragile else CLIENTS
     with Jobs(library, transport, rig.lab(1), rig.folder) as jobs:
         jobs.start_runtime()
         server = jobs.start("server", ["serve", str(len(clients))])
@@ -66,8 +68,19 @@ def test_a_server_outlives_its_clients(rig: Rig, library: Library, transport: st
             (client.folder / "leave").touch()
             if arguments == ["finalize"]:
                 client.succeed()
-            elif transport == "sluice":
+                continue
+            client.wait()
+            if transport == "sluice":
                 server.await_output(f"(?s)(lost peer.*){{{number}}}")
-            else:
-                client.wait()
         server.await_output("all served")
+
+
+@pytest.mark.parametrize("library", [MPICH, OPEN_MPI_5], ids=lambda library: str(library.name))
+def test_a_lost_rank_of_the_job_still_ends_a_wildcard_receive(rig: Rig, lab: Lab, library: Library) -> None:
+    stranded = require(library).program("stranded", "wildcard", "connected")
+    launcher = library.launcher(stranded, lab)
+    job = rig.launch(launcher, lab, "--driver", "udp:eth1", "--peer-timeout", "1", timeout=20)
+    job.await_output(r"(?s)ready \d+.*ready \d+")
+    lab.cut()
+    output = job.fail()
+    assert f"lost peer {lab.hosts[1].address}:" in output and "check failed" not in output

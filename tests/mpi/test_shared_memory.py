@@ -36,7 +36,8 @@ def test_clones_of_one_machine_are_told_apart(rig: Rig, lab: Lab) -> None:
     (namespaces / "net").touch()
     (clone := rig.folder / "clone").write_text(
         f'hostname clone && mount --bind {namespaces} /proc/$$/ns && exec "$@"\n')
-    job = rig.start(["unshare", "--mount", "--uts", "sh", clone, *program("collectives", 20)], lab, per_host=2)
+    cloned = ["unshare", "--mount", "--uts", "sh", str(clone)]
+    job = rig.start([*cloned, *program("collectives", 20)], lab, per_host=2)
     job.carried(*["udp"] * 4)
     for endpoint in read_stats(job.stats):
         assert endpoint.counters["shm_messages"] > 0 and endpoint.counters["tx_frames"] > 0
