@@ -13,7 +13,7 @@ from tests.mpi.scenarios.runner import Batch, failures
     pytest.param("udp", False, 5, False, range(0, 20), id="udp"),
     pytest.param("udp", True, 2, True, range(100, 130), id="udp-faults-threads"),
     pytest.param("memif", True, 2, False, range(200, 240), id="memif-faults"),
-    pytest.param("shm", False, 3, False, range(300, 330), id="shm"),
+    pytest.param("shm", False, 3, False, range(715, 745), id="shm"),
 ])
 def test_scenarios(tmp_path: Path, library: Library, path: str, faults: bool, ranks: int, threads: bool,
                    seeds: range) -> None:

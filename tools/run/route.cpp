@@ -20,11 +20,15 @@ bool allows(std::string_view list, std::string_view name) {
 constexpr const char* kOfiMode = "OMPI_MCA_btl_ofi_mode";
 
 // Should the job turn out to be Open MPI's after all, it still finds no way round Sluice.
+// Within a host, version 4 would prefer osc/rdma on btl/vader, whose atomics crash or fetch wrong bytes. This
+// puts it below osc/pt2pt.
+const Choice kWindowsAsMessages{"OMPI_MCA_osc_rdma_priority", "5"};
+
 const Route kOtherLibrary{"libfabric", "cm", "", {}};
-const Route kComponent4{"pml", "sluice", "", {}};
+const Route kComponent4{"pml", "sluice", "", {kWindowsAsMessages}};
 const Route kComponent5{"pml+btl", "sluice", "self,sluice", {}};
 const Route kTags5{"cm+btl", "cm", "self,ofi", {{kOfiMode, "0"}}};
-const Route kBytes4{"ob1+pt2pt", "ob1", "self,ofi", {{kOfiMode, "1"}}};
+const Route kBytes4{"ob1+pt2pt", "ob1", "self,ofi", {{kOfiMode, "1"}, kWindowsAsMessages}};
 const Route kBytes5{"ob1", "ob1", "self,ofi", {{kOfiMode, "2"}}};
 // Without the last, MPI_Finalize waits for the dead.
 const Route kFaultTolerant{
