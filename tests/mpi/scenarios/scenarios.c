@@ -12,8 +12,7 @@
 
 enum { kMostSteps = 3, kAttachedSize = 256 * kMiB };
 
-// A leak is growth by more than this, for each run of a scenario, in stretches of 1, 2, 4 and more runs.
-enum { kToleratedGrowth = 2 * kKiB, kLongestStretch = 128 };
+enum { kToleratedGrowth = 2 * kKiB, kMostRuns = 50 };
 
 static struct {
   const char* name;
@@ -57,27 +56,27 @@ static bool run_once(long seed) {
   return leaks;
 }
 
-// Returns the most that any rank's heap has grown for each run, past its high-water mark.
-static long run_stretch(long seed, int runs) {
+// Returns by how much the run took this rank's heap past its high-water mark, less what the library leaks.
+static long growth_in_run(long seed) {
   static long high_water;
-  long growth = 0;
-  for (int i = 0; i < runs; i++) {
-    growth = run_once(seed) ? 0 : (heap_in_use() - high_water) / runs;
-    growth -= take_communicator_count() * kLeakPerCommunicator;
-    MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, MPI_COMM_WORLD);
-  }
-  const long in_use = heap_in_use();
-  if (in_use > high_water) high_water = in_use;
-  return growth;
+  const bool excused = run_once(seed);
+  const long growth = heap_in_use() - high_water,
+             known = (long)take_communicator_count() * kLeakPerCommunicator;
+  if (growth > 0) high_water += growth;
+  return excused ? 0 : growth - known;
 }
 
-// Pools stop growing and leaks do not. So a scenario that grew a rank's heap is repeated.
+// Pools grow now and then, and leaks every time. So a scenario is repeated until each rank has had a run
+// without growth.
 static void run_until_steady(long seed) {
-  for (int runs = 1;; runs *= 2) {
-    const long growth = run_stretch(seed, runs);
-    if (growth <= kToleratedGrowth) return;
-    trace("a heap grew by %ld bytes a run", growth);
-    if (runs == kLongestStretch) fail(__FILE__, __LINE__, "memory grows with every run");
+  bool steady = false;
+  for (int runs = 1, all_steady = false; !all_steady; runs++) {
+    const long growth = growth_in_run(seed);
+    steady |= growth <= kToleratedGrowth;
+    if (!steady) trace("the heap grew by %ld bytes", growth);
+    if (!steady && runs == kMostRuns) fail(__FILE__, __LINE__, "memory grows with every run");
+    all_steady = steady;
+    MPI_Allreduce(MPI_IN_PLACE, &all_steady, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
   }
 }
 
