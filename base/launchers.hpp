@@ -12,7 +12,7 @@ namespace sluice {
 inline constexpr const char* kAbortVariable = "MPICH_COREDUMP_ON_ABORT";
 inline constexpr std::string_view kAbortDuringStart = "ON";
 
-// A shell command for a task of `srun --mpi=pmi2`, whose other tasks would wait for ever for one that died.
+// A shell command for a task of srun, whose other tasks would wait for ever for one that died.
 inline constexpr const char* kCancelSlurmStep = R"(scancel --signal=KILL "$SLURM_JOB_ID.$SLURM_STEP_ID")";
 
 }  // namespace sluice

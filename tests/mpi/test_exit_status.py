@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab.hosts import Lab
-from tests.lab.jobs import Command, Job, SluiceJob
-from tests.lab.libraries import MPICH, Library
+from tests.lab.hosts import Lab, run
+from tests.lab.jobs import BUILD, SLUICE, Command, Job, SluiceJob
+from tests.lab.libraries import MPICH, OPEN_MPI_4, Library
 from tests.mpi.rig import Rig, install, require
 
 UDP = ["--driver", "udp:eth1"]
@@ -17,6 +17,13 @@ CODE = 42  # as in programs/ending.c
 def on_second_host(script: str) -> Command:
     """Put before a program, this runs the script first, there alone."""
     return ["sh", "-c", f'case $(hostname) in *-2) {script};; esac; exec "$@"', "sh"]
+
+
+def hide_from_second_node(lab: Lab, folder: Path) -> None:
+    """Each slurmd has mounts of its own, which its tasks inherit."""
+    daemon = next(pid for pid in lab.hosts[1].pids()
+                  if Path(f"/proc/{pid}/cmdline").read_text().startswith("slurmd\0"))
+    run("nsenter", "--mount", "--target", str(daemon), "mount", "-t", "tmpfs", "none", str(folder))
 
 
 def test_mpi_abort_gives_its_code(rig: Rig, lab: Lab, library: Library) -> None:
@@ -67,7 +74,13 @@ def test_srun_ends_a_step_of_mpich_that_cannot_start(rig: Rig, lab: Lab, cluster
 
     assert 'no interface "eth7"' in failure(*srun("export FI_SLUICE_DRIVER=udp:eth7"))
     assert "sluice: encryption is o" in failure(*srun("export FI_SLUICE_ENCRYPT=1"))
-    daemon = next(pid for pid in lab.hosts[1].pids()
-                  if Path(f"/proc/{pid}/cmdline").read_text().startswith("slurmd\0"))
-    lab.hosts[1].run(f"nsenter -m -t {daemon} mount -t tmpfs none {sluice.parents[1]}/lib")
+    hide_from_second_node(lab, sluice.parents[1] / "lib")
     assert f"on {lab.hosts[1].name}: cannot read the provider" in failure(*srun(":"))
+
+
+@pytest.mark.slow
+def test_srun_ends_a_step_whose_component_one_node_lacks(rig: Rig, lab: Lab, cluster: Command) -> None:
+    hide_from_second_node(lab, BUILD / "lib/sluice/open_mpi")
+    srun = ["srun", "--mpi=pmix", "-N", "2", *OPEN_MPI_4.program("digest")]
+    with SluiceJob(UDP, srun, rig.folder, lab, timeout=30, sluice=[*cluster, SLUICE]) as job:
+        assert f"on {lab.hosts[1].name}: cannot find" in job.fail()

@@ -6,6 +6,7 @@
 #include "driver/interfaces.hpp"
 #include "stack/endpoint/settings.hpp"
 #include "tools/output.hpp"
+#include "tools/run/component.hpp"
 #include "tools/run/provider.hpp"
 #include "tools/run/stop.hpp"
 #include "tools/run/transport_choice.hpp"
@@ -46,6 +47,16 @@ void give_to_task(const Variables& variables) {
   set_variables(variables);
 }
 
+bool is_pmix_task() { return !environment_value("PMIX_RANK").empty(); }
+
+void check_component_is_here() {
+  const Words folders = split(environment_value(kComponentPath), ':');
+  if (environment_value("OMPI_MCA_pml") != "sluice" || folders.empty()) return;
+  if (const auto file = std::filesystem::path(folders.front()) / kComponentFile;
+      !std::filesystem::exists(file))
+    throw Error("cannot find {}; install Sluice whole on every host", in_quotes(file.native()));
+}
+
 // In the background, once the task has printed our line and started its program.
 void cancel_step() {
   const std::string script =
@@ -73,13 +84,14 @@ int run_task_prolog() {
     if (!is_stopped()) {
       check_choice_arrived();
       check_provider_loads();
+      if (is_pmix_task()) check_component_is_here();
     }
   } catch (const Error& error) {
-    // If the prolog failed, the other tasks would wait for this one. A failure in MPI_Init ends a step of
-    // PMIx, and spares a task that does not use MPI.
+    // The prolog itself succeeds, so that a step without MPI runs. In one with MPI, the other tasks would
+    // wait for this one for ever.
     print(fmt::format("print sluice: on {}: {}\n", host_name(), error.what()), false);
     give_to_task(stop_variables(Stop::kCannotStart));
-    if (!environment_value("PMI_FD").empty()) cancel_step();
+    if (is_pmix_task() || !environment_value("PMI_FD").empty()) cancel_step();
   }
   print("", true);
   const std::string next = environment_value(kUsersProlog);
