@@ -32,10 +32,11 @@ def require(library: Library) -> Library:
 
 
 def install(prefix: Path) -> Path:
-    """Copies the command and the provider there, and gives the command."""
-    for part in ("bin/sluice", "lib/libfabric/libsluice-fi.so"):
-        (prefix / part).parent.mkdir(parents=True)
-        shutil.copy(BUILD / part, prefix / part)
+    """Copies the command and what ranks load there, and gives the command."""
+    (prefix / "bin").mkdir(parents=True)
+    shutil.copy(BUILD / "bin/sluice", prefix / "bin")
+    for folder in ("lib", "share/sluice"):
+        shutil.copytree(BUILD / folder, prefix / folder, symlinks=True)
     return prefix / "bin/sluice"
 
 

@@ -7,6 +7,10 @@ foreach(name assorted all_to_all background busy collectives crowd exchange floo
 endforeach()
 
 # tests/lab/libraries.py builds these, and some of the above, for the other MPI libraries too.
-foreach(name clients datatypes debugged digest ending repaired spawns survivors threads unreceived windows)
+foreach(name clients component datatypes debugged digest ending repaired spawns survivors threads unreceived windows)
   sluice_c_program(${name} mpi_check)
 endforeach()
+
+add_library(fake_cuda SHARED fake_cuda.c)
+set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

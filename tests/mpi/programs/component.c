@@ -1,0 +1,143 @@
+// component CASE...: what a pml has to get right by itself, beyond moving messages.
+#include <stdlib.h>
+#include <string.h>
+
+#include "tests/mpi/programs/check.h"
+
+// Open MPI gives the next communicator the context of the one that was freed.
+static void leftovers(void) {
+  for (int round = 0; round < 20; round++) {
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    int got = -1;
+    MPI_Sendrecv(&round, 1, MPI_INT, peer, 0, &got, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, comm,
+                 MPI_STATUS_IGNORE);
+    CHECK(got == round);
+    MPI_Send(&round, 1, MPI_INT, peer, 0, comm);
+    MPI_Probe(peer, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+  }
+}
+
+// The answer shows that the message has arrived, so its room must be free for the next.
+static void attached(void) {
+  enum { kSmall = 60 * kKiB, kLarge = 200 * kKiB };
+  char* data = allocate(kLarge);
+  char* room = allocate(kLarge + MPI_BSEND_OVERHEAD);
+  for (int round = 0; round < 50; round++) {
+    const int size = round == 0 ? kSmall : kLarge;
+    if (round == 1) MPI_Buffer_attach(room, kLarge + MPI_BSEND_OVERHEAD);
+    if (rank == 0) {
+      fill(data, size, round);
+      MPI_Bsend(data, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+      blank(data, size);
+      MPI_Recv(NULL, 0, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    } else {
+      MPI_Recv(data, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      CHECK(holds(data, size, round));
+      MPI_Send(NULL, 0, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    }
+  }
+  MPI_Buffer_detach((void*)&room, &(int){0});
+  // After this failure ob1 delivers nothing more on the communicator.
+  MPI_Comm last;
+  MPI_Comm_dup(MPI_COMM_WORLD, &last);
+  MPI_Comm_set_errhandler(last, MPI_ERRORS_RETURN);
+  CHECK(MPI_Bsend(data, kLarge, MPI_BYTE, peer, 0, last) != MPI_SUCCESS);
+  free(room);
+  free(data);
+}
+
+static void largest_tag(void) {
+  int* tag = NULL;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, (void*)&tag, &(int){0});
+  MPI_Status status;
+  MPI_Sendrecv(NULL, 0, MPI_INT, peer, *tag, NULL, 0, MPI_INT, peer, MPI_ANY_TAG, MPI_COMM_WORLD, &status);
+  CHECK(*tag == INT32_MAX && status.MPI_TAG == *tag);
+}
+
+#if OMPI_MAJOR_VERSION >= 5
+// These communicators have another index in each process, and each must keep to its own messages.
+static void from_groups(void) {
+  enum { kCount = 3 };
+  MPI_Comm own;
+  if (rank == 0) MPI_Comm_dup(MPI_COMM_SELF, &own);
+  MPI_Group world;
+  MPI_Group here;
+  MPI_Group there;
+  MPI_Comm_group(MPI_COMM_WORLD, &world);
+  MPI_Group_incl(world, 1, &rank, &here);
+  MPI_Group_incl(world, 1, &peer, &there);
+  MPI_Comm comms[kCount];
+  MPI_Comm_create_from_group(world, "first", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comms[0]);
+  MPI_Comm_dup(comms[0], &comms[1]);
+  MPI_Intercomm_create_from_groups(here, 0, there, 0, "second", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL,
+                                   &comms[2]);
+  for (int i = 0; i < kCount; i++) MPI_Send(&i, 1, MPI_INT, i == 2 ? 0 : peer, 0, comms[i]);
+  for (int i = kCount - 1; i >= 0; i--) {
+    int got = -1;
+    MPI_Recv(&got, 1, MPI_INT, MPI_ANY_SOURCE, 0, comms[i], MPI_STATUS_IGNORE);
+    CHECK(got == i);
+    MPI_Comm_free(&comms[i]);
+  }
+}
+
+static void partitioned(void) {
+  enum { kParts = 4, kPart = 30 * kKiB };
+  char* data = allocate((size_t)kParts * kPart);
+  MPI_Request request;
+  if (rank == 0)
+    MPI_Psend_init(data, kParts, kPart, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+  if (rank == 1)
+    MPI_Precv_init(data, kParts, kPart, MPI_BYTE, peer, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+  for (int round = 0; round < 3; round++) {
+    if (rank == 0) fill(data, (size_t)kParts * kPart, round);
+    MPI_Start(&request);
+    if (rank == 0) MPI_Pready_range(0, kParts - 1, request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(holds(data, (size_t)kParts * kPart, round));
+  }
+  MPI_Request_free(&request);
+  free(data);
+}
+#endif
+
+// fake_cuda.c takes what starts with these letters for a GPU's memory, or for managed memory.
+static void managed(void) {
+  char got[8];
+  MPI_Sendrecv("managed", 8, MPI_CHAR, peer, 0, got, 8, MPI_CHAR, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  CHECK(strcmp(got, "managed") == 0);
+}
+static void send_from_gpu(void) { MPI_Send("device", 7, MPI_CHAR, peer, 0, MPI_COMM_WORLD); }
+static void receive_on_gpu(void) {
+  MPI_Recv((char[]){"device"}, 7, MPI_CHAR, peer, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+// More than Sluice buffers, and never received.
+static void overflow(void) {
+  char* data = allocate(64 * kKiB);
+  for (int i = 0; rank == 0 && i < 5000; i++) MPI_Send(data, 64 * kKiB, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+  free(data);
+}
+
+int main(int argc, char** argv) {
+  static const struct {
+    const char* name;
+    void (*run)(void);
+  } cases[] = {
+      {"leftovers", leftovers},     {"attached", attached},           {"largest_tag", largest_tag},
+      {"managed", managed},         {"send_from_gpu", send_from_gpu}, {"receive_on_gpu", receive_on_gpu},
+      {"overflow", overflow},
+#if OMPI_MAJOR_VERSION >= 5
+      {"from_groups", from_groups}, {"partitioned", partitioned},
+#endif
+  };
+  start();
+  for (int word = 1; word < argc; word++) {
+    int i = 0;
+    while (i < LENGTH(cases) && strcmp(argv[word], cases[i].name) != 0) i++;
+    CHECK(i < LENGTH(cases));
+    cases[i].run();
+  }
+  return finish();
+}

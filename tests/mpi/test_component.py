@@ -1,0 +1,106 @@
+"""pml/sluice and btl/sluice, and how a job finds them or does without."""
+
+import shlex
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.lab.hosts import Lab
+from tests.lab.jobs import BUILD, SLUICE, Job, SluiceJob, read_stats
+from tests.lab.libraries import DEBIAN_13, OPEN_MPI_4, OPEN_MPI_5, Library
+from tests.mpi.rig import Rig, install, require
+
+LOOPBACK = ["--driver", "udp:lo", "--no-shm"]
+# Open MPI's own report of its choice.
+VERBOSE = ["--mca", "pml_base_verbose", "10"]
+
+
+@pytest.fixture(params=[OPEN_MPI_4, DEBIAN_13], ids=lambda library: str(library.name))
+def with_headers(request: pytest.FixtureRequest) -> Library:
+    return require(request.param)
+
+
+def without_components(rig: Rig) -> Path:
+    sluice = install(rig.folder / "bare")
+    for component in sluice.parents[1].glob("lib/sluice/open_mpi/*/"):
+        if component.is_dir():
+            shutil.rmtree(component)
+    return sluice
+
+
+def test_it_is_the_default_and_right_where_ob1_is(rig: Rig, lab: Lab, with_headers: Library) -> None:
+    cases = ["leftovers", "attached", "largest_tag"]
+    cases += ["from_groups", "partitioned"] if with_headers == DEBIAN_13 else []
+    program = with_headers.program("component", *cases)
+    with Job(with_headers.tcp_launcher(program, lab), rig.folder, lab, timeout=30) as oracle:
+        oracle.succeed()
+    job = rig.launch(with_headers.launcher(program, lab, options=VERBOSE), lab, "--driver", "udp:eth1")
+    job.carried("udp:eth1", "udp:eth1")
+    assert job.output.count("select: component sluice selected") == 2
+
+
+def test_a_second_session_opens_the_endpoint_again(rig: Rig) -> None:
+    launcher = require(DEBIAN_13).launcher(DEBIAN_13.program("repaired", "sessions"), None)
+    job = rig.launch(launcher, None, *LOOPBACK)
+    assert job.succeed().split() == ["passed"] * 2
+    assert len(read_stats(job.stats)) == 4
+
+
+@pytest.mark.parametrize("case", ["send_from_gpu", "receive_on_gpu", "managed"])
+def test_a_gpu_buffer_is_refused_by_name(rig: Rig, case: str) -> None:
+    program = ["env", f"LD_PRELOAD={BUILD}/tests/mpi/programs/libcuda.so.1", *OPEN_MPI_4.program("component", case)]
+    job = rig.launch(OPEN_MPI_4.launcher(program, None), None, *LOOPBACK)
+    if case == "managed":
+        job.carried("udp:lo", "udp:lo")
+    else:
+        assert "given a GPU buffer" in job.fail()
+
+
+def test_a_rank_that_stays_at_the_cap_names_its_peer_once(rig: Rig, lab: Lab) -> None:
+    job = rig.start(OPEN_MPI_4.program("component", "overflow"), lab, "--peer-timeout", "2")
+    job.await_output(rf"a send to peer {lab.hosts[1].address}:\d+ waits .* 256 MiB")
+    time.sleep(0.5)
+    assert job.output.count("sluice:") == 1
+
+
+def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
+    sluice = without_components(rig)
+
+    def run(name: str) -> str:
+        (rig.folder / name).mkdir()
+        launcher = OPEN_MPI_4.launcher(OPEN_MPI_4.program("cases", "restart", "growth"), None, options=VERBOSE)
+        with SluiceJob(LOOPBACK, launcher, rig.folder / name, sluice=[sluice]) as job:
+            job.carried("udp:lo", "udp:lo")
+            return job.output
+
+    before = run("before")
+    assert "component ob1 selected" in before and before.count("`sluice add-mpi mpicc`") == 1
+    subprocess.run([sluice, "add-mpi", "mpicc.openmpi"], check=True, umask=0o077)
+    added, = sluice.parents[1].glob("lib/sluice/open_mpi/*/mca_pml_sluice.so")
+    assert added.stat().st_mode & added.parent.stat().st_mode & 0o004, "other users can read it"
+    after = run("after")
+    assert "component sluice selected" in after and "sluice:" not in after
+
+
+@pytest.mark.parametrize("wrapper, cause", [("gcc", "not Open MPI's compiler"), ("absent", "not Open MPI's"),
+                                            ("", "lacks its internal headers")])
+def test_add_mpi_says_why_it_cannot(wrapper: str, cause: str) -> None:
+    result = subprocess.run([SLUICE, "add-mpi", wrapper or require(OPEN_MPI_5).prefix / "bin/mpicc"],
+                            capture_output=True, text=True)
+    assert result.returncode == 1 and cause in result.stderr
+
+
+def test_a_script_may_start_another_open_mpi_than_the_one_on_the_path(rig: Rig, lab: Lab) -> None:
+    launcher = require(OPEN_MPI_5).launcher(OPEN_MPI_5.program("windows"), lab)
+    job = rig.launch(["sh", "-c", shlex.join(map(str, launcher))], lab, "--driver", "udp:eth1")
+    assert job.carried("udp:eth1", "udp:eth1")["one_sided_operations"] > 0
+
+
+def test_a_host_that_lacks_the_component_is_named(rig: Rig) -> None:
+    sluice = without_components(rig)
+    script = f'eval "$({SLUICE} env)"; exec {sluice} rank -- echo started'
+    with Job(["sh", "-c", script], rig.folder) as job:
+        assert "mca_pml_sluice.so\" is missing" in job.fail() and "started" not in job.output
