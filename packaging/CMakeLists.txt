@@ -24,8 +24,9 @@ set(CPACK_PACKAGE_NAME sluice)
 set(CPACK_PACKAGE_CONTACT "The Sluice maintainers")
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
-    "A libfabric provider that carries MPI traffic as reliable, authenticated UDP
-datagrams, the sluice command, and a C++ library for programs without MPI.")
+    "An Open MPI component and a libfabric provider that carry MPI traffic as
+reliable, authenticated UDP datagrams, the sluice command, and a C++ library
+for programs without MPI.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "openmpi-bin, bash-completion, environment-modules, wireshark")

@@ -156,7 +156,8 @@ void settle_choice_in_rank(const Words& program, const Settings& settings) {
 void check_choice_arrived() {
   const Route* route = route_named(environment_value(kRouteVariable));
   if (route == nullptr)
-    throw Error("the job's settings have not reached this rank; start it with `sluice run`");
+    throw Error(
+        "this rank has no settings from this release of Sluice; use `sluice run`, or run `sluice env` anew");
   for (const Choice& choice : route->choices()) {
     const std::string value = environment_value(choice.variable);
     if (!choice.is_kept_by(value) && !std::string_view(choice.variable).starts_with("MPIR_")) {
