@@ -7,7 +7,7 @@ from tests.lab.jobs import FAULTS, Command, read_stats, totals
 from tests.lab.libraries import DEBIAN_13, MPICH, OPEN_MPI_5, Library
 from tests.mpi.rig import Rig, assert_repaired, driver_for
 
-CASES = ["restart", "completion", "growth", "freed", "cancel", "send_first"]
+CASES = ["restart", "completion", "order", "growth", "freed", "cancel", "send_first"]
 
 
 def run_passing(rig: Rig, lab: Lab | None, launcher: Command, processes: int,

@@ -23,6 +23,7 @@ constexpr const char* kGuessVariable = "OMPI_MCA_sluice_guess";
 
 constexpr const char* kPmixComponentPath = "PMIX_MCA_mca_base_component_path";
 constexpr const char* kBtl = "OMPI_MCA_btl";
+constexpr const char* kFragmentSize = "OMPI_MCA_osc_pt2pt_buffer_size";
 constexpr const char* kAddAllRanks = "OMPI_MCA_mpi_add_procs_cutoff";
 
 // For the routes that need no btl between hosts.
@@ -121,6 +122,9 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   if (users_value(kBtl).empty()) variables[kBtl] = shares_memory ? kLocalBtls : "self";
   // Version 4's osc/rdma would print that it cannot reach the peers, before it gives way to osc/pt2pt.
   if (library.open_mpi == 4) variables.emplace("OMPI_MCA_bml_r2_show_unreach_errors", "false");
+  // osc/pt2pt sends the data of a longer accumulate apart from its header, and lets later ones change places
+  // while it waits for that. On TCP, data of up to 64 KiB is there first.
+  if (library.open_mpi == 4 && environment_value(kFragmentSize).empty()) variables[kFragmentSize] = "65472";
   if (environment_value("UCX_TLS").empty()) variables["UCX_TLS"] = kNoUcx;
   // Open MPI then hands over every rank's address at the start. We ask a silent rank's neighbours about it.
   if (environment_value(kAddAllRanks).empty()) variables[kAddAllRanks] = "2147483647";

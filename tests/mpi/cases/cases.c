@@ -12,6 +12,7 @@ static const struct {
 } kCases[] = {
     {"restart", restart_persistent_requests},
     {"completion", complete_one_sided_calls},
+    {"order", order_accumulates},
     {"growth", reuse_objects_without_growth},
     {"freed", free_objects_in_use},
     {"cancel", cancel_operations},

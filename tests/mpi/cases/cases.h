@@ -8,6 +8,7 @@ extern int previous;
 
 void restart_persistent_requests(void);
 void complete_one_sided_calls(void);
+void order_accumulates(void);
 void reuse_objects_without_growth(void);
 void free_objects_in_use(void);
 void cancel_operations(void);

@@ -58,3 +58,26 @@ void complete_one_sided_calls(void) {
     MPI_Win_free(&window);
   }
 }
+
+// Accumulates to one place keep their order, also behind a long one whose data comes apart from its header.
+void order_accumulates(void) {
+  enum { kLong = 7500, kShort = 600 };
+  static long memory[kShort + kLong], ones[kLong];
+  for (int i = 0; i < kLong; i++) ones[i] = 1;
+  MPI_Win window;
+  MPI_Win_create(memory, sizeof memory, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  for (int round = 0; round < 5 * kRounds; round++) {
+    const int length = kLong / (1 + round % 3);
+    MPI_Win_lock(MPI_LOCK_SHARED, next, 0, window);
+    MPI_Accumulate(ones, length, MPI_LONG, next, kShort, length, MPI_LONG, MPI_SUM, window);
+    MPI_Accumulate(ones, kShort, MPI_LONG, next, 0, kShort, MPI_LONG, MPI_REPLACE, window);
+    MPI_Accumulate(ones, kShort, MPI_LONG, next, 0, kShort, MPI_LONG, MPI_SUM, window);
+    MPI_Win_unlock(next, window);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_lock(MPI_LOCK_SHARED, rank, 0, window);
+    CHECK(memory[0] == 2 && memory[kShort - 1] == 2 && memory[kShort] == round + 1);
+    MPI_Win_unlock(rank, window);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  MPI_Win_free(&window);
+}
