@@ -51,6 +51,8 @@ def test_a_library_s_own_launcher(rig: Rig, lab: Lab, library: Library) -> None:
 
 @pytest.mark.slow
 def test_srun(rig: Rig, lab: Lab, library: Library, cluster: Command) -> None:
+    if library.enter:
+        pytest.skip("that library's system has no Slurm")
     interface = "pmi2" if library == MPICH else "pmix"
     srun = ["srun", f"--mpi={interface}", "-N", "2", "--export=ALL,GREETING=hello"]
     check_digest_job(rig, lab, library, [*srun, *greeting_then_digest(library)], before=cluster)
