@@ -1,6 +1,8 @@
 #include "tools/run/component.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -39,9 +41,13 @@ std::string component_search_path(const std::string& name) {
   std::erase_if(others, [](const fs::path& folder) { return folder.parent_path() == components_folder(); });
   // A path replaces the default one. These words are Open MPI's for the parts of that.
   if (others.empty()) others = {"SYS_DEFAULT", "USER_DEFAULT"};
-  std::string path = components_folder() / name;
-  for (const std::string& folder : others) path.append(":").append(folder);
-  return path;
+  // Open MPI stops at the first folder that is missing. With ours first, mpirun's daemon would die without a
+  // word on a host that lacks Sluice, and mpirun would wait for it for ever.
+  const auto may_be_missing = [](const std::string& folder) {
+    return !folder.starts_with("SYS") && !fs::is_directory(folder);
+  };
+  others.insert(std::ranges::find_if(others, may_be_missing), components_folder() / name);
+  return fmt::format("{}", fmt::join(others, ":"));
 }
 
 }  // namespace sluice::tools

@@ -16,7 +16,7 @@ std::string find_component(const std::string& library);
 // internal headers. Throws Error if it is not Open MPI's.
 std::filesystem::path internal_headers(const std::string& wrapper);
 
-// Open MPI's search path for components as it is now, with that folder first.
+// Open MPI's search path for components as it is now, with that folder added.
 std::string component_search_path(const std::string& name);
 
 inline constexpr const char* kComponentPath = "OMPI_MCA_mca_base_component_path";

@@ -50,11 +50,12 @@ void give_to_task(const Variables& variables) {
 bool is_pmix_task() { return !environment_value("PMIX_RANK").empty(); }
 
 void check_component_is_here() {
-  const Words folders = split(environment_value(kComponentPath), ':');
-  if (environment_value("OMPI_MCA_pml") != "sluice" || folders.empty()) return;
-  if (const auto file = std::filesystem::path(folders.front()) / kComponentFile;
-      !std::filesystem::exists(file))
-    throw Error("cannot find {}; install Sluice whole on every host", in_quotes(file.native()));
+  if (environment_value("OMPI_MCA_pml") != "sluice") return;
+  for (const std::filesystem::path folder : split(environment_value(kComponentPath), ':')) {
+    if (folder.parent_path() == components_folder() && !std::filesystem::exists(folder / kComponentFile))
+      throw Error("cannot find {}; install Sluice whole on every host",
+                  in_quotes((folder / kComponentFile).native()));
+  }
 }
 
 // In the background, once the task has printed our line and started its program.
