@@ -22,12 +22,12 @@ add_library(sluice-fi MODULE
   libfabric/untagged.cpp
   loaded_mpi.cpp
   mpich/start.cpp
+  open_mpi/repairs/acknowledgements.cpp
   open_mpi/repairs/btl.cpp
+  open_mpi/repairs/buffered_sends.cpp
   open_mpi/repairs/cm.cpp
   open_mpi/repairs/losses.cpp
   open_mpi/repairs/matched_probes.cpp
-  open_mpi/repairs/mtl.cpp
-  open_mpi/repairs/pml.cpp
   open_mpi/repairs/receives.cpp
   open_mpi/repairs/sends.cpp)
 sluice_own_headers(sluice-fi PRIVATE)

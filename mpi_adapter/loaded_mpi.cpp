@@ -73,9 +73,8 @@ LoadedMpi LoadedMpi::of_caller() {
     const void* entry = symbol_of(object->l_name, "PMPI_Init");
     if (entry == nullptr || object_at(entry) != object) continue;
     mpi.file_ = object->l_name;
-    // MPICH's binary interface, which Intel MPI and MVAPICH share, includes MPIR_Dup_fn.
-    if (mpi.find("MPIR_Dup_fn") != nullptr) mpi.family_ = Family::kMpich;
-    if (mpi.find("mca_pml") != nullptr) mpi.family_ = Family::kOpenMpi;
+    // Every other MPI on libfabric descends from MPICH.
+    mpi.family_ = mpi.find("mca_pml") != nullptr ? Family::kOpenMpi : Family::kMpich;
     return mpi;
   }
   static const Family linked = family_linked_into_program();

@@ -7,7 +7,6 @@
 #include "base/error.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "mpi_adapter/mpich/start.hpp"
-#include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -39,7 +38,6 @@ int insert_addresses(fid_av* handle, const void* addresses, size_t count, fi_add
       if (wants_errors) static_cast<int*>(context)[i] = index == FI_ADDR_NOTAVAIL ? FI_EINVAL : 0;
       if (indices != nullptr) vector.give_index(index, indices[i]);
     }
-    OpenMpi::note_peers_added();
     if (inserted != count) mpich::note_peer_refused();
     return static_cast<int>(inserted);
   });

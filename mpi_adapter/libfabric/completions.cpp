@@ -29,15 +29,17 @@ void Endpoint::on_sent(const Completion& completion) {
 }
 
 CompletionQueue::Entry Endpoint::entry_for(const Completion& completion) const {
-  return {.result = received(completion.ticket.context, completion.message),
-          .source = peers_.index_of(completion.message.peer)};
+  CompletionQueue::Entry entry{.result = received(completion.ticket.context, completion.message),
+                               .source = peers_.index_of(completion.message.peer)};
+  if (repairs_) entry.result.tag = open_mpi::Acknowledgements::tag_to_report(completion.message.envelope);
+  return entry;
 }
 
 void Endpoint::on_received(const Completion& completion) {
   if (completion.status != Status::kOk || completion.shared != nullptr) [[unlikely]] {
     return on_unusual_receive(completion);
   }
-  if (completion.message.size == 0 && repairs_) open_mpi::CmRepairs::note_empty(completion);
+  if (completion.message.size == 0 && repairs_) repairs_->note_empty(completion);
   receives_.count(Status::kOk);
   if (is_reported(completion)) receiving_.queue->emplace([&] { return entry_for(completion); });
 }
@@ -47,10 +49,7 @@ void Endpoint::on_received(const Completion& completion) {
   const uint64_t flags = completion.ticket.cookie;
   Status status = completion.status;
   if (repairs_) status = open_mpi::CmRepairs::settle(completion, (flags & FI_CLAIM) != 0);
-  if (status == Status::kTruncated &&
-      ((flags & FI_DISCARD) != 0 || (open_mpi_ && OpenMpi::wants_truncation_as_success(flags)))) {
-    status = Status::kOk;
-  }
+  if (status == Status::kTruncated && (flags & FI_DISCARD) != 0) status = Status::kOk;
   if (status != Status::kOk) {
     entry.result.len = completion.received.size();
     entry.excess = status == Status::kTruncated ? completion.message.size - completion.received.size() : 0;

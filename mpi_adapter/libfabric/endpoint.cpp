@@ -24,7 +24,7 @@ uint64_t ignored_send_flags(const LoadedMpi& mpi) {
 }
 
 std::optional<open_mpi::CmRepairs> repairs_for(const LoadedMpi& mpi, const fi_info& info) {
-  if (!open_mpi::is_mtl(mpi, info) || OpenMpi::is_caller(mpi, info)) return std::nullopt;
+  if (!open_mpi::is_mtl(mpi, info)) return std::nullopt;
   return open_mpi::CmRepairs(mpi);
 }
 
@@ -126,23 +126,24 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       shared_stack_(domain.stack_for(role_, settings_of_rank(domain.mpi()))) {
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
-  if (OpenMpi::is_caller(domain.mpi(), info)) open_mpi_.emplace();
+  const bool is_open_mpi = domain.mpi().family() == LoadedMpi::Family::kOpenMpi;
   // The domain may be that of another component.
-  if (domain.mpi().family() == LoadedMpi::Family::kOpenMpi)
-    open_mpi::skip_sleep_at_close(LoadedMpi::of_caller());
+  if (is_open_mpi) open_mpi::skip_sleep_at_close(LoadedMpi::of_caller());
   const std::lock_guard hold(domain_.lock());
-  if (repairs_) {
-    peers_.on_index_given = [this](const fi_addr_t& /*index*/, SocketAddress /*at*/) {
-      repairs_->note_peer();
-    };
-  } else if (hides_losses_) {
+  if (hides_losses_) {
     stack_.spare_wildcards();
-    LossWatch& watch =
-        loss_watch_.emplace(domain.mpi(), *this, stack_, peers_, settings_from_environment().peer_timeout);
-    peers_.on_index_given = [&watch](const fi_addr_t& index, SocketAddress at) {
-      watch.note_peer(index, at);
-    };
+    const auto is_inserted = [this](PeerId peer) { return peers_.index_of(peer) != FI_ADDR_NOTAVAIL; };
+    auto& watch = loss_watch_.emplace(domain.mpi(), *this, stack_, is_inserted,
+                                      settings_from_environment().peer_timeout);
     stack_.after_losses([&watch] { return watch.settle(); });
+  }
+  if (is_open_mpi) {
+    peers_.on_index_given = [this, is_first = true](const fi_addr_t& index, SocketAddress at) mutable {
+      if (repairs_) repairs_->note_peer();
+      if (role_ == SharedStack::Role::kBoth && std::exchange(is_first, false))
+        open_mpi::repair_ob1(LoadedMpi::of_caller());
+      if (loss_watch_) loss_watch_->note_peer(peers_.find(index), index, at);
+    };
   }
   shared_stack_->join(role_, *this);
 }

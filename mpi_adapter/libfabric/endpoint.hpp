@@ -13,7 +13,6 @@
 #include "mpi_adapter/libfabric/domain.hpp"
 #include "mpi_adapter/open_mpi/repairs/cm.hpp"
 #include "mpi_adapter/open_mpi/repairs/losses.hpp"
-#include "mpi_adapter/open_mpi/repairs/mtl.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {
@@ -81,6 +80,9 @@ class Endpoint final : public fid_ep, public Closable {
     std::vector<std::byte> payload;
   };
 
+  Envelope to_send(const Envelope& envelope) const {
+    return repairs_ ? open_mpi::Acknowledgements::envelope_to_send(envelope) : envelope;
+  }
   Status send_copy(Send send);
   void on_unusual_receive(const Completion& completion);
   CompletionQueue::Entry entry_for(const Completion& completion) const;
@@ -106,16 +108,15 @@ class Endpoint final : public fid_ep, public Closable {
   bool enabled_ = false;
   bool directed_;
   uint64_t ignored_send_flags_;
-  std::optional<OpenMpi> open_mpi_;
   // A message to a lost peer then counts as sent.
-  const bool hides_losses_ = open_mpi_reports_failures(domain_.mpi());
+  const bool hides_losses_ = open_mpi::reports_failures(domain_.mpi());
   std::optional<open_mpi::CmRepairs> repairs_;
   SharedStack::Role role_;
   size_t open_accesses_ = 0;
   std::shared_ptr<SharedStack> shared_stack_;
   sluice::Endpoint& stack_ = shared_stack_->stack();
   PeerMap peers_{stack_};
-  std::optional<LossWatch> loss_watch_;
+  std::optional<open_mpi::LossWatch> loss_watch_;
 };
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cstdlib>
 #include <limits>
 #include <mutex>
 #include <system_error>
@@ -44,23 +45,26 @@ class MemoryRegion : public fid_mr, public Closable {
 constexpr std::array kDeviceInterfaces{"CUDA", "ROCm", "Level Zero", "Neuron", "SynapseAI"};
 constexpr uint64_t kDmaBuffer = uint64_t{1} << 40;
 
-int refuse_device_memory(std::string_view kind) {
-  return refuse(
+int refuse_device_memory(fid* domain, std::string_view kind) {
+  const int error = refuse(
       FI_ENOSYS,
       fmt::format("cannot register a GPU buffer ({}), as Sluice reaches only host memory; copy the data "
                   "to the host first",
                   kind));
+  // Open MPI takes any error for a passing lack of memory, and would try again for ever.
+  if (object_of<Domain>(domain).mpi().family() == LoadedMpi::Family::kOpenMpi) std::_Exit(EXIT_FAILURE);
+  return error;
 }
 
-int check_flags(uint64_t flags) {
-  if ((flags & FI_HMEM_DEVICE_ONLY) != 0) return refuse_device_memory("FI_HMEM_DEVICE_ONLY");
-  if ((flags & kDmaBuffer) != 0) return refuse_device_memory("FI_MR_DMABUF");
+int check_flags(fid* domain, uint64_t flags) {
+  if ((flags & FI_HMEM_DEVICE_ONLY) != 0) return refuse_device_memory(domain, "FI_HMEM_DEVICE_ONLY");
+  if ((flags & kDmaBuffer) != 0) return refuse_device_memory(domain, "FI_MR_DMABUF");
   return flags == 0 ? 0 : -FI_EBADFLAGS;
 }
 
 int register_buffer(fid* domain, const void* buffer, size_t size, uint64_t access, uint64_t offset,
                     uint64_t /*requested_key*/, uint64_t flags, fid_mr** result, void* context) {
-  if (const int error = check_flags(flags)) return error;
+  if (const int error = check_flags(domain, flags)) return error;
   if (offset != 0) return refuse(FI_EINVAL, "a memory region's offset is reserved; pass 0");
   const auto address = reinterpret_cast<uintptr_t>(buffer);
   if ((buffer == nullptr && size != 0) || size > std::numeric_limits<uintptr_t>::max() - address) {
@@ -78,7 +82,7 @@ int register_buffer(fid* domain, const void* buffer, size_t size, uint64_t acces
 
 int register_list(fid* domain, const iovec* list, size_t count, uint64_t access, uint64_t offset,
                   uint64_t requested_key, uint64_t flags, fid_mr** result, void* context) {
-  if (const int error = check_flags(flags)) return error;  // with some, `list` is another type
+  if (const int error = check_flags(domain, flags)) return error;  // with some, `list` is another type
   if (count != 1)
     return refuse(FI_EINVAL, "a memory region is one buffer (mr_iov_limit is 1); register each");
   return register_buffer(domain, list->iov_base, list->iov_len, access, offset, requested_key, flags, result,
@@ -92,7 +96,7 @@ int register_attributes(fid* domain, const fi_mr_attr* attributes, uint64_t flag
     // As a number, since a caller that did not ask for FI_HMEM may leave anything there.
     const auto interface = load<uint32_t>(reinterpret_cast<const std::byte*>(&attributes->iface));
     if (interface >= 1 && interface <= kDeviceInterfaces.size()) {
-      return refuse_device_memory(kDeviceInterfaces.at(interface - 1));
+      return refuse_device_memory(domain, kDeviceInterfaces.at(interface - 1));
     }
   }
   return register_list(domain, attributes->mr_iov, attributes->iov_count, attributes->access,

@@ -36,7 +36,7 @@ ssize_t Endpoint::inject(Bytes payload, fi_addr_t to, const Envelope& envelope) 
   const std::lock_guard hold(domain_.lock());
   const auto peer = destination(to);
   if (!peer) return refuse_address();
-  const Status status = stack_.send({*peer, payload, envelope, {}, SendMode::kInject});
+  const Status status = stack_.send({*peer, payload, to_send(envelope), {}, SendMode::kInject});
   if (status == Status::kOk) sends_.count(status);
   if (status == Status::kPeerLost && hides_losses_) return 0;
   return -error_of(status);
@@ -49,7 +49,7 @@ ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, vo
   const auto peer = destination(to);
   if (!peer) return refuse_address();
   const Ticket ticket{context, flags | sending_.forced_flags | (envelope.untagged ? FI_MSG : FI_TAGGED)};
-  const Send send{*peer, payload, envelope, ticket, mode_of(flags & ~ignored_send_flags_)};
+  const Send send{*peer, payload, to_send(envelope), ticket, mode_of(flags & ~ignored_send_flags_)};
   const Status status = copies ? send_copy(send) : stack_.send(send);
   if (status == Status::kPeerLost && hides_losses_) [[unlikely]] {
     on_sent({.ticket = {context, ticket.cookie & ~FI_INJECT}});
@@ -80,6 +80,7 @@ ssize_t Endpoint::receive(MutableBytes buffer, fi_addr_t from, uint64_t tag, uin
   const std::lock_guard hold(domain_.lock());
   const auto peer = source(from);
   if (!peer) return refuse_address();
+  if (repairs_) tag = repairs_->acknowledgements().tag_to_await(*peer, tag);
   return -error_of(
       stack_.receive({{*peer, tag, ignore}, buffer, {context, flags | receiving_.forced_flags}}));
 }
@@ -100,7 +101,6 @@ ssize_t Endpoint::peek(const fi_msg_tagged& message, uint64_t flags) {
   if (status == Status::kOk && (flags & FI_DISCARD) != 0) {
     return -error_of(stack_.receive_claimed({}, {claim, flags | FI_COMPLETION}));
   }
-  if (status == Status::kOk && claim != nullptr && open_mpi_) open_mpi_->note_claim(claim, found);
   receiving_.queue->push({.result = received(message.context, found),
                           .error = error_of(status),
                           .source = peers_.index_of(found.peer)});
@@ -111,7 +111,6 @@ ssize_t Endpoint::receive_claimed(MutableBytes buffer, void* context, uint64_t f
   const std::lock_guard hold(domain_.lock());
   if (!enabled_) return refuse_address();
   if (repairs_) open_mpi::CmRepairs::prepare_claimed(context, buffer);
-  if (open_mpi_ && !open_mpi_->acknowledge_claim(context, stack_)) return -FI_EAGAIN;
   return -error_of(stack_.receive_claimed(buffer, {context, flags | receiving_.forced_flags}));
 }
 

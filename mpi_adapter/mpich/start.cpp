@@ -1,19 +1,16 @@
 #include "mpi_adapter/mpich/start.hpp"
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <cstdlib>
-#include <memory>
+#include <optional>
 
 #include "base/launchers.hpp"
 #include "base/text.hpp"
+#include "mpi_adapter/loaded_mpi.hpp"
 #include "stack/endpoint/settings.hpp"
 
 namespace sluice::mpich {
 namespace {
-
-using Library = std::unique_ptr<void, int (*)(void*)>;
 
 // MPI_THREAD_MULTIPLE in MPICH's own ABI and in the standard one. Each refuses the other's.
 constexpr int kThreadMultiple = 3;
@@ -23,22 +20,20 @@ std::atomic<bool> has_started;
 
 bool is_set(const char* variable) { return !environment_value(variable).empty(); }
 
-// By name first, since Python and the like load it out of the global scope.
-Library find_mpich() {
-  for (const char* name : {"libmpi.so.12", "libmpich.so.12", "libmpi_abi.so.1"}) {
-    if (void* library = dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) return {library, dlclose};
-  }
-  return {dlsym(RTLD_DEFAULT, "MPIR_Dup_fn") != nullptr ? dlopen(nullptr, RTLD_LAZY) : nullptr, dlclose};
+std::optional<LoadedMpi> find_mpich() {
+  LoadedMpi library = LoadedMpi::of_caller();
+  if (library.family() != LoadedMpi::Family::kMpich) return std::nullopt;
+  return library;
 }
 
 template <class... Args>
-bool succeeds(const Library& library, const char* name, Args... args) {
-  auto* function = reinterpret_cast<int (*)(Args...)>(dlsym(library.get(), name));
+bool succeeds(const LoadedMpi& library, const char* name, Args... args) {
+  auto* function = reinterpret_cast<int (*)(Args...)>(library.find(name));
   return function != nullptr && function(args...) == 0;
 }
 
 // Through MPI's tool interface. That stays open: MPICH's MPI_T_finalize frees settings that MPI still uses.
-void set_abort_by_signal(const Library& library, int value) {
+void set_abort_by_signal(const LoadedMpi& library, int value) {
   constexpr const char* kSetting = "MPIR_CVAR_COREDUMP_ON_ABORT";
   const bool is_ours = environment_value(kAbortVariable) == kAbortDuringStart && !is_set(kSetting) &&
                        !is_set("MPIR_PARAM_COREDUMP_ON_ABORT");
@@ -66,8 +61,8 @@ void cancel_slurm_step() {
 }  // namespace
 
 void note_endpoint_opened() {
-  if (has_started.exchange(true)) return;
-  if (const Library library = find_mpich()) set_abort_by_signal(library, 0);
+  const auto library = find_mpich();
+  if (library && !has_started.exchange(true)) set_abort_by_signal(*library, 0);
 }
 
 void note_endpoint_failed() {
@@ -75,10 +70,10 @@ void note_endpoint_failed() {
 }
 
 void note_peer_refused() {
-  const Library library = find_mpich();
+  const auto library = find_mpich();
   int initialized = 0;
-  if (!library || !succeeds(library, "PMPI_Initialized", &initialized) || initialized != 0) return;
-  set_abort_by_signal(library, 1);
+  if (!library || !succeeds(*library, "PMPI_Initialized", &initialized) || initialized != 0) return;
+  set_abort_by_signal(*library, 1);
   cancel_slurm_step();
 }
 

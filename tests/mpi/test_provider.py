@@ -1,13 +1,15 @@
 """The routes through libfabric: MPICH, and Open MPI without Sluice's own components."""
 
+import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.lab.jobs import BUILD, SLUICE, Command, Job, read_stats
-from tests.lab.libraries import MPICH, OPEN_MPI_5
+from tests.lab.jobs import BUILD, SLUICE, Command, Job, SluiceJob, read_stats
+from tests.lab.libraries import MPICH, OPEN_MPI_4, OPEN_MPI_5, Library
 from tests.mpi.rig import Rig, require
+from tests.mpi.test_component import without_components
 
 LOOPBACK = ["--driver", "udp:lo", "--no-shm"]
 REFUSED = "refusing mtl/ofi of"
@@ -52,16 +54,28 @@ def test_a_second_session_is_repaired_too(rig: Rig) -> None:
     assert len(read_stats(job.stats)) == 4
 
 
+def test_threads_restart_persistent_sends_on_cm(rig: Rig) -> None:
+    rig.launch(on_cm("restarts", "100"), None, *LOOPBACK).carried("udp:lo", "udp:lo")
+
+
+def test_gpu_buffers_on_cm_are_right_in_messages_and_refused_in_windows(rig: Rig) -> None:
+    rig.launch(on_cm("gpu", "messages"), None, *LOOPBACK).carried("udp:lo", "udp:lo")
+    assert "cannot register a GPU buffer" in rig.launch(on_cm("gpu", "put"), None, *LOOPBACK).fail()
+
+
 def test_messages_and_windows_of_cm_share_the_one_endpoint_of_memif(rig: Rig) -> None:
     job = rig.launch(on_cm("windows"), None, "--driver", "memif")
     assert job.carried("memif", "memif")["one_sided_operations"] > 0
 
 
-def test_cm_is_refused_without_sluice_run(rig: Rig) -> None:
+@pytest.mark.parametrize("open_mpi", [OPEN_MPI_4, OPEN_MPI_5], ids=lambda library: str(library.name))
+def test_cm_is_refused_without_sluice_run(rig: Rig, open_mpi: Library) -> None:
     by_hand = ["env", "FI_PROVIDER=sluice", f"FI_PROVIDER_PATH={BUILD}/lib/libfabric",
                "FI_SLUICE_DRIVER=udp:lo"]
-    with Job([*by_hand, *on_cm("repaired")], rig.folder) as job:
-        assert f'{REFUSED} "{OPEN_MPI_5.prefix}/lib/libmpi.so' in job.fail()
+    launcher = require(open_mpi).launcher(open_mpi.program("repaired"), None,
+                                          options=["--mca", "pml", "cm", "--mca", "mtl", "ofi"])
+    with Job([*by_hand, *launcher], rig.folder) as job:
+        assert re.search(f'{REFUSED} "/.*/libmpi.so.40"', job.fail())
 
 
 def test_cm_is_refused_on_another_library_than_was_checked(rig: Rig) -> None:
@@ -75,15 +89,14 @@ def test_cm_is_refused_on_another_library_than_was_checked(rig: Rig) -> None:
 
 
 def test_a_library_on_which_the_repairs_fail_takes_ob1(rig: Rig, cache: Path) -> None:
-    """With these tags the provider cannot tell an empty message from the answer to a synchronous send."""
     unrepairable = "OMPI_MCA_mtl_ofi_tag_mode=ofi_tag_1"
     with environment_for_open_mpi_5(rig, unrepairable) as job:
         output = job.succeed()
     assert "export OMPI_MCA_pml='ob1'" in output and "repairs_checked_on" not in output
     said = [line for line in output.splitlines() if line.startswith("sluice:")]
-    assert len(said) == 1 and "fail the check of steady memory" in said[0] and "pml/ob1" in said[0]
+    assert len(said) == 1 and "do not set mtl_ofi_tag_mode" in said[0] and "pml/ob1" in said[0]
     with environment_for_open_mpi_5(rig, unrepairable, "OMPI_MCA_pml=cm") as job:
-        assert "fail the check of steady memory" in job.fail()
+        assert "do not set mtl_ofi_tag_mode" in job.fail()
 
 
 def test_the_verdict_on_a_library_is_kept(rig: Rig, cache: Path) -> None:
@@ -98,3 +111,11 @@ def test_the_verdict_on_a_library_is_kept(rig: Rig, cache: Path) -> None:
     verdict.write_text(verdict.read_text()[:-30])
     assert "export OMPI_MCA_pml='cm'" in chosen()
     assert "export OMPI_MCA_pml='cm'" in chosen("XDG_CACHE_HOME=/dev/null/nowhere")
+
+
+@pytest.mark.parametrize("open_mpi", [OPEN_MPI_4, OPEN_MPI_5], ids=lambda library: str(library.name))
+def test_ob1_restarts_buffered_sends_and_does_not_sleep(rig: Rig, open_mpi: Library) -> None:
+    launcher = require(open_mpi).launcher(open_mpi.program("repaired"), None, options=["--mca", "pml", "ob1"])
+    with SluiceJob(LOOPBACK, launcher, rig.folder, timeout=30, sluice=[without_components(rig)]) as job:
+        job.carried("udp:lo", "udp:lo")
+    assert job.output.count("passed") == 2 and "sleeps" not in job.output

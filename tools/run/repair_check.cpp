@@ -20,6 +20,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPassed = "passed";
 constexpr std::string_view kFailed = "failed: ";
+constexpr std::string_view kOurs = "sluice: ";
 
 // The check is a job of its own, so it gets only the variables that say which code runs, and how.
 bool bears_on_check(std::string_view name) {
@@ -87,8 +88,10 @@ std::string run_check(const std::string& command) {
             '\n');
   if (lines.empty()) return "it printed nothing";
   if (is_verdict(lines.back())) return lines.back();
-  const auto telling =
-      std::ranges::find_if(lines, [](const std::string& line) { return !line.starts_with("--"); });
+  for (const std::string& line : lines) {
+    if (line.starts_with(kOurs)) return line.substr(kOurs.size());
+  }
+  const auto telling = std::ranges::find_if(lines, [](const auto& line) { return !line.starts_with("--"); });
   return telling != lines.end() ? *telling : lines.front();
 }
 

@@ -22,10 +22,10 @@ typedef struct {
   int cancelled;
   size_t bytes;
 } Status;
-enum { kAny = -1, kTruncated = 15, kBsendOverhead = 128 };
+enum { kAny = -1, kThreadMultiple = 3, kTruncated = 15, kBsendOverhead = 128 };
 
 #define MPI_FUNCTIONS(X)                                              \
-  X(Init, int*, char***)                                              \
+  X(Init_thread, int*, char***, int, int*)                            \
   X(Finalize, void)                                                   \
   X(Comm_set_errhandler, Handle, Handle)                              \
   X(Comm_dup, Handle, Handle*)                                        \
@@ -207,19 +207,22 @@ static void cancels(void) {
   }
 }
 
+// Each send completes with its own receive, in whatever order those come.
 static void several_matched_messages(void) {
   enum { kCount = 3 };
   Handle group = NULL;
+  Handle sends[kCount];
   Handle messages[kCount];
   fill(0);
   need(MPI_Comm_dup(world, &group) == 0);
   for (int i = 0; i < kCount; i++) {
-    Handle send = NULL;
-    need(MPI_Issend(&out[i], 1, integer, 0, kTag, group, &send) == 0 && MPI_Request_free(&send) == 0);
+    need(MPI_Issend(&out[i], 1, integer, 0, kTag, group, &sends[i]) == 0);
     need(MPI_Mprobe(0, kTag, group, &messages[i], NULL) == 0);
   }
   need(MPI_Comm_free(&group) == 0);
-  for (int i = kCount - 1; i >= 0; i--) need(MPI_Mrecv(&in[i], 1, integer, &messages[i], NULL) == 0);
+  for (int i = kCount - 1; i >= 0; i--) {
+    need(MPI_Mrecv(&in[i], 1, integer, &messages[i], NULL) == 0 && MPI_Wait(&sends[i], NULL) == 0);
+  }
   need_received(0, kCount, 1);
 }
 
@@ -297,7 +300,10 @@ int main(int argc, char** argv) {
   MPI_FUNCTIONS(LOAD)
   world = symbol("ompi_mpi_comm_world");
   integer = symbol("ompi_mpi_int");
-  need(MPI_Init(NULL, NULL) == 0 && MPI_Comm_set_errhandler(world, symbol("ompi_mpi_errors_return")) == 0);
+  // Threads bring further repairs into play, and take none away.
+  int level = 0;
+  need(MPI_Init_thread(NULL, NULL, kThreadMultiple, &level) == 0);
+  need(MPI_Comm_set_errhandler(world, symbol("ompi_mpi_errors_return")) == 0);
 
   catch_crashes_and_hangs();
   for (size_t i = 0; i < sizeof kChecks / sizeof *kChecks; i++) {

@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "mpi_adapter/open_mpi/repairs/buffered_sends.hpp"
+
 namespace sluice::open_mpi {
 namespace {
 
@@ -19,19 +21,25 @@ struct Component {
   int (*close)();
 };
 
-// In these series the sleep and one call are all that the component's close does.
-bool is_known(const Component& btl) {
-  const auto series = std::pair(btl.version[0], btl.version[1]);
-  return btl.layout_version == std::array{2, 1, 0} &&
-         (series == std::pair(4, 1) || series == std::pair(5, 0));
+// Null unless the caller is btl/ofi of a series that we know.
+Component* find_btl(const LoadedMpi& mpi) {
+  auto* btl = static_cast<Component*>(mpi.find("mca_btl_ofi_component"));
+  if (btl == nullptr || btl->layout_version != std::array{2, 1, 0}) return nullptr;
+  const auto series = std::pair(btl->version[0], btl->version[1]);
+  return series == std::pair(4, 1) || series == std::pair(5, 0) ? btl : nullptr;
 }
 
 }  // namespace
 
+// The sleep and this call are all that the component's close does.
 void skip_sleep_at_close(const LoadedMpi& mpi) {
-  auto* btl = static_cast<Component*>(mpi.find("mca_btl_ofi_component"));
+  Component* btl = find_btl(mpi);
   void* close = mpi.find("opal_common_ofi_close");
-  if (btl != nullptr && close != nullptr && is_known(*btl)) btl->close = reinterpret_cast<int (*)()>(close);
+  if (btl != nullptr && close != nullptr) btl->close = reinterpret_cast<int (*)()>(close);
+}
+
+void repair_ob1(const LoadedMpi& mpi) {
+  if (find_btl(mpi) != nullptr) repair_buffered_sends(mpi);
 }
 
 }  // namespace sluice::open_mpi

@@ -8,4 +8,7 @@ namespace sluice::open_mpi {
 // not.
 void skip_sleep_at_close(const LoadedMpi& mpi);
 
+// For the first peer of an endpoint on which btl/ofi carries messages. Throws Error.
+void repair_ob1(const LoadedMpi& mpi);
+
 }  // namespace sluice::open_mpi

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/proof/identity.hpp"
+#include "mpi_adapter/open_mpi/repairs/buffered_sends.hpp"
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
 #include "mpi_adapter/open_mpi/repairs/matched_probes.hpp"
 #include "mpi_adapter/open_mpi/repairs/receives.hpp"
@@ -16,6 +17,9 @@ namespace {
   throw Error("refusing mtl/ofi of {}, which could give wrong data: {}; {}",
               mpi.file().empty() ? "this program's Open MPI" : in_quotes(mpi.file()), cause, cure);
 }
+
+// The other layouts of tags have room for at most 2^24.
+constexpr int32_t kCommunicatorsOfFullTags = 1 << 25;
 
 constexpr std::string_view kTakeOb1 = "start the job with `OMPI_MCA_pml=ob1 sluice run`";
 
@@ -38,13 +42,15 @@ CmRepairs::CmRepairs(const LoadedMpi& mpi) : mpi_(mpi) {
 void CmRepairs::note_peer() {
   if (installed_) return;
   Mtl* const* mtl = nullptr;
-  Pml* pml = nullptr;
   mpi_.need(mtl, "ompi_mtl");
-  mpi_.need(pml, "mca_pml");
   if (*mtl == nullptr || (*mtl)->request_size != sizeof(MtlRequest) - offsetof(MtlRequest, type)) {
     refuse(mpi_, "Sluice does not know its requests", kTakeOb1);
   }
-  repair_sends(mpi_, **mtl, *pml);
+  if ((*mtl)->most_communicators < kCommunicatorsOfFullTags) {
+    refuse(mpi_, "its tags hold the sender's rank", "do not set mtl_ofi_tag_mode");
+  }
+  repair_sends(mpi_, **mtl);
+  repair_buffered_sends(mpi_);
   repair_matched_probes(mpi_, **mtl);
   installed_ = true;
 }
@@ -61,7 +67,12 @@ void CmRepairs::prepare_claimed(void* context, MutableBytes buffer) {
 // The answer to a synchronous send is empty too. It has no data, and its request no staging buffer.
 void CmRepairs::note_empty(const Completion& completion) {
   const Envelope& envelope = completion.message.envelope;
-  if (envelope.has_data && !envelope.untagged) free_staging(MtlRequest::of(completion.ticket.context));
+  if (envelope.untagged) return;
+  if (envelope.has_data) {
+    free_staging(MtlRequest::of(completion.ticket.context));
+  } else {
+    acknowledgements_.note_answer(completion.message);
+  }
 }
 
 Status CmRepairs::settle(const Completion& completion, bool is_claimed) {

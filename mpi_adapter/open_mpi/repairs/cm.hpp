@@ -5,6 +5,7 @@
 #include <rdma/fabric.h>
 
 #include "mpi_adapter/loaded_mpi.hpp"
+#include "mpi_adapter/open_mpi/repairs/acknowledgements.hpp"
 #include "sluice/types.hpp"
 
 namespace sluice::open_mpi {
@@ -22,17 +23,21 @@ class CmRepairs {
   // Throws Error.
   void note_peer();
 
+  // Every tagged send, receive and completion passes through these.
+  Acknowledgements& acknowledgements() { return acknowledgements_; }
+
   // Before the receive of a claimed message. Throws Error.
   static void prepare_claimed(void* context, MutableBytes buffer);
 
   // For a receive that has taken an empty message.
-  static void note_empty(const Completion& completion);
+  void note_empty(const Completion& completion);
 
   // For a receive that has failed. Returns the status to report in its place.
   static Status settle(const Completion& completion, bool is_claimed);
 
  private:
   const LoadedMpi& mpi_;
+  Acknowledgements acknowledgements_;
   bool installed_ = false;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // The parts of Open MPI 5.0's structures that the repairs touch, as a 64-bit build without debugging lays
-// them out. Nothing here is trusted on a library until proof/check_repairs.c has passed on it.
+// them out. proof/check_repairs.c tries them on a library before pml/cm may run on it.
 
 #include <rdma/fi_eq.h>
 
@@ -15,6 +15,7 @@ template <size_t kSize>
 using Skipped = std::array<std::byte, kSize>;
 
 inline constexpr int kSuccess = 0;
+inline constexpr int kErrorNotSupported = -8;
 inline constexpr int kErrorTruncate = 15;
 
 enum class SendMode : int32_t { kSynchronous = 0, kBuffered = 2 };
@@ -54,10 +55,17 @@ struct Message {
   Object* communicator;
 };
 
-// ompi_request_t
+// ompi_request_t, as in 4.1 too
 struct Request {
   static constexpr uintptr_t kCompleted = 1;
+  static constexpr int32_t kInactive = 1;
   static constexpr int32_t kActive = 2;
+
+  struct Operations {
+    int (*start)(size_t count, Request** requests);
+    int (*release)(Request** request);
+    int (*cancel)(Request* request, int flag);
+  };
 
   ListItem item;
   Skipped<16> before_error;
@@ -66,10 +74,9 @@ struct Request {
   size_t count;
   uintptr_t completion;
   int32_t state;
-  Skipped<12> before_start;
-  int (*start)(size_t count, Request** requests);
-  int (*release)(Request** request);
-  int (*cancel)(Request* request, int flag);
+  uint8_t is_persistent;
+  Skipped<11> before_operations;
+  Operations operations;
 };
 
 // ompi_mtl_ofi_request_t
@@ -107,7 +114,8 @@ struct MtlRequest {
 
 // mca_mtl_base_module_t
 struct Mtl {
-  Skipped<8> before_request_size;
+  int32_t most_communicators;
+  int32_t largest_tag;
   size_t request_size;  // what an MtlRequest has from `type` on
   Skipped<32> before_send;
   int (*send)(Mtl* mtl, Object* communicator, int rank, int tag, Convertor* convertor, SendMode mode);
@@ -119,9 +127,11 @@ struct Mtl {
                  void* status);
 };
 
-// mca_pml_base_module_t
-struct Pml {
-  Skipped<80> before_isend_init;
+// Three entries of mca_pml_base_module_t, and their place among its others.
+struct PmlSends {
+  static constexpr size_t kPlaceIn4 = 9;
+  static constexpr size_t kPlaceIn5 = 10;
+
   int (*isend_init)(const void* buffer, size_t count, Object* type, int rank, int tag, SendMode mode,
                     Object* communicator, Request** request);
   Skipped<8> before_send;
@@ -133,7 +143,7 @@ struct Pml {
 template <class Function>
 void interpose(Function& entry, Function ours, Function& original) {
   if (entry == ours) return;
-  original = entry;
+  if (original != entry) original = entry;  // other threads may be calling it
   entry = ours;
 }
 

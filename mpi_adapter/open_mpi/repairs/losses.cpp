@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 
-namespace sluice::ofi {
+namespace sluice::open_mpi {
 namespace {
 
 // A look counts as this much waiting however late it comes, so a rank that computes uses up no patience.
@@ -16,15 +16,15 @@ constexpr size_t kClassSizeOffset = 56;
 
 }  // namespace
 
-bool open_mpi_reports_failures(const LoadedMpi& mpi) {
+bool reports_failures(const LoadedMpi& mpi) {
   const auto* enabled = static_cast<const bool*>(mpi.find("ompi_ftmpi_enabled"));
   return enabled != nullptr && *enabled;
 }
 
 // An ompi_proc_t is an opal_proc_t and then the flag proc_active.
 LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
-                     const PeerMap& peers, Duration patience)
-    : handle_(handle), stack_(stack), ids_(peers), patience_(patience) {
+                     std::function<bool(PeerId)> is_inserted, Duration patience)
+    : handle_(handle), stack_(stack), is_inserted_(std::move(is_inserted)), patience_(patience) {
   const std::byte* process_class = nullptr;
   mpi.need(process_class, "opal_proc_t_class");
   active_flag_offset_ = load<size_t>(process_class + kClassSizeOffset);
@@ -33,10 +33,10 @@ LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::E
 
 // libfabric is never told whose an address is. But btl/ofi keeps the index between a pointer to our endpoint
 // and one to the peer's process.
-void LossWatch::note_peer(const fi_addr_t& index, SocketAddress socket) {
+void LossWatch::note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket) {
   const auto* place = reinterpret_cast<const std::byte*>(&index);
   const bool from_btl = load<const void*>(place - sizeof(void*)) == &handle_;
-  peers_[ids_.find(index)] = {socket, from_btl ? load<const std::byte*>(place + sizeof(index)) : nullptr};
+  peers_[peer] = {socket, from_btl ? load<const std::byte*>(place + sizeof(index)) : nullptr};
 }
 
 bool LossWatch::settle() {
@@ -46,7 +46,7 @@ bool LossWatch::settle() {
   bool settled = true;
   for (auto& [id, peer] : peers_) {
     // Open MPI removes a peer's address before it frees the process.
-    if (ids_.index_of(id) == FI_ADDR_NOTAVAIL) continue;
+    if (!is_inserted_(id)) continue;
     if (stack_.state_of(id) != Status::kPeerLost || has_failed(peer)) continue;
     if (peer.waited >= patience_) end_job(peer);
     peer.waited += kLookInterval;
@@ -68,4 +68,4 @@ void LossWatch::end_job(const Peer& peer) const {
   std::_Exit(EXIT_FAILURE);  // it returns if another thread is aborting already
 }
 
-}  // namespace sluice::ofi
+}  // namespace sluice::open_mpi

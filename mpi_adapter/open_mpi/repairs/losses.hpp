@@ -3,16 +3,18 @@
 #include <rdma/fi_endpoint.h>
 
 #include <chrono>
+#include <functional>
 #include <map>
 
 #include "base/time.hpp"
-#include "mpi_adapter/libfabric/address_vector.hpp"
+#include "mpi_adapter/loaded_mpi.hpp"
+#include "stack/endpoint/endpoint.hpp"
 
-namespace sluice::ofi {
+namespace sluice::open_mpi {
 
 // Whether this process runs Open MPI with ULFM on. Its runtime then tells the survivors of a dead rank, while
 // a message that fails makes btl/ofi abort them, as it cannot say whose that message was.
-bool open_mpi_reports_failures(const LoadedMpi& mpi);
+bool reports_failures(const LoadedMpi& mpi);
 
 // The runtime reports no rank that lives behind a cut network, so a hidden loss could be waited on for ever.
 // This ends the job unless Open MPI comes to count each lost peer as failed. Telling Open MPI so ourselves
@@ -21,12 +23,12 @@ bool open_mpi_reports_failures(const LoadedMpi& mpi);
 // Hold the domain's lock for every call.
 class LossWatch {
  public:
-  // Throws Error.
-  LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack, const PeerMap& peers,
-            Duration patience);
+  // `is_inserted` tells whether the address vector still holds a peer. Throws Error.
+  LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
+            std::function<bool(PeerId)> is_inserted, Duration patience);
 
   // `index` is the very variable that the caller of fi_av_insert had filled.
-  void note_peer(const fi_addr_t& index, SocketAddress socket);
+  void note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket);
 
   // True once Open MPI knows of every loss. Call it only from the application's polls: Open MPI does not
   // hear its runtime at other times.
@@ -44,7 +46,7 @@ class LossWatch {
 
   const fid_ep& handle_;
   const sluice::Endpoint& stack_;
-  const PeerMap& ids_;
+  std::function<bool(PeerId)> is_inserted_;
   Duration patience_;
   size_t active_flag_offset_ = 0;
   int (*abort_)(void* group, int status) = nullptr;
@@ -52,4 +54,4 @@ class LossWatch {
   std::chrono::steady_clock::time_point next_look_;
 };
 
-}  // namespace sluice::ofi
+}  // namespace sluice::open_mpi

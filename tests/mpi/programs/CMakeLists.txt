@@ -7,7 +7,8 @@ foreach(name assorted all_to_all background busy collectives crowd exchange floo
 endforeach()
 
 # tests/lab/libraries.py builds these, and some of the above, for the other MPI libraries too.
-foreach(name clients component datatypes debugged digest ending repaired spawns survivors threads unreceived windows)
+foreach(name clients component datatypes debugged digest ending gpu repaired restarts spawns
+        survivors threads unreceived windows)
   sluice_c_program(${name} mpi_check)
 endforeach()
 

@@ -6,7 +6,7 @@
 
 #include "tests/mpi/programs/check.h"
 
-enum { kSmall = 100, kLarge = 50000, kTag = 7, kBlank = -1 };
+enum { kSmall = 100, kMedium = 5000, kLarge = 50000, kTag = 7, kBlank = -1 };
 
 static MPI_Comm group;
 static int out[kLarge];
@@ -47,9 +47,10 @@ static void receive_with_gaps(bool matched, int sent, int room) {
   MPI_Type_free(&gaps);
 }
 
-static void restart_before_the_receive(int count) {
+// Before the receives, and then after each.
+static void restart(int count) {
   enum { kRounds = 3 };
-  static char room[kRounds * (sizeof out + MPI_BSEND_OVERHEAD)];
+  static char room[2 * kRounds * (sizeof out + MPI_BSEND_OVERHEAD)];
   MPI_Request send;
   MPI_Buffer_attach(room, sizeof room);
   MPI_Bsend_init(out, count, MPI_INT, peer, kTag, group, &send);
@@ -60,6 +61,13 @@ static void restart_before_the_receive(int count) {
   for (int round = 0; round < kRounds; round++) {
     CHECK(MPI_Recv(in, kLarge, MPI_INT, peer, kTag, group, MPI_STATUS_IGNORE) == MPI_SUCCESS);
     check_received(round, count, 1);
+  }
+  for (int round = 0; round < kRounds; round++) {
+    prepare(round);
+    CHECK(MPI_Start(&send) == MPI_SUCCESS && MPI_Wait(&send, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    CHECK(MPI_Recv(in, kLarge, MPI_INT, peer, kTag, group, MPI_STATUS_IGNORE) == MPI_SUCCESS);
+    check_received(round, count, 1);
+    MPI_Barrier(group);
   }
   MPI_Request_free(&send);
   void* detached = NULL;
@@ -78,6 +86,22 @@ static void collective_during_a_blocking_send(void) {
   MPI_Comm_free(&copy);
 }
 
+// The earlier of two like messages is matched but not received. Only the later one's send may complete.
+static void synchronous_sends_out_of_order(void) {
+  MPI_Request sends[2];
+  MPI_Message message;
+  int done = 0;
+  for (int i = 0; i < 2; i++) MPI_Issend(&out[i], 1, MPI_INT, peer, kTag, group, &sends[i]);
+  MPI_Mprobe(peer, kTag, group, &message, MPI_STATUS_IGNORE);
+  MPI_Recv(in, 1, MPI_INT, peer, kTag, group, MPI_STATUS_IGNORE);
+  MPI_Wait(&sends[1], MPI_STATUS_IGNORE);
+  MPI_Test(&sends[0], &done, MPI_STATUS_IGNORE);
+  CHECK(!done);
+  MPI_Barrier(group);
+  MPI_Mrecv(in, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
+  MPI_Wait(&sends[0], MPI_STATUS_IGNORE);
+}
+
 static void run_cases(void) {
   MPI_Comm_set_errhandler(group, MPI_ERRORS_RETURN);
   for (int matched = 0; matched < 2; matched++) {
@@ -86,9 +110,11 @@ static void run_cases(void) {
     receive_with_gaps(matched, kSmall, kSmall - 1);
     receive_with_gaps(matched, kLarge, kSmall);
   }
-  restart_before_the_receive(kSmall);
-  restart_before_the_receive(kLarge);
+  restart(kSmall);
+  restart(kMedium);
+  restart(kLarge);
   collective_during_a_blocking_send();
+  synchronous_sends_out_of_order();
 }
 
 static void run_in_session(const char* name) {
