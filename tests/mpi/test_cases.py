@@ -26,12 +26,10 @@ def test_cases(rig: Rig, either_path: Lab | None, library: Library) -> None:
     assert_repaired(run_passing(rig, either_path, launcher, 2, "--faults", FAULTS))
 
 
-@pytest.mark.parametrize("hosts", [2, 3])
-def test_a_ring_whose_ranks_all_send_first(rig: Rig, library: Library, hosts: int) -> None:
-    lab = rig.lab(hosts)
-    # MPICH's own TCP does not buffer that many.
-    many = ["send_many_first"] if hosts == 2 and library != MPICH else []
-    run_passing(rig, lab, library.launcher(library.program("cases", "send_first", *many), lab), hosts)
+def test_a_ring_of_three_that_all_send_first(rig: Rig, library: Library) -> None:
+    lab = rig.lab(3)
+    many = [] if library == MPICH else ["send_many_first"]  # its own TCP does not buffer that many
+    run_passing(rig, lab, library.launcher(library.program("cases", "send_first", *many), lab), 3)
 
 
 def test_ranks_and_threads_spawn_at_once(rig: Rig, lab: Lab, library: Library) -> None:

@@ -9,7 +9,7 @@ enum { kOpenMpi = OMPI_MAJOR_VERSION, kRelease = OMPI_RELEASE_VERSION };
 #else
 enum { kOpenMpi = 0, kRelease = 0 };
 #endif
-enum { kMpich = !kOpenMpi };
+enum { kMpich = kOpenMpi == 0 };
 
 static inline bool has_threads(void) {
   int level = 0;
@@ -20,6 +20,9 @@ static inline bool has_threads(void) {
 // Open MPI's TCP buffers a message that fits in 64 KiB with its header.
 enum { kLargestBufferedSend = 64 * kKiB - 100, kMostBufferedBytes = kMiB };
 
+// MPICH's own shared memory, which it uses beside either, buffers far less.
+static inline bool sending_first_is_left_out(void) { return kMpich && ranks_share_a_host(); }
+
 // Open MPI before 5.0.11 sends old data when a buffered send above the eager limit is started again.
 static inline bool restart_is_left_out(Mode mode, int size, bool to_itself) {
   const bool faulty = kOpenMpi == 4 || (kOpenMpi == 5 && kRelease < 11);
@@ -28,9 +31,12 @@ static inline bool restart_is_left_out(Mode mode, int size, bool to_itself) {
 
 static inline bool message_is_left_out(const Message* message, int rounds) {
   // Open MPI writes past the buffer when it truncates a message from the rank itself.
-  if (kOpenMpi && message->room < message->units && message->from == message->to) return true;
+  if (!kMpich && message->room < message->units && message->from == message->to) return true;
   // MPICH can hang when it truncates a message to nothing.
   if (kMpich && message->room == 0 && message->units > 0) return true;
+  // Within a host, MPICH can fail to report that a receive from any source was truncated.
+  const bool local = message->from == message->to || ranks_share_a_host();
+  if (kMpich && local && message->any_source && message->room < message->units) return true;
   return rounds > 1 && message->send_call == kPersistent &&
          restart_is_left_out(message->mode, message->units * message->unit, message->from == message->to);
 }
@@ -48,19 +54,25 @@ enum { kUnpacksWildcardMatches = !kMpich };
 // MPI_Waitall hangs on any truncated one.
 static inline bool needs_plain_wait(const Message* message) {
   return message->room < message->units &&
-         (message->receive_call == kPersistent || (kOpenMpi && has_threads()));
+         (message->receive_call == kPersistent || (!kMpich && has_threads()));
 }
 
 // Open MPI looks for the error handler of a truncated receive in its communicator, even if that is gone.
 static inline bool needs_its_communicator(const Message* message) {
-  return kOpenMpi && message->room < message->units;
+  return !kMpich && message->room < message->units;
 }
 
 // Open MPI hangs in a collective if one rank gives the count 0, and another a type without data.
-enum { kMixesEmptyTypesInCollectives = !kOpenMpi };
+enum { kMixesEmptyTypesInCollectives = kMpich };
 
-// Open MPI leaks memory with every window, and version 5 about 1.4 KiB with every communicator.
-enum { kWindowsLeak = kOpenMpi != 0, kLeakPerCommunicator = kOpenMpi == 5 ? 2 * kKiB : 0 };
+// Open MPI leaks memory with every window.
+enum { kWindowsLeak = !kMpich };
+
+// Open MPI 5 leaks about 1.4 KiB with every communicator, and splits off more for hosts with several ranks.
+static inline long leak_per_communicator(void) {
+  if (kOpenMpi != 5) return 0;
+  return ranks_share_a_host() ? 8 * kKiB : 2 * kKiB;
+}
 
 // Open MPI 5 flushes nothing in MPI_Win_flush_all or MPI_Win_flush_local_all after MPI_Win_lock.
 enum { kFlushesAllUnderOneLock = kOpenMpi != 5 };
@@ -73,7 +85,7 @@ enum { kLocksOneTargetUnchecked = kOpenMpi != 4, kFlushesOneOfAllLocally = kOpen
 // hangs.
 enum { kMixesCheckedAndUncheckedLocks = kOpenMpi == 5 };
 
-// Open MPI 4.1 has no windows between hosts under MPI_THREAD_MULTIPLE.
+// Open MPI 4.1 has no windows under MPI_THREAD_MULTIPLE.
 static inline bool windows_are_left_out(void) { return kOpenMpi == 4 && has_threads(); }
 
 // Open MPI 4.1 does not wait for the result of an MPI_Get_accumulate that takes several

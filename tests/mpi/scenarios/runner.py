@@ -77,13 +77,14 @@ def _failure_in(job: Job, batch: Batch) -> Failure | None:
     except JobError:
         job.end()
     traces = {path.name: path.read_text().rstrip("\0") for path in sorted(job.folder.glob("trace-*"))}
-    # No rank starts a scenario before all have ended the last.
-    seeds = [int(match[1]) for text in traces.values() if (match := re.match(r"scenario (\d+)\n", text))]
+    # A rank may have gone on from the scenario that failed, or may still wait at the end of the one before.
+    seeds = [(text.endswith("\nend\n"), int(match[1]))
+             for text in traces.values() if (match := re.match(r"scenario (\d+)\n", text))]
     if not seeds:
         raise job.error("the job failed before its first scenario")
     ends = [f"{name}: {line}" for name, text in traces.items() for line in text.splitlines()[-4:]]
     details = "\n".join([job.output[:2000].rstrip(), f"The ends of the traces in {job.folder}:", *ends])
-    return Failure(replace(batch, seeds=range(batch.seeds.start, max(seeds) + 1)), details)
+    return Failure(replace(batch, seeds=range(batch.seeds.start, min(seeds)[1] + 1)), details)
 
 
 def _job_timeout(batch: Batch) -> int:

@@ -60,8 +60,7 @@ static bool run_once(long seed) {
 static long growth_in_run(long seed) {
   static long high_water;
   const bool excused = run_once(seed);
-  const long growth = heap_in_use() - high_water,
-             known = (long)take_communicator_count() * kLeakPerCommunicator;
+  const long growth = heap_in_use() - high_water, known = take_communicator_count() * leak_per_communicator();
   if (growth > 0) high_water += growth;
   return excused ? 0 : growth - known;
 }

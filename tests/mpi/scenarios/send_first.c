@@ -8,7 +8,7 @@
 enum { kMostSends = 300 };
 
 void send_first_step(const Team* team, Random random) {
-  if (team->size == 1) return;
+  if (team->size == 1 || sending_first_is_left_out()) return;
   const int shift = between(&random, 1, team->size - 1);
   const int to = (team->me + shift) % team->size, from = (team->me + team->size - shift) % team->size;
   const int kinds = between(&random, 1, 3);

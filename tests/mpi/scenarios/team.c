@@ -6,8 +6,18 @@
 
 static MPI_Comm control;
 static atomic_int communicator_count;
+static int most_on_a_host;
 
-void open_teams(void) { MPI_Comm_dup(MPI_COMM_WORLD, &control); }
+void open_teams(void) {
+  MPI_Comm_dup(MPI_COMM_WORLD, &control);
+  MPI_Comm host;
+  MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+  MPI_Comm_size(host, &most_on_a_host);
+  MPI_Comm_free(&host);
+  MPI_Allreduce(MPI_IN_PLACE, &most_on_a_host, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+}
+
+bool ranks_share_a_host(void) { return most_on_a_host > 1; }
 
 void close_teams(void) { MPI_Comm_free(&control); }
 

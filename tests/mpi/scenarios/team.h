@@ -26,6 +26,9 @@ typedef struct {
 void open_teams(void);
 void close_teams(void);
 
+// Whether any two ranks of the job are on one host.
+bool ranks_share_a_host(void);
+
 // MPI_Comm_dup, counted.
 void duplicate(MPI_Comm comm, MPI_Comm* copy);
 
