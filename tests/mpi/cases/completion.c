@@ -2,7 +2,7 @@
 // race, so each way is tried many times.
 #include "tests/mpi/cases/cases.h"
 
-enum { kRounds = 12, kCells = 150 };
+enum { kRounds = 6, kCells = 600 };
 
 typedef enum { kUnlockAll, kUnlock, kFlush, kFlushLocal, kFlushAll, kEnds } End;
 
@@ -66,7 +66,7 @@ void order_accumulates(void) {
   for (int i = 0; i < kLong; i++) ones[i] = 1;
   MPI_Win window;
   MPI_Win_create(memory, sizeof memory, sizeof(long), MPI_INFO_NULL, MPI_COMM_WORLD, &window);
-  for (int round = 0; round < 5 * kRounds; round++) {
+  for (int round = 0; round < 10 * kRounds; round++) {
     const int length = kLong / (1 + round % 3);
     MPI_Win_lock(MPI_LOCK_SHARED, next, 0, window);
     MPI_Accumulate(ones, length, MPI_LONG, next, kShort, length, MPI_LONG, MPI_SUM, window);
