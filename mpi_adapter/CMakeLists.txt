@@ -26,9 +26,11 @@ add_library(sluice-fi MODULE
   open_mpi/repairs/btl.cpp
   open_mpi/repairs/buffered_sends.cpp
   open_mpi/repairs/cm.cpp
+  open_mpi/repairs/eager_sends.cpp
   open_mpi/repairs/losses.cpp
   open_mpi/repairs/matched_probes.cpp
   open_mpi/repairs/receives.cpp
+  open_mpi/repairs/revoke.cpp
   open_mpi/repairs/sends.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)

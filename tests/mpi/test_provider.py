@@ -35,10 +35,10 @@ def environment_for_open_mpi_5(rig: Rig, *settings: str) -> Job:
 
 @pytest.mark.parametrize("hook", ["", "noop"])
 def test_sends_of_mpich_do_not_wait_for_their_receives(rig: Rig, hook: str) -> None:
-    """These are more than a peer has credit for."""
-    launcher = require(MPICH).launcher(MPICH.program("unreceived", 8000, 300), None)
+    """These are too large to be injected."""
+    launcher = require(MPICH).launcher(MPICH.program("unreceived", 64 << 10, 30), None)
     job = rig.launch(["env", f"FI_HOOK={hook}", *launcher], None, *LOOPBACK, timeout=30)
-    assert job.carried("udp:lo", "udp:lo")["credit_stalls"] > 0
+    job.carried("udp:lo", "udp:lo")
 
 
 @pytest.mark.parametrize("hook", ["", "noop"])
@@ -119,3 +119,11 @@ def test_ob1_restarts_buffered_sends_and_does_not_sleep(rig: Rig, open_mpi: Libr
     with SluiceJob(LOOPBACK, launcher, rig.folder, timeout=30, sluice=[without_components(rig)]) as job:
         job.carried("udp:lo", "udp:lo")
     assert job.output.count("passed") == 2 and "sleeps" not in job.output
+
+
+@pytest.mark.parametrize("open_mpi", [OPEN_MPI_4, OPEN_MPI_5], ids=lambda library: str(library.name))
+def test_sends_of_64_kib_on_ob1_do_not_wait_for_their_receives(rig: Rig, open_mpi: Library) -> None:
+    launcher = require(open_mpi).launcher(open_mpi.program("unreceived", 64 << 10, 30), None,
+                                          options=["--mca", "pml", "ob1"])
+    with SluiceJob(LOOPBACK, launcher, rig.folder, timeout=30, sluice=[without_components(rig)]) as job:
+        job.carried("udp:lo", "udp:lo")

@@ -24,15 +24,20 @@ constexpr const char* kOfiMode = "OMPI_MCA_btl_ofi_mode";
 // puts it below osc/pt2pt.
 const Choice kWindowsAsMessages{"OMPI_MCA_osc_rdma_priority", "5"};
 
+// ob1 would fetch a large message with one read, and write past a buffer that is too short for it.
+const Choice kNoReadsForMessages{"OMPI_MCA_pml_ob1_max_rdma_per_request", "0"};
+
 const Route kOtherLibrary{"libfabric", "cm", "", {}};
 const Route kComponent4{"pml", "sluice", "", {kWindowsAsMessages}};
 const Route kComponent5{"pml+btl", "sluice", "self,sluice", {}};
 const Route kTags5{"cm+btl", "cm", "self,ofi", {{kOfiMode, "0"}}};
 const Route kBytes4{"ob1+pt2pt", "ob1", "self,ofi", {{kOfiMode, "1"}, kWindowsAsMessages}};
-const Route kBytes5{"ob1", "ob1", "self,ofi", {{kOfiMode, "2"}}};
+const Route kBytes5{"ob1", "ob1", "self,ofi", {{kOfiMode, "2"}, kNoReadsForMessages}};
 // Without the last, MPI_Finalize waits for the dead.
-const Route kFaultTolerant{
-    "ulfm", "ob1", "self,ofi", {{kOfiMode, "2"}, {"OMPI_MCA_async_mpi_finalize", "true"}}};
+const Route kFaultTolerant{"ulfm",
+                           "ob1",
+                           "self,ofi",
+                           {{kOfiMode, "2"}, kNoReadsForMessages, {"OMPI_MCA_async_mpi_finalize", "true"}}};
 
 }  // namespace
 

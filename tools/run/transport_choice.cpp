@@ -33,9 +33,8 @@ constexpr const char* kLocalBtls = "self,vader";
 constexpr const char* kNoUcx = "none:Sluice_needs_an_MPI_built_with_libfabric";
 
 constexpr const char* kNoComponent =
-    "no component of Sluice fits this Open MPI, so it runs on pml/ob1 and btl/ofi, where a send of over 4 "
-    "KiB "
-    "waits for its receive; build one with `sluice add-mpi mpicc`";
+    "no component of Sluice fits this Open MPI, so it runs on pml/ob1 and btl/ofi; build one with "
+    "`sluice add-mpi mpicc`";
 
 // What the user put in a variable, as against an earlier `sluice env`.
 std::string users_value(const char* variable) {

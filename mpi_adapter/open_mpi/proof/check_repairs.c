@@ -242,6 +242,16 @@ static void progress_in_blocking_sends(void) {
   need(MPI_Wait(&late_receive, NULL) == 0);
 }
 
+static void revoked_communicators(void) {
+  int (*mark)(Handle) = (int (*)(Handle))dlsym(library, "MPIX_Comm_revoke");
+  if (mark == NULL) return;
+  Handle group = NULL;
+  int is_revoked = 0;
+  need(MPI_Comm_dup(world, &group) == 0 && mark(group) == 0);
+  need(((int (*)(Handle, int*))symbol("MPIX_Comm_is_revoked"))(group, &is_revoked) == 0 && is_revoked);
+  need(MPI_Comm_free(&group) == 0);
+}
+
 static size_t bytes_allocated(void) {
   const struct mallinfo2 heap = mallinfo2();
   return heap.uordblks + heap.hblkhd;
@@ -277,6 +287,7 @@ static const struct {
     {"cancels", cancels},
     {"matched probes", several_matched_messages},
     {"progress in blocking sends", progress_in_blocking_sends},
+    {"revoked communicators", revoked_communicators},
     {"steady memory", steady_memory},
 };
 

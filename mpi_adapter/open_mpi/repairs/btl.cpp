@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "mpi_adapter/open_mpi/repairs/buffered_sends.hpp"
+#include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
 
 namespace sluice::open_mpi {
 namespace {
@@ -39,7 +40,8 @@ void skip_sleep_at_close(const LoadedMpi& mpi) {
 }
 
 void repair_ob1(const LoadedMpi& mpi) {
-  if (find_btl(mpi) != nullptr) repair_buffered_sends(mpi);
+  if (find_btl(mpi) == nullptr) return;
+  repair_buffered_sends(mpi, raise_eager_limit(mpi));
 }
 
 }  // namespace sluice::open_mpi

@@ -5,23 +5,26 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
+#include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
 
 namespace sluice::open_mpi {
 namespace {
 
-// The arguments of an MPI_Bsend_init. Its request never starts, but keeps the datatype and the communicator.
+// The arguments of a persistent send. Its request never starts, but keeps the datatype and the communicator.
 struct BufferedSend {
   const void* buffer;
   size_t count;
-  Object* type;
+  Datatype* type;
   int rank;
   int tag;
+  SendMode mode;
   Object* communicator;
   Request::Operations replaced;
 };
 
 PmlSends original;
+bool copies_standard_sends;
 std::unordered_map<const Request*, BufferedSend> sends;
 std::mutex sends_mutex;
 
@@ -33,8 +36,9 @@ BufferedSend send_of(const Request* request) {
 int start(size_t count, Request** requests) {
   for (Request* request : std::span(requests, count)) {
     const BufferedSend send = send_of(request);
-    const int result = original.send(send.buffer, send.count, send.type, send.rank, send.tag,
-                                     SendMode::kBuffered, send.communicator);
+    const auto begin = send.mode == SendMode::kBuffered ? original.send : start_from_copy;
+    const int result =
+        begin(send.buffer, send.count, send.type, send.rank, send.tag, send.mode, send.communicator);
     if (result != kSuccess) return result;
     request->error = kSuccess;
     request->cancelled = 0;
@@ -52,10 +56,12 @@ int release(Request** request) {
   return (*request)->operations.release(request);
 }
 
-int isend_init(const void* buffer, size_t count, Object* type, int rank, int tag, SendMode mode,
+int isend_init(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
                Object* communicator, Request** result) {
   const int error = original.isend_init(buffer, count, type, rank, tag, mode, communicator, result);
-  if (error != kSuccess || mode != SendMode::kBuffered) return error;
+  const bool is_buffered =
+      mode == SendMode::kBuffered || (copies_standard_sends && is_sent_from_copy(count, type, tag, mode));
+  if (error != kSuccess || !is_buffered) return error;
   Request& request = **result;
   if (request.completion != Request::kCompleted || request.state != Request::kInactive ||
       request.is_persistent != 1) {
@@ -66,19 +72,16 @@ int isend_init(const void* buffer, size_t count, Object* type, int rank, int tag
     return kErrorNotSupported;
   }
   const std::lock_guard hold(sends_mutex);
-  sends[&request] = {buffer, count, type, rank, tag, communicator, request.operations};
+  sends[&request] = {buffer, count, type, rank, tag, mode, communicator, request.operations};
   request.operations = {.start = start, .release = release, .cancel = nullptr};
   return kSuccess;
 }
 
 }  // namespace
 
-void repair_buffered_sends(const LoadedMpi& mpi) {
-  void** table = nullptr;
-  mpi.need(table, "mca_pml");
-  const bool has_sessions = mpi.find("PMPI_Session_init") != nullptr;
-  auto& pml =
-      *reinterpret_cast<PmlSends*>(table + (has_sessions ? PmlSends::kPlaceIn5 : PmlSends::kPlaceIn4));
+void repair_buffered_sends(const LoadedMpi& mpi, bool has_raised_eager_limit) {
+  copies_standard_sends = has_raised_eager_limit;
+  PmlSends& pml = PmlSends::of(mpi);
   interpose(pml.isend_init, isend_init, original.isend_init);
   original.send = pml.send;
 }

@@ -7,6 +7,7 @@
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
 #include "mpi_adapter/open_mpi/repairs/matched_probes.hpp"
 #include "mpi_adapter/open_mpi/repairs/receives.hpp"
+#include "mpi_adapter/open_mpi/repairs/revoke.hpp"
 #include "mpi_adapter/open_mpi/repairs/sends.hpp"
 #include "stack/endpoint/settings.hpp"
 
@@ -51,6 +52,7 @@ void CmRepairs::note_peer() {
   }
   repair_sends(mpi_, **mtl);
   repair_buffered_sends(mpi_);
+  repair_revoke(mpi_);
   repair_matched_probes(mpi_, **mtl);
   installed_ = true;
 }

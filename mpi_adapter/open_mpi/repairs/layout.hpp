@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "mpi_adapter/loaded_mpi.hpp"
+
 namespace sluice::open_mpi {
 
 template <size_t kSize>
@@ -18,7 +20,13 @@ inline constexpr int kSuccess = 0;
 inline constexpr int kErrorNotSupported = -8;
 inline constexpr int kErrorTruncate = 15;
 
-enum class SendMode : int32_t { kSynchronous = 0, kBuffered = 2 };
+enum class SendMode : int32_t { kSynchronous = 0, kBuffered = 2, kStandard = 4 };
+
+// opal_class_t
+struct Class {
+  Skipped<56> before_size;
+  size_t size;
+};
 
 // opal_object_t
 struct Object {
@@ -40,6 +48,12 @@ struct FreeList {
   Object object;
   uint64_t generation;
   ListItem* head;
+};
+
+// opal_datatype_t
+struct Datatype {
+  Skipped<24> before_size;
+  size_t size;
 };
 
 // opal_convertor_t
@@ -127,15 +141,20 @@ struct Mtl {
                  void* status);
 };
 
-// Three entries of mca_pml_base_module_t, and their place among its others.
+// Three entries of mca_pml_base_module_t.
 struct PmlSends {
-  static constexpr size_t kPlaceIn4 = 9;
-  static constexpr size_t kPlaceIn5 = 10;
+  // Version 5, which has sessions, added an entry before them. Throws Error.
+  static PmlSends& of(const LoadedMpi& mpi) {
+    void** table = nullptr;
+    mpi.need(table, "mca_pml");
+    return *reinterpret_cast<PmlSends*>(table + (mpi.find("PMPI_Session_init") != nullptr ? 10 : 9));
+  }
 
-  int (*isend_init)(const void* buffer, size_t count, Object* type, int rank, int tag, SendMode mode,
-                    Object* communicator, Request** request);
-  Skipped<8> before_send;
-  int (*send)(const void* buffer, size_t count, Object* type, int rank, int tag, SendMode mode,
+  using Start = int (*)(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
+                        Object* communicator, Request** request);
+  Start isend_init;
+  Start isend;
+  int (*send)(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
               Object* communicator);
 };
 

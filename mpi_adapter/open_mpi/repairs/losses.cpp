@@ -4,15 +4,13 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "mpi_adapter/open_mpi/repairs/layout.hpp"
 
 namespace sluice::open_mpi {
 namespace {
 
 // A look counts as this much waiting however late it comes, so a rank that computes uses up no patience.
 constexpr Duration kLookInterval = 50ms;
-
-// The place of cls_sizeof in opal_class_t.
-constexpr size_t kClassSizeOffset = 56;
 
 }  // namespace
 
@@ -25,9 +23,9 @@ bool reports_failures(const LoadedMpi& mpi) {
 LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
                      std::function<bool(PeerId)> is_inserted, Duration patience)
     : handle_(handle), stack_(stack), is_inserted_(std::move(is_inserted)), patience_(patience) {
-  const std::byte* process_class = nullptr;
+  const Class* process_class = nullptr;
   mpi.need(process_class, "opal_proc_t_class");
-  active_flag_offset_ = load<size_t>(process_class + kClassSizeOffset);
+  active_flag_offset_ = process_class->size;
   mpi.need(abort_, "ompi_mpi_abort");
 }
 

@@ -9,10 +9,18 @@ int main(int argc, char** argv) {
   const int size = (int)number_argument(argc, argv, 1);
   const int count = (int)number_argument(argc, argv, 2);
   char* buffer = allocate(size);
+  blank(buffer, size);
+  MPI_Request persistent;
+  MPI_Send_init(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &persistent);
   for (int i = 0; i < count; i++) {
     fill(buffer, size, rank + i);
-    MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    MPI_Request request = persistent;
+    if (i % 3 == 0) MPI_Send(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD);
+    if (i % 3 == 1) MPI_Isend(buffer, size, MPI_BYTE, peer, 0, MPI_COMM_WORLD, &request);
+    if (i % 3 == 2) MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
+  MPI_Request_free(&persistent);
 
   MPI_Request synchronous;
   int done = 0;

@@ -1,0 +1,133 @@
+#include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <chrono>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+namespace sluice::open_mpi {
+namespace {
+
+constexpr size_t kLargestFragment = 4000;  // what surely fits beside ob1's header
+constexpr size_t kLargestCopy = size_t{64} * 1024;
+constexpr size_t kMostCopiedBytes = size_t{256} * 1024 * 1024;
+constexpr std::chrono::milliseconds kLinger{2};
+
+struct Copy {
+  std::unique_ptr<std::byte[]> bytes;
+  size_t size = 0;
+  Request* request = nullptr;
+};
+
+PmlSends original;
+int (*progress)();
+Datatype* packed;
+Request* completed_request;
+int (*convert)(const void* from, int32_t from_count, const Datatype* from_type, void* to, int32_t to_count,
+               const Datatype* to_type);
+
+std::mutex copies_mutex;
+std::list<Copy> copies;
+std::atomic<size_t> copied_bytes;
+
+bool is_complete(Request* request) { return std::atomic_ref(request->completion) == Request::kCompleted; }
+
+// Looks at a few of the copies in turn, so that one which is never received holds up no other.
+void free_sent_copies() {
+  constexpr size_t kLooks = 4;
+  std::list<Copy> sent;
+  {
+    const std::lock_guard hold(copies_mutex);
+    for (size_t looks = std::min(kLooks, copies.size()); looks > 0; --looks) {
+      auto& to = is_complete(copies.front().request) ? sent : copies;
+      to.splice(to.end(), copies, copies.begin());
+    }
+  }
+  for (Copy& copy : sent) {
+    copy.request->operations.release(&copy.request);
+    copied_bytes -= copy.size;
+  }
+}
+
+// Empty if there is no room, and the send must wait for its receive.
+std::optional<int> send_copy(const void* buffer, size_t count, Datatype* type, int rank, int tag,
+                             Object* communicator, bool may_linger) {
+  free_sent_copies();
+  const size_t size = count * type->size;
+  if (copied_bytes + size > kMostCopiedBytes) return std::nullopt;
+  Copy copy{std::unique_ptr<std::byte[]>(new std::byte[size]), size};
+  int result = convert(buffer, static_cast<int32_t>(count), type, copy.bytes.get(),
+                       static_cast<int32_t>(size), packed);
+  if (result != kSuccess) return result;
+  result = original.isend(copy.bytes.get(), size, packed, rank, tag, SendMode::kStandard, communicator,
+                          &copy.request);
+  if (result != kSuccess) return result;
+  // The copy may move only inside this rank's MPI calls, so give a receive that waits already time to take
+  // it.
+  if (may_linger && copied_bytes == 0) {
+    const auto deadline = std::chrono::steady_clock::now() + kLinger;
+    while (!is_complete(copy.request) && std::chrono::steady_clock::now() < deadline) progress();
+  }
+  copied_bytes += size;
+  const std::lock_guard hold(copies_mutex);
+  copies.push_back(std::move(copy));
+  return kSuccess;
+}
+
+int send(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
+         Object* communicator) {
+  if (is_sent_from_copy(count, type, tag, mode)) {
+    if (const auto result = send_copy(buffer, count, type, rank, tag, communicator, true)) return *result;
+  }
+  return original.send(buffer, count, type, rank, tag, mode, communicator);
+}
+
+int isend(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
+          Object* communicator, Request** request) {
+  if (is_sent_from_copy(count, type, tag, mode)) {
+    if (const auto result = send_copy(buffer, count, type, rank, tag, communicator, false)) {
+      *request = completed_request;  // as ob1 gives for a small message
+      return *result;
+    }
+  }
+  return original.isend(buffer, count, type, rank, tag, mode, communicator, request);
+}
+
+}  // namespace
+
+// Negative tags are those of collectives, which count on no buffering.
+bool is_sent_from_copy(size_t count, const Datatype* type, int tag, SendMode mode) {
+  if (mode != SendMode::kStandard || tag < 0 || count > kLargestCopy) return false;
+  const size_t size = count * type->size;
+  return size > kLargestFragment && size <= kLargestCopy;
+}
+
+int start_from_copy(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
+                    Object* communicator) {
+  const auto result = send_copy(buffer, count, type, rank, tag, communicator, false);
+  return result ? *result : original.send(buffer, count, type, rank, tag, mode, communicator);
+}
+
+bool raise_eager_limit(const LoadedMpi& mpi) {
+  mpi.need(progress, "opal_progress");
+  mpi.need(convert, "ompi_datatype_sndrcv");
+  mpi.need(completed_request, "ompi_request_empty");
+  mpi.need(packed, "ompi_mpi_packed");
+  // A program that names MPI_PACKED may hold the one that everyone uses.
+  if (void* shared = dlsym(RTLD_DEFAULT, "ompi_mpi_packed")) packed = static_cast<Datatype*>(shared);
+  if (packed->size != 1) return false;  // a debugging build, with other layouts
+
+  // The requests of an earlier session went with it.
+  copies.clear();
+  copied_bytes = 0;
+  PmlSends& pml = PmlSends::of(mpi);
+  interpose(pml.send, send, original.send);
+  interpose(pml.isend, isend, original.isend);
+  return true;
+}
+
+}  // namespace sluice::open_mpi
