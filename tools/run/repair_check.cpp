@@ -107,7 +107,7 @@ RepairCheck check_repairs(const std::string& library, const Variables& given) {
   Variables variables = environment_of_check(given);
   variables[open_mpi::kProofVariable] = identity;
   std::string command;
-  for (const auto& [name, value] : variables) command += shell_word(name + '=' + value) + ' ';
+  for (const auto& [name, value] : variables) command += shell_word(fmt::format("{}={}", name, value)) + ' ';
   // env would take a path with "=" in it for another variable.
   command +=
       fmt::format("/bin/sh -c 'exec \"$0\" \"$1\"' {} {}", shell_word(program.native()), shell_word(library));

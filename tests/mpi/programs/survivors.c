@@ -42,7 +42,7 @@ int main(int argc, char** argv) {
   // Long enough for Sluice to give the dead rank up too, and then to stop waiting for word of its death.
   for (int more = 1, end = (int)time(NULL) + 2 * (int)seconds; more;) {
     more = time(NULL) <= end;
-    CHECK(MPI_Bcast(&more, 1, MPI_INT, 0, survivors) == MPI_SUCCESS);
+    CHECK(MPI_Allreduce(MPI_IN_PLACE, &more, 1, MPI_INT, MPI_LAND, survivors) == MPI_SUCCESS);
   }
   printf("%d survivors\n", count_members(survivors));
   fflush(stdout);
