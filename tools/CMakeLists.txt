@@ -1,6 +1,4 @@
 find_package(CLI11 REQUIRED)
-# Only its headers: `sluice doctor` loads the library, and only under a launcher.
-pkg_check_modules(PMIX REQUIRED pmix)
 
 add_executable(sluice
   command.cpp cores.cpp main.cpp process.cpp

@@ -75,16 +75,15 @@ int add_mpi(const Arguments& arguments) {
     fs::permissions(each, fs::status(components_folder()).permissions());
 
   const std::string library = mpi_library_of(component).value_or("");
-  const fs::path folder = components_folder() / fmt::format("{:016x}", std::hash<std::string>{}(library));
-  fs::remove_all(folder);
-  fs::rename(scratch.path, folder);
-  if (find_component(library).empty()) {
-    fs::remove_all(folder);
+  if (!fits(component, library)) {
     throw Error("the component does not fit the library that it loads, {}; load the environment of {} first",
                 in_quotes(library), in_quotes(wrapper));
   }
+  const fs::path folder = components_folder() / fmt::format("{:016x}", std::hash<std::string>{}(library));
+  fs::remove_all(folder);
+  fs::rename(scratch.path, folder);
   fmt::print("Jobs of {} now use {}. Every host needs that folder.\n", as_text(library),
-             as_text(folder.native()));
+             as_text((components_folder() / find_component(library)).native()));
   return 0;
 }
 

@@ -12,6 +12,7 @@
 #include "mpi_adapter/libfabric/job.hpp"
 #include "mpi_adapter/mpich/start.hpp"
 #include "mpi_adapter/open_mpi/repairs/btl.hpp"
+#include "mpi_adapter/open_mpi/repairs/modex.hpp"
 
 namespace sluice::ofi {
 namespace {
@@ -129,6 +130,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   const bool is_open_mpi = domain.mpi().family() == LoadedMpi::Family::kOpenMpi;
   // The domain may be that of another component.
   if (is_open_mpi) open_mpi::skip_sleep_at_close(LoadedMpi::of_caller());
+  open_mpi::pad_modex(domain.mpi());
   const std::lock_guard hold(domain_.lock());
   if (hides_losses_) {
     stack_.spare_wildcards();

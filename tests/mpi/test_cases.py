@@ -14,6 +14,7 @@ def run_passing(rig: Rig, lab: Lab | None, launcher: Command, processes: int,
                 *options: str) -> dict[str, int]:
     job = rig.launch(launcher, lab, "--driver", driver_for(lab), *options)
     assert job.succeed().count("passed") == processes, job.output
+    assert "PMIX ERROR" not in job.output, "the launcher misread an address"
     endpoints = read_stats(job.stats)
     assert sum(endpoint.counters["rx_messages"] > 0 for endpoint in endpoints) >= processes
     counters = totals(endpoints)

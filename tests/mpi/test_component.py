@@ -32,7 +32,7 @@ def without_components(rig: Rig) -> Path:
 
 
 def test_it_is_the_default_and_right_where_ob1_is(rig: Rig, lab: Lab, with_headers: Library) -> None:
-    cases = ["leftovers", "attached", "largest_tag"]
+    cases = ["leftovers", "attached", "largest_tag", "tool"]
     cases += ["from_groups", "partitioned"] if with_headers == DEBIAN_13 else []
     program = with_headers.program("component", *cases)
     with Job(with_headers.tcp_launcher(program, lab), rig.folder, lab, timeout=30) as oracle:

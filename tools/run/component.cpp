@@ -15,11 +15,24 @@ namespace fs = std::filesystem;
 
 fs::path components_folder() { return own_program().parent_path().parent_path() / "lib/sluice/open_mpi"; }
 
+namespace {
+
+// `components` is for the shell to expand.
+fs::path first_that_fits(const std::string& components, const std::string& library) {
+  return output_of(fmt::format("{} {} {} 2>/dev/null",
+                               shell_word((components_folder() / "find-component").native()),
+                               shell_word(library), components));
+}
+
+}  // namespace
+
+bool fits(const fs::path& component, const std::string& library) {
+  return !first_that_fits(shell_word(component.native()), library).empty();
+}
+
 std::string find_component(const std::string& library) {
-  const std::string script =
-      fmt::format("{0}/find-component {1} {0}/*/{2} 2>/dev/null", shell_word(components_folder().native()),
-                  shell_word(library), kComponentFile);
-  return fs::path(output_of(script)).parent_path().filename();
+  const std::string all = shell_word(components_folder().native()) + "/*/" + kComponentFile;
+  return first_that_fits(all, library).parent_path().filename();
 }
 
 fs::path internal_headers(const std::string& wrapper) {

@@ -9,7 +9,10 @@ namespace sluice::tools {
 
 std::filesystem::path components_folder();
 
-// The name of the folder whose component fits the Open MPI in this libmpi. Empty if none does.
+// Whether it was built for the Open MPI in this libmpi.
+bool fits(const std::filesystem::path& component, const std::string& library);
+
+// The name of the folder whose component fits. Empty if none does.
 std::string find_component(const std::string& library);
 
 // The folder that holds ompi/mca/pml/pml.h for this mpicc. Empty if its Open MPI was installed without

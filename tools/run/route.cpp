@@ -19,7 +19,6 @@ bool allows(std::string_view list, std::string_view name) {
 // btl/ofi's mode 0 is windows alone, 1 is messages alone, and 2 is both.
 constexpr const char* kOfiMode = "OMPI_MCA_btl_ofi_mode";
 
-// Should the job turn out to be Open MPI's after all, it still finds no way round Sluice.
 // Within a host, version 4 would prefer osc/rdma on btl/vader, whose atomics crash or fetch wrong bytes. This
 // puts it below osc/pt2pt.
 const Choice kWindowsAsMessages{"OMPI_MCA_osc_rdma_priority", "5"};
@@ -27,6 +26,7 @@ const Choice kWindowsAsMessages{"OMPI_MCA_osc_rdma_priority", "5"};
 // ob1 would fetch a large message with one read, and write past a buffer that is too short for it.
 const Choice kNoReadsForMessages{"OMPI_MCA_pml_ob1_max_rdma_per_request", "0"};
 
+// Should the job turn out to be Open MPI's after all, it still finds no way round Sluice.
 const Route kOtherLibrary{"libfabric", "cm", "", {}};
 const Route kComponent4{"pml", "sluice", "", {kWindowsAsMessages}};
 const Route kComponent5{"pml+btl", "sluice", "self,sluice", {}};

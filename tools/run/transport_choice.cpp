@@ -63,6 +63,8 @@ std::string mark_of(const std::filesystem::path& ompi_info) {
 Error conflict(const Choice& choice, std::string_view value, std::string_view cure) {
   std::string_view name = choice.variable;
   if (name.starts_with(kParameterPrefix)) name.remove_prefix(kParameterPrefix.size());
+  if (name == "pml" && trimmed(value) == "cm")
+    return Error("pml is set to cm, which this job cannot use safely (it needs {}); {}", choice.value, cure);
   return Error("{} is set to {}, which lets MPI go round Sluice (it needs {}); {}", name, in_quotes(value),
                choice.value, cure);
 }

@@ -22,7 +22,7 @@ static bool is_on_gpu(const void* buffer) {
     unsigned managed = 0;
     const int error =
         cuda_attributes(2, (int[]){kMemoryType, kIsManaged}, (void*[]){&type, &managed}, (uintptr_t)buffer);
-    return error == 0 && type == kDeviceMemory && managed == 0;
+    if (error == 0 && type == kDeviceMemory) return managed == 0;
   }
 #if OMPI_MAJOR_VERSION >= 5
   int device = 0;

@@ -1,8 +1,9 @@
 #include "peers.h"
 
 #include "abort.h"
+#include "modex_padding.h"
 
-static char kKey[] = "sluice.address";
+static char kKey[] = "sluice.address." SLUICE_MODEX_PADDING;
 
 static uint64_t name_of(const opal_proc_t* process) {
   return (uint64_t)process->proc_name.jobid << 32 | process->proc_name.vpid;

@@ -116,9 +116,9 @@ static mca_pml_base_module_t* open_endpoint(int* priority, bool progress_threads
   return &module;
 }
 
-// Version 5 never calls pmlm_finalize, and both versions close the component after their last message.
+// Not when the component closes: a tool that uses MPI_T keeps that from happening.
 static int close_endpoint(void) {
-  if (!sluice_is_open()) return OMPI_SUCCESS;
+  opal_progress_unregister(sluice_progress);
   sluice_close();
   requests_close();
   communicators_close();
@@ -128,7 +128,7 @@ static int close_endpoint(void) {
 SLUICE_EXPORT mca_pml_base_component_t mca_pml_sluice_component = {
     .pmlm_version = {SLUICE_PML_VERSION, .mca_component_name = "sluice",
                      MCA_BASE_MAKE_VERSION(component, OMPI_MAJOR_VERSION, OMPI_MINOR_VERSION,
-                                           OMPI_RELEASE_VERSION),
-                     .mca_close_component = close_endpoint},
+                                           OMPI_RELEASE_VERSION)},
     .pmlm_init = open_endpoint,
+    .pmlm_finalize = close_endpoint,
 };

@@ -4,12 +4,12 @@
 #include "abort.h"
 #include "request.h"
 
-// Up to btl/tcp's eager limit, MPI_Bsend takes no room in the attached buffer, and programs count on that.
+// Up to btl/tcp's eager limit, MPI_Bsend needs no room in the attached buffer, and programs count on that.
 enum { kUnattachedLimit = 64 * 1024 };
 // An attached buffer's room comes free a little after the receiver has the message, as it waits for the ack.
 static const double kSecondsForRoom = 1;
 
-// A copy of a buffered send, which outlives the request.
+// A copy of a buffered send, which outlives the request. MPI_Finalize waits for those in the attached buffer.
 struct Buffered {
   struct SluiceOperation operation;
   void* attached;  // the bytes, if they are in the attached buffer
@@ -24,11 +24,14 @@ static int send_error(enum SluiceStatus status, mca_pml_base_send_mode_t mode) {
                                                                               : error_of(status);
 }
 
+static void release_attached_room(void* room) {
+  if (room == NULL) return;
+  mca_pml_base_bsend_request_free(room);
+  __atomic_sub_fetch(&attached_sends, 1, __ATOMIC_RELAXED);
+}
+
 static void release_buffered(struct Buffered* buffered) {
-  if (buffered->attached != NULL) {
-    mca_pml_base_bsend_request_free(buffered->attached);
-    __atomic_sub_fetch(&attached_sends, 1, __ATOMIC_RELAXED);
-  }
+  release_attached_room(buffered->attached);
   free(buffered);
 }
 
@@ -39,8 +42,8 @@ static void finish_buffered(const struct SluiceCompletion* completion) {
 }
 
 // Each try that fails makes progress.
-static void* take_attached_room(size_t size) {
-  const double end = PMPI_Wtime() + kSecondsForRoom;
+static void* take_attached_room(size_t size, double seconds) {
+  const double end = PMPI_Wtime() + seconds;
   for (bool may_free = true; may_free;) {
     may_free = __atomic_load_n(&attached_sends, __ATOMIC_RELAXED) > 0 && PMPI_Wtime() < end;
     void* room = mca_pml_base_bsend_request_alloc_buf(size);
@@ -53,15 +56,16 @@ static void* take_attached_room(size_t size) {
 
 static int send_buffered(const struct SluiceMessage* message, const struct Layout* layout) {
   const bool is_small = message->size <= kUnattachedLimit;
-  struct Buffered* buffered = malloc(sizeof *buffered + (is_small ? message->size : 0));
-  if (buffered == NULL) return MPI_ERR_NO_MEM;
-  buffered->operation.finish = finish_buffered;
-  buffered->attached = is_small ? NULL : take_attached_room(message->size);
-  void* bytes = is_small ? buffered->own : buffered->attached;
-  if (bytes == NULL) {
-    release_buffered(buffered);
-    return MPI_ERR_BUFFER;
+  void* attached =
+      message->size == 0 ? NULL : take_attached_room(message->size, is_small ? 0 : kSecondsForRoom);
+  if (attached == NULL && !is_small) return MPI_ERR_BUFFER;
+  struct Buffered* buffered = malloc(sizeof *buffered + (attached == NULL ? message->size : 0));
+  if (buffered == NULL) {
+    release_attached_room(attached);
+    return MPI_ERR_NO_MEM;
   }
+  *buffered = (struct Buffered){{finish_buffered}, attached};
+  void* bytes = attached == NULL ? buffered->own : attached;
   pack(layout, bytes);
   const enum SluiceStatus status = sluice_send(message, bytes, false, &buffered->operation);
   if (status != kSluiceOk) release_buffered(buffered);

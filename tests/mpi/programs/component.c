@@ -120,16 +120,20 @@ static void overflow(void) {
   free(data);
 }
 
+// A tool that never ends its use of MPI_T keeps Open MPI's components open past MPI_Finalize.
+static void tool(void) { CHECK(MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0}) == MPI_SUCCESS); }
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
   } cases[] = {
-      {"leftovers", leftovers},     {"attached", attached},           {"largest_tag", largest_tag},
-      {"managed", managed},         {"send_from_gpu", send_from_gpu}, {"receive_on_gpu", receive_on_gpu},
-      {"overflow", overflow},
+      {"leftovers", leftovers},         {"attached", attached},
+      {"largest_tag", largest_tag},     {"managed", managed},
+      {"send_from_gpu", send_from_gpu}, {"receive_on_gpu", receive_on_gpu},
+      {"overflow", overflow},           {"tool", tool},
 #if OMPI_MAJOR_VERSION >= 5
-      {"from_groups", from_groups}, {"partitioned", partitioned},
+      {"from_groups", from_groups},     {"partitioned", partitioned},
 #endif
   };
   start();
