@@ -96,7 +96,7 @@ void note_losses(void) {
   OPAL_LIST_FOREACH(state, &all, struct mca_pml_comm_t) {
     const int ranks = state->comm->c_remote_group->grp_proc_count;
     for (int rank = 0; rank < ranks && !state->has_lost_a_peer; rank++)
-      state->has_lost_a_peer = sluice_is_lost(peer_at(state->comm, rank));
+      state->has_lost_a_peer = sluice_is_lost(find_peer(&ompi_comm_peer_lookup(state->comm, rank)->super));
     if (state->has_lost_a_peer) fail_wildcards(state->comm);
   }
   OPAL_THREAD_UNLOCK(&all_lock);

@@ -67,6 +67,7 @@ int sluice_progress(void);
 // Peers are known by a name of the caller's. An unknown one gives SLUICE_ANY_PEER.
 uint32_t sluice_find_peer(uint64_t name);
 enum SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, uint32_t* peer);
+void sluice_forget_peer(uint64_t name);
 bool sluice_is_lost(uint32_t peer);
 
 // The payload is free on return. Gives kSluiceAgain if the message is too long for that, or finds no room.

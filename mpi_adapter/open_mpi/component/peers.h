@@ -6,7 +6,10 @@
 
 bool publish_address(unsigned char* address);
 
-// Fetches the process's address. Ends the job if it has none that this rank can use.
-uint32_t add_peer(opal_proc_t* process);
-// The same, but only the first time.
+// Fetches the process's address. Gives SLUICE_ANY_PEER if there is none yet, and ends the job if there is one
+// that this rank cannot use.
+uint32_t fetch_peer(opal_proc_t* process);
+// The same, unless the process is known already.
+uint32_t find_peer(opal_proc_t* process);
+// For a process that this rank needs now. Ends the job if it has no address.
 uint32_t peer_of(opal_proc_t* process);

@@ -6,10 +6,10 @@
 // Open MPI uses it only where `pml` names it.
 enum { kPriority = 100 };
 
-// A name is used again when jobs come and go, so these are fetched anew. The job's other ranks are fetched at
-// first use.
+// A name is used again when jobs come and go, so these are fetched anew. Those that have no address yet are
+// fetched at first use.
 static int add_processes(ompi_proc_t** processes, size_t count) {
-  for (size_t i = 0; i < count; i++) add_peer(&processes[i]->super);
+  for (size_t i = 0; i < count; i++) fetch_peer(&processes[i]->super);
   return OMPI_SUCCESS;
 }
 

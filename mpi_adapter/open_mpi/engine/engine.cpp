@@ -152,6 +152,11 @@ SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, uint32
   });
 }
 
+void sluice_forget_peer(uint64_t name) {
+  const std::lock_guard hold(engine->lock);
+  engine->peers.erase(name);
+}
+
 bool sluice_is_lost(uint32_t peer) {
   return locked([&] { return engine->endpoint.state_of(peer); }) == kSluicePeerLost;
 }
