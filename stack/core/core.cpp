@@ -119,8 +119,7 @@ void Core::report_full_send_buffer() {
   told_of_cap_ = true;
   config_.report(
       fmt::format("a send to peer {} waits for its receive, as this rank already buffers {} MiB of "
-                  "unreceived messages; if "
-                  "the job hangs, post receives before sending so much",
+                  "unreceived messages; if the job hangs, post receives before sending so much",
                   to_string(peers_[*peer].socket), message::SendBuffer::kCap >> 20));
 }
 

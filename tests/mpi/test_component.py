@@ -85,6 +85,15 @@ def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
     assert "component sluice selected" in after and "sluice:" not in after
 
 
+@pytest.mark.parametrize("bare", [False, True], ids=["component", "ob1"])
+def test_version_4_answers_swaps_from_three_ranks(rig: Rig, bare: bool) -> None:
+    lab = rig.lab(3)
+    launcher = OPEN_MPI_4.launcher(OPEN_MPI_4.program("component", "swaps"), lab)
+    with SluiceJob(["--driver", "udp:eth1"], launcher, rig.folder, lab,
+                   sluice=[without_components(rig) if bare else SLUICE]) as job:
+        job.carried(*["udp:eth1"] * 3)
+
+
 @pytest.mark.parametrize("wrapper, cause", [("gcc", "not Open MPI's compiler"), ("absent", "not Open MPI's"),
                                             ("", "lacks its internal headers")])
 def test_add_mpi_says_why_it_cannot(wrapper: str, cause: str) -> None:

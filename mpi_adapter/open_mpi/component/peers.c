@@ -46,8 +46,7 @@ uint32_t peer_of(opal_proc_t* process) {
   if (peer == SLUICE_ANY_PEER) {
     abort_job(
         "the launcher has no address of pml/sluice for process %s; start every rank with `sluice run` and "
-        "one "
-        "Open MPI, and spawn one job at a time if it spans hosts",
+        "one Open MPI, and spawn one job at a time if it spans hosts",
         OPAL_NAME_PRINT(process->proc_name));
   }
   return peer;

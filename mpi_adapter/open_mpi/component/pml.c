@@ -88,8 +88,7 @@ SLUICE_EXPORT bool sluice_component_fits(void) {
 static const char* why_unfit(void) {
   if (!sluice_component_fits()) {
     return "this program uses another Open MPI than the one that Sluice was set up for; load the program's "
-           "MPI "
-           "before `sluice run` or `sluice env`";
+           "MPI before `sluice run` or `sluice env`";
   }
 #if OMPI_MAJOR_VERSION >= 5 && OPAL_ENABLE_FT_MPI
   if (ompi_ftmpi_enabled)

@@ -67,8 +67,7 @@ int isend_init(const void* buffer, size_t count, Datatype* type, int rank, int t
       request.is_persistent != 1) {
     report(
         "refusing MPI_Bsend_init, which could give wrong data: Sluice does not know this Open MPI's "
-        "requests; use a "
-        "build without debugging, or MPI_Bsend");
+        "requests; use a build without debugging, or MPI_Bsend");
     return kErrorNotSupported;
   }
   const std::lock_guard hold(sends_mutex);

@@ -1,6 +1,7 @@
 #include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <atomic>
 #include <chrono>
@@ -9,6 +10,8 @@
 #include <mutex>
 #include <optional>
 
+#include "base/range.hpp"
+
 namespace sluice::open_mpi {
 namespace {
 
@@ -16,6 +19,7 @@ constexpr size_t kLargestFragment = 4000;  // what surely fits beside ob1's head
 constexpr size_t kLargestCopy = size_t{64} * 1024;
 constexpr size_t kMostCopiedBytes = size_t{256} * 1024 * 1024;
 constexpr std::chrono::milliseconds kLinger{2};
+constexpr size_t kLargestSwap = 16;
 
 struct Copy {
   std::unique_ptr<std::byte[]> bytes;
@@ -29,6 +33,8 @@ Datatype* packed;
 Request* completed_request;
 int (*convert)(const void* from, int32_t from_count, const Datatype* from_type, void* to, int32_t to_count,
                const Datatype* to_type);
+
+std::optional<Range> code_of_mpi_send;  // in version 4 alone
 
 std::mutex copies_mutex;
 std::list<Copy> copies;
@@ -78,10 +84,28 @@ std::optional<int> send_copy(const void* buffer, size_t count, Datatype* type, i
   return kSuccess;
 }
 
+// osc/pt2pt answers a compare-and-swap with a blocking send from inside its own progress. On TCP that returns
+// at once. On btl/ofi it would wait for more progress, in which osc/pt2pt meets itself and hangs.
+bool may_answer_swap(const void* caller, size_t count, const Datatype* type, int tag, SendMode mode) {
+  const auto address = reinterpret_cast<uintptr_t>(caller);
+  return code_of_mpi_send && (address < code_of_mpi_send->begin || address >= code_of_mpi_send->end) &&
+         mode == SendMode::kStandard && tag >= 0 && count == 1 && type->size <= kLargestSwap;
+}
+
+std::optional<Range> code_of(const void* function) {
+  Dl_info file{};
+  void* symbol = nullptr;
+  if (dladdr1(function, &file, &symbol, RTLD_DL_SYMENT) == 0 || symbol == nullptr) return std::nullopt;
+  const auto begin = reinterpret_cast<uintptr_t>(function);
+  return Range{begin, begin + static_cast<const ElfW(Sym)*>(symbol)->st_size};
+}
+
 int send(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
          Object* communicator) {
-  if (is_sent_from_copy(count, type, tag, mode)) {
-    if (const auto result = send_copy(buffer, count, type, rank, tag, communicator, true)) return *result;
+  const bool must_not_wait = may_answer_swap(__builtin_return_address(0), count, type, tag, mode);
+  if (must_not_wait || is_sent_from_copy(count, type, tag, mode)) {
+    if (const auto result = send_copy(buffer, count, type, rank, tag, communicator, !must_not_wait))
+      return *result;
   }
   return original.send(buffer, count, type, rank, tag, mode, communicator);
 }
@@ -120,6 +144,8 @@ bool raise_eager_limit(const LoadedMpi& mpi) {
   // A program that names MPI_PACKED may hold the one that everyone uses.
   if (void* shared = dlsym(RTLD_DEFAULT, "ompi_mpi_packed")) packed = static_cast<Datatype*>(shared);
   if (packed->size != 1) return false;  // a debugging build, with other layouts
+
+  if (mpi.find("PMPI_Session_init") == nullptr) code_of_mpi_send = code_of(mpi.find("PMPI_Send"));
 
   // The requests of an earlier session went with it.
   copies.clear();

@@ -123,17 +123,42 @@ static void overflow(void) {
 // A tool that never ends its use of MPI_T keeps Open MPI's components open past MPI_Finalize.
 static void tool(void) { CHECK(MPI_T_init_thread(MPI_THREAD_SINGLE, &(int){0}) == MPI_SUCCESS); }
 
+// Every rank counts up a number on every other. osc/pt2pt answers from inside its own progress.
+static void swaps(void) {
+  enum { kRounds = 200 };
+  int counter = 0;
+  MPI_Win window;
+  MPI_Win_create(&counter, sizeof counter, sizeof counter, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  for (int round = 0; round < kRounds * ranks; round++) {
+    const int target = (round + rank) % ranks;
+    for (int seen = 0, expected = -1; seen != expected;) {
+      expected = seen;
+      MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window);
+      MPI_Compare_and_swap(&(int){expected + 1}, &expected, &seen, MPI_INT, target, 0, window);
+      MPI_Win_unlock(target, window);
+    }
+  }
+  MPI_Win_free(&window);
+  CHECK(counter == kRounds * ranks);
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
   } cases[] = {
-      {"leftovers", leftovers},         {"attached", attached},
-      {"largest_tag", largest_tag},     {"managed", managed},
-      {"send_from_gpu", send_from_gpu}, {"receive_on_gpu", receive_on_gpu},
-      {"overflow", overflow},           {"tool", tool},
+      {"leftovers", leftovers},
+      {"attached", attached},
+      {"largest_tag", largest_tag},
+      {"managed", managed},
+      {"send_from_gpu", send_from_gpu},
+      {"receive_on_gpu", receive_on_gpu},
+      {"overflow", overflow},
+      {"tool", tool},
+      {"swaps", swaps},
 #if OMPI_MAJOR_VERSION >= 5
-      {"from_groups", from_groups},     {"partitioned", partitioned},
+      {"from_groups", from_groups},
+      {"partitioned", partitioned},
 #endif
   };
   start();
