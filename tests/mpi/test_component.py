@@ -85,6 +85,17 @@ def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
     assert "component sluice selected" in after and "sluice:" not in after
 
 
+def test_an_open_mpi_on_which_no_repair_holds_is_refused(rig: Rig) -> None:
+    """This stand-in loads but has no MPI calls, as a build that does not fit the repairs fails their check."""
+    library = rig.folder / "libmpi.so.40"
+    source = rig.folder / "library.c"
+    source.write_text("char ompi_mpi_comm_world[512];")
+    subprocess.run(["gcc", "-shared", "-fPIC", "-Wl,-soname,libmpi.so.40", source, "-o", library], check=True)
+    command = [SLUICE, "run", "--", *OPEN_MPI_4.program("component")]
+    with Job(["env", f"LD_LIBRARY_PATH={rig.folder}", f"XDG_CACHE_HOME={rig.folder}", *command], rig.folder) as job:
+        assert f'pml/ob1 of "{library}" needs repairs, and they fail the check' in job.fail()
+
+
 @pytest.mark.parametrize("bare", [False, True], ids=["component", "ob1"])
 def test_version_4_answers_swaps_from_three_ranks(rig: Rig, bare: bool) -> None:
     lab = rig.lab(3)

@@ -31,7 +31,7 @@ bool bears_on_check(std::string_view name) {
   return std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
-Variables environment_of_check(const Variables& given) {
+Variables environment_of_check(const Route& route, const Variables& given) {
   Variables variables = given;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string name(*entry, std::strcspn(*entry, "="));
@@ -42,12 +42,14 @@ Variables environment_of_check(const Variables& given) {
                             {"FI_PROVIDER", "sluice"},
                             {"FI_SLUICE_DRIVER", "udp:lo"},
                             {"FI_SLUICE_SHM", "0"},
-                            {"OMPI_MCA_pml", "cm"},
+                            {"OMPI_MCA_pml", std::string(route.pml)},
                             {"OMPI_MCA_mtl", "ofi"},
-                            {"OMPI_MCA_btl", "self"},
+                            {"OMPI_MCA_btl", route.pml == "cm" ? "self" : "ofi"},
+                            {"OMPI_MCA_ess_singleton_isolated", "1"},
                             {"OMPI_MCA_osc", "^ucx"},
                             {"OMPI_MCA_coll", "basic,libnbc,self"}});
   variables["OMPI_MCA_mtl_ofi_provider_include"] = "sluice";
+  for (const Choice& choice : route.extra) variables[choice.variable] = choice.value;
   return variables;
 }
 
@@ -97,14 +99,14 @@ std::string run_check(const std::string& command) {
 
 }  // namespace
 
-RepairCheck check_repairs(const std::string& library, const Variables& given) {
+RepairCheck check_repairs(const std::string& library, const Route& route, const Variables& given) {
   const fs::path program = provider_file().parent_path().parent_path() / "sluice/sluice-check-repairs";
   if (!is_program(program)) {
     throw Error("cannot run {}; install Sluice whole, with bin and lib side by side",
                 in_quotes(program.native()));
   }
   const std::string identity = open_mpi::identity_of(library);
-  Variables variables = environment_of_check(given);
+  Variables variables = environment_of_check(route, given);
   variables[open_mpi::kProofVariable] = identity;
   std::string command;
   for (const auto& [name, value] : variables) command += shell_word(fmt::format("{}={}", name, value)) + ' ';

@@ -1,11 +1,11 @@
 #pragma once
 
-// Open MPI's pml/cm is right only with the provider's repairs, which rest on Open MPI's insides. So they are
-// tried on the job's own library first, and the provider refuses any other.
+// Open MPI's routes through libfabric are right only with the provider's repairs, which rest on Open MPI's
+// insides. So they are tried on the job's own library first.
 
 #include <string>
 
-#include "tools/process.hpp"
+#include "tools/run/route.hpp"
 
 namespace sluice::tools {
 
@@ -16,6 +16,6 @@ struct RepairCheck {
 
 // `given` is what the launcher's options set. The verdict is kept in the user's cache folder, if there is
 // one.
-RepairCheck check_repairs(const std::string& library, const Variables& given);
+RepairCheck check_repairs(const std::string& library, const Route& route, const Variables& given);
 
 }  // namespace sluice::tools

@@ -90,14 +90,22 @@ ChosenRoute choose_route(const MpiLibrary& library, const Words& command) {
   std::string unproved;
   for (const Route* route : routes) {
     if (objection_to(*route, given)) continue;
-    if (library.open_mpi == 4 && library.component.empty()) return {*route, {}, kNoComponent};
-    if (library.open_mpi == 0 || route->pml != "cm")
-      return {*route, {}, unproved.empty() ? "" : unproved + "; using pml/ob1 on btl/ofi"};
-    RepairCheck check = check_repairs(library.file, given);
-    if (check.failure.empty()) return {*route, std::move(check.proof)};
-    unproved = fmt::format("pml/cm of {} needs repairs, and {}", in_quotes(library.file), check.failure);
+    if (library.open_mpi == 0 || route->pml == "sluice") return {*route};
+    RepairCheck check = check_repairs(library.file, *route, given);
+    if (check.failure.empty()) {
+      if (!unproved.empty()) unproved += "; using pml/ob1 on btl/ofi";
+      return {*route, route->pml == "cm" ? std::move(check.proof) : Variables{},
+              library.open_mpi == 4 ? kNoComponent : unproved};
+    }
+    unproved =
+        fmt::format("pml/{} of {} needs repairs, and {}", route->pml, in_quotes(library.file), check.failure);
   }
-  if (!unproved.empty()) throw Error("{}; do not set pml to cm", unproved);
+  if (!unproved.empty()) {
+    throw Error(
+        "{}; do not set pml, or build Sluice's own with `sluice add-mpi mpicc`, or use a standard build of "
+        "Open MPI",
+        unproved);
+  }
   throw Error(*objection_to(*routes.front(), given));
 }
 

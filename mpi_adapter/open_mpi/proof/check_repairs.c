@@ -1,6 +1,6 @@
-// sluice-check-repairs LIBMPI: runs as a job of one rank on pml/cm, and tries on that library each repair and
-// each known fault. Its last line is "passed", or "failed: WHAT". Without either, the check could not be
-// made.
+// sluice-check-repairs LIBMPI: runs as a job of one rank on the pml that OMPI_MCA_pml names, cm or ob1, and
+// tries on that library each repair and each known fault. Its last line is "passed", or "failed: WHAT".
+// Without either, the check could not be made.
 #include <dlfcn.h>
 #include <malloc.h>
 #include <signal.h>
@@ -186,6 +186,16 @@ static void restarted_buffered_sends(void) {
   persistent_sends_at_an_offset();  // on a request that was a buffered one
 }
 
+static void sends_before_their_receives(void) {
+  enum { kCount = 15000 };
+  Handle send = NULL;
+  fill(1);
+  need(MPI_Isend(out, kCount, integer, 0, kTag, world, &send) == 0 && MPI_Wait(&send, NULL) == 0);
+  fill(2);
+  need(MPI_Recv(in, kCount, integer, 0, kTag, world, NULL) == 0);
+  need_received(1, kCount, 1);
+}
+
 static void cancel_receive(Handle type) {
   Handle request = NULL;
   Status status = {0};
@@ -279,11 +289,13 @@ static void steady_memory(void) {
 static const struct {
   const char* subject;
   void (*run)(void);
+  bool for_ob1;  // all are for cm
 } kChecks[] = {
     {"matched receives", whole_messages},
     {"truncated receives", truncated_messages},
     {"persistent sends", persistent_sends_at_an_offset},
-    {"restarted buffered sends", restarted_buffered_sends},
+    {"restarted buffered sends", restarted_buffered_sends, true},
+    {"sends before their receives", sends_before_their_receives, true},
     {"cancels", cancels},
     {"matched probes", several_matched_messages},
     {"progress in blocking sends", progress_in_blocking_sends},
@@ -317,7 +329,10 @@ int main(int argc, char** argv) {
   need(MPI_Comm_set_errhandler(world, symbol("ompi_mpi_errors_return")) == 0);
 
   catch_crashes_and_hangs();
+  const char* pml = getenv("OMPI_MCA_pml");
+  const bool is_ob1 = pml != NULL && strcmp(pml, "ob1") == 0;
   for (size_t i = 0; i < sizeof kChecks / sizeof *kChecks; i++) {
+    if (is_ob1 && !kChecks[i].for_ob1) continue;
     subject = kChecks[i].subject;
     kChecks[i].run();
   }
