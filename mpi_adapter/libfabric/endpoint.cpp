@@ -232,7 +232,10 @@ int Endpoint::enable() {
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context) {
   const int status = guarded([&] {
-    *result = new Endpoint(static_cast<Domain&>(*domain), *info, context);
+    auto& owner = static_cast<Domain&>(*domain);
+    auto endpoint = std::make_unique<Endpoint>(owner, *info, context);
+    if (open_mpi::is_mtl(owner.mpi(), *info)) open_mpi::start_btls(owner.mpi());
+    *result = endpoint.release();
     return 0;
   });
   status == 0 ? mpich::note_endpoint_opened() : mpich::note_endpoint_failed();

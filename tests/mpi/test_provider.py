@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from tests.lab.hosts import Lab
 from tests.lab.jobs import BUILD, SLUICE, Command, Job, SluiceJob, read_stats
-from tests.lab.libraries import MPICH, OPEN_MPI_4, OPEN_MPI_5, Library
+from tests.lab.libraries import DEBIAN_13, MPICH, OPEN_MPI_4, OPEN_MPI_5, Library
 from tests.mpi.rig import Rig, require
 from tests.mpi.test_component import without_components
 
@@ -66,6 +67,12 @@ def test_gpu_buffers_on_cm_are_right_in_messages_and_refused_in_windows(rig: Rig
 def test_messages_and_windows_of_cm_share_the_one_endpoint_of_memif(rig: Rig) -> None:
     job = rig.launch(on_cm("windows"), None, "--driver", "memif")
     assert job.carried("memif", "memif")["one_sided_operations"] > 0
+
+
+def test_an_early_release_has_windows_on_cm(rig: Rig, lab: Lab) -> None:
+    launcher = require(DEBIAN_13).launcher(DEBIAN_13.program("windows"), lab, options=["--mca", "pml", "cm"])
+    job = rig.launch(launcher, lab, "--driver", "udp:eth1")
+    assert job.carried("udp:eth1", "udp:eth1")["one_sided_operations"] > 0
 
 
 @pytest.mark.parametrize("open_mpi", [OPEN_MPI_4, OPEN_MPI_5], ids=lambda library: str(library.name))

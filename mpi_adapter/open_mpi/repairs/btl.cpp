@@ -39,6 +39,14 @@ void skip_sleep_at_close(const LoadedMpi& mpi) {
   if (btl != nullptr && close != nullptr) btl->close = reinterpret_cast<int (*)()>(close);
 }
 
+void start_btls(const LoadedMpi& mpi) {
+  int (*start)(bool progress_threads, bool mpi_threads) = nullptr;
+  const bool* has_threads = nullptr;
+  mpi.need(start, "mca_bml_base_init");
+  mpi.need(has_threads, "ompi_mpi_thread_multiple");
+  start(false, *has_threads);
+}
+
 void repair_ob1(const LoadedMpi& mpi) {
   if (find_btl(mpi) == nullptr) return;
   repair_buffered_sends(mpi, raise_eager_limit(mpi));
