@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "mpi_adapter/open_mpi/marks.hpp"
 
 namespace sluice {
 namespace {
@@ -48,7 +49,7 @@ Family family_linked_into_program() {
       if (segment.p_type != PT_LOAD || (segment.p_flags & (PF_R | PF_W)) != PF_R) continue;
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
       const auto* bytes = reinterpret_cast<const char*>(program->dlpi_addr + segment.p_vaddr);
-      if (holds(bytes, segment.p_filesz, "help-mtl-ofi.txt"))
+      if (holds(bytes, segment.p_filesz, open_mpi::kEmbeddedText))
         *static_cast<Family*>(result) = Family::kOpenMpi;
       if (holds(bytes, segment.p_filesz, "MPIR_CVAR_CH4_OFI_"))
         *static_cast<Family*>(result) = Family::kMpich;
@@ -74,7 +75,7 @@ LoadedMpi LoadedMpi::of_caller() {
     if (entry == nullptr || object_at(entry) != object) continue;
     mpi.file_ = object->l_name;
     // Every other MPI on libfabric descends from MPICH.
-    mpi.family_ = mpi.find("mca_pml") != nullptr ? Family::kOpenMpi : Family::kMpich;
+    mpi.family_ = mpi.find(open_mpi::kExportedSymbol) != nullptr ? Family::kOpenMpi : Family::kMpich;
     return mpi;
   }
   static const Family linked = family_linked_into_program();

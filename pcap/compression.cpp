@@ -145,6 +145,8 @@ File Decompression::open() {
 
 ssize_t Decompression::read(MutableBytes out) {
   while (flaw_.empty()) {
+    // Tapes and block devices pad a file with zeros, and no frame starts with one.
+    while (is_between_frames_ && !input_.empty() && input_.front() == std::byte{}) input_ = input_.subspan(1);
     // A codec may hold output back, so it is asked before the file is.
     if (!is_between_frames_ || !input_.empty()) {
       Codec::Step step = codec_->step(input_, out);

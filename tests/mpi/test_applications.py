@@ -35,11 +35,11 @@ def test_netpipe_integrity(rig: Rig, either_path: Lab | None) -> None:
 
 
 @pytest.mark.parametrize("name, table", [("xdlu", "LU.dat"), ("xdqr", "QR.dat")])
-def test_scalapack(rig: Rig, lab: Lab, name: str, table: str) -> None:
+def test_scalapack(rig: Rig, either_path: Lab | None, name: str, table: str) -> None:
     shutil.copy(INPUTS / table, rig.folder)
     tester = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "scalapack/openmpi-tests", name)
-    job = rig.start([*ONE_THREAD, tester], lab, "--faults", FAULTS, launcher=["--wdir", rig.folder])
-    assert_repaired(finish(job, lab))
+    job = rig.start([*ONE_THREAD, tester], either_path, "--faults", FAULTS, launcher=["--wdir", rig.folder])
+    assert_repaired(finish(job, either_path))
     passed, failed, skipped = map(int, re.findall(r"(\d+) tests (?:completed and|skipped)", job.output))
     assert passed >= 12 and (failed, skipped) == (0, 0), job.output
 
@@ -54,9 +54,10 @@ def test_cp2k_finds_the_energy_that_it_finds_over_tcp(rig: Rig, lab: Lab) -> Non
     tcp = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "eth1"]
     with Job(mpirun(cp2k, lab, options=tcp), rig.folder, lab, timeout=180) as reference:
         expected = energy(reference)
-    job = rig.start(cp2k, lab, "--faults", FAULTS, timeout=180)
-    assert_repaired(finish(job, lab))
-    assert energy(job) == pytest.approx(expected, abs=1e-10)
+    for path in (lab, None):
+        job = rig.start(cp2k, path, "--faults", FAULTS, timeout=180)
+        assert_repaired(finish(job, path))
+        assert energy(job) == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.slow

@@ -27,6 +27,14 @@ def test_cases(rig: Rig, either_path: Lab | None, library: Library) -> None:
     assert_repaired(run_passing(rig, either_path, launcher, 2, "--faults", FAULTS))
 
 
+def test_cases_within_a_host(rig: Rig, library: Library) -> None:
+    # MPICH has shared memory of its own, which buffers less than its TCP.
+    cases = [case for case in CASES if (library, case) != (MPICH, "send_first")]
+    job = rig.launch(library.launcher(library.program("cases", *cases), None), None, "--driver", "udp:lo")
+    assert job.succeed().count("passed") == 2, job.output
+    assert library == MPICH or totals(read_stats(job.stats))["shm_messages"] > 0
+
+
 def test_a_ring_of_three_that_all_send_first(rig: Rig, library: Library) -> None:
     lab = rig.lab(3)
     many = [] if library == MPICH else ["send_many_first"]  # its own TCP does not buffer that many

@@ -9,13 +9,15 @@ from pathlib import Path
 import pytest
 
 from tests.lab.hosts import Lab
-from tests.lab.jobs import BUILD, SLUICE, Job, SluiceJob, read_stats
+from tests.lab.jobs import BUILD, SLUICE, Command, Job, SluiceJob, read_stats
 from tests.lab.libraries import DEBIAN_13, OPEN_MPI_4, OPEN_MPI_5, Library
 from tests.mpi.rig import Rig, install, require
+from tests.mpi.test_cases import CASES
 
 LOOPBACK = ["--driver", "udp:lo", "--no-shm"]
 # Open MPI's own report of its choice.
 VERBOSE = ["--mca", "pml_base_verbose", "10"]
+on_either_route = pytest.mark.parametrize("bare", [False, True], ids=["component", "ob1"])
 
 
 @pytest.fixture(params=[OPEN_MPI_4, DEBIAN_13], ids=lambda library: str(library.name))
@@ -29,6 +31,12 @@ def without_components(rig: Rig) -> Path:
         if component.is_dir():
             shutil.rmtree(component)
     return sluice
+
+
+def start_version_4(rig: Rig, lab: Lab, bare: bool, program: Command) -> SluiceJob:
+    return SluiceJob(["--driver", "udp:eth1", "--peer-timeout", "3"],
+                     OPEN_MPI_4.launcher(program, lab, options=["--oversubscribe"]), rig.folder, lab,
+                     sluice=[without_components(rig) if bare else SLUICE])
 
 
 def test_it_is_the_default_and_right_where_ob1_is(rig: Rig, lab: Lab, with_headers: Library) -> None:
@@ -59,11 +67,24 @@ def test_a_gpu_buffer_is_refused_by_name(rig: Rig, case: str) -> None:
         assert "given a GPU buffer" in job.fail()
 
 
-def test_a_rank_that_stays_at_the_cap_names_its_peer_once(rig: Rig, lab: Lab) -> None:
-    job = rig.start(OPEN_MPI_4.program("component", "overflow"), lab, "--peer-timeout", "2")
-    job.await_output(rf"a send to peer {lab.hosts[1].address}:\d+ waits .* 256 MiB")
-    time.sleep(0.5)
-    assert job.output.count("sluice:") == 1
+@on_either_route
+def test_a_rank_that_stays_at_the_cap_names_its_peer_once(rig: Rig, lab: Lab, bare: bool) -> None:
+    with start_version_4(rig, lab, bare, OPEN_MPI_4.program("component", "overflow")) as job:
+        peer = "rank 1" if bare else rf"peer {lab.hosts[1].address}:\d+"
+        job.await_output(f"a send to {peer} waits .* 256 MiB")
+        time.sleep(0.5)
+        assert job.output.count("a send to") == 1
+
+
+@on_either_route
+def test_a_buffered_send_outlives_the_finalize_of_its_sender(rig: Rig, lab: Lab, bare: bool) -> None:
+    with start_version_4(rig, lab, bare, OPEN_MPI_4.program("component", "late_parent")) as job:
+        assert job.succeed().count("passed") == 3
+
+
+def test_the_cases_pass_on_version_4_without_its_component(rig: Rig, lab: Lab) -> None:
+    with start_version_4(rig, lab, True, OPEN_MPI_4.program("cases", *CASES)) as job:
+        job.carried("udp:eth1", "udp:eth1")
 
 
 def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
@@ -71,7 +92,7 @@ def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
 
     def run(name: str) -> str:
         (rig.folder / name).mkdir()
-        launcher = OPEN_MPI_4.launcher(OPEN_MPI_4.program("cases", "restart", "growth"), None, options=VERBOSE)
+        launcher = OPEN_MPI_4.launcher(OPEN_MPI_4.program("digest"), None, options=VERBOSE)
         with SluiceJob(LOOPBACK, launcher, rig.folder / name, sluice=[sluice]) as job:
             job.carried("udp:lo", "udp:lo")
             return job.output
@@ -91,17 +112,17 @@ def test_an_open_mpi_on_which_no_repair_holds_is_refused(rig: Rig) -> None:
     source = rig.folder / "library.c"
     source.write_text("char ompi_mpi_comm_world[512];")
     subprocess.run(["gcc", "-shared", "-fPIC", "-Wl,-soname,libmpi.so.40", source, "-o", library], check=True)
-    command = [SLUICE, "run", "--", *OPEN_MPI_4.program("component")]
-    with Job(["env", f"LD_LIBRARY_PATH={rig.folder}", f"XDG_CACHE_HOME={rig.folder}", *command], rig.folder) as job:
-        assert f'pml/ob1 of "{library}" needs repairs, and they fail the check' in job.fail()
+    run: Command = ["env", f"LD_LIBRARY_PATH={rig.folder}", f"XDG_CACHE_HOME={rig.folder}", SLUICE, "run", "--"]
+    cause = f'pml/ob1 of "{library}" needs repairs, and they fail the check'
+    with Job([*run, *OPEN_MPI_4.program("component")], rig.folder) as job:
+        assert cause in job.fail()
+    with Job([*run, "echo", "started"], rig.folder) as job:
+        assert cause in job.succeed() and "started" in job.output, "a program without MPI still runs"
 
 
-@pytest.mark.parametrize("bare", [False, True], ids=["component", "ob1"])
+@on_either_route
 def test_version_4_answers_swaps_from_three_ranks(rig: Rig, bare: bool) -> None:
-    lab = rig.lab(3)
-    launcher = OPEN_MPI_4.launcher(OPEN_MPI_4.program("component", "swaps"), lab)
-    with SluiceJob(["--driver", "udp:eth1"], launcher, rig.folder, lab,
-                   sluice=[without_components(rig) if bare else SLUICE]) as job:
+    with start_version_4(rig, rig.lab(3), bare, OPEN_MPI_4.program("component", "swaps")) as job:
         job.carried(*["udp:eth1"] * 3)
 
 

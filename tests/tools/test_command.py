@@ -178,6 +178,14 @@ def test_env_does_the_same_and_can_be_applied_twice(tmp_path: Path) -> None:
     assert seen["SITE"] == "agent" and "rank" not in seen["OMPI_MCA_sluice_site_agent"]
 
 
+def test_a_second_env_prints_what_the_first_did() -> None:
+    def exports(line: str) -> list[str]:
+        return [text for text in call("sh", "-c", line, SLUICE).stdout.splitlines() if text.startswith("export")]
+
+    first = exports('"$0" env')
+    assert first and exports('eval "$("$0" env)" && "$0" env') == first
+
+
 def test_a_fork_agent_from_a_parameter_file_still_runs() -> None:
     Path(".openmpi").mkdir()
     Path(".openmpi/mca-params.conf").write_text("orte_fork_agent = env SITE=a:b\n")

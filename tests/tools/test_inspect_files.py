@@ -83,6 +83,12 @@ def test_damage_to_the_file_is_not_left_to_look_like_the_network(suffix: str) ->
         assert re.search(r"standard input has damaged \w+ data", inspect(given=data))
 
 
+@each_format
+def test_zeros_after_the_end_are_no_damage(suffix: str) -> None:
+    whole = packed(NOISE, suffix)
+    assert inspect(given=whole + bytes(1000)) == inspect(given=whole)
+
+
 def test_a_zstd_window_past_the_limit_is_refused() -> None:
     done = run_inspect(given=packed(LOSSY, "zst", "--long=28"))
     assert done.returncode == 1 and b"over 128 MiB" in done.stderr

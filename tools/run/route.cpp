@@ -26,12 +26,17 @@ const Choice kWindowsAsMessages{"OMPI_MCA_osc_rdma_priority", "5"};
 // ob1 would fetch a large message with one read, and write past a buffer that is too short for it.
 const Choice kNoReadsForMessages{"OMPI_MCA_pml_ob1_max_rdma_per_request", "0"};
 
+// btl/ofi completes a long fragment after later short ones. With several receives posted, osc/pt2pt would
+// then apply accumulates out of order.
+const Choice kOneFragmentAtATime{"OMPI_MCA_osc_pt2pt_receive_count", "1"};
+
 // Should the job turn out to be Open MPI's after all, it still finds no way round Sluice.
 const Route kOtherLibrary{"libfabric", "cm", "", {}};
 const Route kComponent4{"pml", "sluice", "", {kWindowsAsMessages}};
 const Route kComponent5{"pml+btl", "sluice", "self,sluice", {}};
 const Route kTags5{"cm+btl", "cm", "self,ofi", {{kOfiMode, "0"}}};
-const Route kBytes4{"ob1+pt2pt", "ob1", "self,ofi", {{kOfiMode, "1"}, kWindowsAsMessages}};
+const Route kBytes4{
+    "ob1+pt2pt", "ob1", "self,ofi", {{kOfiMode, "1"}, kWindowsAsMessages, kOneFragmentAtATime}};
 const Route kBytes5{"ob1", "ob1", "self,ofi", {{kOfiMode, "2"}, kNoReadsForMessages}};
 // Without the last, MPI_Finalize waits for the dead.
 const Route kFaultTolerant{"ulfm",

@@ -100,6 +100,9 @@ ChosenRoute choose_route(const MpiLibrary& library, const Words& command) {
     unproved =
         fmt::format("pml/{} of {} needs repairs, and {}", route->pml, in_quotes(library.file), check.failure);
   }
+  // The job may not be that library's at all. If it is, the provider refuses it.
+  if (!unproved.empty() && !library.ompi_info.empty() && !objection_to(*routes.back(), given))
+    return {*routes_for({}, false).front(), {}, unproved + "; its own jobs will be refused"};
   if (!unproved.empty()) {
     throw Error(
         "{}; do not set pml, or build Sluice's own with `sluice add-mpi mpicc`, or use a standard build of "
@@ -118,13 +121,17 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   variables[kRouteVariable] = route.name;
   variables[kComponentVariable] = route.pml == "sluice" ? library.component : "";
   variables[kGuessVariable] = library.ompi_info.empty() ? "" : mark_of(library.ompi_info);
+  // An inherited value goes in too. It may be that of an earlier `sluice env`, and the job's copies need it.
+  const auto unless_set = [&all = variables](const char* name, const char* ours) {
+    const std::string value = environment_value(name);
+    all[name] = value.empty() ? ours : value;
+  };
   if (route.pml == "sluice") {
     // Under mpirun, `sluice rank` sets it again.
     const std::string path = component_search_path(library.component);
     if (survives_remote_shell(path) || is_srun(command)) variables[kComponentPath] = path;
     // Version 5 would hand that path to PMIx too, which warns of all in it. This one names no folder.
-    if (library.open_mpi == 5 && environment_value(kPmixComponentPath).empty())
-      variables[kPmixComponentPath] = ":";
+    if (library.open_mpi == 5) unless_set(kPmixComponentPath, ":");
   }
   const bool shares_memory =
       settings.shm && parse_driver_spec(settings.driver.spec).kind != DriverSpec::Kind::kMemif;
@@ -133,10 +140,10 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   if (library.open_mpi == 4) variables.emplace("OMPI_MCA_bml_r2_show_unreach_errors", "false");
   // osc/pt2pt sends the data of a longer accumulate apart from its header, and lets later ones change places
   // while it waits for that. On TCP, data of up to 64 KiB is there first.
-  if (library.open_mpi == 4 && environment_value(kFragmentSize).empty()) variables[kFragmentSize] = "65472";
-  if (environment_value("UCX_TLS").empty()) variables["UCX_TLS"] = kNoUcx;
+  if (library.open_mpi == 4) unless_set(kFragmentSize, "65472");
+  unless_set("UCX_TLS", kNoUcx);
   // Open MPI then hands over every rank's address at the start. We ask a silent rank's neighbours about it.
-  if (environment_value(kAddAllRanks).empty()) variables[kAddAllRanks] = "2147483647";
+  unless_set(kAddAllRanks, "2147483647");
   // MPICH has shared memory of its own.
   if (!shares_memory) variables["MPIR_CVAR_NOLOCAL"] = "1";
 

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <list>
@@ -10,25 +11,36 @@
 #include <mutex>
 #include <optional>
 
+#include "base/error.hpp"
 #include "base/range.hpp"
+#include "base/text.hpp"
+#include "mpi_adapter/open_mpi/repairs/losses.hpp"
+#include "stack/endpoint/settings.hpp"
+#include "stack/message/send_buffer.hpp"
 
 namespace sluice::open_mpi {
 namespace {
 
 constexpr size_t kLargestFragment = 4000;  // what surely fits beside ob1's header
-constexpr size_t kLargestCopy = size_t{64} * 1024;
-constexpr size_t kMostCopiedBytes = size_t{256} * 1024 * 1024;
+constexpr size_t kLargestCopy = kBufferedLimit;
+constexpr size_t kMostCopiedBytes = message::SendBuffer::kCap;
 constexpr std::chrono::milliseconds kLinger{2};
 constexpr size_t kLargestSwap = 16;
+constexpr size_t kPlaceOfDelProcs = 1;  // in mca_pml_base_module_t
 
 struct Copy {
   std::unique_ptr<std::byte[]> bytes;
   size_t size = 0;
+  bool is_between_jobs = false;
   Request* request = nullptr;
 };
 
 PmlSends original;
+int (*original_del_procs)(void* processes, size_t count);
 int (*progress)();
+int (*is_inter)(Object* communicator, int* answer);
+int (*has_world)(int* answer);
+const bool* skips_fence;
 Datatype* packed;
 Request* completed_request;
 int (*convert)(const void* from, int32_t from_count, const Datatype* from_type, void* to, int32_t to_count,
@@ -39,16 +51,16 @@ std::optional<Range> code_of_mpi_send;  // in version 4 alone
 std::mutex copies_mutex;
 std::list<Copy> copies;
 std::atomic<size_t> copied_bytes;
+std::atomic<bool> told_of_cap;
 
 bool is_complete(Request* request) { return std::atomic_ref(request->completion) == Request::kCompleted; }
 
 // Looks at a few of the copies in turn, so that one which is never received holds up no other.
-void free_sent_copies() {
-  constexpr size_t kLooks = 4;
+void free_sent_copies(size_t most_looks = 4) {
   std::list<Copy> sent;
   {
     const std::lock_guard hold(copies_mutex);
-    for (size_t looks = std::min(kLooks, copies.size()); looks > 0; --looks) {
+    for (size_t looks = std::min(most_looks, copies.size()); looks > 0; --looks) {
       auto& to = is_complete(copies.front().request) ? sent : copies;
       to.splice(to.end(), copies, copies.begin());
     }
@@ -59,13 +71,27 @@ void free_sent_copies() {
   }
 }
 
+bool has_room(size_t size, int rank) {
+  if (copied_bytes + size > kMostCopiedBytes && !told_of_cap) free_sent_copies(SIZE_MAX);
+  if (copied_bytes + size <= kMostCopiedBytes) return true;
+  if (!told_of_cap.exchange(true)) {
+    report(fmt::format(
+        "a send to rank {} waits for its receive, as this rank already buffers {} MiB of unreceived "
+        "messages; if the job hangs, post receives before sending so much",
+        rank, kMostCopiedBytes >> 20));
+  }
+  return false;
+}
+
 // Empty if there is no room, and the send must wait for its receive.
 std::optional<int> send_copy(const void* buffer, size_t count, Datatype* type, int rank, int tag,
                              Object* communicator, bool may_linger) {
   free_sent_copies();
   const size_t size = count * type->size;
-  if (copied_bytes + size > kMostCopiedBytes) return std::nullopt;
-  Copy copy{std::unique_ptr<std::byte[]>(new std::byte[size]), size};
+  if (!has_room(size, rank)) return std::nullopt;
+  int inter = 0;
+  is_inter(communicator, &inter);
+  Copy copy{std::unique_ptr<std::byte[]>(new std::byte[size]), size, inter != 0};
   int result = convert(buffer, static_cast<int32_t>(count), type, copy.bytes.get(),
                        static_cast<int32_t>(size), packed);
   if (result != kSuccess) return result;
@@ -121,6 +147,25 @@ int isend(const void* buffer, size_t count, Datatype* type, int rank, int tag, S
   return original.isend(buffer, count, type, rank, tag, mode, communicator, request);
 }
 
+// Open MPI calls this as it finalizes. Past the fence of MPI_Finalize, a copy that is left has no receive.
+// But sessions have no fence, and another job is not in it.
+int deliver_and_del_procs(void* processes, size_t count) {
+  int is_world = 0;
+  has_world(&is_world);
+  const bool was_fenced = is_world != 0 && !*skips_fence;
+  const auto is_awaited = [&](const Copy& copy) {
+    return (copy.is_between_jobs || !was_fenced) && !is_complete(copy.request);
+  };
+  const auto deadline = std::chrono::steady_clock::now() + settings_from_environment().peer_timeout;
+  for (const Copy& copy : copies) {
+    while (is_awaited(copy) && std::chrono::steady_clock::now() < deadline) progress();
+  }
+  if (std::ranges::any_of(copies, is_awaited))
+    report(
+        "this rank ends with sent messages that nobody has received; receive them, or raise --peer-timeout");
+  return original_del_procs(processes, count);
+}
+
 }  // namespace
 
 // Negative tags are those of collectives, which count on no buffering.
@@ -137,7 +182,12 @@ int start_from_copy(const void* buffer, size_t count, Datatype* type, int rank, 
 }
 
 bool raise_eager_limit(const LoadedMpi& mpi) {
+  // A send must then be able to fail after its call has returned.
+  if (reports_failures(mpi)) return false;
   mpi.need(progress, "opal_progress");
+  mpi.need(is_inter, "PMPI_Comm_test_inter");
+  mpi.need(has_world, "PMPI_Initialized");
+  mpi.need(skips_fence, "ompi_async_mpi_finalize");
   mpi.need(convert, "ompi_datatype_sndrcv");
   mpi.need(completed_request, "ompi_request_empty");
   mpi.need(packed, "ompi_mpi_packed");
@@ -151,6 +201,9 @@ bool raise_eager_limit(const LoadedMpi& mpi) {
   copies.clear();
   copied_bytes = 0;
   PmlSends& pml = PmlSends::of(mpi);
+  decltype(original_del_procs)* table = nullptr;
+  mpi.need(table, "mca_pml");
+  interpose(table[kPlaceOfDelProcs], deliver_and_del_procs, original_del_procs);
   interpose(pml.send, send, original.send);
   interpose(pml.isend, isend, original.isend);
   return true;

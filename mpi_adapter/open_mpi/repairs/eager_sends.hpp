@@ -7,7 +7,7 @@ namespace sluice::open_mpi {
 
 // On TCP a standard send of up to 64 KiB completes without its receive, and on btl/ofi only one of 4 KiB.
 // This makes pml/ob1 send the sizes between from a copy. For Open MPI 4.1 and 5.0, once the pml is chosen.
-// False if it does not know the library. Throws Error.
+// False under ULFM, or if it does not know the library. Throws Error.
 bool raise_eager_limit(const LoadedMpi& mpi);
 
 // Whether a send is one of those.

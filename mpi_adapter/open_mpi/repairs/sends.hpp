@@ -1,8 +1,7 @@
 #pragma once
 
 // - A blocking send of mtl/ofi drives nothing but messages, so nonblocking collectives and windows stand
-// still
-//   while it waits.
+//   still while it waits.
 // - pml/cm wakes the thread that waits for a send before it is done with the request. If that thread restarts
 //   it too soon, it sends the wrong bytes.
 

@@ -1,8 +1,11 @@
 // component CASE...: what a pml has to get right by itself, beyond moving messages.
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "tests/mpi/programs/check.h"
+
+enum { kBuffered = 32 * kKiB };
 
 // Open MPI gives the next communicator the context of the one that was freed.
 static void leftovers(void) {
@@ -142,6 +145,33 @@ static void swaps(void) {
   CHECK(counter == kRounds * ranks);
 }
 
+// The parent receives only when the child, which shares no fence with it, has long been in MPI_Finalize.
+static void late_parent(void) {
+  char* program = realpath("/proc/self/exe", NULL);
+  char* data = allocate(kBuffered);
+  MPI_Comm child;
+  MPI_Comm_spawn(program, (char*[]){"early_child", NULL}, 1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &child,
+                 MPI_ERRCODES_IGNORE);
+  if (rank == 0) {
+    usleep(300000);
+    MPI_Recv(data, kBuffered, MPI_BYTE, 0, 0, child, MPI_STATUS_IGNORE);
+    CHECK(holds(data, kBuffered, 1));
+  }
+  MPI_Comm_free(&child);
+  free(data);
+  free(program);
+}
+
+static void early_child(void) {
+  char* data = allocate(kBuffered);
+  MPI_Comm parents;
+  MPI_Comm_get_parent(&parents);
+  fill(data, kBuffered, 1);
+  MPI_Send(data, kBuffered, MPI_BYTE, 0, 0, parents);
+  MPI_Comm_free(&parents);
+  free(data);
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
@@ -155,6 +185,8 @@ int main(int argc, char** argv) {
       {"receive_on_gpu", receive_on_gpu},
       {"overflow", overflow},
       {"tool", tool},
+      {"late_parent", late_parent},
+      {"early_child", early_child},
       {"swaps", swaps},
 #if OMPI_MAJOR_VERSION >= 5
       {"from_groups", from_groups},
