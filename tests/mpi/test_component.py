@@ -59,7 +59,8 @@ def test_a_second_session_opens_the_endpoint_again(rig: Rig) -> None:
 
 @pytest.mark.parametrize("case", ["send_from_gpu", "receive_on_gpu", "managed"])
 def test_a_gpu_buffer_is_refused_by_name(rig: Rig, case: str) -> None:
-    program = ["env", f"LD_PRELOAD={BUILD}/tests/mpi/programs/libcuda.so.1", *OPEN_MPI_4.program("component", case)]
+    program = ["env", f"LD_PRELOAD={BUILD}/tests/mpi/programs/libcuda.so.1",
+               *OPEN_MPI_4.program("component", case)]
     job = rig.launch(OPEN_MPI_4.launcher(program, None), None, *LOOPBACK)
     if case == "managed":
         job.carried("udp:lo", "udp:lo")
@@ -107,12 +108,13 @@ def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
 
 
 def test_an_open_mpi_on_which_no_repair_holds_is_refused(rig: Rig) -> None:
-    """This stand-in loads but has no MPI calls, as a build that does not fit the repairs fails their check."""
+    """This stand-in loads but has no MPI calls. It fails the check, as a build with other layouts would."""
     library = rig.folder / "libmpi.so.40"
     source = rig.folder / "library.c"
     source.write_text("char ompi_mpi_comm_world[512];")
     subprocess.run(["gcc", "-shared", "-fPIC", "-Wl,-soname,libmpi.so.40", source, "-o", library], check=True)
-    run: Command = ["env", f"LD_LIBRARY_PATH={rig.folder}", f"XDG_CACHE_HOME={rig.folder}", SLUICE, "run", "--"]
+    run: Command = ["env", f"LD_LIBRARY_PATH={rig.folder}", f"XDG_CACHE_HOME={rig.folder}",
+                    SLUICE, "run", "--"]
     cause = f'pml/ob1 of "{library}" needs repairs, and they fail the check'
     with Job([*run, *OPEN_MPI_4.program("component")], rig.folder) as job:
         assert cause in job.fail()

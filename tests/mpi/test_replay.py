@@ -31,6 +31,11 @@ def exchanged() -> list[Message]:
     return messages
 
 
+def by_sender_and_tag(messages: list[Message]) -> list[Message]:
+    """A later message can arrive whole before a buffered rendezvous does."""
+    return sorted(messages, key=lambda each: (each.sender, each.tag))
+
+
 def socket_of(file: Path) -> str:
     return ":".join(file.name.split("-")[:2])
 
@@ -47,7 +52,7 @@ def test_a_faulty_job_is_reproduced(rig: Rig, either_path: Lab | None, options: 
         capture, = (file for file in folder.iterdir() if socket_of(file) == socket)
         listing = replay(capture, "--keylog", keys)
         assert listing == replay(capture, "--keylog", keys)
-        assert delivered(listing) == exchanged
+        assert by_sender_and_tag(delivered(listing)) == by_sender_and_tag(exchanged)
         assert not re.search("unfinished|unmatched|note:", listing)
         found = tally(listing, socket)
         assert found["rx_messages"] == counters["rx_messages"]

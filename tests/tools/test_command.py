@@ -180,7 +180,8 @@ def test_env_does_the_same_and_can_be_applied_twice(tmp_path: Path) -> None:
 
 def test_a_second_env_prints_what_the_first_did() -> None:
     def exports(line: str) -> list[str]:
-        return [text for text in call("sh", "-c", line, SLUICE).stdout.splitlines() if text.startswith("export")]
+        printed = call("sh", "-c", line, SLUICE).stdout.splitlines()
+        return [text for text in printed if text.startswith("export")]
 
     first = exports('"$0" env')
     assert first and exports('eval "$("$0" env)" && "$0" env') == first
