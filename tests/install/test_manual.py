@@ -23,10 +23,10 @@ def test_pages_and_completion_hold_all_that_the_help_does(prefix: Path) -> None:
         return text
 
     sluice = str(prefix / "bin/sluice")
-    commands = re.findall(r"^  (\w+)", run(sluice, "--help").split("Subcommands:")[1], re.MULTILINE)
+    commands = re.findall(r"^  ([\w-]+)", run(sluice, "--help").split("Subcommands:")[1], re.MULTILINE)
     assert "run" in commands
     assert completions(prefix, "sluice ") == [*commands, "--help", "--version"]
-    assert re.findall(r"sluice-(\w+)\(1\)", page("sluice")) == commands
+    assert re.findall(r"sluice-([\w-]+)\(1\)", page("sluice")) == commands
     for command in commands:
         options = set(re.findall(r"^  (?:-h,)?(--[\w-]+)", run(sluice, command, "--help"), re.MULTILINE))
         assert set(re.findall(r"^ {7}(--[\w-]+)", page(f"sluice-{command}"), re.MULTILINE)) == options

@@ -2,11 +2,12 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.mpi.rig import install
 
 BUILD = Path(os.environ.get("SLUICE_BUILD", "build")).resolve()
 SLUICE = BUILD / "bin/sluice"
@@ -55,13 +56,6 @@ def remote_mpirun() -> list[str]:
     shell = script("remote-shell", 'shift; exec env -i PATH="$PATH" HOME="$HOME" sh -c "$*"')
     return [*MPIRUN, "--mca", "plm_rsh_agent", str(shell), "--mca", "oob_tcp_if_include", "lo",
             "--mca", "if_base_do_not_resolve", "1", "-H", "elsewhere", "-np", "1"]
-
-
-def install(prefix: Path) -> Path:
-    for part in ("bin/sluice", PROVIDER):
-        (prefix / part).parent.mkdir(parents=True)
-        shutil.copy(BUILD / part, prefix / part)
-    return prefix / "bin/sluice"
 
 
 def test_help_and_version() -> None:
