@@ -62,8 +62,9 @@ static inline bool needs_its_communicator(const Message* message) {
   return !kMpich && message->room < message->units;
 }
 
-// Open MPI hangs in a collective if one rank gives the count 0, and another a type without data.
-enum { kMixesEmptyTypesInCollectives = kMpich };
+// If one rank gives a collective the count 0 and another a type without data, Open MPI hangs. MPICH hangs,
+// or leaves an empty message for a later collective to take as its data.
+enum { kMixesEmptyTypesInCollectives = false };
 
 // Open MPI leaks memory with every window.
 enum { kWindowsLeak = !kMpich };
