@@ -83,6 +83,12 @@ def test_a_buffered_send_outlives_the_finalize_of_its_sender(rig: Rig, lab: Lab,
         assert job.succeed().count("passed") == 3
 
 
+@on_either_route
+def test_a_buffered_send_outlives_its_intercommunicator(rig: Rig, lab: Lab, bare: bool) -> None:
+    with start_version_4(rig, lab, bare, OPEN_MPI_4.program("component", "freed_inter")) as job:
+        job.carried("udp:eth1", "udp:eth1")
+
+
 def test_the_cases_pass_on_version_4_without_its_component(rig: Rig, lab: Lab) -> None:
     with start_version_4(rig, lab, True, OPEN_MPI_4.program("cases", *CASES)) as job:
         job.carried("udp:eth1", "udp:eth1")

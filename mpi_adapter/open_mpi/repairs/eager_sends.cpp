@@ -4,12 +4,14 @@
 #include <link.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/range.hpp"
@@ -26,19 +28,27 @@ constexpr size_t kLargestCopy = kBufferedLimit;
 constexpr size_t kMostCopiedBytes = message::SendBuffer::kCap;
 constexpr std::chrono::milliseconds kLinger{2};
 constexpr size_t kLargestSwap = 16;
-constexpr size_t kPlaceOfDelProcs = 1;  // in mca_pml_base_module_t
+
+// The start of mca_pml_base_module_t.
+struct PmlLifetimes {
+  void* add_procs;
+  int (*del_procs)(void* processes, size_t count);
+  std::array<void*, 3> other_calls;
+  int (*del_comm)(Object* communicator);
+};
 
 struct Copy {
   std::unique_ptr<std::byte[]> bytes;
   size_t size = 0;
-  bool is_between_jobs = false;
+  Object* communicator = nullptr;
+  bool is_inter = false;
   Request* request = nullptr;
 };
 
 PmlSends original;
-int (*original_del_procs)(void* processes, size_t count);
+PmlLifetimes original_lifetimes;
 int (*progress)();
-int (*is_inter)(Object* communicator, int* answer);
+int (*test_inter)(Object* communicator, int* answer);
 int (*has_world)(int* answer);
 const bool* skips_fence;
 Datatype* packed;
@@ -48,27 +58,27 @@ int (*convert)(const void* from, int32_t from_count, const Datatype* from_type, 
 
 std::optional<Range> code_of_mpi_send;  // in version 4 alone
 
-std::mutex copies_mutex;
+std::recursive_mutex copies_mutex;  // to free a request can end its communicator
 std::list<Copy> copies;
 std::atomic<size_t> copied_bytes;
 std::atomic<bool> told_of_cap;
 
 bool is_complete(Request* request) { return std::atomic_ref(request->completion) == Request::kCompleted; }
 
+void free_copy(Copy& copy) {
+  copy.request->operations.release(&copy.request);
+  copied_bytes -= copy.size;
+}
+
 // Looks at a few of the copies in turn, so that one which is never received holds up no other.
 void free_sent_copies(size_t most_looks = 4) {
   std::list<Copy> sent;
-  {
-    const std::lock_guard hold(copies_mutex);
-    for (size_t looks = std::min(most_looks, copies.size()); looks > 0; --looks) {
-      auto& to = is_complete(copies.front().request) ? sent : copies;
-      to.splice(to.end(), copies, copies.begin());
-    }
+  const std::lock_guard hold(copies_mutex);
+  for (size_t looks = std::min(most_looks, copies.size()); looks > 0; --looks) {
+    auto& to = is_complete(copies.front().request) ? sent : copies;
+    to.splice(to.end(), copies, copies.begin());
   }
-  for (Copy& copy : sent) {
-    copy.request->operations.release(&copy.request);
-    copied_bytes -= copy.size;
-  }
+  std::ranges::for_each(sent, free_copy);
 }
 
 bool has_room(size_t size, int rank) {
@@ -90,8 +100,8 @@ std::optional<int> send_copy(const void* buffer, size_t count, Datatype* type, i
   const size_t size = count * type->size;
   if (!has_room(size, rank)) return std::nullopt;
   int inter = 0;
-  is_inter(communicator, &inter);
-  Copy copy{std::unique_ptr<std::byte[]>(new std::byte[size]), size, inter != 0};
+  test_inter(communicator, &inter);
+  Copy copy{std::unique_ptr<std::byte[]>(new std::byte[size]), size, communicator, inter != 0};
   int result = convert(buffer, static_cast<int32_t>(count), type, copy.bytes.get(),
                        static_cast<int32_t>(size), packed);
   if (result != kSuccess) return result;
@@ -147,23 +157,53 @@ int isend(const void* buffer, size_t count, Datatype* type, int rank, int tag, S
   return original.isend(buffer, count, type, rank, tag, mode, communicator, request);
 }
 
+void await_delivery(const std::list<Copy>& awaited, const char* occasion) {
+  const auto is_delivered = [](const Copy& copy) { return is_complete(copy.request); };
+  if (std::ranges::all_of(awaited, is_delivered)) return;
+  const auto deadline = std::chrono::steady_clock::now() + settings_from_environment().peer_timeout;
+  for (const Copy& copy : awaited) {
+    while (!is_delivered(copy) && std::chrono::steady_clock::now() < deadline) progress();
+  }
+  if (std::ranges::all_of(awaited, is_delivered)) return;
+  report(fmt::format("{} with sent messages that nobody has received; receive them, or raise --peer-timeout",
+                     occasion));
+}
+
+template <class Predicate>
+std::list<Copy> take_copies(Predicate is_wanted) {
+  std::list<Copy> taken;
+  const std::lock_guard hold(copies_mutex);
+  for (auto next = copies.begin(); next != copies.end();) {
+    if (const auto copy = next++; is_wanted(*copy)) taken.splice(taken.end(), copies, copy);
+  }
+  return taken;
+}
+
 // Open MPI calls this as it finalizes. Past the fence of MPI_Finalize, a copy that is left has no receive.
 // But sessions have no fence, and another job is not in it.
 int deliver_and_del_procs(void* processes, size_t count) {
   int is_world = 0;
   has_world(&is_world);
   const bool was_fenced = is_world != 0 && !*skips_fence;
-  const auto is_awaited = [&](const Copy& copy) {
-    return (copy.is_between_jobs || !was_fenced) && !is_complete(copy.request);
-  };
-  const auto deadline = std::chrono::steady_clock::now() + settings_from_environment().peer_timeout;
-  for (const Copy& copy : copies) {
-    while (is_awaited(copy) && std::chrono::steady_clock::now() < deadline) progress();
+  std::list<Copy> awaited = take_copies([&](const Copy& copy) { return copy.is_inter || !was_fenced; });
+  await_delivery(awaited, "this rank ends");
+  copies.splice(copies.end(), awaited);
+  return original_lifetimes.del_procs(processes, count);
+}
+
+// A request keeps its communicator alive, but MPI_Comm_free ends some intercommunicators regardless.
+int deliver_and_del_comm(Object* communicator) {
+  std::list<Copy> awaited =
+      take_copies([&](const Copy& copy) { return copy.is_inter && copy.communicator == communicator; });
+  await_delivery(awaited, "an intercommunicator is freed");
+  for (Copy& copy : awaited) {
+    if (is_complete(copy.request)) {
+      free_copy(copy);
+    } else {
+      std::ignore = copy.bytes.release();  // ob1 may yet read them
+    }
   }
-  if (std::ranges::any_of(copies, is_awaited))
-    report(
-        "this rank ends with sent messages that nobody has received; receive them, or raise --peer-timeout");
-  return original_del_procs(processes, count);
+  return original_lifetimes.del_comm(communicator);
 }
 
 }  // namespace
@@ -185,7 +225,7 @@ bool raise_eager_limit(const LoadedMpi& mpi) {
   // A send must then be able to fail after its call has returned.
   if (reports_failures(mpi)) return false;
   mpi.need(progress, "opal_progress");
-  mpi.need(is_inter, "PMPI_Comm_test_inter");
+  mpi.need(test_inter, "PMPI_Comm_test_inter");
   mpi.need(has_world, "PMPI_Initialized");
   mpi.need(skips_fence, "ompi_async_mpi_finalize");
   mpi.need(convert, "ompi_datatype_sndrcv");
@@ -201,9 +241,10 @@ bool raise_eager_limit(const LoadedMpi& mpi) {
   copies.clear();
   copied_bytes = 0;
   PmlSends& pml = PmlSends::of(mpi);
-  decltype(original_del_procs)* table = nullptr;
-  mpi.need(table, "mca_pml");
-  interpose(table[kPlaceOfDelProcs], deliver_and_del_procs, original_del_procs);
+  PmlLifetimes* lifetimes = nullptr;
+  mpi.need(lifetimes, "mca_pml");
+  interpose(lifetimes->del_procs, deliver_and_del_procs, original_lifetimes.del_procs);
+  interpose(lifetimes->del_comm, deliver_and_del_comm, original_lifetimes.del_comm);
   interpose(pml.send, send, original.send);
   interpose(pml.isend, isend, original.isend);
   return true;

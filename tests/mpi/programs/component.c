@@ -172,6 +172,38 @@ static void early_child(void) {
   free(data);
 }
 
+// Open MPI frees an intercommunicator at once if its id is below that of the communicator it was made from.
+static void freed_inter(void) {
+  char* data = allocate(kBuffered);
+  for (int turn = 0; turn < 20; turn++) {
+    MPI_Comm low[2];
+    MPI_Comm alone;
+    MPI_Comm inter;
+    for (int i = 0; i < LENGTH(low); i++) MPI_Comm_dup(MPI_COMM_WORLD, &low[i]);
+    MPI_Comm_split(MPI_COMM_WORLD, rank, 0, &alone);
+    for (int i = 0; i < LENGTH(low); i++) MPI_Comm_free(&low[i]);
+    MPI_Intercomm_create(alone, 0, MPI_COMM_WORLD, peer, 0, &inter);
+    if (rank == 0) {
+      fill(data, kBuffered, turn);
+      MPI_Send(data, kBuffered, MPI_BYTE, 0, 0, inter);
+    } else {
+      usleep(turn % 2 * 10000);
+      MPI_Recv(data, kBuffered, MPI_BYTE, 0, 0, inter, MPI_STATUS_IGNORE);
+      CHECK(holds(data, kBuffered, turn));
+    }
+    MPI_Comm_free(&inter);
+    MPI_Comm_free(&alone);
+    MPI_Comm heirs[4];  // of its memory, which a late release of the send would free again
+    for (int i = 0; i < LENGTH(heirs); i++) MPI_Comm_dup(MPI_COMM_WORLD, &heirs[i]);
+    swap_with_peer(kBuffered, turn);
+    for (int i = 0; i < LENGTH(heirs); i++) {
+      MPI_Barrier(heirs[i]);
+      MPI_Comm_free(&heirs[i]);
+    }
+  }
+  free(data);
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
@@ -188,6 +220,7 @@ int main(int argc, char** argv) {
       {"late_parent", late_parent},
       {"early_child", early_child},
       {"swaps", swaps},
+      {"freed_inter", freed_inter},
 #if OMPI_MAJOR_VERSION >= 5
       {"from_groups", from_groups},
       {"partitioned", partitioned},
