@@ -75,7 +75,8 @@ class Job:
 
     @property
     def output(self) -> str:
-        return self._log.read_text(errors="replace")
+        # On a busy machine, mpirun warns that it lost a harmless race with its own child.
+        return re.sub(r".* plm:\w+: Warning: setpgid.*\n", "", self._log.read_text(errors="replace"))
 
     def lines_of(self, rank: int) -> list[str]:
         return re.findall(rf"^\[\d+,{rank}\]<std(?:out|err)>:(.*)$", self.output, re.MULTILINE)
