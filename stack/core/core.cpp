@@ -117,10 +117,7 @@ void Core::report_full_send_buffer() {
       messenger_.send_buffer().full_since(clock_.now() - std::min(kQuietAtCap, config_.peer_timeout));
   if (!peer) return;
   told_of_cap_ = true;
-  config_.report(
-      fmt::format("a send to peer {} waits for its receive, as this rank already buffers {} MiB of "
-                  "unreceived messages; if the job hangs, post receives before sending so much",
-                  to_string(peers_[*peer].socket), message::SendBuffer::kCap >> 20));
+  config_.report(message::SendBuffer::full_text("peer " + to_string(peers_[*peer].socket)));
 }
 
 bool Core::close() {

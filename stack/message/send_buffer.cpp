@@ -1,5 +1,7 @@
 #include "stack/message/send_buffer.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -13,6 +15,13 @@ constexpr Duration kBetweenPassesAtCap = 10ms;
 constexpr uint64_t kGrowth = 1 << 20;
 
 }  // namespace
+
+std::string SendBuffer::full_text(std::string_view receiver) {
+  return fmt::format(
+      "a send to {} waits for its receive, as this rank already buffers {} MiB of unreceived messages; if "
+      "the job hangs, post receives before sending so much",
+      receiver, kCap >> 20);
+}
 
 void SendBuffer::copy(Channel& channel, Outgoing& transfer) {
   transfer.copy = buffers_.copy_of(transfer.payload);

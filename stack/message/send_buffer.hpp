@@ -1,6 +1,8 @@
 #pragma once
 
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "base/pool.hpp"
 #include "base/time.hpp"
@@ -19,6 +21,9 @@ class SendBuffer {
  public:
   static constexpr uint64_t kUsualSize = 32 << 20;
   static constexpr uint64_t kCap = 256 << 20;
+
+  // The line for a send to `receiver` that waits at the cap.
+  static std::string full_text(std::string_view receiver);
 
   SendBuffer(BufferPool& buffers, Completions& completions) : buffers_(buffers), completions_(completions) {}
 

@@ -84,12 +84,7 @@ void free_sent_copies(size_t most_looks = 4) {
 bool has_room(size_t size, int rank) {
   if (copied_bytes + size > kMostCopiedBytes && !told_of_cap) free_sent_copies(SIZE_MAX);
   if (copied_bytes + size <= kMostCopiedBytes) return true;
-  if (!told_of_cap.exchange(true)) {
-    report(fmt::format(
-        "a send to rank {} waits for its receive, as this rank already buffers {} MiB of unreceived "
-        "messages; if the job hangs, post receives before sending so much",
-        rank, kMostCopiedBytes >> 20));
-  }
+  if (!told_of_cap.exchange(true)) report(message::SendBuffer::full_text(fmt::format("rank {}", rank)));
   return false;
 }
 
@@ -235,7 +230,7 @@ bool raise_eager_limit(const LoadedMpi& mpi) {
   if (void* shared = dlsym(RTLD_DEFAULT, "ompi_mpi_packed")) packed = static_cast<Datatype*>(shared);
   if (packed->size != 1) return false;  // a debugging build, with other layouts
 
-  if (mpi.find("PMPI_Session_init") == nullptr) code_of_mpi_send = code_of(mpi.find("PMPI_Send"));
+  if (!is_version_5(mpi)) code_of_mpi_send = code_of(mpi.find("PMPI_Send"));
 
   // The requests of an earlier session went with it.
   copies.clear();

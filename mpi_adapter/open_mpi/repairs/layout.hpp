@@ -141,13 +141,16 @@ struct Mtl {
                  void* status);
 };
 
+// Version 5 brought sessions.
+inline bool is_version_5(const LoadedMpi& mpi) { return mpi.find("PMPI_Session_init") != nullptr; }
+
 // Three entries of mca_pml_base_module_t.
 struct PmlSends {
-  // Version 5, which has sessions, added an entry before them. Throws Error.
+  // Version 5 added an entry before them. Throws Error.
   static PmlSends& of(const LoadedMpi& mpi) {
     void** table = nullptr;
     mpi.need(table, "mca_pml");
-    return *reinterpret_cast<PmlSends*>(table + (mpi.find("PMPI_Session_init") != nullptr ? 10 : 9));
+    return *reinterpret_cast<PmlSends*>(table + (is_version_5(mpi) ? 10 : 9));
   }
 
   using Start = int (*)(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,

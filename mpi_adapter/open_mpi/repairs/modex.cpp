@@ -3,11 +3,12 @@
 #include <pmix_common.h>
 
 #include "mpi_adapter/open_mpi/component/modex_padding.h"
+#include "mpi_adapter/open_mpi/repairs/layout.hpp"
 
 namespace sluice::open_mpi {
 
 void pad_modex(const LoadedMpi& mpi) {
-  if (mpi.family() != LoadedMpi::Family::kOpenMpi || mpi.find("PMPI_Session_init") == nullptr) return;
+  if (mpi.family() != LoadedMpi::Family::kOpenMpi || !is_version_5(mpi)) return;
   const auto put =
       reinterpret_cast<pmix_status_t (*)(pmix_scope_t, const char*, pmix_value_t*)>(mpi.find("PMIx_Put"));
   pmix_value_t nothing{.type = PMIX_BOOL};
