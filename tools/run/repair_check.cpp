@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <fstream>
 #include <sstream>
 
@@ -33,10 +32,7 @@ bool bears_on_check(std::string_view name) {
 
 Variables environment_of_check(const Route& route, const Variables& given) {
   Variables variables = given;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string name(*entry, std::strcspn(*entry, "="));
-    variables.emplace(name, environment_value(name.c_str()));
-  }
+  variables.merge(own_variables());
   std::erase_if(variables, [](const auto& entry) { return !bears_on_check(entry.first); });
   variables.merge(Variables{{"FI_PROVIDER_PATH", provider_file().parent_path()},
                             {"FI_PROVIDER", "sluice"},
