@@ -17,6 +17,10 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers
                     $<$<BOOL:${SLUICE_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # Clang blames the caller for a deprecated call within libstdc++ 12's stable_sort. GCC still checks our own calls.
+  add_compile_options(-Wno-deprecated-declarations)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_compile_options(-mprfchw)  # prefetching for a write; the few processors without it ignore it
 endif()
