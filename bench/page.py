@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-PAGE = "performance.md"
+PAGE = "reference/performance.md"
 END = "<!-- end of bench -->"
 
 

@@ -81,7 +81,7 @@ def sweep(options: Options) -> None:
         from bench.plot import draw  # only this needs matplotlib, and its lack should show at once
     comparisons = measure_sweep(options.rounds)
     if options.docs:
-        draw(comparisons, options.caption, options.docs / "sweep.svg")
+        draw(comparisons, options.caption, options.docs / "reference/sweep.svg")
         print("\n![Latency and bandwidth by message size, as in the tables below](sweep.svg)")
     for comparison in comparisons:
         print_comparison(comparison)

@@ -1,4 +1,4 @@
--- Wireshark dissector for Sluice. Its fields are those of `sluice inspect --json`; see docs/inspect.md.
+-- Wireshark dissector for Sluice. Its fields are those of `sluice inspect --json`; see docs/how-to/inspect.md.
 local sluice = Proto("sluice", "Sluice")
 sluice.prefs.check_crc = Pref.bool("Check the CRC", true, "Turn this off to load long captures faster")
 

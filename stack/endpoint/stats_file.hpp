@@ -31,7 +31,7 @@ struct Stats {
   Duration age{};
 };
 
-// The JSON that docs/counters.md describes. It also says which process this is.
+// The JSON that docs/reference/counters.md describes. It also says which process this is.
 std::string stats_text(const Stats& stats);
 
 // Replaces the file in one step, so that a reader never sees half of it. Throws Error.

@@ -25,7 +25,7 @@ struct LinkSecrets {
 // Starts each line, followed by the format's version.
 inline constexpr std::string_view kKeyLogLabel = "SLUICE_LINK_";
 
-// docs/inspect.md defines the format. The line has its line end.
+// docs/how-to/inspect.md defines the format. The line has its line end.
 std::string key_log_line(const LinkSecrets& link);
 std::optional<LinkSecrets> parse_key_log_line(std::string_view line);
 

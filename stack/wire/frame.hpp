@@ -7,7 +7,7 @@
 #include "base/bytes.hpp"
 #include "base/time.hpp"
 
-// A frame is: header, selective ack, payload, tag, CRC. docs/protocol.md defines each field.
+// A frame is: header, selective ack, payload, tag, CRC. docs/design/protocol.md defines each field.
 namespace sluice::wire {
 
 inline constexpr std::array<char, 3> kMagic = {'S', 'L', 'U'};

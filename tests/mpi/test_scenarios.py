@@ -1,4 +1,4 @@
-"""A few seeded scenarios on each library and path. docs/testing.md says how to run many."""
+"""A few seeded scenarios on each library and path. docs/how-to/testing.md says how to run many."""
 
 from pathlib import Path
 

@@ -49,7 +49,7 @@ std::string title(const std::string& version, const fs::path& program) {
   return fmt::format("{} in {}", version, as_text(program.parent_path().native()));
 }
 
-// In the words of docs/mpi.md.
+// In the words of docs/reference/mpi.md.
 std::string components_of(const Route& route) {
   std::string text = fmt::format("pml/{}{}", route.pml, route.pml == "cm" ? " on mtl/ofi" : "");
   if (route.btl.empty()) return text;

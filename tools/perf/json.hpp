@@ -4,7 +4,7 @@
 
 namespace sluice::tools::perf {
 
-// What docs/perf.md describes.
+// What docs/how-to/perf.md describes.
 std::string json_text(const Plan& plan, const Outcome& outcome);
 
 }  // namespace sluice::tools::perf

@@ -1,6 +1,6 @@
 #pragma once
 
-// A route names the components by which Open MPI reaches Sluice; docs/mpi.md compares them. MPICH needs the
+// A route names the components by which Open MPI reaches Sluice; docs/reference/mpi.md compares them. MPICH needs the
 // same variables on every route.
 
 #include <string_view>

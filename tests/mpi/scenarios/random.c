@@ -18,7 +18,7 @@ int between(Random* random, int least, int most) { return least + below(random, 
 
 bool one_in(Random* random, int cases) { return below(random, cases) == 0; }
 
-// From docs/protocol.md and docs/architecture.md.
+// From docs/design/protocol.md and docs/design/architecture.md.
 static const int kLimits[] = {
     548 - 56,         // the payload of the smallest frame
     1472 - 56,        // of an Ethernet frame
