@@ -12,6 +12,7 @@ TEXT = f"0.3 µs\n<!-- bench a -->\nold\n{END}\nbetween\n<!-- bench ab -->\nothe
 
 @pytest.fixture
 def page(tmp_path: Path) -> Path:
+    (tmp_path / PAGE).parent.mkdir()
     (tmp_path / PAGE).write_text(TEXT)
     return tmp_path / PAGE
 
