@@ -76,7 +76,7 @@ def shm(options: Options) -> None:
 
 
 def sweep(options: Options) -> None:
-    """Two ranks, with messages from 0 bytes to 4 MiB. The limits stand where they are defined."""
+    """Two ranks, with messages from 0 bytes to 4 MiB. The two limits are shown only where they apply."""
     if options.docs:
         from bench.plot import draw  # only this needs matplotlib, and its lack should show at once
     comparisons = measure_sweep(options.rounds)
@@ -120,8 +120,8 @@ def jumbo(options: Options) -> None:
 def nic(options: Options) -> None:
     """Two ranks across a veth pair at MTU 1500, on xdp: directly, and through a `sluice nic` on each host.
 
-    There each daemon shares its rank's core. For the hop alone, a daemon and a client have a core each, and
-    the client sends itself datagrams of 54 and 1,472 bytes: they cross both rings, and no device or stack.
+    Each daemon shares a core with its rank. The last row times only the hop to a daemon and back, with a
+    core for each side: a client sends itself datagrams of 54 and 1,472 bytes, through no device or stack.
     """
     program = [options.pingpong]
     with Lab() as lab:
@@ -139,8 +139,8 @@ def nic(options: Options) -> None:
 def matching(options: Options) -> None:
     """Nanoseconds for the send, receive, match and completions of 8 bytes, by the depth of the queue.
 
-    The protocol core sends to itself, and all tags differ. Credit allows no deep queue of eager messages, so
-    an unexpected backlog is made of requests at every depth.
+    The protocol core sends to itself, and all tags differ. Credit keeps a queue of eager messages short, so
+    the backlog of unexpected messages is made of rendezvous requests, at every depth.
     """
     queues = {"posted": "posted receives", "requests": "unexpected requests", "eager": "unexpected, eager"}
     results = in_turn({
