@@ -1,6 +1,6 @@
 #pragma once
 
-// All that the provider knows of Open MPI's pml/cm on mtl/ofi, whose faults docs/reference/mpi.md lists.
+// All that the provider knows of pml/cm on mtl/ofi, whose faults docs/design/open-mpi-repairs.md lists.
 
 #include <rdma/fabric.h>
 
