@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "stack/message/atomics.hpp"
+#include "stack/message/one_sided/atomics.hpp"
 
 namespace sluice::api {
 namespace {

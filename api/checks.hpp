@@ -3,7 +3,7 @@
 // The stack trusts its caller, so a program's arguments are checked here first. All of these throw Error.
 
 #include "sluice/sluice.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::api {
 

@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "sluice/sluice.hpp"
 #include "stack/endpoint/endpoint.hpp"
-#include "stack/endpoint/random.hpp"
+#include "stack/host/random.hpp"
 #include "stack/security/identity.hpp"
 
 namespace sluice {

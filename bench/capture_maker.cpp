@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "stack/net/frames.hpp"
-#include "stack/wire/frame.hpp"
+#include "stack/wire/packet.hpp"
 
 namespace {
 
@@ -21,7 +21,7 @@ struct Rank {
 void print(Bytes bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stdout); }
 
 void print_frame(uint64_t microseconds, uint32_t rank, wire::Header header, size_t payload) {
-  static std::array<std::byte, net::kDatagramHeaders + wire::kMaxFrame> space;
+  static std::array<std::byte, net::kDatagramHeaders + wire::kMaxPacket> space;
   const SocketAddress from{0x0a010001 + rank, 40000};
   const SocketAddress to{0x0a010001 + (rank ^ 1), 40000};
   header.connection = rank;
@@ -47,7 +47,7 @@ int main(int count, char** words) {
   if (count != 3) return 2;
   const uint64_t frames = std::strtoull(words[1], nullptr, 10);
   const size_t payload =
-      std::min<size_t>(std::strtoul(words[2], nullptr, 10), wire::kMaxFrame - wire::kOverhead);
+      std::min<size_t>(std::strtoul(words[2], nullptr, 10), wire::kMaxPacket - wire::kOverhead);
   print(bytes_of(std::array<uint32_t, 6>{0xa1b2c3d4, 0x40002, 0, 0, 1 << 18, 1}));
   std::array<Rank, kRanks> ranks;
   for (uint64_t i = 0; i < frames; i++) {
@@ -62,7 +62,7 @@ int main(int count, char** words) {
     const bool is_resend = i % 1000 == 999;
     sender.number += is_resend;
     print_frame(i, index,
-                {.type = wire::FrameType::kBulk,
+                {.type = wire::PacketType::kBulk,
                  .flags = is_resend ? wire::Header::kResend : uint8_t{0},
                  .ack = static_cast<uint32_t>(receiver.number),
                  .number = sender.number++,

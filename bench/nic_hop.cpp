@@ -27,7 +27,7 @@ class Client {
   // Returns how many it had room for.
   size_t put(size_t most, uint32_t size) {
     const size_t count = std::min(most, loan_.size());
-    for (Packet& packet : loan_.first(count)) {
+    for (PacketBuffer& packet : loan_.first(count)) {
       packet = {.data = packet.data, .size = size, .peer = driver_->info().local};
       copy_bytes(packet.data, std::span(application_).first(size));
     }
@@ -37,14 +37,14 @@ class Client {
 
   size_t take() {
     const Burst burst = driver_->receive();
-    for (const Packet& packet : burst.packets) copy_bytes(application_.data(), packet.bytes());
+    for (const PacketBuffer& packet : burst.packets) copy_bytes(application_.data(), packet.bytes());
     return burst.packets.size();
   }
 
  private:
   Counters counters_;
   std::unique_ptr<Driver> driver_ = open_driver({.spec = "nic"}, counters_);
-  std::span<Packet> loan_;
+  std::span<PacketBuffer> loan_;
   std::vector<std::byte> application_ = std::vector<std::byte>(driver_->info().max_packet);
 };
 

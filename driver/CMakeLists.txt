@@ -1,7 +1,11 @@
 sluice_layer(driver
-  SOURCES capture.cpp capture_file.cpp faults.cpp file_output.cpp interfaces.cpp kernel_neighbours.cpp nic/client.cpp
-          open.cpp options.cpp ports_conf.cpp privileges.cpp shared_region.cpp shm/meeting_place.cpp shm/peer_memory.cpp
-          spec.cpp syntax.cpp udp.cpp udp_socket.cpp unix_socket.cpp
+  SOURCES open.cpp options.cpp ports_conf.cpp spec.cpp syntax.cpp
+          host/file_output.cpp host/interfaces.cpp host/kernel_neighbours.cpp host/privileges.cpp host/shared_region.cpp
+            host/udp_socket.cpp host/unix_socket.cpp
+          nic/client.cpp
+          shm/bootstrap_socket.cpp shm/peer_memory.cpp
+          udp/udp.cpp
+          wrap/capture.cpp wrap/capture_file.cpp wrap/faults.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})
 

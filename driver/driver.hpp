@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/packet.hpp"
+#include "base/packet_buffer.hpp"
 
 namespace sluice {
 
@@ -50,10 +50,10 @@ class Driver {
   // lends new ones. The loan lasts until the next transmit(); transmit(0) gets the first. A driver keeps what
   // its device cannot take yet and retries in receive() and transmit(). Meanwhile it may lend fewer buffers,
   // or none.
-  virtual std::span<Packet> transmit(size_t count) = 0;
+  virtual std::span<PacketBuffer> transmit(size_t count) = 0;
 
   // Not for the fast path: it may make system calls.
-  virtual std::vector<Notice> take_notices() { return {}; }
+  virtual std::vector<PeerError> take_peer_errors() { return {}; }
 
   // Adds to the counters what only the device or the kernel has counted. Not for the fast path.
   virtual void collect_counters() {}

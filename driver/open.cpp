@@ -11,7 +11,7 @@
 #include "driver/module.hpp"
 #include "driver/nic/client.hpp"
 #include "driver/spec.hpp"
-#include "driver/udp.hpp"
+#include "driver/udp/udp.hpp"
 
 namespace sluice {
 namespace {

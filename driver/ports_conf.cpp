@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 #include "driver/syntax.hpp"
 
 namespace sluice {

@@ -4,22 +4,22 @@ add_subdirectory(open_mpi/proof)
 
 add_library(sluice-fi MODULE
   libfabric/address_vector.cpp
-  libfabric/atomic.cpp
-  libfabric/completion_queue.cpp
-  libfabric/completions.cpp
-  libfabric/counter.cpp
+  libfabric/transfer/atomic.cpp
+  libfabric/completion/completion_queue.cpp
+  libfabric/completion/completions.cpp
+  libfabric/completion/counter.cpp
   libfabric/domain.cpp
   libfabric/endpoint.cpp
-  libfabric/event_queue.cpp
+  libfabric/completion/event_queue.cpp
   libfabric/info.cpp
   libfabric/job.cpp
   libfabric/memory_region.cpp
-  libfabric/poll_set.cpp
+  libfabric/completion/poll_set.cpp
   libfabric/provider.cpp
-  libfabric/rma.cpp
+  libfabric/transfer/rma.cpp
   libfabric/shared_stack.cpp
-  libfabric/tagged.cpp
-  libfabric/untagged.cpp
+  libfabric/transfer/tagged.cpp
+  libfabric/transfer/untagged.cpp
   loaded_mpi.cpp
   mpich/start.cpp
   open_mpi/repairs/acknowledgements.cpp
@@ -40,7 +40,7 @@ target_link_libraries(sluice-fi PRIVATE sluice_endpoint sluice_proof PkgConfig::
 target_compile_definitions(sluice-fi PRIVATE SLUICE_MAJOR=${PROJECT_VERSION_MAJOR}
                                              SLUICE_MINOR=${PROJECT_VERSION_MINOR})
 
-# nodelete: libfabric unloads providers at exit, when the keeper of an endpoint left open still runs.
+# nodelete: libfabric unloads providers at exit, when the progress thread of an endpoint left open still runs.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/libfabric/exports.map)
 target_link_options(sluice-fi PRIVATE LINKER:-z,nodelete LINKER:--version-script=${exports})
 set_target_properties(sluice-fi PROPERTIES LINK_DEPENDS ${exports}

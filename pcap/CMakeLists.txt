@@ -1,9 +1,12 @@
 pkg_check_modules(LIBPCAP REQUIRED IMPORTED_TARGET libpcap)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET zlib libzstd liblz4)
 sluice_layer(pcap
-  SOURCES analysis.cpp capture.cpp compression.cpp console_dump.cpp decoder.cpp fields.cpp filter.cpp flow.cpp
-          folder.cpp frame_views.cpp html_report.cpp keylog.cpp layers.cpp pcapng.cpp plot.cpp socket.cpp
-          statistics.cpp symptoms.cpp tag_checker.cpp text_report.cpp tunnels.cpp usnic.cpp wording.cpp
+  SOURCES read/capture.cpp read/compression.cpp read/console_dump.cpp read/filter.cpp read/folder.cpp read/keylog.cpp
+            read/pcapng.cpp
+          decode/decoder.cpp decode/fields.cpp decode/layers.cpp decode/socket.cpp decode/tag_checker.cpp
+            decode/tunnels.cpp decode/usnic.cpp
+          analyse/analysis.cpp analyse/flow.cpp analyse/statistics.cpp analyse/symptoms.cpp
+          report/frame_views.cpp report/html_report.cpp report/plot.cpp report/text_report.cpp report/wording.cpp
   USES net security LINKS PkgConfig::LIBPCAP PkgConfig::CODECS)
 add_subdirectory(replay)
 

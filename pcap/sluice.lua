@@ -58,7 +58,7 @@ local HEADER_FIELDS = {
   { f.number, 16, 8 }, { f.floor_distance, 24, 2 }, { f.ack_delay, 26, 2 }, { f.ring_wait, 28, 2 },
   { f.sack_size, 30, 2 }, { f.offset, 32, 4 },
 }
-local GREETING_FIELDS = {
+local HANDSHAKE_FIELDS = {
   [HELLO] = { { f.responder, 0, 8 }, { f.initiator, 8, 8 }, { f.offered_connection, 40, 4 }, { f.max_frame, 44, 2 } },
   [WELCOME] = { { f.offered_connection, 16, 4 }, { f.max_frame, 20, 2 } },
 }
@@ -170,7 +170,7 @@ local function add_body(tree, frame, pinfo)
   if sack > 0 then tree:add(f.sack, frame(HEADER, sack), runs_of(frame(HEADER, sack))) end
   local payload = frame(HEADER + sack, frame:len() - OVERHEAD - sack)
   tree:add(f.payload_size, payload, payload:len())
-  add_fields(tree, payload, GREETING_FIELDS[kind] or {})
+  add_fields(tree, payload, HANDSHAKE_FIELDS[kind] or {})
   if kind == HELLO then
     tree:add(f.reply_to, payload(16, 8), tostring(payload(16, 4):le_ipv4()) .. ":" .. payload(20, 4):le_uint())
   elseif kind == ORDERED and bit.band(frame(5, 1):uint(), ENCRYPTED) == 0 then

@@ -3,14 +3,14 @@ find_package(CLI11 REQUIRED)
 add_executable(sluice
   command.cpp cores.cpp main.cpp process.cpp
   add_mpi.cpp env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
-  doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
-  perf.cpp perf/histogram.cpp perf/json.cpp perf/line.cpp perf/other_end.cpp perf/plan.cpp perf/raw_port.cpp
-    perf/raw_receiver.cpp perf/raw_sender.cpp perf/signals.cpp perf/sizes.cpp perf/stack_modes.cpp
-    perf/stack_port.cpp perf/table.cpp perf/watch.cpp
-  run.cpp run/component.cpp run/hydra.cpp run/job_environment.cpp run/launcher_options.cpp run/mpi_library.cpp
-    run/open_mpi.cpp run/provider.cpp run/repair_check.cpp run/route.cpp run/slurm.cpp run/stop.cpp
-    run/transport_choice.cpp
-  top.cpp top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/views.cpp)
+  doctor/doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
+  perf/line.cpp perf/other_end.cpp perf/perf.cpp perf/plan.cpp perf/signals.cpp perf/sizes.cpp perf/watch.cpp
+    perf/raw/port.cpp perf/raw/receiver.cpp perf/raw/sender.cpp perf/stack/modes.cpp perf/stack/port.cpp
+    perf/report/histogram.cpp perf/report/json.cpp perf/report/table.cpp
+  run/component.cpp run/job_environment.cpp run/mpi_library.cpp run/provider.cpp run/repair_check.cpp run/route.cpp
+    run/run.cpp run/stop.cpp run/transport_choice.cpp
+    run/launcher/hydra.cpp run/launcher/open_mpi.cpp run/launcher/options.cpp run/launcher/slurm.cpp
+  top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/top.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
 target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
@@ -25,6 +25,6 @@ set_property(SOURCE add_mpi.cpp main.cpp manual.cpp PROPERTY COMPILE_DEFINITIONS
 set_property(SOURCE add_mpi.cpp APPEND PROPERTY COMPILE_DEFINITIONS OPEN_MPI_ATOMICS="${OPEN_MPI_ATOMICS}")
 
 install(TARGETS sluice RUNTIME DESTINATION bin)
-configure_file(run/sluice-hydra.conf ${PROJECT_BINARY_DIR}/lib/sluice/sluice-hydra.conf COPYONLY)
-install(FILES run/sluice-hydra.conf DESTINATION lib/sluice)
+configure_file(run/launcher/sluice-hydra.conf ${PROJECT_BINARY_DIR}/lib/sluice/sluice-hydra.conf COPYONLY)
+install(FILES run/launcher/sluice-hydra.conf DESTINATION lib/sluice)
 install(FILES sluice-nic.service DESTINATION lib/systemd/system)

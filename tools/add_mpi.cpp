@@ -6,8 +6,8 @@
 #include "base/text.hpp"
 #include "tools/process.hpp"
 #include "tools/run/component.hpp"
+#include "tools/run/launcher/open_mpi.hpp"
 #include "tools/run/mpi_library.hpp"
-#include "tools/run/open_mpi.hpp"
 
 namespace sluice::tools {
 namespace {

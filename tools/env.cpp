@@ -3,9 +3,9 @@
 #include <cstdio>
 
 #include "tools/output.hpp"
-#include "tools/run/hydra.hpp"
 #include "tools/run/job_environment.hpp"
-#include "tools/run/slurm.hpp"
+#include "tools/run/launcher/hydra.hpp"
+#include "tools/run/launcher/slurm.hpp"
 #include "tools/run/stop.hpp"
 
 namespace sluice::tools {

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/command.hpp"
-#include "tools/run/slurm.hpp"
+#include "tools/run/launcher/slurm.hpp"
 
 namespace sluice::tools {
 namespace {

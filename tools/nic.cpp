@@ -3,8 +3,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "stack/endpoint/stats_file.hpp"
 #include "stack/nic/daemon.hpp"
+#include "stack/stats/stats_file.hpp"
 #include "tools/cores.hpp"
 #include "tools/option_values.hpp"
 #include "tools/process.hpp"

@@ -3,7 +3,7 @@
 #include <cstdio>
 
 #include "base/error.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 
 namespace sluice::tools {
 

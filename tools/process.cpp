@@ -12,8 +12,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "driver/host/descriptor.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
 

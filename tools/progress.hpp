@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "pcap/capture.hpp"
+#include "pcap/read/capture.hpp"
 
 namespace sluice::tools {
 

@@ -2,9 +2,9 @@
 // `sluice check-host` is what Hydra runs before one; see hydra.hpp.
 
 #include "base/error.hpp"
-#include "driver/interfaces.hpp"
-#include "stack/endpoint/settings.hpp"
-#include "tools/run/open_mpi.hpp"
+#include "driver/host/interfaces.hpp"
+#include "stack/settings/settings.hpp"
+#include "tools/run/launcher/open_mpi.hpp"
 #include "tools/run/provider.hpp"
 #include "tools/run/transport_choice.hpp"
 

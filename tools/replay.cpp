@@ -2,8 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "pcap/keylog.hpp"
-#include "pcap/late_start.hpp"
+#include "pcap/read/keylog.hpp"
+#include "pcap/read/late_start.hpp"
 #include "pcap/replay/listing.hpp"
 #include "tools/command.hpp"
 #include "tools/output.hpp"

@@ -1,6 +1,6 @@
-#include "driver/dpdk/device.hpp"
 #include "driver/dpdk/eal.hpp"
-#include "driver/dpdk/xdp.hpp"
+#include "driver/dpdk/pci/device.hpp"
+#include "driver/dpdk/xdp/xdp.hpp"
 #include "driver/module.hpp"
 
 void sluice_check_driver(const sluice::DriverOptions& options, std::string& found) {

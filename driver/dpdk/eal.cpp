@@ -20,7 +20,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 
 namespace sluice::dpdk {
 namespace {

@@ -1,9 +1,9 @@
 #include "driver/module.hpp"
 
-#include "driver/dpdk/device.hpp"
-#include "driver/dpdk/memif.hpp"
+#include "driver/dpdk/memif/memif.hpp"
 #include "driver/dpdk/pcap_port.hpp"
-#include "driver/dpdk/xdp.hpp"
+#include "driver/dpdk/pci/device.hpp"
+#include "driver/dpdk/xdp/xdp.hpp"
 
 sluice::Driver* sluice_open_driver(const sluice::DriverOptions& options, sluice::Counters& counters) {
   using namespace sluice;

@@ -31,14 +31,14 @@ class PcapPort final : public Driver {
     return {std::span(&frame_, 1)};
   }
 
-  std::span<Packet> transmit(size_t /*count*/) override { return {}; }
+  std::span<PacketBuffer> transmit(size_t /*count*/) override { return {}; }
 
  private:
   DriverInfo info_{.name = "dpdk:net_pcap", .layer = Layer::kEthernet, .max_packet = kRoom};
   Pool pool_;
   Port port_;
   rte_mbuf* buffer_ = nullptr;
-  Packet frame_;
+  PacketBuffer frame_;
 };
 
 }  // namespace

@@ -56,7 +56,7 @@ void PortDriver::poll_queues() {
   }
 }
 
-std::span<Packet> PortDriver::transmit(size_t count) {
+std::span<PacketBuffer> PortDriver::transmit(size_t count) {
   use_pool_cache();
   if (count > 0) {
     for (size_t i = 0; i < count; ++i) finish(lent_buffers_[i], loan_[i].size, loan_[i].traffic_class);
@@ -67,7 +67,7 @@ std::span<Packet> PortDriver::transmit(size_t count) {
     spent_ = count;
   }
   if (!backlog_.empty()) flush_backlog();
-  return backlog_.size() <= kBurst && refill_loan() ? loan_ : std::span<Packet>{};
+  return backlog_.size() <= kBurst && refill_loan() ? loan_ : std::span<PacketBuffer>{};
 }
 
 void PortDriver::send_copy(Bytes frame) {

@@ -20,7 +20,7 @@ class PortDriver : public FrameDriver {
  public:
   const DriverInfo& info() const final { return info_; }
   Burst receive() override;
-  std::span<Packet> transmit(size_t count) override;
+  std::span<PacketBuffer> transmit(size_t count) override;
   void send_copy(Bytes frame) override;
   uint16_t reserve_port(std::optional<PortRange> ports) override { return udp_ports_.reserve(ports); }
   void release_port(uint16_t port) override { udp_ports_.release(port); }
@@ -78,11 +78,11 @@ class PortDriver : public FrameDriver {
 
   uint16_t received_count_ = 0;
   std::array<rte_mbuf*, kBurst> received_buffers_{};
-  std::array<Packet, kBurst> received_;
+  std::array<PacketBuffer, kBurst> received_;
 
   size_t spent_ = kBurst;  // so many at the front of the loan have been sent, and not yet replaced
   std::array<rte_mbuf*, kBurst> lent_buffers_{};
-  std::array<Packet, kBurst> loan_;
+  std::array<PacketBuffer, kBurst> loan_;
   std::vector<rte_mbuf*> backlog_;
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "driver/interfaces.hpp"
+#include "driver/host/interfaces.hpp"
 
 namespace sluice::dpdk {
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <optional>
 
-#include "driver/udp_socket.hpp"
+#include "driver/host/udp_socket.hpp"
 
 namespace sluice::dpdk {
 

@@ -7,10 +7,10 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "driver/host/shared_region.hpp"
+#include "driver/host/unix_socket.hpp"
 #include "driver/nic/protocol.hpp"
 #include "driver/nic/ring.hpp"
-#include "driver/shared_region.hpp"
-#include "driver/unix_socket.hpp"
 
 namespace sluice::nic {
 namespace {
@@ -18,9 +18,9 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // The daemon listens before it starts its device, which can take seconds.
-constexpr auto kPatience = 20s;
+constexpr auto kTimeout = 20s;
 constexpr uint32_t kBurst = 32;
-constexpr size_t kMaxNotices = 1024;
+constexpr size_t kMaxPeerErrors = 1024;
 
 bool is_readable(const Descriptor& socket, int wait_ms) {
   pollfd watched{.fd = socket.get(), .events = POLLIN};
@@ -40,7 +40,7 @@ class Client final : public Driver {
         region_(memory, layout_.size()),
         outbound_(layout_.outbound(region_.bytes().data())),
         inbound_(layout_.inbound(region_.bytes().data())) {
-    notices_.reserve(kMaxNotices);
+    peer_errors_.reserve(kMaxPeerErrors);
   }
 
   const DriverInfo& info() const override { return info_; }
@@ -49,7 +49,7 @@ class Client final : public Driver {
     inbound_.release();
     size_t count = 0;
     for (uint32_t taken = 0; taken < kBurst; ++taken) {
-      const std::optional<Packet> packet = inbound_.take();
+      const std::optional<PacketBuffer> packet = inbound_.take();
       if (!packet) return {std::span(received_).first(count)};
       if ((packet->hints & kRefusedHint) != 0) [[unlikely]] {
         note_refusal(packet->peer);
@@ -62,19 +62,19 @@ class Client final : public Driver {
     return {std::span(received_).first(count), false};
   }
 
-  std::span<Packet> transmit(size_t count) override {
+  std::span<PacketBuffer> transmit(size_t count) override {
     for (size_t i = 0; i < count; ++i) outbound_.push(loan_[i].size, loan_[i].peer, loan_[i].hints);
     const uint32_t room = outbound_.room(kBurst);
     for (uint32_t i = 0; i < room; ++i) loan_[i].data = outbound_.payload(i);
     return std::span(loan_).first(room);
   }
 
-  std::vector<Notice> take_notices() override {
-    std::vector<Notice> notices = notices_;
-    notices_.clear();
+  std::vector<PeerError> take_peer_errors() override {
+    std::vector<PeerError> errors = peer_errors_;
+    peer_errors_.clear();
     // The daemon says nothing after its reply, so this is the end of the file.
-    if (is_readable(socket_, 0)) notices.push_back({.kind = Notice::Kind::kDaemonGone});
-    return notices;
+    if (is_readable(socket_, 0)) errors.push_back({.kind = PeerError::Kind::kDaemonGone});
+    return errors;
   }
 
   void collect_counters() override {
@@ -88,8 +88,9 @@ class Client final : public Driver {
 
  private:
   void note_refusal(SocketAddress peer) {
-    if (notices_.size() < kMaxNotices && std::ranges::find(notices_, peer, &Notice::peer) == notices_.end()) {
-      notices_.push_back({Notice::Kind::kRefused, peer});
+    if (peer_errors_.size() < kMaxPeerErrors &&
+        std::ranges::find(peer_errors_, peer, &PeerError::peer) == peer_errors_.end()) {
+      peer_errors_.push_back({PeerError::Kind::kRefused, peer});
     }
   }
 
@@ -100,20 +101,20 @@ class Client final : public Driver {
   SharedRegion region_;
   RingWriter outbound_;
   RingReader inbound_;
-  std::array<Packet, kBurst> loan_;
-  std::array<Packet, kBurst> received_;
-  std::vector<Notice> notices_;
+  std::array<PacketBuffer, kBurst> loan_;
+  std::array<PacketBuffer, kBurst> received_;
+  std::vector<PeerError> peer_errors_;
   Drops counted_{};
 };
 
-void check_patience(Clock::time_point start) {
-  if (Clock::now() - start < kPatience) return;
-  throw Error("`sluice nic` has not answered in {} s; restart it, or use --driver udp", kPatience.count());
+void check_timeout(Clock::time_point start) {
+  if (Clock::now() - start < kTimeout) return;
+  throw Error("`sluice nic` has not answered in {} s; restart it, or use --driver udp", kTimeout.count());
 }
 
 // None if nobody listens.
 Descriptor connect_to_daemon(Clock::time_point start) {
-  for (;; check_patience(start)) {
+  for (;; check_timeout(start)) {
     if (Descriptor socket = connect_to_name(kSocketName)) return socket;
     if (errno == ECONNREFUSED) return {};
     if (errno != EAGAIN) {
@@ -135,7 +136,7 @@ void check_owner(const Descriptor& socket) {
 }
 
 UnixMessage await_reply(const Descriptor& socket, Reply& reply, Clock::time_point start) {
-  while (!is_readable(socket, 100)) check_patience(start);
+  while (!is_readable(socket, 100)) check_timeout(start);
   auto message = receive_message(socket, std::as_writable_bytes(std::span(&reply, 1)));
   if (message && message->size > 0) return std::move(*message);
   throw Error("`sluice nic` ended without an answer; see its log and start it again, or use --driver udp");

@@ -5,7 +5,7 @@
 #include <bit>
 #include <optional>
 
-#include "base/packet.hpp"
+#include "base/packet_buffer.hpp"
 #include "base/prefetch.hpp"
 
 // The memory that the daemon shares with one client: a ring of fixed slots each way.
@@ -129,13 +129,13 @@ class RingReader {
   uint32_t capacity() const { return shape_.count; }
 
   // The next packet, as the writer describes it: its size is unchecked. The slot is ours until release().
-  std::optional<Packet> take() {
+  std::optional<PacketBuffer> take() {
     SlotHeader& header = shape_.header(next_);
     if (read_once(header.sequence, std::memory_order_acquire) != next_ + 1) return std::nullopt;
-    return Packet{.data = shape_.payload(next_++),
-                  .size = read_once(header.size),
-                  .hints = read_once(header.hints),
-                  .peer = {read_once(header.ip), read_once(header.port)}};
+    return PacketBuffer{.data = shape_.payload(next_++),
+                        .size = read_once(header.size),
+                        .hints = read_once(header.hints),
+                        .peer = {read_once(header.ip), read_once(header.port)}};
   }
 
   void release() {

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "base/prefetch.hpp"
-#include "driver/shared_region.hpp"
+#include "driver/host/shared_region.hpp"
 
 // A queue of entries from one process to another of the same user, which it trusts.
 // Each entry starts a cache line and announces itself there, so a small one costs a single line between

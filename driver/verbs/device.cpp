@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
-#include "driver/interfaces.hpp"
+#include "driver/host/descriptor.hpp"
+#include "driver/host/interfaces.hpp"
 
 namespace sluice::verbs {
 namespace {

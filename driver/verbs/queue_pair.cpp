@@ -1,7 +1,7 @@
 #include "driver/verbs/queue_pair.hpp"
 
 #include "base/error.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 
 namespace sluice::verbs {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "driver/host/privileges.hpp"
 #include "driver/module.hpp"
-#include "driver/privileges.hpp"
 #include "driver/spec.hpp"
 #include "driver/verbs/queue_pair.hpp"
 
@@ -65,7 +65,7 @@ class VerbsDriver final : public Driver {
     return {std::span(received_).first(count), completions.size() < kBurst};
   }
 
-  std::span<Packet> transmit(size_t count) override {
+  std::span<PacketBuffer> transmit(size_t count) override {
     if (count > 0) {
       post_sends(std::span(loan_).first(count));
       spent_ = count;
@@ -105,10 +105,10 @@ class VerbsDriver final : public Driver {
     return all;
   }
 
-  void post_sends(std::span<const Packet> packets) {
+  void post_sends(std::span<const PacketBuffer> packets) {
     std::array<ibv_send_wr, kBurst> requests;
     size_t count = 0;
-    for (const Packet& packet : packets) {
+    for (const PacketBuffer& packet : packets) {
       const size_t offset = packet.data - memory_.data();
       ibv_ah* route = route_to(packet.peer.ip);
       if (route == nullptr) {
@@ -164,11 +164,11 @@ class VerbsDriver final : public Driver {
   std::array<ibv_sge, kBurst> pieces_{};
 
   std::vector<size_t> to_post_;
-  std::array<Packet, kBurst> received_;
+  std::array<PacketBuffer, kBurst> received_;
 
   std::vector<size_t> free_;
   size_t spent_ = kBurst;  // so many at the front of the loan have been sent, and not yet replaced
-  std::array<Packet, kBurst> loan_;
+  std::array<PacketBuffer, kBurst> loan_;
 };
 
 std::unique_ptr<Driver> open_verbs(const DriverOptions& options, Counters& counters) {

@@ -1,14 +1,14 @@
 #include "mpi_adapter/libfabric/domain.hpp"
 
 #include "mpi_adapter/libfabric/address_vector.hpp"
-#include "mpi_adapter/libfabric/atomic.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
-#include "mpi_adapter/libfabric/completion_queue.hpp"
-#include "mpi_adapter/libfabric/counter.hpp"
+#include "mpi_adapter/libfabric/completion/completion_queue.hpp"
+#include "mpi_adapter/libfabric/completion/counter.hpp"
+#include "mpi_adapter/libfabric/completion/event_queue.hpp"
+#include "mpi_adapter/libfabric/completion/poll_set.hpp"
 #include "mpi_adapter/libfabric/endpoint.hpp"
-#include "mpi_adapter/libfabric/event_queue.hpp"
 #include "mpi_adapter/libfabric/memory_region.hpp"
-#include "mpi_adapter/libfabric/poll_set.hpp"
+#include "mpi_adapter/libfabric/transfer/atomic.hpp"
 
 namespace sluice::ofi {
 namespace {

@@ -9,7 +9,7 @@
 #include "mpi_adapter/libfabric/shared_stack.hpp"
 #include "mpi_adapter/loaded_mpi.hpp"
 #include "stack/endpoint/progress_lock.hpp"
-#include "stack/message/regions.hpp"
+#include "stack/message/one_sided/regions.hpp"
 
 namespace sluice::ofi {
 

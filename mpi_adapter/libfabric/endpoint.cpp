@@ -7,9 +7,9 @@
 #include <array>
 #include <mutex>
 
-#include "mpi_adapter/libfabric/atomic.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "mpi_adapter/libfabric/job.hpp"
+#include "mpi_adapter/libfabric/transfer/atomic.hpp"
 #include "mpi_adapter/mpich/start.hpp"
 #include "mpi_adapter/open_mpi/repairs/btl.hpp"
 #include "mpi_adapter/open_mpi/repairs/modex.hpp"

@@ -8,8 +8,8 @@
 #include <unordered_map>
 
 #include "mpi_adapter/libfabric/address_vector.hpp"
-#include "mpi_adapter/libfabric/completion_queue.hpp"
-#include "mpi_adapter/libfabric/counter.hpp"
+#include "mpi_adapter/libfabric/completion/completion_queue.hpp"
+#include "mpi_adapter/libfabric/completion/counter.hpp"
 #include "mpi_adapter/libfabric/domain.hpp"
 #include "mpi_adapter/open_mpi/repairs/cm.hpp"
 #include "mpi_adapter/open_mpi/repairs/losses.hpp"

@@ -5,11 +5,11 @@
 
 #include <fstream>
 
+#include "driver/host/unix_socket.hpp"
 #include "driver/syntax.hpp"
-#include "driver/unix_socket.hpp"
-#include "stack/endpoint/random.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/host/random.hpp"
 #include "stack/security/identity.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::ofi {
 namespace {

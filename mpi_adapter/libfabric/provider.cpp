@@ -8,7 +8,7 @@
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "mpi_adapter/libfabric/domain.hpp"
 #include "mpi_adapter/libfabric/info.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::ofi {
 namespace {

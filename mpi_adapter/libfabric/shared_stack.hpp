@@ -43,7 +43,7 @@ class SharedStack final : private CompletionHandler {
 
   User messages_;
   User one_sided_;
-  sluice::Endpoint stack_;  // after all that its keeper can reach
+  sluice::Endpoint stack_;  // after all that its progress thread can reach
 };
 
 }  // namespace sluice::ofi

@@ -7,7 +7,7 @@
 #include "base/launchers.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/loaded_mpi.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::mpich {
 namespace {

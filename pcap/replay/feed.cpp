@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "driver/frame_driver.hpp"
 #include "driver/open.hpp"
-#include "driver/pcap_format.hpp"
+#include "driver/wrap/pcap_format.hpp"
 
 namespace sluice::replay {
 namespace {
@@ -33,7 +33,7 @@ class Socket final : public FrameDriver {
     if (burst.packets.empty()) throw Error("DPDK's pcap PMD has lost a frame; report this as a bug");
     return burst;
   }
-  std::span<Packet> transmit(size_t /*count*/) override { return {}; }
+  std::span<PacketBuffer> transmit(size_t /*count*/) override { return {}; }
   void send_copy(Bytes /*frame*/) override {}
   uint16_t reserve_port(std::optional<PortRange> /*ports*/) override {
     throw Error("a replayed port has one address");

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "base/time.hpp"
-#include "driver/descriptor.hpp"
 #include "driver/driver.hpp"
+#include "driver/host/descriptor.hpp"
 
 namespace sluice::replay {
 

@@ -25,7 +25,7 @@ struct Message {
 struct Tally {
   Counters counters;
   uint64_t messages = 0;
-  uint64_t greetings = 0;   // a key log cannot check their tags
+  uint64_t handshakes = 0;  // a key log cannot check their tags
   uint64_t keyless = 0;     // sound frames of connections that have no keys
   uint64_t mid_stream = 0;  // authentic frames of connections whose start the capture lacks
 };

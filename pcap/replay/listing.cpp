@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "pcap/wording.hpp"
+#include "pcap/report/wording.hpp"
 
 namespace sluice::replay {
 namespace {
@@ -81,12 +81,12 @@ void Listing::sum_up(const Replay& replay, bool has_keys) {
   Tally all;
   for (const auto& [socket, station] : replay.stations()) {
     add_tally(socket, station.tally);
-    all.greetings += station.tally.greetings;
+    all.handshakes += station.tally.handshakes;
     all.keyless += station.tally.keyless;
     all.mid_stream += station.tally.mid_stream;
   }
   if (replay.stations().empty()) text_ += "No frame reached a Sluice endpoint\n";
-  add_count(all.greetings, "greeting{}", ": tags not checked, as no key log holds their keys");
+  add_count(all.handshakes, "greeting{}", ": tags not checked, as no key log holds their keys");
   add_count(all.keyless, "frame{}",
             fmt::format(": CRC and structure hold; tags not checked and nothing delivered, {}",
                         has_keys ? "as the key log lacks their connections" : "for want of --keylog"));

@@ -23,23 +23,23 @@ Receiver::Receiver(const security::LinkSecrets& link, Tally& tally, Listener& li
       listener_(listener),
       peer_(link.peer),
       config_{.local = link.local,
-              .max_frame = wire::kMaxFrame,
+              .max_packet = wire::kMaxPacket,
               .encrypt = link.encrypt,
               .report = [this](std::string_view line) { remark(line); }},
       identity_(link.local, link.encrypt, "", no_randomness),
-      messenger_(*this, tally.counters, *this, 0),
-      channel_(messenger_.channel(kSender)),
+      engine_(*this, tally.counters, *this, 0),
+      channel_(engine_.channel(kSender)),
       context_{
-          {config_, messenger_, tally.counters}, identity_, {.counters = tally.counters, .is_replay = true}},
+          {config_, engine_, tally.counters}, identity_, {.counters = tally.counters, .is_replay = true}},
       connection_(context_, channel_, link.peer, link.receive_connection),
       eager_buffer_(kEagerLimit) {
-  messenger_.set_witness(*this);
-  connection_.open_with({link.send, link.receive, {link.send_connection, wire::kMaxFrame}});
+  engine_.set_witness(*this);
+  connection_.open_with({link.send, link.receive, {link.send_connection, wire::kMaxPacket}});
   take_eager_messages();
 }
 
-void Receiver::on_frame(MutableBytes frame, Time now) {
-  connection_.on_frame(wire::FrameView(frame), frame, {now});
+void Receiver::on_packet(MutableBytes frame, Time now) {
+  connection_.on_packet(wire::PacketView(frame), frame, {now});
   take_eager_messages();
   follow_grants();
   channel_.outbox.drop_below(channel_.outbox.end());  // credit that nobody will fetch
@@ -51,7 +51,7 @@ void Receiver::take_eager_messages() {
   for (const bool untagged : {false, true}) {
     bool& is_posted = is_posted_[untagged ? 1 : 0];
     while (!std::exchange(is_posted, true)) {
-      messenger_.receive(
+      engine_.receive(
           {{.ignore = ~uint64_t{0}, .untagged = untagged}, eager_buffer_, {.context = &is_posted}});
     }
   }
@@ -95,7 +95,7 @@ bool Receiver::follow_grants() {
     transfer.granted += grant.size;
     transfer.fully_granted = is_last(grant);
     pieces_.push_back({grant, std::make_unique_for_overwrite<std::byte[]>(grant.size)});
-    messenger_.expect(channel_, {.received = {pieces_.back().bytes.get(), grant.size}});
+    engine_.expect(channel_, {.received = {pieces_.back().bytes.get(), grant.size}});
   }
   return true;
 }

@@ -5,13 +5,13 @@
 
 #include "pcap/replay/digest.hpp"
 #include "pcap/replay/findings.hpp"
-#include "stack/core/connection.hpp"
+#include "stack/core/connection/connection.hpp"
 
 namespace sluice::replay {
 
 // One end of a connection, made of the stack's own parts, that only listens. It takes each eager message at
 // once, and follows the real end's grants, which it learns from the receiver of the other direction.
-class Receiver final : CompletionHandler, message::Witness, message::Carrier {
+class Receiver final : CompletionHandler, message::Witness, message::Transport {
  public:
   Receiver(const security::LinkSecrets& link, Tally& tally, Listener& listener);
   Receiver(const Receiver&) = delete;
@@ -23,8 +23,8 @@ class Receiver final : CompletionHandler, message::Witness, message::Carrier {
     other_end.other_end_ = this;
   }
 
-  // Its CRC holds, and it is no greeting.
-  void on_frame(MutableBytes frame, Time now);
+  // Its CRC holds, and it is no HELLO or WELCOME.
+  void on_packet(MutableBytes frame, Time now);
 
   // Reports what the capture has left incomplete.
   void finish();
@@ -65,7 +65,7 @@ class Receiver final : CompletionHandler, message::Witness, message::Carrier {
   SocketAddress peer_;
   core::Config config_;
   security::Identity identity_;
-  message::Messenger messenger_;
+  message::MessageEngine engine_;
   message::Channel& channel_;
   core::ConnectionContext context_;
   core::Connection connection_;

@@ -3,9 +3,9 @@
 #include <arpa/inet.h>
 
 #include "base/error.hpp"
-#include "pcap/decoder.hpp"
+#include "pcap/decode/decoder.hpp"
 #include "pcap/replay/receiver.hpp"
-#include "stack/core/datagram.hpp"
+#include "stack/core/connection/datagram.hpp"
 #include "stack/net/ethernet_port.hpp"
 
 namespace sluice::replay {
@@ -49,9 +49,9 @@ void Replay::add(const pcap::Record& record) {
     return;
   }
   Station& station = station_at(*socket);
-  for (const Packet& datagram : station.port->receive().packets) {
-    core::for_each_frame(datagram, station.tally.counters,
-                         [&](MutableBytes frame) { on_frame(*socket, station.tally, frame, record.time); });
+  for (const PacketBuffer& datagram : station.port->receive().packets) {
+    core::for_each_packet(datagram, station.tally.counters,
+                          [&](MutableBytes frame) { on_frame(*socket, station.tally, frame, record.time); });
   }
 }
 
@@ -61,11 +61,12 @@ std::optional<Socket> Replay::receiver_of(const pcap::Layers& layers) {
   const auto& [from, to] = layers.path;
   if (to.version != 4 || !layers.has_ports) return std::nullopt;
   const bool is_known = stations_.contains(to);
-  if (layers.ip_checksum == pcap::Checksum::kBad || wire::check_frame(layers.payload) != wire::Verdict::kOk) {
+  if (layers.ip_checksum == pcap::Checksum::kBad ||
+      wire::check_packet(layers.payload) != wire::Verdict::kOk) {
     return is_known ? std::optional(to) : std::nullopt;
   }
-  const wire::Header header = wire::FrameView(layers.payload).header();
-  if (header.type == wire::FrameType::kHello) return to;  // it has no connection id
+  const wire::Header header = wire::PacketView(layers.payload).header();
+  if (header.type == wire::PacketType::kHello) return to;  // it has no connection id
   if (destinations_.size() > pcap::kMaxFlows) destinations_.clear();
   const Socket usual = destinations_.try_emplace({from, uint32_t{header.connection}}, to).first->second;
   return is_known ? to : usual;
@@ -83,28 +84,29 @@ Replay::Station& Replay::station_at(const Socket& socket) {
 }
 
 void Replay::on_frame(const Socket& socket, Tally& tally, MutableBytes bytes, Time now) {
-  const wire::FrameView frame(bytes);
-  const bool is_greeting = pcap::is_greeting(frame.header().type);
+  const wire::PacketView frame(bytes);
+  const bool is_handshake = pcap::is_handshake(frame.header().type);
   const auto receiver = receivers_.find({socket, uint32_t{frame.header().connection}});
-  if (!is_greeting && receiver != receivers_.end()) return receiver->second->on_frame(bytes, now);
+  if (!is_handshake && receiver != receivers_.end()) return receiver->second->on_packet(bytes, now);
 
-  const pcap::TagCheck tag = is_greeting ? pcap::TagCheck::kUnchecked : tags_.open(socket, bytes);
+  const pcap::TagCheck tag = is_handshake ? pcap::TagCheck::kUnchecked : tags_.open(socket, bytes);
   if (tag == pcap::TagCheck::kBad) {
     tally.counters.drop_auth++;
   } else if (!frame.well_formed()) {
     tally.counters.drop_malformed++;
-  } else if (is_greeting) {
-    tally.greetings++;
-    on_greeting(socket, frame);
+  } else if (is_handshake) {
+    tally.handshakes++;
+    on_handshake(socket, frame);
   } else {
     (tag == pcap::TagCheck::kGood ? tally.mid_stream : tally.keyless)++;
   }
 }
 
-// Either greeting shows that the capture has the connection from its start, and names the initiator's end.
-void Replay::on_greeting(const Socket& socket, const wire::FrameView& frame) {
+// Either handshake packet shows that the capture has the connection from its start, and names the initiator's
+// end.
+void Replay::on_handshake(const Socket& socket, const wire::PacketView& frame) {
   LinkName name{socket, uint32_t{frame.header().connection}};
-  if (frame.header().type == wire::FrameType::kHello) {
+  if (frame.header().type == wire::PacketType::kHello) {
     const auto hello = load<wire::Hello>(frame.payload().data());
     name = {socket_of(hello.reply_to), hello.offer.connection};
   }

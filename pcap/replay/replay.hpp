@@ -3,10 +3,10 @@
 #include <map>
 #include <memory>
 
-#include "pcap/layers.hpp"
+#include "pcap/decode/layers.hpp"
+#include "pcap/decode/tag_checker.hpp"
 #include "pcap/replay/feed.hpp"
 #include "pcap/replay/findings.hpp"
-#include "pcap/tag_checker.hpp"
 
 namespace sluice::replay {
 
@@ -37,7 +37,7 @@ class Replay {
   std::optional<pcap::Socket> receiver_of(const pcap::Layers& layers);
   Station& station_at(const pcap::Socket& socket);
   void on_frame(const pcap::Socket& socket, Tally& tally, MutableBytes bytes, Time now);
-  void on_greeting(const pcap::Socket& socket, const wire::FrameView& frame);
+  void on_handshake(const pcap::Socket& socket, const wire::PacketView& frame);
   Receiver& add_receiver(const security::LinkSecrets& link);
 
   Listener& listener_;

@@ -1,3 +1,5 @@
-sluice_layer(core SOURCES connection.cpp context.cpp core.cpp farewell.cpp indirect_probe.cpp loopback.cpp
-                     peer_table.cpp stop_evidence.cpp switchboard.cpp
-             USES transport message)
+sluice_layer(core
+  SOURCES context.cpp core.cpp loopback.cpp
+          connection/connection.cpp connection/connection_manager.cpp connection/indirect_probe.cpp connection/shutdown.cpp
+          peer/peer_table.cpp peer/stop_detector.cpp
+  USES transport message)

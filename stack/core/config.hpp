@@ -7,8 +7,8 @@
 #include "base/time.hpp"
 #include "stack/security/identity.hpp"
 #include "stack/security/link_secrets.hpp"
-#include "stack/wire/frame.hpp"
-#include "stack/wire/note.hpp"
+#include "stack/wire/control_message.hpp"
+#include "stack/wire/packet.hpp"
 
 namespace sluice::core {
 
@@ -16,7 +16,7 @@ struct Config {
   SocketAddress local;
   wire::HostId host{};
   wire::JobId job = 0;
-  uint32_t max_frame = wire::kEthernetFrame;
+  uint32_t max_packet = wire::kEthernetPacket;
   bool takes_merged = true;
   Duration peer_timeout = 60s;
   bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger

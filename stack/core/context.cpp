@@ -18,7 +18,7 @@ void part_from(message::Channel& channel, SocketAddress socket, std::string_view
         fmt::format("peer {} closed before its message had crossed; complete every send before MPI_Finalize",
                     to_string(socket)));
   }
-  context.messenger.on_peer_gone(channel);
+  context.engine.on_peer_gone(channel);
 }
 
 std::string_view state_name(const message::Channel& channel, bool connected) {

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "stack/core/config.hpp"
-#include "stack/message/messenger.hpp"
+#include "stack/message/message_engine.hpp"
 
 namespace sluice::core {
 
-// What every carrier of an endpoint works with.
+// What every transport of an endpoint works with.
 struct Context {
   const Config& config;
-  message::Messenger& messenger;
+  message::MessageEngine& engine;
   Counters& counters;
 };
 

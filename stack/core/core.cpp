@@ -9,11 +9,11 @@ constexpr Duration kBetweenChores = 50ms;
 constexpr Duration kQuietAtCap = 5s;
 
 Config checked(Config config) {
-  if (config.max_frame < wire::kMinPathFrame) {
+  if (config.max_packet < wire::kMinPacket) {
     throw Error("the interface takes datagrams of only {} bytes; give it an MTU of 576 or more",
-                config.max_frame);
+                config.max_packet);
   }
-  config.max_frame = std::min(config.max_frame, wire::kMaxFrame);
+  config.max_packet = std::min(config.max_packet, wire::kMaxPacket);
   return config;
 }
 
@@ -30,11 +30,11 @@ Core::Core(Config config, CompletionHandler& handler, Counters& counters)
       counters_(counters),
       identity_(config_.local, config_.encrypt, config_.key_file, config_.random, config_.host),
       address_(published(identity_.address(), config_)),
-      messenger_(handler, counters, switchboard_, config_.first_offset),
-      loopback_(messenger_, messenger_.channel(kSelf)),
-      switchboard_(context(), identity_, peers_, clock_) {
+      engine_(handler, counters, network_, config_.first_offset),
+      loopback_(engine_, engine_.channel(kSelf)),
+      network_(context(), identity_, peers_, clock_) {
   add_peer(address_);
-  switchboard_.set_traced(peers_[kSelf].traced);
+  network_.set_traced(peers_[kSelf].traced);
 }
 
 PeerId Core::add_peer(const wire::AddressBytes& address) {
@@ -42,53 +42,52 @@ PeerId Core::add_peer(const wire::AddressBytes& address) {
   identity_.check_compatible(peer);
   const std::optional<PeerId> id = peers_.add(peer);
   if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
-  if (peer.job != config_.job && peer.job != 0 && config_.job != 0)
-    messenger_.channel(*id).of_other_job = true;
+  if (peer.job != config_.job && peer.job != 0 && config_.job != 0) engine_.channel(*id).of_other_job = true;
   return *id;
 }
 
 Status Core::send(const Send& send, bool may_hold) {
-  message::Channel& channel = messenger_.channel(send.peer);
-  const Status status = messenger_.send(channel, send);
+  message::Channel& channel = engine_.channel(send.peer);
+  const Status status = engine_.send(channel, send);
   if (status != Status::kOk) return status;
   if (send.peer == kSelf) counters_.self_messages++;
-  channel.carrier->on_send(channel, may_hold);
+  channel.transport->on_send(channel, may_hold);
   return status;
 }
 
 Status Core::access(const Access& access, bool may_hold) {
-  message::Channel& channel = messenger_.channel(access.peer);
-  const Status status = messenger_.access(channel, access);
+  message::Channel& channel = engine_.channel(access.peer);
+  const Status status = engine_.access(channel, access);
   if (status != Status::kOk) return status;
   counters_.one_sided_operations++;
-  channel.carrier->on_send(channel, may_hold);
+  channel.transport->on_send(channel, may_hold);
   return status;
 }
 
 void Core::reach_source(const Selector& selector) {
   if (selector.peer == kAnyPeer) return;
-  message::Channel& channel = messenger_.channel(selector.peer);
-  channel.carrier->reach(channel);
+  message::Channel& channel = engine_.channel(selector.peer);
+  channel.transport->reach(channel);
 }
 
 Status Core::receive(const Receive& receive) {
   reach_source(receive.selector);
-  return messenger_.receive(receive);
+  return engine_.receive(receive);
 }
 
 Status Core::probe(const Selector& selector, MessageInfo& found, void* claim) {
   reach_source(selector);
-  return messenger_.probe(selector, found, claim);
+  return engine_.probe(selector, found, claim);
 }
 
 bool Core::poll(Burst burst) {
   const Time now = clock_.now();
-  if (switchboard_.is_behind()) switchboard_.catch_up();
-  if (!burst.packets.empty()) switchboard_.receive(burst.packets, {now, now - drained_at_});
+  if (network_.is_behind()) network_.catch_up();
+  if (!burst.packets.empty()) network_.receive(burst.packets, {now, now - drained_at_});
   if (burst.drained) drained_at_ = now;
-  if (switchboard_.next_timer() <= now) switchboard_.run_timers(now);
-  if (messenger_.deadline() <= now) [[unlikely]]
-    messenger_.on_timer(now);
+  if (network_.next_timer() <= now) network_.run_timers(now);
+  if (engine_.deadline() <= now) [[unlikely]]
+    engine_.on_timer(now);
   if (now >= next_chores_) [[unlikely]]
     do_chores();
   if (!loopback_.has_work()) return false;
@@ -99,11 +98,11 @@ bool Core::poll(Burst burst) {
 void Core::do_chores() {
   const Time now = clock_.now();
   next_chores_ = now + kBetweenChores;
-  messenger_.forget_probes();
-  switchboard_.set_traced(config_.is_traced());
+  engine_.forget_probes();
+  network_.set_traced(config_.is_traced());
   if (!told_of_cap_) report_full_send_buffer();
   // Such a receive is not failed, since the program may mean to cancel it.
-  const std::optional<PeerId> closed = told_of_closed_ ? std::nullopt : messenger_.closed_but_awaited();
+  const std::optional<PeerId> closed = told_of_closed_ ? std::nullopt : engine_.closed_but_awaited();
   awaiting_closed_since_ = closed ? std::min(awaiting_closed_since_, now) : kNever;
   if (!closed || now - awaiting_closed_since_ < config_.peer_timeout) return;
   told_of_closed_ = true;
@@ -114,7 +113,7 @@ void Core::do_chores() {
 
 void Core::report_full_send_buffer() {
   const std::optional<PeerId> peer =
-      messenger_.send_buffer().full_since(clock_.now() - std::min(kQuietAtCap, config_.peer_timeout));
+      engine_.send_buffer().full_since(clock_.now() - std::min(kQuietAtCap, config_.peer_timeout));
   if (!peer) return;
   told_of_cap_ = true;
   config_.report(message::SendBuffer::full_text("peer " + to_string(peers_[*peer].socket)));
@@ -123,10 +122,10 @@ void Core::report_full_send_buffer() {
 bool Core::close() {
   if (closing_since_ == kNever) {
     closing_since_ = clock_.now();
-    messenger_.begin_close();
+    engine_.begin_close();
     end_run();
   }
-  const std::optional<SocketAddress> awaited = switchboard_.close(clock_.now());
+  const std::optional<SocketAddress> awaited = network_.close(clock_.now());
   if (awaited && clock_.now() - closing_since_ > 2 * config_.peer_timeout &&
       !std::exchange(told_of_wait_, true)) {
     config_.report(fmt::format("still closing: peer {} is alive and has not received all that was sent to it",

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "stack/core/connection/connection_manager.hpp"
 #include "stack/core/loopback.hpp"
 #include "stack/core/running_clock.hpp"
-#include "stack/core/switchboard.hpp"
 
 namespace sluice::core {
 
@@ -16,47 +16,47 @@ class Core {
   const wire::AddressBytes& address() const { return address_; }
   PeerId add_peer(const wire::AddressBytes& address);
 
-  // With `may_hold`, a run of sends shares frames, and the caller promises an end_run() soon.
+  // With `may_hold`, a run of sends shares packets, and the caller promises an end_run() soon.
   Status send(const Send& send, bool may_hold);
   Status receive(const Receive& receive);
   Status probe(const Selector& selector, MessageInfo& found, void* claim);
   Status receive_claimed(MutableBytes buffer, Ticket ticket) {
-    return messenger_.receive_claimed(buffer, ticket);
+    return engine_.receive_claimed(buffer, ticket);
   }
-  bool cancel(void* context) { return messenger_.cancel(context); }
-  bool is_receiving(const void* context) const { return messenger_.is_receiving(context); }
+  bool cancel(void* context) { return engine_.cancel(context); }
+  bool is_receiving(const void* context) const { return engine_.is_receiving(context); }
   Status access(const Access& access, bool may_hold);
-  void expose(const Regions* regions) { messenger_.expose(regions); }
-  void acknowledge_losses() { messenger_.acknowledge_losses(); }
-  Status state_of(PeerId peer) const { return messenger_.state_of(peer); }
-  void spare_wildcards() { messenger_.spare_wildcards(); }
-  void fail_wildcards(uint64_t tag, uint64_t ignore) { messenger_.fail_wildcards(tag, ignore); }
-  void end_run() { switchboard_.end_run(); }
+  void expose(const Regions* regions) { engine_.expose(regions); }
+  void acknowledge_losses() { engine_.acknowledge_losses(); }
+  Status state_of(PeerId peer) const { return engine_.state_of(peer); }
+  void spare_wildcards() { engine_.spare_wildcards(); }
+  void fail_wildcards(uint64_t tag, uint64_t ignore) { engine_.fail_wildcards(tag, ignore); }
+  void end_run() { network_.end_run(); }
 
   // Times are the caller's monotonic clock.
   void set_time(Time wall) { clock_.advance(wall); }
   // Takes a burst, which may be empty, and runs the timers. Returns whether a send to self moved on.
   bool poll(Burst burst);
-  bool has_output() const { return switchboard_.has_output(); }
-  size_t transmit(std::span<Packet> buffers) { return switchboard_.transmit(buffers, clock_.now()); }
+  bool has_output() const { return network_.has_output(); }
+  size_t transmit(std::span<PacketBuffer> buffers) { return network_.transmit(buffers, clock_.now()); }
   // When to poll again if nothing arrives.
   Time next_poll() const {
-    if (loopback_.has_work() || switchboard_.is_behind()) return clock_.wall_time_of({});
-    return clock_.wall_time_of(std::min(switchboard_.next_timer(), messenger_.deadline()));
+    if (loopback_.has_work() || network_.is_behind()) return clock_.wall_time_of({});
+    return clock_.wall_time_of(std::min(network_.next_timer(), engine_.deadline()));
   }
 
-  bool wants_notices() { return switchboard_.wants_notices(); }
-  void on_notice(const Notice& notice) { switchboard_.on_notice(notice, clock_.now()); }
+  bool wants_peer_errors() { return network_.wants_peer_errors(); }
+  void on_peer_error(const PeerError& error) { network_.on_peer_error(error, clock_.now()); }
 
-  // For a carrier of the caller's own, which takes over the channels of some peers.
-  Context context() { return {config_, messenger_, counters_}; }
+  // For a transport of the caller's own, which takes over the channels of some peers.
+  Context context() { return {config_, engine_, counters_}; }
   PeerTable& peers() { return peers_; }
   Time now() const { return clock_.now(); }
-  bool uses_network() const { return switchboard_.is_used(); }
+  bool uses_network() const { return network_.is_used(); }
 
   // Call it between polls until it returns true.
   bool close();
-  std::vector<PeerStats> peer_stats() const { return switchboard_.peer_stats(); }
+  std::vector<PeerStats> peer_stats() const { return network_.peer_stats(); }
 
  private:
   void reach_source(const Selector& selector);
@@ -69,9 +69,9 @@ class Core {
   wire::AddressBytes address_;
   PeerTable peers_;
   RunningClock clock_;
-  message::Messenger messenger_;
+  message::MessageEngine engine_;
   Loopback loopback_;
-  Switchboard switchboard_;
+  ConnectionManager network_;
   Time drained_at_{};
   Time next_chores_{};
   Time awaiting_closed_since_ = kNever;

@@ -20,10 +20,10 @@ void Loopback::pump() {
 void Loopback::move(wire::Lane lane, Range pending) {
   const Range range{pending.begin, std::min(pending.end, pending.begin + kPieceSize)};
   if (range.size() == 0) return;
-  message::Messenger::read(channel_, lane, range, piece_.data());
-  messenger_.on_data(channel_, lane, range.begin, {piece_.data(), range.size()}, range.end);
+  message::MessageEngine::read(channel_, lane, range, piece_.data());
+  engine_.on_data(channel_, lane, range.begin, {piece_.data(), range.size()}, range.end);
   const bool ordered = lane == wire::Lane::kOrdered;
-  messenger_.on_acked(channel_, ordered ? range.end : 0, ordered ? 0 : range.end);
+  engine_.on_acked(channel_, ordered ? range.end : 0, ordered ? 0 : range.end);
 }
 
 }  // namespace sluice::core

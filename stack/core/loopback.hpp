@@ -2,16 +2,15 @@
 
 #include <vector>
 
-#include "stack/message/messenger.hpp"
+#include "stack/message/message_engine.hpp"
 
 namespace sluice::core {
 
 // Carries an endpoint's channel to itself, so that sends to self follow the same rules as any other.
-class Loopback final : public message::Carrier {
+class Loopback final : public message::Transport {
  public:
-  Loopback(message::Messenger& messenger, message::Channel& channel)
-      : messenger_(messenger), channel_(channel) {
-    channel.carrier = this;
+  Loopback(message::MessageEngine& engine, message::Channel& channel) : engine_(engine), channel_(channel) {
+    channel.transport = this;
   }
 
   void on_send(message::Channel& /*channel*/, bool /*may_hold*/) override { pump(); }
@@ -26,7 +25,7 @@ class Loopback final : public message::Carrier {
  private:
   void move(wire::Lane lane, Range pending);
 
-  message::Messenger& messenger_;
+  message::MessageEngine& engine_;
   message::Channel& channel_;
   std::vector<std::byte> piece_;
 };

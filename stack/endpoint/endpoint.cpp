@@ -6,17 +6,17 @@
 #include "base/text.hpp"
 #include "driver/spec.hpp"
 #include "stack/core/core.hpp"
-#include "stack/endpoint/datagram_driver.hpp"
-#include "stack/endpoint/keeper.hpp"
-#include "stack/endpoint/key_file.hpp"
-#include "stack/endpoint/key_log.hpp"
-#include "stack/endpoint/own_file.hpp"
-#include "stack/endpoint/process_watch.hpp"
 #include "stack/endpoint/progress_loop.hpp"
-#include "stack/endpoint/random.hpp"
-#include "stack/endpoint/stats_file.hpp"
-#include "stack/endpoint/stats_socket.hpp"
+#include "stack/endpoint/progress_thread.hpp"
+#include "stack/host/datagram_driver.hpp"
+#include "stack/host/key_log.hpp"
+#include "stack/host/own_file.hpp"
+#include "stack/host/process_watch.hpp"
+#include "stack/host/random.hpp"
 #include "stack/security/hkdf.hpp"
+#include "stack/settings/key_file.hpp"
+#include "stack/stats/stats_file.hpp"
+#include "stack/stats/stats_socket.hpp"
 
 namespace sluice {
 namespace {
@@ -45,9 +45,9 @@ wire::JobId job_id(std::string_view job) {
 
 core::Config config_of(const Settings& settings, const DriverInfo& driver, ProcessWatch& processes) {
   return {.local = driver.local,
-          .host = shares_memory(settings) ? local::host_id() : wire::HostId{},
+          .host = shares_memory(settings) ? shm::host_id() : wire::HostId{},
           .job = job_id(settings.mpi_job),
-          .max_frame = driver.max_packet,
+          .max_packet = driver.max_packet,
           .takes_merged = driver.takes_merged,
           .peer_timeout = settings.peer_timeout,
           .waits_for_stopped_peers = settings.waits_for_stopped_peers,
@@ -68,10 +68,10 @@ struct Endpoint::Impl {
         stats_file(own_file(settings.stats_folder, driver->info().local, "json")),
         processes(settings.peer_timeout),
         core(config_of(settings, driver->info(), processes), handler, counters),
-        local(shares_memory(settings) ? std::make_unique<local::LocalPeers>(core) : nullptr),
+        local(shares_memory(settings) ? std::make_unique<shm::ShmTransport>(core) : nullptr),
         loop(core, *driver, local.get()),
         lock(progress_lock) {
-    keeper.emplace(
+    progress_thread.emplace(
         lock,
         [this] {
           counters.keeper_polls++;
@@ -96,8 +96,8 @@ struct Endpoint::Impl {
 
   template <class Operation>
   Status start(Operation operation) {
-    keeper->on_application_send();
-    const Status status = operation(keeper->is_alert());
+    progress_thread->on_application_send();
+    const Status status = operation(progress_thread->is_alert());
     if (status == Status::kAgain) [[unlikely]]
       poll();
     loop.flush();
@@ -105,7 +105,7 @@ struct Endpoint::Impl {
   }
 
   void close() {
-    keeper.reset();
+    progress_thread.reset();
     for (bool closed = false; !closed;) {
       std::unique_lock hold(lock);
       closed = core.close();
@@ -142,7 +142,7 @@ struct Endpoint::Impl {
   std::filesystem::path stats_file;
   ProcessWatch processes;
   core::Core core;
-  std::unique_ptr<local::LocalPeers> local;
+  std::unique_ptr<shm::ShmTransport> local;
   ProgressLoop loop;
   ProgressLock& lock;
   pid_t process = getpid();
@@ -152,14 +152,14 @@ struct Endpoint::Impl {
   Launch launch = launch_of_process();
   std::chrono::steady_clock::time_point opened_at = std::chrono::steady_clock::now();
   StatsSocket stats_socket{wire::decode_address(core.address()).id};
-  std::optional<Keeper> keeper;
+  std::optional<ProgressThread> progress_thread;
 };
 
 Endpoint::Endpoint(const Settings& settings, CompletionHandler& handler, ProgressLock& lock)
     : impl_(std::make_unique<Impl>(within_file_size_limit(settings), handler, lock)) {}
 
 Endpoint::~Endpoint() {
-  // The keeper does not exist in a child, and the device and the peers are the parent's.
+  // The progress thread does not exist in a child, and the device and the peers are the parent's.
   if (getpid() != impl_->process) {
     std::ignore = impl_.release();
     return;
@@ -184,7 +184,7 @@ PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
 }
 
 void Endpoint::poll() {
-  impl_->keeper->on_application_poll();
+  impl_->progress_thread->on_application_poll();
   impl_->poll();
   if (impl_->counters.peers_lost != impl_->settled_losses) [[unlikely]]
     impl_->settle_losses();

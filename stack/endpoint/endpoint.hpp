@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "stack/endpoint/progress_lock.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/message/one_sided/regions.hpp"
 #include "stack/message/operation.hpp"
-#include "stack/message/regions.hpp"
+#include "stack/settings/settings.hpp"
 #include "stack/wire/address.hpp"
 
 namespace sluice {
@@ -14,13 +14,13 @@ namespace sluice {
 struct Stats;
 
 // Reliable, ordered, tagged messages to any number of peers. It joins the protocol core to a driver, the
-// clock and the keeper thread, which makes progress while the application computes.
+// clock and the progress thread thread, which makes progress while the application computes.
 //
 // Hold the lock for every call but the constructor, the destructor and address(). A send or receive that
 // returns Status::kOk gets exactly one completion, perhaps before it returns; an inject gets none.
 class Endpoint {
  public:
-  // Starts the driver and the keeper. Throws Error.
+  // Starts the driver and the progress thread. Throws Error.
   Endpoint(const Settings& settings, CompletionHandler& handler, ProgressLock& lock);
   // Delivers what was reported as sent, says goodbye and writes the stats. Operations that are still open get
   // no completion. In a forked child it does nothing.
@@ -60,7 +60,7 @@ class Endpoint {
   // For such a caller: fails the posted receives for any peer whose tag is `tag`, but for the bits in
   // `ignore`.
   void fail_wildcards(uint64_t tag, uint64_t ignore);
-  // After each loss, every poll() calls `settle` until it returns true. The keeper never calls it.
+  // After each loss, every poll() calls `settle` until it returns true. The progress thread never calls it.
   void after_losses(std::function<bool()> settle);
 
   // Moves one burst each way and runs the timers.

@@ -5,12 +5,12 @@
 
 namespace sluice {
 
-// Guards endpoints, and whatever their completion handlers touch, between callers and keepers.
+// Guards endpoints, and whatever their completion handlers touch, between callers and progress threads.
 //
 // An atomic instruction waits for every earlier store, and those to a ring take as long as the wire. So the
-// first thread to call gets in with plain loads and stores, and a keeper pays for that with membarrier(2).
-// Once a second application thread calls, it is an ordinary mutex for good. A keeper shares its core with the
-// application, so nobody spins here, and a keeper gives way.
+// first thread to call gets in with plain loads and stores, and a progress thread pays for that with
+// membarrier(2). Once a second application thread calls, it is an ordinary mutex for good. A progress thread
+// shares its core with the application, so nobody spins here, and a progress thread gives way.
 class ProgressLock {
  public:
   void lock() {
@@ -30,7 +30,7 @@ class ProgressLock {
     favourite_inside_.store(false, std::memory_order_release);
   }
 
-  // For keepers: fails if a caller holds the lock or waits for it.
+  // For progress threads: fails if a caller holds the lock or waits for it.
   bool try_lock();
 
  private:

@@ -9,7 +9,7 @@ namespace {
 // A run of sends never reads completions, so it has to look for acks by itself.
 constexpr Duration kPollWhileSending = 20us;
 
-// Where sending is cheap, a message's first frames leave while the next are sealed, and the peer checks them
+// Where sending is cheap, a message's first packets leave while the next are sealed, and the peer checks them
 // meanwhile.
 constexpr std::array<size_t, 8> kFirstBursts = {2, 2, 2, 2, 4, 4, 8, 8};
 
@@ -28,7 +28,7 @@ constexpr Duration kUnusedPollGap = 20us;
 
 }  // namespace
 
-ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* local)
+ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, shm::ShmTransport* local)
     : core_(core),
       driver_(driver),
       local_(local),
@@ -70,8 +70,8 @@ bool ProgressLoop::exchange() {
   const bool looped = core_.poll(burst);
   const bool moved = (core_.has_output() && transmit()) || !burst.packets.empty();
   if (moved) network_moved_at_ = now_;
-  if (core_.wants_notices()) [[unlikely]] {
-    for (const Notice& notice : driver_.take_notices()) core_.on_notice(notice);
+  if (core_.wants_peer_errors()) [[unlikely]] {
+    for (const PeerError& error : driver_.take_peer_errors()) core_.on_peer_error(error);
   }
   is_awaited_ = is_bypass_ && !moved && !looped && gap < kAwaitedGap;
   return moved || looped;

@@ -3,8 +3,8 @@
 #include "driver/driver.hpp"
 #include "stack/core/core.hpp"
 #include "stack/endpoint/fast_clock.hpp"
-#include "stack/endpoint/waiting.hpp"
-#include "stack/local/local_peers.hpp"
+#include "stack/endpoint/yield_policy.hpp"
+#include "stack/shm/shm_transport.hpp"
 
 namespace sluice {
 
@@ -12,7 +12,7 @@ namespace sluice {
 class ProgressLoop {
  public:
   // `local` may be null.
-  ProgressLoop(core::Core& core, Driver& driver, local::LocalPeers* local);
+  ProgressLoop(core::Core& core, Driver& driver, shm::ShmTransport* local);
 
   // Returns whether anything moved.
   bool poll();
@@ -23,7 +23,7 @@ class ProgressLoop {
     if (core_.has_output()) flush_network();
   }
 
-  bool should_yield() { return waiting_.should_yield(now_, moved_at_); }
+  bool should_yield() { return yield_policy_.should_yield(now_, moved_at_); }
 
  private:
   void flush_network();
@@ -36,8 +36,8 @@ class ProgressLoop {
 
   core::Core& core_;
   Driver& driver_;
-  local::LocalPeers* local_;
-  std::span<Packet> buffers_;
+  shm::ShmTransport* local_;
+  std::span<PacketBuffer> buffers_;
   bool polls_by_system_call_;
   bool is_bypass_;             // a burst costs no system call
   bool is_awaited_ = false;    // the caller does nothing but poll
@@ -48,7 +48,7 @@ class ProgressLoop {
   Time moved_at_{};
   Time network_polled_at_{};
   Time network_moved_at_{};
-  Waiting waiting_;
+  YieldPolicy yield_policy_;
 };
 
 }  // namespace sluice

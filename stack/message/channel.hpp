@@ -2,9 +2,9 @@
 
 #include "base/list.hpp"
 #include "stack/message/byte_window.hpp"
-#include "stack/message/carrier.hpp"
 #include "stack/message/credit.hpp"
-#include "stack/message/keyed_queues.hpp"
+#include "stack/message/matching/keyed_queues.hpp"
+#include "stack/message/transport.hpp"
 
 namespace sluice::message {
 
@@ -72,8 +72,8 @@ struct PendingAccess {
 struct Channel {
   enum class State : uint8_t { kOpen, kPeerClosed, kLost };
 
-  Channel(PeerId id, Carrier& route, BufferPool& buffers, uint64_t first_offset)
-      : carrier(&route),
+  Channel(PeerId id, Transport& route, BufferPool& buffers, uint64_t first_offset)
+      : transport(&route),
         peer(id),
         outbox(buffers, first_offset),
         inbox(buffers, first_offset),
@@ -88,14 +88,14 @@ struct Channel {
   }
 
   Status failure() const { return state == State::kLost ? Status::kPeerLost : Status::kPeerClosed; }
-  void wake() { carrier->wake(*this); }
+  void wake() { transport->wake(*this); }
   uint64_t unacked() const { return outbox.end() - outbox.begin(); }
   // Of sends that were reported complete, or that the peer has matched.
   bool owes_bytes() const { return copies > 0 || !send_extents.empty(); }
   bool is_receiving() const { return !incoming.empty(); }
   bool awaits_peer() const { return is_receiving() || !accesses.empty(); }
 
-  Carrier* carrier;
+  Transport* transport;
   PeerId peer;
   State state = State::kOpen;
   bool said_bye = false;

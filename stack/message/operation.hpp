@@ -1,7 +1,7 @@
 #pragma once
 
 #include "sluice/types.hpp"
-#include "stack/message/atomics.hpp"
+#include "stack/message/one_sided/atomics.hpp"
 
 namespace sluice {
 
@@ -15,7 +15,8 @@ struct SharedBuffer {
   bool is_released() const { return ended && open_parts == 0; }
 };
 
-// Takes completions, from inside any call of the endpoint or from its keeper. It must not call back in.
+// Takes completions, from inside any call of the endpoint or from its progress thread. It must not call back
+// in.
 class CompletionHandler {
  public:
   virtual void on_sent(const Completion& completion) = 0;

@@ -11,9 +11,9 @@ namespace {
 // stalls holds up nobody else.
 constexpr uint64_t kGrantCap = 1 << 20;
 constexpr uint64_t kMinAllowance = 8 * 1024;
-// Keeps the search for a frame's extent short.
+// Keeps the search for a packet's extent short.
 constexpr uint32_t kMaxExtents = 64;
-// The next frame's memory is fetched while a tag is computed, which needs none.
+// The next packet's memory is fetched while a tag is computed, which needs none.
 constexpr size_t kPrefetched = 1536;
 
 // Calls visit(piece, its distance from range.begin, what follows it in its extent) for each piece of the

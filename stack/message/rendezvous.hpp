@@ -7,7 +7,7 @@
 #include "stack/wire/record.hpp"
 
 // A large message waits at its sender until the receiver has a buffer for it. The receiver's grants then lay
-// out the bulk lane, so data frames need only an offset: no stale frame can meet a reused transfer id.
+// out the bulk lane, so data packets need only an offset: no stale packet can meet a reused transfer id.
 namespace sluice::message {
 
 class RendezvousSender {

@@ -5,8 +5,8 @@
 
 namespace sluice::message {
 
-// A messenger that replays a capture decides nothing: the real receiver has matched, granted and given credit
-// already. So it passes these records on, and is told by Messenger::expect() what was granted.
+// A message engine that replays a capture decides nothing: the real receiver has matched, granted and given
+// credit already. So it passes these records on, and is told by MessageEngine::expect() what was granted.
 class Witness {
  public:
   virtual void on_request(const MessageInfo& message, uint64_t transfer) = 0;

@@ -33,11 +33,11 @@ class EthernetPort final : public SharedPort {
     if (burst.packets.empty()) return {.drained = burst.drained};
     if (received_.size() < burst.packets.size()) received_.resize(burst.packets.size());
     received_count_ = 0;
-    for (const Packet& frame : burst.packets) on_frame(frame.bytes());
+    for (const PacketBuffer& frame : burst.packets) on_frame(frame.bytes());
     return {std::span(received_).first(received_count_), burst.drained};
   }
 
-  std::span<Packet> transmit(size_t count) override {
+  std::span<PacketBuffer> transmit(size_t count) override {
     uint32_t doubted = 0;
     for (size_t i = 0; i < count; ++i) encapsulate(loan_[i], frame_loan_[i], doubted);
     frame_loan_ = frames_.transmit(count);
@@ -53,14 +53,14 @@ class EthernetPort final : public SharedPort {
     return info_.gateway == 0 || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
   }
 
-  void hold(const Packet& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
+  void hold(const PacketBuffer& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
 
-  std::vector<Notice> take_notices() override { return frames_.take_notices(); }
+  std::vector<PeerError> take_peer_errors() override { return frames_.take_peer_errors(); }
   void collect_counters() override { frames_.collect_counters(); }
 
  private:
   // `doubted` is the next hop that this burst last asked for again.
-  void encapsulate(Packet& packet, Packet& frame, uint32_t& doubted) {
+  void encapsulate(PacketBuffer& packet, PacketBuffer& frame, uint32_t& doubted) {
     if (!shared_) packet.local_port = static_cast<uint16_t>(info_.local.port);
     frame.traffic_class = packet.traffic_class;
     const uint32_t next_hop = next_hop_to(packet.peer.ip);
@@ -72,7 +72,7 @@ class EthernetPort final : public SharedPort {
       frame.size = sizeof(ArpFrame);
       return;
     }
-    if ((packet.hints & Packet::kUnanswered) != 0 && next_hop != doubted) [[unlikely]] {
+    if ((packet.hints & PacketBuffer::kUnanswered) != 0 && next_hop != doubted) [[unlikely]] {
       doubted = next_hop;
       frames_.send_copy(arp_request(self_, next_hop));
     }
@@ -118,7 +118,7 @@ class EthernetPort final : public SharedPort {
     if (!shared_ && udp->destination_port() != info_.local.port) return drop(counters_.drop_foreign);
     if (ip.truncated() || udp->truncated()) return drop(counters_.drop_malformed);
     const Bytes payload = udp->payload();
-    Packet& packet = received_[received_count_++];
+    PacketBuffer& packet = received_[received_count_++];
     packet.data = const_cast<std::byte*>(payload.data());  // the view is of a frame that may be changed
     packet.size = static_cast<uint32_t>(payload.size());
     packet.peer = {ip.source(), udp->source_port()};
@@ -150,9 +150,9 @@ class EthernetPort final : public SharedPort {
   DriverInfo info_;
   Station self_;
   Neighbours neighbours_;
-  std::span<Packet> frame_loan_;
-  std::vector<Packet> loan_;  // the same buffers, past their headers
-  std::vector<Packet> received_;
+  std::span<PacketBuffer> frame_loan_;
+  std::vector<PacketBuffer> loan_;  // the same buffers, past their headers
+  std::vector<PacketBuffer> received_;
   size_t received_count_ = 0;
 };
 

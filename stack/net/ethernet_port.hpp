@@ -18,7 +18,7 @@ class SharedPort : public Driver {
   virtual bool knows_way_to(uint32_t ip) = 0;
   virtual uint32_t next_hop_to(uint32_t ip) const = 0;
   // Keeps a copy of the packet until a request that has been made already is answered.
-  virtual void hold(const Packet& packet) = 0;
+  virtual void hold(const PacketBuffer& packet) = 0;
 };
 std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Driver> frames, Counters& counters);
 

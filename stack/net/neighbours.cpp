@@ -8,7 +8,7 @@ void Neighbours::remember(uint32_t next_hop) {
   last_ = entry != entries_.end() && entry->second ? &*entry->second : nullptr;
 }
 
-void Neighbours::wait(uint32_t next_hop, const Packet& packet) {
+void Neighbours::wait(uint32_t next_hop, const PacketBuffer& packet) {
   if (entries_.size() == kMaxEntries) {
     // Those still in use come back at the cost of one request each.
     entries_.clear();

@@ -27,7 +27,7 @@ class Neighbours {
   }
 
   // Keeps a copy of the packet, in place of an earlier one for the same two ports.
-  void wait(uint32_t next_hop, const Packet& packet);
+  void wait(uint32_t next_hop, const PacketBuffer& packet);
 
   // Takes note of a neighbour that has been asked for. Returns the frames that waited for it, ready to send.
   std::vector<std::vector<std::byte>> learn(Station neighbour);

@@ -1,1 +1,1 @@
-sluice_layer(nic SOURCES arp_ration.cpp daemon.cpp policy.cpp port_leases.cpp reception.cpp switch.cpp USES endpoint net driver)
+sluice_layer(nic SOURCES arp_rate_limiter.cpp daemon.cpp policy.cpp port_leases.cpp listener.cpp switch.cpp USES endpoint net driver)

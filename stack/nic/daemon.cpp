@@ -28,7 +28,7 @@ Daemon::Daemon(const DaemonOptions& options) : Daemon(options, listen_for_client
 
 Daemon::Daemon(const DaemonOptions& options, Descriptor listener)
     : switch_(open_device(options), counters_),
-      reception_(std::move(listener), options.policy, *device_, switch_),
+      listener_(std::move(listener), options.policy, *device_, switch_),
       owns_core_(options.owns_core) {}
 
 std::unique_ptr<Driver> Daemon::open_device(const DaemonOptions& options) {
@@ -56,8 +56,8 @@ void Daemon::step() {
   if (moved) moved_at_ = now;
   if (now >= next_tick_) {
     switch_.set_time(now);
-    reception_.poll(now);
-    device_->take_notices();  // which is when a device reports a lost link
+    listener_.poll(now);
+    device_->take_peer_errors();  // which is when a device reports a lost link
     next_tick_ = now + std::max(kTick, (read_clock() - now) * (kPacketShare + 1));
   } else if (!moved) {
     rest(now);
@@ -68,7 +68,7 @@ void Daemon::rest(Time now) {
   const Duration silence = now - moved_at_;
   if (silence > kSilenceBeforeNaps && !(owns_core_ && switch_.has_clients())) {
     std::this_thread::sleep_for(std::min(silence / kSilencePerNap, kLongestNap));
-  } else if (waiting_.should_yield(now, moved_at_)) {
+  } else if (yield_policy_.should_yield(now, moved_at_)) {
     std::this_thread::yield();
   }
 }

@@ -3,8 +3,8 @@
 #include <string>
 
 #include "base/time.hpp"
-#include "stack/endpoint/waiting.hpp"
-#include "stack/nic/reception.hpp"
+#include "stack/endpoint/yield_policy.hpp"
+#include "stack/nic/listener.hpp"
 
 namespace sluice::nic {
 
@@ -34,9 +34,9 @@ class Daemon {
   Counters counters_;
   FrameDriver* device_ = nullptr;  // the switch owns it
   Switch switch_;
-  Reception reception_;
+  Listener listener_;
   bool owns_core_;
-  Waiting waiting_;
+  YieldPolicy yield_policy_;
   Time moved_at_{};
   Time next_tick_{};
 };

@@ -24,7 +24,7 @@ Switch::Switch(std::unique_ptr<Driver> frames, Counters& counters)
 void Switch::attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user) {
   clients_.push_back(std::make_unique<Client>(
       Client{port, traffic_class, RingReader(layout_.outbound(region)), RingWriter(layout_.inbound(region)),
-             Layout::drops(region), rations_[user]}));
+             Layout::drops(region), arp_limiters_[user]}));
   by_port_[port] = clients_.back().get();
 }
 
@@ -45,7 +45,7 @@ void Switch::detach(uint16_t port) {
 
 void Switch::set_time(Time now) {
   now_ = now;
-  for (auto& [user, ration] : rations_) ration.review(*wire_, now);
+  for (auto& [user, arp_limiter] : arp_limiters_) arp_limiter.review(*wire_, now);
 }
 
 bool Switch::poll() {
@@ -55,7 +55,7 @@ bool Switch::poll() {
 
 bool Switch::receive() {
   const Burst burst = wire_->receive();
-  for (const Packet& packet : burst.packets) {
+  for (const PacketBuffer& packet : burst.packets) {
     Client* to = by_port_[packet.local_port];
     if (to == nullptr) {
       ++counters_.drop_closed;
@@ -88,8 +88,8 @@ bool Switch::serve_in_turn() {
 
 uint32_t Switch::serve(Client& client, uint32_t most) {
   uint32_t count = 0;
-  for (; count < most && filled_ < loan_.size() && !client.ration.is_paused(now_); ++count) {
-    const std::optional<Packet> packet = client.outbound.take();
+  for (; count < most && filled_ < loan_.size() && !client.arp_limiter.is_paused(now_); ++count) {
+    const std::optional<PacketBuffer> packet = client.outbound.take();
     if (!packet) break;
     if (!is_sound(*packet)) [[unlikely]] {
       ++counters_.drop_malformed;
@@ -106,14 +106,14 @@ uint32_t Switch::serve(Client& client, uint32_t most) {
 
 void Switch::flush() { loan_ = wire_->transmit(std::exchange(filled_, 0)); }
 
-bool Switch::is_sound(const Packet& packet) const {
+bool Switch::is_sound(const PacketBuffer& packet) const {
   return packet.size <= max_packet_ && packet.peer.port != 0 && is_unicast(packet.peer.ip);
 }
 
 // If not, the packet waits for an earlier request, or is dropped.
-bool Switch::may_ask(Client& from, Packet packet) {
-  using enum ArpRation::Verdict;
-  const auto verdict = from.ration.on_unknown(wire_->next_hop_to(packet.peer.ip), now_);
+bool Switch::may_ask(Client& from, PacketBuffer packet) {
+  using enum ArpRateLimiter::Verdict;
+  const auto verdict = from.arp_limiter.on_unknown(wire_->next_hop_to(packet.peer.ip), now_);
   if (verdict == kWait) {
     packet.local_port = from.port;
     wire_->hold(packet);
@@ -126,21 +126,22 @@ bool Switch::may_ask(Client& from, Packet packet) {
   return verdict == kAsk;
 }
 
-void Switch::send(Client& from, const Packet& packet) {
-  uint32_t hints = packet.hints & Packet::kUnanswered;
+void Switch::send(Client& from, const PacketBuffer& packet) {
+  uint32_t hints = packet.hints & PacketBuffer::kUnanswered;
   if (!wire_->knows_way_to(packet.peer.ip)) [[unlikely]] {
     if (!may_ask(from, packet)) return;
-  } else if (hints != 0 && !from.ration.on_doubt(wire_->next_hop_to(packet.peer.ip), now_)) [[unlikely]] {
+  } else if (hints != 0 && !from.arp_limiter.on_doubt(wire_->next_hop_to(packet.peer.ip), now_))
+      [[unlikely]] {
     hints = 0;
   }
-  Packet& out = loan_[filled_++];
+  PacketBuffer& out = loan_[filled_++];
   copy_bytes(out.data, packet.bytes());
   out = {out.data, packet.size, hints, packet.peer, from.port, from.traffic_class};
   ++counters_.tx_frames;
   counters_.tx_bytes += packet.size;
 }
 
-void Switch::loop_back(Client& from, const Packet& packet) {
+void Switch::loop_back(Client& from, const PacketBuffer& packet) {
   if (Client* to = by_port_[packet.peer.port]) return deliver(*to, packet.bytes(), {ip_, from.port});
   ++counters_.drop_closed;
   if (from.inbound.room(1) > 0) from.inbound.push(0, packet.peer, kRefusedHint);

@@ -9,7 +9,7 @@
 #include "driver/nic/ring.hpp"
 #include "driver/options.hpp"
 #include "stack/net/ethernet_port.hpp"
-#include "stack/nic/arp_ration.hpp"
+#include "stack/nic/arp_rate_limiter.hpp"
 
 namespace sluice::nic {
 
@@ -44,7 +44,7 @@ class Switch {
     RingReader outbound;
     RingWriter inbound;
     Drops& published;
-    ArpRation& ration;  // its user's
+    ArpRateLimiter& arp_limiter;  // its user's
     Drops drops{};
   };
 
@@ -52,10 +52,10 @@ class Switch {
   bool serve_in_turn();
   uint32_t serve(Client& client, uint32_t most);
   void flush();
-  bool is_sound(const Packet& packet) const;
-  bool may_ask(Client& from, Packet packet);
-  void send(Client& from, const Packet& packet);
-  void loop_back(Client& from, const Packet& packet);
+  bool is_sound(const PacketBuffer& packet) const;
+  bool may_ask(Client& from, PacketBuffer packet);
+  void send(Client& from, const PacketBuffer& packet);
+  void loop_back(Client& from, const PacketBuffer& packet);
   void deliver(Client& to, Bytes payload, SocketAddress from);
 
   std::unique_ptr<net::SharedPort> wire_;
@@ -65,12 +65,13 @@ class Switch {
   Layout layout_;
   std::vector<std::unique_ptr<Client>> clients_;
   std::vector<Client*> by_port_;
-  std::unordered_map<uint32_t, ArpRation> rations_;  // by user, so that attaching again gains nothing
+  std::unordered_map<uint32_t, ArpRateLimiter>
+      arp_limiters_;  // by user, so that attaching again gains nothing
   Time now_{};
 
   size_t turn_ = 0;  // of clients_
   uint32_t left_in_turn_ = kPacketsPerTurn;
-  std::span<Packet> loan_;
+  std::span<PacketBuffer> loan_;
   size_t filled_ = 0;
 };
 

@@ -9,7 +9,7 @@ struct evp_cipher_ctx_st;
 struct IMB_MGR;  // NOLINT(readability-identifier-naming): the library's name
 
 // AES-128-GCM from two libraries, behind one interface. `clear` is only authenticated; `hidden` is also
-// encrypted, in place. open() decrypts before it knows whether the tag holds: use nothing of a frame that
+// encrypted, in place. open() decrypts before it knows whether the tag holds: use nothing of a packet that
 // fails.
 namespace sluice::security {
 
@@ -29,11 +29,11 @@ class OpensslGcm {
 };
 
 #ifdef __x86_64__
-// Several times faster than OpenSSL on small frames.
+// Several times faster than OpenSSL on small packets.
 class IpsecMbGcm {
  public:
   explicit IpsecMbGcm(const Key& key);
-  // Gives back what it has prepared for long frames.
+  // Gives back what it has prepared for long packets.
   void shrink() { long_hash_.reset(); }
   Tag seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;

@@ -10,7 +10,8 @@
 namespace sluice::security {
 namespace {
 
-// Only its table of functions is used, which never changes. Never freed: a keeper may run during exit.
+// Only its table of functions is used, which never changes. Never freed: a progress thread may run during
+// exit.
 IMB_MGR* library() {
   static IMB_MGR* const manager = [] {
     IMB_MGR* made = alloc_mb_mgr(0);
@@ -27,7 +28,7 @@ uint8_t* raw(std::byte* bytes) { return reinterpret_cast<uint8_t*>(bytes); }
 const uint8_t* raw(const std::byte* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
 
 // Without AVX-512, AMD's multiplier is the bound. OpenSSL's hash takes three multiplications a block to this
-// library's four, which makes up for its slower start on a frame this long.
+// library's four, which makes up for its slower start on a packet this long.
 bool openssl_is_faster(Bytes clear, MutableBytes hidden) {
   constexpr size_t kLong = 1024;
   return clear.size() >= kLong && hidden.empty() && __builtin_cpu_is("amd") &&

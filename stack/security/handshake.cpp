@@ -19,34 +19,35 @@ Result Handshake::derive_for(std::string_view label, const wire::Nonce& responde
 }
 
 Handshake Handshake::initiate(const Identity& self, wire::EndpointId responder, const wire::Secret& secret,
-                              wire::Offer offer, const Random& random) {
+                              wire::TransportParameters offer, const Random& random) {
   const wire::Address& own = self.address();
   const wire::Hello hello{responder, own.id, own.socket, draw<wire::Nonce>(random), offer};
   Handshake handshake(self.root_for(secret), own.encrypt, hello);
-  handshake.write(wire::FrameType::kHello, 0, bytes_of(hello),
+  handshake.write(wire::PacketType::kHello, 0, bytes_of(hello),
                   hello_key(handshake.root_, hello.nonce, own.encrypt));
   return handshake;
 }
 
-bool Handshake::is_authentic(const Identity& self, MutableBytes hello_frame) {
+bool Handshake::is_authentic(const Identity& self, MutableBytes hello_packet) {
   const wire::Address& own = self.address();
-  const auto hello = load<wire::Hello>(hello_frame.data() + wire::kHeaderSize);
-  return open_frame(Gcm(hello_key(self.root_for(own.secret), hello.nonce, own.encrypt)), hello_frame);
+  const auto hello = load<wire::Hello>(hello_packet.data() + wire::kHeaderSize);
+  return open_packet(Gcm(hello_key(self.root_for(own.secret), hello.nonce, own.encrypt)), hello_packet);
 }
 
-Handshake Handshake::respond(const Identity& self, const wire::Hello& hello, wire::Offer offer,
+Handshake Handshake::respond(const Identity& self, const wire::Hello& hello, wire::TransportParameters offer,
                              const Random& random, Agreement& agreement) {
   const wire::Welcome welcome{draw<wire::Nonce>(random), offer};
   Handshake handshake(self.root_for(self.address().secret), self.address().encrypt, hello);
-  handshake.write(wire::FrameType::kWelcome, hello.offer.connection, bytes_of(welcome),
+  handshake.write(wire::PacketType::kWelcome, hello.offer.connection, bytes_of(welcome),
                   handshake.derive_for<Key>("sluice1 welcome", welcome.nonce));
   agreement = handshake.agree(welcome);
   return handshake;
 }
 
-std::optional<Agreement> Handshake::finish(MutableBytes welcome_frame) const {
-  const auto welcome = load<wire::Welcome>(welcome_frame.data() + wire::kHeaderSize);
-  if (!open_frame(Gcm(derive_for<Key>("sluice1 welcome", welcome.nonce)), welcome_frame)) return std::nullopt;
+std::optional<Agreement> Handshake::finish(MutableBytes welcome_packet) const {
+  const auto welcome = load<wire::Welcome>(welcome_packet.data() + wire::kHeaderSize);
+  if (!open_packet(Gcm(derive_for<Key>("sluice1 welcome", welcome.nonce)), welcome_packet))
+    return std::nullopt;
   return agree(welcome);
 }
 
@@ -57,11 +58,11 @@ Agreement Handshake::agree(const wire::Welcome& welcome) const {
   return {responder, initiator, hello_.offer};
 }
 
-void Handshake::write(wire::FrameType type, uint32_t connection, Bytes payload, const Key& key) {
+void Handshake::write(wire::PacketType type, uint32_t connection, Bytes payload, const Key& key) {
   size_ = static_cast<uint8_t>(wire::kOverhead + payload.size());
-  store(frame_.data(), wire::Header{.type = type, .length = size_, .connection = connection});
-  copy_bytes(frame_.data() + wire::kHeaderSize, payload);
-  seal_frame(Gcm(key), std::span(frame_).first(size_));
+  store(packet_.data(), wire::Header{.type = type, .length = size_, .connection = connection});
+  copy_bytes(packet_.data() + wire::kHeaderSize, payload);
+  seal_packet(Gcm(key), std::span(packet_).first(size_));
 }
 
 }  // namespace sluice::security

@@ -4,7 +4,7 @@
 
 #include "stack/security/identity.hpp"
 #include "stack/security/link_keys.hpp"
-#include "stack/wire/greeting.hpp"
+#include "stack/wire/handshake.hpp"
 
 namespace sluice::security {
 
@@ -12,27 +12,27 @@ namespace sluice::security {
 struct Agreement {
   DirectionSecret send{};
   DirectionSecret receive{};
-  wire::Offer peer_offer;
+  wire::TransportParameters peer_parameters;
 };
 
-// One side of HELLO and WELCOME. It keeps its own frame, since a repeat must be the same bytes.
-// Frames given to it have passed wire::check_frame() and are well formed.
+// One side of HELLO and WELCOME. It keeps its own packet, since a repeat must be the same bytes.
+// Packets given to it have passed wire::check_packet() and are well formed.
 class Handshake {
  public:
   static Handshake initiate(const Identity& self, wire::EndpointId responder, const wire::Secret& secret,
-                            wire::Offer offer, const Random& random);
+                            wire::TransportParameters offer, const Random& random);
 
   // Whether a HELLO that names this endpoint comes from someone who knows its secret.
-  static bool is_authentic(const Identity& self, MutableBytes hello_frame);
-  static Handshake respond(const Identity& self, const wire::Hello& hello, wire::Offer offer,
+  static bool is_authentic(const Identity& self, MutableBytes hello_packet);
+  static Handshake respond(const Identity& self, const wire::Hello& hello, wire::TransportParameters offer,
                            const Random& random, Agreement& agreement);
 
   // For the initiator. Empty if the WELCOME is not an authentic answer to its HELLO.
-  std::optional<Agreement> finish(MutableBytes welcome_frame) const;
+  std::optional<Agreement> finish(MutableBytes welcome_packet) const;
 
-  bool is_initiator() const { return size_ == frame_.size(); }
+  bool is_initiator() const { return size_ == packet_.size(); }
   bool began_with(const wire::Hello& hello) const { return hello.nonce == hello_.nonce; }
-  Bytes frame() const { return std::span(frame_).first(size_); }
+  Bytes packet() const { return std::span(packet_).first(size_); }
 
  private:
   Handshake(const RootSecret& root, bool encrypt, const wire::Hello& hello)
@@ -41,11 +41,11 @@ class Handshake {
   template <class Result>
   Result derive_for(std::string_view label, const wire::Nonce& responder_nonce) const;
   Agreement agree(const wire::Welcome& welcome) const;
-  void write(wire::FrameType type, uint32_t connection, Bytes payload, const Key& key);
+  void write(wire::PacketType type, uint32_t connection, Bytes payload, const Key& key);
 
   RootSecret root_;
   wire::Hello hello_;
-  std::array<std::byte, wire::kOverhead + sizeof(wire::Hello)> frame_{};
+  std::array<std::byte, wire::kOverhead + sizeof(wire::Hello)> packet_{};
   uint8_t size_ = 0;
   bool encrypt_;
 };

@@ -26,17 +26,17 @@ ReceiveKeys::ReceiveKeys(const DirectionSecret& secret, Epochs epochs)
       secret_(secret),
       epoch_(epochs.first_number >> epochs.shift),
       shift_(epochs.shift),
-      previous_(epoch_key(secret, epoch_)),  // no frame has an earlier epoch, so any secret key will do
+      previous_(epoch_key(secret, epoch_)),  // no packet has an earlier epoch, so any secret key will do
       current_(previous_),
       next_(epoch_key(secret, epoch_ + 1)) {
   key_ = Gcm(current_);
 }
 
-bool ReceiveKeys::open_in_other_epoch(uint64_t epoch, MutableBytes frame) {
-  if (epoch_ > 0 && epoch == epoch_ - 1) return open_frame(Gcm(previous_), frame);
+bool ReceiveKeys::open_in_other_epoch(uint64_t epoch, MutableBytes packet) {
+  if (epoch_ > 0 && epoch == epoch_ - 1) return open_packet(Gcm(previous_), packet);
   if (epoch != epoch_ + 1) return false;
   Gcm key(next_);
-  if (!open_frame(key, frame)) return false;
+  if (!open_packet(key, packet)) return false;
   key_ = std::move(key);
   epoch_ = epoch;
   previous_ = std::exchange(current_, std::exchange(next_, epoch_key(secret_, epoch + 1)));

@@ -9,7 +9,7 @@ namespace sluice::security {
 using DirectionSecret = std::array<std::byte, 32>;
 
 struct Epochs {
-  unsigned shift = 24;  // a frame's epoch is its number >> shift
+  unsigned shift = 24;  // a packet's epoch is its number >> shift
   uint64_t first_number = 0;
 };
 
@@ -19,10 +19,10 @@ class SendKeys {
  public:
   SendKeys(const DirectionSecret& secret, Epochs epochs);
 
-  void seal(uint64_t number, MutableBytes frame) {
+  void seal(uint64_t number, MutableBytes packet) {
     if (number >> shift_ != epoch_) [[unlikely]]
       move_to(number >> shift_);
-    seal_frame(key_, frame);
+    seal_packet(key_, packet);
   }
   void shrink() { key_.shrink(); }
 
@@ -39,25 +39,25 @@ class ReceiveKeys {
  public:
   ReceiveKeys(const DirectionSecret& secret, Epochs epochs);
 
-  // Whether the frame's key is gone, so that it can only be an old frame or a forgery.
+  // Whether the packet's key is gone, so that it can only be an old packet or a forgery.
   bool expired(uint64_t number) const { return epoch_ > 1 && number >> shift_ < epoch_ - 1; }
 
   // Takes the previous, current and next epoch, and moves on only after a tag has passed.
-  bool open(uint64_t number, MutableBytes frame) {
+  bool open(uint64_t number, MutableBytes packet) {
     if (number >> shift_ == epoch_) [[likely]]
-      return open_frame(key_, frame);
-    return open_in_other_epoch(number >> shift_, frame);
+      return open_packet(key_, packet);
+    return open_in_other_epoch(number >> shift_, packet);
   }
   void shrink() { key_.shrink(); }
 
  private:
-  [[gnu::cold]] bool open_in_other_epoch(uint64_t epoch, MutableBytes frame);
+  [[gnu::cold]] bool open_in_other_epoch(uint64_t epoch, MutableBytes packet);
 
   Gcm key_;
   DirectionSecret secret_;
   uint64_t epoch_;
   unsigned shift_;
-  // Derived ahead, so that forged frames cost no hashing; not expanded, to keep a connection small.
+  // Derived ahead, so that forged packets cost no hashing; not expanded, to keep a connection small.
   Key previous_, current_, next_;
 };
 

@@ -9,12 +9,12 @@
 
 namespace sluice::security {
 
-// What opens the frames of one connection, as one of its ends sees it: a line of the key log.
+// What opens the packets of one connection, as one of its ends sees it: a line of the key log.
 struct LinkSecrets {
   SocketAddress local;
   SocketAddress peer;
-  uint32_t receive_connection = 0;  // the id in frames from the peer
-  uint32_t send_connection = 0;     // the id in frames to the peer
+  uint32_t receive_connection = 0;  // the id in packets from the peer
+  uint32_t send_connection = 0;     // the id in packets to the peer
   bool encrypt = false;
   DirectionSecret receive{};
   DirectionSecret send{};

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "stack/security/gcm.hpp"
-#include "stack/wire/frame.hpp"
+#include "stack/wire/packet.hpp"
 
-// How GCM is laid over a frame. The header and the selective ack always stay readable.
+// How GCM is laid over a packet. The header and the selective ack always stay readable.
 namespace sluice::security {
 
 struct SealedParts {
@@ -12,9 +12,9 @@ struct SealedParts {
   MutableBytes hidden;
   std::byte* tag = nullptr;
 
-  explicit SealedParts(MutableBytes frame) {
-    const auto header = load<wire::Header>(frame.data());
-    const MutableBytes covered = frame.first(frame.size() - wire::kTagSize - wire::kCrcSize);
+  explicit SealedParts(MutableBytes packet) {
+    const auto header = load<wire::Header>(packet.data());
+    const MutableBytes covered = packet.first(packet.size() - wire::kTagSize - wire::kCrcSize);
     size_t readable = covered.size();
     if (header.flags & wire::Header::kEncrypted)
       readable = std::min(readable, wire::kHeaderSize + header.sack_size);
@@ -25,17 +25,17 @@ struct SealedParts {
   }
 };
 
-// Finishes a frame whose header and body are written: encrypts it if its header says so, then adds tag and
+// Finishes a packet whose header and body are written: encrypts it if its header says so, then adds tag and
 // CRC.
-inline void seal_frame(const Gcm& key, MutableBytes frame) {
-  const SealedParts parts(frame);
+inline void seal_packet(const Gcm& key, MutableBytes packet) {
+  const SealedParts parts(packet);
   store(parts.tag, key.seal(parts.nonce, parts.clear, parts.hidden));
-  wire::write_crc(frame);
+  wire::write_crc(packet);
 }
 
-// Checks the tag of a frame that has passed wire::check_frame(), and decrypts it in place.
-inline bool open_frame(const Gcm& key, MutableBytes frame) {
-  const SealedParts parts(frame);
+// Checks the tag of a packet that has passed wire::check_packet(), and decrypts it in place.
+inline bool open_packet(const Gcm& key, MutableBytes packet) {
+  const SealedParts parts(packet);
   return key.open(parts.nonce, parts.clear, parts.hidden, load<Tag>(parts.tag));
 }
 

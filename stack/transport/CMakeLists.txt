@@ -1,1 +1,1 @@
-sluice_layer(transport SOURCES acknowledger.cpp congestion.cpp link.cpp path_mtu.cpp range_set.cpp USES security)
+sluice_layer(transport SOURCES ack_tracker.cpp congestion/swift.cpp link.cpp path/path_mtu.cpp range_set.cpp USES security)

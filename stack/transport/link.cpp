@@ -6,9 +6,9 @@
 namespace sluice::transport {
 namespace {
 
-using wire::FrameType;
 using wire::Header;
 using wire::Lane;
+using wire::PacketType;
 
 constexpr Duration kMinProbeGap = 50us;
 // Within what one selective ack can describe.
@@ -25,52 +25,52 @@ RoundTripSample Link::HeardAck::sample(Time sent) const {
   return {total, std::max(total - ack_delay * wire::kTick - doubt, Duration{}), doubt};
 }
 
-Link::Link(LinkContext& context, uint32_t max_frame)
+Link::Link(LinkContext& context, uint32_t max_packet)
     : context_(context),
       next_number_(context.first_number),
       lanes_{SendLane(context.first_offset), SendLane(context.first_offset)},
       received_{Coverage(context.first_offset), Coverage(context.first_offset)},
-      flight_(context.sent_frames),
-      congestion_(std::min(max_frame, wire::kEthernetFrame), context.first_number),
-      path_mtu_(max_frame),
-      acknowledger_(context.first_number) {}
+      sent_(context.sent_packets),
+      congestion_(std::min(max_packet, wire::kEthernetPacket), context.first_number),
+      path_mtu_(max_packet),
+      acks_(context.first_number) {}
 
-bool Link::is_possible(const wire::FrameView& frame, uint64_t granted_end) const {
-  const Header& header = frame.header();
+bool Link::is_possible(const wire::PacketView& packet, uint64_t granted_end) const {
+  const Header& header = packet.header();
   if (wire::widen(header.ack, next_number_) > next_number_ && !context_.is_replay) return false;
   if (header.floor_distance > header.number && header.floor_distance != Header::kFar) return false;
-  const wire::SackView sack = frame.sack();
+  const wire::SackView sack = packet.sack();
   if (!sack.empty() && (sack.first() > next_number_ || sack.end() > next_number_) && !context_.is_replay)
     return false;
   if (!carries_data(header.type)) return true;
   const Lane lane = lane_of(header.type);
   const uint64_t limit = lane == Lane::kOrdered ? received(lane) + kOrderedWindow : granted_end;
   const uint64_t offset = wire::widen(header.offset, received(lane));
-  return offset < limit && frame.payload().size() <= limit - offset;
+  return offset < limit && packet.payload().size() <= limit - offset;
 }
 
-std::optional<Delivery> Link::on_frame(const wire::FrameView& frame, Arrival arrival) {
-  const Header& header = frame.header();
+std::optional<Delivery> Link::on_packet(const wire::PacketView& packet, Arrival arrival) {
+  const Header& header = packet.header();
   apply_noted_ack();
-  if (acknowledger_.is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
-  acknowledger_.on_frame(header, arrival);
+  if (acks_.is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
+  acks_.on_packet(header, arrival);
   if (header.flags & Header::kSawDuplicate) [[unlikely]]
-    flight_.on_needless_resend();
-  if (!flight_.empty()) {
+    sent_.on_needless_resend();
+  if (!sent_.empty()) {
     heard_ack_ = {wire::widen(header.ack, next_number_), arrival, header.ack_delay, header.ring_wait};
-    ack_is_noted_ = frame.sack().empty();
+    ack_is_noted_ = packet.sack().empty();
     if (!ack_is_noted_) [[unlikely]]
-      on_ack(frame.sack());
+      on_ack(packet.sack());
   }
   if (!carries_data(header.type)) return std::nullopt;
 
   const Lane lane = lane_of(header.type);
   const uint64_t floor = received(lane);
   const uint64_t offset = wire::widen(header.offset, floor);
-  const Bytes payload = frame.payload();
+  const Bytes payload = packet.payload();
   if (!received_[index(lane)].add({offset, offset + payload.size()})) [[unlikely]] {
     context_.counters.needless_retransmits++;
-    acknowledger_.on_duplicate_data();
+    acks_.on_duplicate_data();
     return std::nullopt;
   }
   const uint64_t start = std::max(offset, floor);
@@ -83,42 +83,42 @@ void Link::on_ack(wire::SackView sack) {
   bool data_acked = false;
   Congestion::Ack ack{.next_number = next_number_};
   Time newest_sent{};
-  flight_.acknowledge(heard_ack_.complete, sack, now, [&](const SentFrame& sent) {
+  sent_.acknowledge(heard_ack_.complete, sack, now, [&](const SentPacket& sent) {
     on_acked(sent, now);
     data_acked |= sent.has_data();
-    ack.frames++;
+    ack.packets++;
     ack.newest = sent.number;
     newest_sent = sent.sent;
   });
-  if (ack.frames == 0) return;
+  if (ack.packets == 0) return;
 
   ack.sample = heard_ack_.sample(newest_sent);
   round_trip_.add(ack.sample);
   detect_losses(now);
-  if (congestion_.on_ack(ack, round_trip_, frame_size(), now)) context_.counters.window_cuts++;
+  if (congestion_.on_ack(ack, round_trip_, packet_size(), now)) context_.counters.window_cuts++;
   liveness_.on_answer(now);
-  if (data_acked || !data_was_owed) liveness_.on_progress(now, !flight_.empty() || has_unacked_data());
+  if (data_acked || !data_was_owed) liveness_.on_progress(now, !sent_.empty() || has_unacked_data());
 }
 
-void Link::on_acked(const SentFrame& frame, Time now) {
-  if (frame.has_data()) {
-    lanes_[index(lane_of(frame.type))].on_acked(frame.range);
-    path_mtu_.on_data_acked(frame.size);
-  } else if (frame.is_mtu_probe) {
-    path_mtu_.on_probe_acked(frame.size, now);
+void Link::on_acked(const SentPacket& packet, Time now) {
+  if (packet.has_data()) {
+    lanes_[index(lane_of(packet.type))].on_acked(packet.range);
+    path_mtu_.on_data_acked(packet.size);
+  } else if (packet.is_mtu_probe) {
+    path_mtu_.on_probe_acked(packet.size, now);
   }
 }
 
 void Link::detect_losses(Time now) {
-  flight_.detect_losses(now, round_trip_.smoothed(), [&](const SentFrame& frame) {
-    if (frame.is_mtu_probe) path_mtu_.on_probe_lost(frame.size, now);
-    if (!frame.has_data()) {
+  sent_.detect_losses(now, round_trip_.smoothed(), [&](const SentPacket& packet) {
+    if (packet.is_mtu_probe) path_mtu_.on_probe_lost(packet.size, now);
+    if (!packet.has_data()) {
       ping_due_ |= context_.repeats_lost_pings;
       return;
     }
-    lanes_[index(lane_of(frame.type))].on_lost(frame.range);
+    lanes_[index(lane_of(packet.type))].on_lost(packet.range);
     congestion_.on_lost();
-    if (path_mtu_.on_data_lost(frame.size, frame.number, next_number_)) context_.counters.mtu_black_holes++;
+    if (path_mtu_.on_data_lost(packet.size, packet.number, next_number_)) context_.counters.mtu_black_holes++;
   });
 }
 
@@ -128,11 +128,10 @@ bool Link::has_unacked_data() const {
 
 bool Link::is_quiet(const Backlog& backlog, Time now) const {
   return lanes_[0].has_sent(backlog.ordered_end) && lanes_[1].has_sent(backlog.bulk_end) &&
-         now < acknowledger_.due() && !ping_due_ && pausing_ == backlog.pause_peer &&
-         !path_mtu_.wants_probe(now);
+         now < acks_.due() && !ping_due_ && pausing_ == backlog.pause_peer && !path_mtu_.wants_probe(now);
 }
 
-bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, PlannedFrame& frame) {
+bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, PlannedPacket& packet) {
   // The end of a pause must get through, and a ping is probed for until something later is acknowledged.
   if (std::exchange(pausing_, backlog.pause_peer) && !pausing_) [[unlikely]]
     ping_due_ = true;
@@ -141,23 +140,22 @@ bool Link::plan_frame(const Backlog& backlog, std::byte* buffer, Time now, Plann
   const bool probe_mtu = path_mtu_.wants_probe(now);
   // A ping goes ahead of data: a link's first then measures the path before its own queue has built up.
   const std::optional<Lane> lane = probe_mtu || ping_due_ ? std::nullopt : lane_to_send(backlog, now);
-  if (!lane && !probe_mtu && !ping_due_ && now < acknowledger_.due()) return false;
+  if (!lane && !probe_mtu && !ping_due_ && now < acks_.due()) return false;
 
-  Header& header = *(frame.header = new (buffer) Header);
+  Header& header = *(packet.header = new (buffer) Header);
   header.number = next_number_++;
   if (pausing_) header.flags |= Header::kPause;
-  header.floor_distance =
-      static_cast<uint16_t>(std::min<uint64_t>(flight_.span(header.number), Header::kFar));
-  acknowledger_.write(header, buffer + wire::kHeaderSize, now);
+  header.floor_distance = static_cast<uint16_t>(std::min<uint64_t>(sent_.span(header.number), Header::kFar));
+  acks_.write(header, buffer + wire::kHeaderSize, now);
   header.length = wire::kOverhead + header.sack_size;
   if (lane) {
-    plan_data(*lane, backlog, now, frame);
+    plan_data(*lane, backlog, now, packet);
   } else if (probe_mtu || ping_due_) {
-    plan_ping(probe_mtu, frame);
+    plan_ping(probe_mtu, packet);
   } else {
     return true;
   }
-  flight_.add({header.number, now, frame.range, header.length, header.type, frame.is_mtu_probe});
+  sent_.add({header.number, now, packet.range, header.length, header.type, packet.is_mtu_probe});
   liveness_.on_sent(now);
   return true;
 }
@@ -168,12 +166,12 @@ uint64_t Link::end_of(Lane lane, const Backlog& backlog) const {
 }
 
 bool Link::has_new(Lane lane, const Backlog& backlog) const {
-  const uint64_t least = lane == Lane::kOrdered && backlog.full_frames_only ? payload_room() : 1;
+  const uint64_t least = lane == Lane::kOrdered && backlog.full_packets_only ? payload_room() : 1;
   return lanes_[index(lane)].next() + least <= end_of(lane, backlog);
 }
 
 bool Link::has_room(Time now) const {
-  return congestion_.allows(flight_.data_bytes(), now) && flight_.span(next_number_) < kMaxNumbersInFlight;
+  return congestion_.allows(sent_.data_bytes(), now) && sent_.span(next_number_) < kMaxNumbersInFlight;
 }
 
 // Resends go first. Otherwise the lanes take turns, so that a long transfer holds up no small message.
@@ -185,45 +183,45 @@ std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
     lane = last_lane_;
     if (!has_new(lane, backlog)) return std::nullopt;
   }
-  if (!congestion_.allows(flight_.data_bytes(), now)) {
+  if (!congestion_.allows(sent_.data_bytes(), now)) {
     congestion_.on_limited();
     paced_ = now < congestion_.paced_until();
     return std::nullopt;
   }
-  if (flight_.span(next_number_) >= kMaxNumbersInFlight) return std::nullopt;
+  if (sent_.span(next_number_) >= kMaxNumbersInFlight) return std::nullopt;
   return last_lane_ = lane;
 }
 
-void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedFrame& frame) {
-  Header& header = *frame.header;
+void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedPacket& packet) {
+  Header& header = *packet.header;
   SendLane& source = lanes_[index(lane)];
-  const uint64_t room = frame_size() - header.length;
+  const uint64_t room = packet_size() - header.length;
   if (source.has_lost()) [[unlikely]] {
-    frame.range = source.take_lost(room);
+    packet.range = source.take_lost(room);
     header.flags |= Header::kResend | Header::kAckNow;
     context_.counters.retransmits++;
     retransmits_++;
   } else {
-    frame.range = source.take_new(room, end_of(lane, backlog));
+    packet.range = source.take_new(room, end_of(lane, backlog));
   }
-  header.type = lane == Lane::kOrdered ? FrameType::kOrdered : FrameType::kBulk;
-  header.offset = static_cast<uint32_t>(frame.range.begin);
-  header.length += frame.range.size();
-  if (frame.range.size() == room) path_mtu_.on_full_frame();
+  header.type = lane == Lane::kOrdered ? PacketType::kOrdered : PacketType::kBulk;
+  header.offset = static_cast<uint32_t>(packet.range.begin);
+  header.length += packet.range.size();
+  if (packet.range.size() == room) path_mtu_.on_full_packet();
 
   // We will be waiting for this one's ack: it fills the window, or may complete a send.
-  const bool fills_window = flight_.data_bytes() + header.length >= congestion_.window();
-  if (fills_window || (lane == Lane::kBulk && frame.range.end == backlog.bulk_end))
+  const bool fills_window = sent_.data_bytes() + header.length >= congestion_.window();
+  if (fills_window || (lane == Lane::kBulk && packet.range.end == backlog.bulk_end))
     header.flags |= Header::kAckNow;
   congestion_.on_sent(header.length, now, round_trip_);
 }
 
-void Link::plan_ping(bool is_mtu_probe, PlannedFrame& frame) {
-  frame.header->type = FrameType::kPing;
-  frame.header->flags |= Header::kAckNow;
-  frame.is_mtu_probe = is_mtu_probe;
+void Link::plan_ping(bool is_mtu_probe, PlannedPacket& packet) {
+  packet.header->type = PacketType::kPing;
+  packet.header->flags |= Header::kAckNow;
+  packet.is_mtu_probe = is_mtu_probe;
   if (is_mtu_probe) {
-    frame.header->length = static_cast<uint16_t>(path_mtu_.start_probe());
+    packet.header->length = static_cast<uint16_t>(path_mtu_.start_probe());
     context_.counters.mtu_probes++;
   } else {
     ping_due_ = false;
@@ -234,32 +232,32 @@ void Link::plan_ping(bool is_mtu_probe, PlannedFrame& frame) {
 // missing.
 Time Link::probe_time() const {
   if (ping_due_) return kNever;
-  if (flight_.empty())
-    return watched_ ? liveness_.heartbeat_time(context_.patience) : liveness_.disuse_time(context_.patience);
+  if (sent_.empty())
+    return watched_ ? liveness_.heartbeat_time(context_.timeouts) : liveness_.disuse_time(context_.timeouts);
   const Duration usual = round_trip_.smoothed() + round_trip_.host_delay();
-  return liveness_.probe_time(std::max(2 * usual + Acknowledger::kMaxDelay, kMinProbeGap), context_.patience);
+  return liveness_.probe_time(std::max(2 * usual + AckTracker::kMaxDelay, kMinProbeGap), context_.timeouts);
 }
 
 Time Link::deadline() const {
-  return std::min({acknowledger_.due(), flight_.loss_time(round_trip_.smoothed()), probe_time(),
-                   liveness_.verdict_time(context_.patience), paced_ ? congestion_.paced_until() : kNever});
+  return std::min({acks_.due(), sent_.loss_time(round_trip_.smoothed()), probe_time(),
+                   liveness_.verdict_time(context_.timeouts), paced_ ? congestion_.paced_until() : kNever});
 }
 
 Link::Finding Link::on_timer(Time now) {
   apply_noted_ack();
-  if (now >= liveness_.verdict_time(context_.patience)) return Finding::kSilent;
+  if (now >= liveness_.verdict_time(context_.timeouts)) return Finding::kSilent;
   detect_losses(now);
-  if (flight_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
+  if (sent_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
   if (now >= congestion_.paced_until()) paced_ = false;
   if (now < probe_time()) return Finding::kNothing;
-  if (flight_.empty() && !watched_) {
+  if (sent_.empty() && !watched_) {
     liveness_.on_disuse(now);
     return Finding::kUnused;
   }
   ping_due_ = true;
   // The wait starts now even if the driver lends no buffer for the ping.
   liveness_.on_sent(now);
-  if (flight_.empty()) {
+  if (sent_.empty()) {
     context_.counters.heartbeats++;
     for (SendLane& lane : lanes_) lane.shrink();
     for (Coverage& coverage : received_) coverage.shrink();

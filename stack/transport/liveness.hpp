@@ -6,7 +6,7 @@
 
 namespace sluice::transport {
 
-struct Patience {
+struct Timeouts {
   Duration peer_timeout = 60s;
   Duration heartbeat = 1s;         // the pause after which an idle link is tested
   Duration max_probe_gap = 250ms;  // however long the round trip seems to be
@@ -25,8 +25,8 @@ class Liveness {
   bool is_overdue(Time now) const {
     return is_waiting() && now - std::max(waiting_since_, last_answer_) > kOverdue;
   }
-  bool answered_lately(Time now, const Patience& patience) const {
-    return now - last_answer_ < patience.peer_timeout / 2;
+  bool answered_lately(Time now, const Timeouts& timeouts) const {
+    return now - last_answer_ < timeouts.peer_timeout / 2;
   }
 
   void on_sent(Time now) {
@@ -47,19 +47,19 @@ class Liveness {
   // Answers alone do not stop the clock: a path may pass probes and no data.
   void on_progress(Time now, bool more_is_owed) { waiting_since_ = more_is_owed ? now : kNever; }
 
-  Time probe_time(Duration first_gap, const Patience& patience) const {
-    const Duration longest = std::min(patience.max_probe_gap, is_suspect() ? kSuspectProbeGap : kNever);
+  Time probe_time(Duration first_gap, const Timeouts& timeouts) const {
+    const Duration longest = std::min(timeouts.max_probe_gap, is_suspect() ? kSuspectProbeGap : kNever);
     return last_event_ + std::min(first_gap * (int64_t{1} << unanswered_), longest);
   }
-  Time heartbeat_time(const Patience& patience) const {
-    return is_suspect() ? suspect_since_ : last_event_ + patience.heartbeat;
+  Time heartbeat_time(const Timeouts& timeouts) const {
+    return is_suspect() ? suspect_since_ : last_event_ + timeouts.heartbeat;
   }
   // For a link that gets no heartbeats.
-  Time disuse_time(const Patience& patience) const { return last_event_ + patience.peer_timeout; }
+  Time disuse_time(const Timeouts& timeouts) const { return last_event_ + timeouts.peer_timeout; }
   void on_disuse(Time now) { last_event_ = now; }
-  Time verdict_time(const Patience& patience) const {
+  Time verdict_time(const Timeouts& timeouts) const {
     if (!is_waiting()) return kNever;
-    return std::min(std::max(waiting_since_ + patience.peer_timeout, extended_until_),
+    return std::min(std::max(waiting_since_ + timeouts.peer_timeout, extended_until_),
                     is_suspect() ? suspect_since_ + kSuspectTimeout : kNever);
   }
 

@@ -6,7 +6,7 @@
 
 namespace sluice::transport {
 
-// Which bytes of a lane still have to cross. It remembers ranges, not frames, so a resend is cut anew.
+// Which bytes of a lane still have to cross. It remembers ranges, not packets, so a resend is cut anew.
 class SendLane {
  public:
   explicit SendLane(uint64_t first) : next_(first), acked_(first) {}

@@ -1,5 +1,5 @@
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-sluice_layer(wire SOURCES address.cpp crc32c.cpp frame.cpp USES base LINKS PkgConfig::ISAL)
+sluice_layer(wire SOURCES address.cpp crc32c.cpp packet.cpp USES base LINKS PkgConfig::ISAL)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(sluice_wire PRIVATE crc32c_wide.cpp)
 endif()

@@ -1,7 +1,7 @@
 #include "stack/wire/address.hpp"
 
 #include "base/error.hpp"
-#include "stack/wire/frame.hpp"
+#include "stack/wire/packet.hpp"
 
 namespace sluice::wire {
 namespace {

@@ -4,7 +4,7 @@
 
 // A CRC32C for processors that multiply carry-less on 256 bits but not on 512, such as Zen 3. There ISA-L
 // uses only the crc32 instruction, and leaves the multiplier idle. This gives each of the two about half of a
-// frame.
+// packet.
 namespace sluice::wire::wide {
 
 inline constexpr size_t kLeastSize = 640;

@@ -4,7 +4,7 @@
 
 #include "base/bytes.hpp"
 
-// The ordered lane is a sequence of these records. One may span frames.
+// The ordered lane is a sequence of these records. One may span packets.
 namespace sluice::wire {
 
 enum class RecordType : uint8_t {

@@ -13,7 +13,7 @@ function(sluice_fuzzer name)
   set_tests_properties(${name} PROPERTIES LABELS fuzz TIMEOUT 120)
 endfunction()
 
-sluice_fuzzer(fuzz_frames SOURCES fuzz_frames.cpp LINKS sluice_core)
+sluice_fuzzer(fuzz_packets SOURCES fuzz_packets.cpp LINKS sluice_core)
 sluice_fuzzer(fuzz_network_headers SOURCES fuzz_network_headers.cpp LINKS sluice_net)
 sluice_fuzzer(fuzz_options SOURCES fuzz_options.cpp LINKS sluice_endpoint)
 target_include_directories(fuzz_network_headers PRIVATE ${PROJECT_BINARY_DIR}/layers/tests-unit)

@@ -2,7 +2,7 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "pcap/keylog.hpp"
+#include "pcap/read/keylog.hpp"
 #include "tests/fuzz/inspection.hpp"
 
 namespace {

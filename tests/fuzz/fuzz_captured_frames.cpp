@@ -24,7 +24,7 @@ void make_sound(std::vector<std::byte>& bytes, FuzzedDataProvider& input) {
     header.version = wire::kVersion;
     header.length = static_cast<uint16_t>(bytes.size());
     store(bytes.data(), header);
-    security::seal_frame(key, bytes);
+    security::seal_packet(key, bytes);
   }
   const bool forth = input.ConsumeBool();
   bytes.insert(bytes.begin(), net::kDatagramHeaders, {});

@@ -25,9 +25,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       net::store_be16(ip + 10, net::Checksum().add(Bytes(ip, net::Ipv4View::kSize)).value());
     }
     wire.arriving.push_back(std::move(frame));
-    for (const Packet& packet : port->receive().packets) std::memset(packet.data, 0, packet.size);
+    for (const PacketBuffer& packet : port->receive().packets) std::memset(packet.data, 0, packet.size);
 
-    Packet& out = port->transmit(0).front();
+    PacketBuffer& out = port->transmit(0).front();
     out.size = 8;
     out.peer = {kLocal.ip + input.ConsumeIntegral<uint16_t>(), 1};
     port->transmit(1);

@@ -3,7 +3,7 @@
 
 #include "base/error.hpp"
 #include "driver/ports_conf.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "stack/wire/address.hpp"
 
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "pcap/frame_views.hpp"
-#include "pcap/report.hpp"
+#include "pcap/report/frame_views.hpp"
+#include "pcap/report/report.hpp"
 
 namespace sluice::pcap {
 

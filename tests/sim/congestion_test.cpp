@@ -31,23 +31,23 @@ Shares incast(const Wire& wire, int count, size_t size, Duration warm_up, Durati
   network.run_for(warm_up);
 
   std::map<const Host*, double> carried;
-  network.tap = [&](Host& from, const Frame& frame) {
-    const wire::Header header = header_of(frame);
+  network.tap = [&](Host& from, const Packet& packet) {
+    const wire::Header header = header_of(packet);
     if (&from != &sink && carries_data(header.type) && !(header.flags & wire::Header::kResend)) {
-      carried[&from] += static_cast<double>(wire::FrameView(frame).payload().size());
+      carried[&from] += static_cast<double>(wire::PacketView(packet).payload().size());
     }
     return true;
   };
   network.run_for(measured);
-  double sum = 0, squares = 0, resent = 0, frames = 0;
+  double sum = 0, squares = 0, resent = 0, packets = 0;
   for (const Host* sender : senders) {
     sum += carried[sender];
     squares += carried[sender] * carried[sender];
     resent += static_cast<double>(sender->counters.retransmits);
-    frames += static_cast<double>(sender->counters.tx_frames);
+    packets += static_cast<double>(sender->counters.tx_frames);
   }
   const Shares shares{sum * 8 / (wire.gigabits * static_cast<double>(measured.count())),
-                      sum * sum / (count * squares), resent / frames};
+                      sum * sum / (count * squares), resent / packets};
   std::printf("%.1f%% of the port, fairness %.3f, %.2f%% resent\n", 100 * shares.of_port, shares.fairness,
               100 * shares.resent);
   return shares;
@@ -99,10 +99,10 @@ TEST(Congestion, LearnsThatTheRouteHasBecomeLonger) {
   EXPECT_TRUE(pair.transfers(16 << 20, 5s));
 }
 
-TEST(Recovery, ALostLastFrameIsRepairedWithinAProbeGap) {
+TEST(Recovery, ALostLastPacketIsRepairedWithinAProbeGap) {
   Pair pair;
   pair.connect();
-  pair.network.tap = [first = true](Host&, const Frame&) mutable { return !std::exchange(first, false); };
+  pair.network.tap = [first = true](Host&, const Packet&) mutable { return !std::exchange(first, false); };
   EXPECT_TRUE(pair.transfers(8, 80us));
   EXPECT_EQ(pair.a.counters.retransmits, 1);
 }

@@ -4,7 +4,7 @@
 namespace sluice::sim {
 namespace {
 
-using wire::FrameType;
+using wire::PacketType;
 
 TEST(Delivery, HoldsOnEveryKindOfWire) {
   for (uint64_t seed = 1; seed <= 300; seed++) ASSERT_EQ(run(Workload::from_seed(seed)).failure, "");
@@ -33,7 +33,7 @@ TEST(Delivery, ASeedRepeatsExactly) {
   EXPECT_EQ(std::memcmp(&first.counters, &second.counters, sizeof(Counters)), 0);
 }
 
-TEST(Delivery, EverySizeAroundAFrameCrosses) {
+TEST(Delivery, EverySizeAroundAPacketCrosses) {
   Pair pair;
   pair.network.wire.loss = 0.05;
   for (size_t size = 0; size < 3000; size++) ASSERT_TRUE(pair.transfers(size)) << size;
@@ -54,17 +54,17 @@ TEST(Wraps, NumbersOffsetsAndKeysRollOverUnderFaults) {
   }
 }
 
-TEST(Wraps, ALateFrameOfOneTransferNeverLandsInTheNext) {
+TEST(Wraps, ALatePacketOfOneTransferNeverLandsInTheNext) {
   Pair pair;
-  Frame late;
-  pair.network.tap = [&](Host&, const Frame& frame) {
-    if (header_of(frame).type != FrameType::kBulk || !late.empty()) return true;
-    late = frame;
+  Packet late;
+  pair.network.tap = [&](Host&, const Packet& packet) {
+    if (header_of(packet).type != PacketType::kBulk || !late.empty()) return true;
+    late = packet;
     return false;
   };
   ASSERT_TRUE(pair.transfers(50'000));
-  pair.network.tap = [&](Host&, const Frame& frame) {
-    if (header_of(frame).type == FrameType::kBulk && header_of(frame).offset > 80'000 && !late.empty()) {
+  pair.network.tap = [&](Host&, const Packet& packet) {
+    if (header_of(packet).type == PacketType::kBulk && header_of(packet).offset > 80'000 && !late.empty()) {
       pair.network.inject(pair.b, std::exchange(late, {}));
     }
     return true;
@@ -158,7 +158,7 @@ TEST(Matching, ASendCanWaitForArrivalWithoutWaitingForAReceive) {
   EXPECT_EQ(pair.a.sent.size(), 1);
 }
 
-TEST(Sharing, ALoneMessageLeavesAtOnceAndARunSharesFrames) {
+TEST(Sharing, ALoneMessageLeavesAtOnceAndARunSharesPackets) {
   Pair pair;
   pair.connect();
   const uint64_t before = pair.a.counters.tx_frames;
@@ -198,35 +198,35 @@ TEST(Sharing, SendsToSelfNeverTouchTheWire) {
 
 TEST(PathMtu, FindsAPathNarrowerThanTheInterface) {
   for (const uint32_t path : {548U, 972U, 1372U, 1472U, 4000U, 8972U}) {
-    Pair pair({.max_frame = wire::kMaxFrame});
-    pair.network.wire.path_frame = path;
+    Pair pair({.max_packet = wire::kMaxPacket});
+    pair.network.wire.path_packet = path;
     for (int i = 0; i < 8; i++) ASSERT_TRUE(pair.transfers(4 << 20)) << path;
-    EXPECT_THAT(pair.a.core.peer_stats()[0].frame_size,
+    EXPECT_THAT(pair.a.core.peer_stats()[0].packet_size,
                 testing::AllOf(testing::Le(path), testing::Gt(path - 17)));
   }
 }
 
 TEST(PathMtu, RecoversFromABlackHoleAndGrowsBack) {
-  Pair pair({.max_frame = wire::kMaxFrame});
+  Pair pair({.max_packet = wire::kMaxPacket});
   ASSERT_TRUE(pair.transfers(1 << 20));
-  pair.network.wire.path_frame = 1200;
+  pair.network.wire.path_packet = 1200;
   ASSERT_TRUE(pair.transfers(4 << 20, 100ms));
   EXPECT_GT(pair.a.counters.mtu_black_holes, 0);
-  pair.network.wire.path_frame = wire::kMaxFrame;
+  pair.network.wire.path_packet = wire::kMaxPacket;
   pair.network.run_for(5s);
   ASSERT_TRUE(pair.transfers(1 << 20));
-  EXPECT_EQ(pair.a.core.peer_stats()[0].frame_size, wire::kMaxFrame);
+  EXPECT_EQ(pair.a.core.peer_stats()[0].packet_size, wire::kMaxPacket);
 }
 
 TEST(PathMtu, NeverExceedsThePeersInterface) {
   Network network;
-  Host& jumbo = network.add_host({.max_frame = wire::kMaxFrame});
+  Host& jumbo = network.add_host({.max_packet = wire::kMaxPacket});
   Host& plain = network.add_host();
   size_t largest = 0;
-  network.tap = [&](Host&, const Frame& frame) { return largest = std::max(largest, frame.size()); };
+  network.tap = [&](Host&, const Packet& packet) { return largest = std::max(largest, packet.size()); };
   for (int i = 0; i < 10; i++) jumbo.send(plain, pattern(2000));
   network.run_for(10ms);
-  EXPECT_EQ(largest, wire::kEthernetFrame);
+  EXPECT_EQ(largest, wire::kEthernetPacket);
 }
 
 }  // namespace

@@ -103,11 +103,11 @@ TEST(DeadPeer, ThatWasNeverReachedFailsALoopOfProbes) {
   }
 }
 
-TEST(DeadPeer, IsNotKeptAliveByReplayedFrames) {
+TEST(DeadPeer, IsNotKeptAliveByReplayedPackets) {
   Pair pair(kImpatient);
-  Frame last;
-  pair.network.tap = [&](Host& from, const Frame& frame) {
-    return &from == &pair.b ? (last = frame, true) : true;
+  Packet last;
+  pair.network.tap = [&](Host& from, const Packet& packet) {
+    return &from == &pair.b ? (last = packet, true) : true;
   };
   pair.connect();
   pair.b.stop();
@@ -121,15 +121,15 @@ TEST(DeadPeer, IsNotKeptAliveByReplayedFrames) {
 TEST(DeadPeer, IsLostSoonerOnEvidenceWhichCannotHarmALiveOne) {
   Pair pair;
   pair.connect();
-  pair.a.core.on_notice({Notice::Kind::kRefused, pair.b.socket});
+  pair.a.core.on_peer_error({PeerError::Kind::kRefused, pair.b.socket});
   pair.network.run_for(5s);
   EXPECT_TRUE(pair.transfers(8));
   pair.b.stop();
-  pair.a.core.on_notice({Notice::Kind::kRefused, pair.b.socket});
+  pair.a.core.on_peer_error({PeerError::Kind::kRefused, pair.b.socket});
   pair.network.run_for(1200ms);
   EXPECT_TRUE(pair.a.has_reported("no longer listens"));
 
-  pair.b.core.on_notice({Notice::Kind::kGone, pair.a.socket});
+  pair.b.core.on_peer_error({PeerError::Kind::kGone, pair.a.socket});
   EXPECT_TRUE(pair.b.has_reported("its process has ended"));
 }
 
@@ -151,7 +151,7 @@ TEST(DeadPeer, ARestartOnTheSamePortIsANewPeer) {
 TEST(Hang, APathThatPassesProbesAndNoDataIsReported) {
   Pair pair({.peer_timeout = 200ms});
   pair.connect();
-  pair.network.wire.path_frame = 300;
+  pair.network.wire.path_packet = 300;
   EXPECT_FALSE(pair.transfers(100'000, 300ms));
   EXPECT_TRUE(pair.a.has_reported("has taken no data"));
 }
@@ -178,14 +178,14 @@ TEST(LivePeer, SurvivesAnOutageJustShortOfTheTimeoutWithoutAStorm) {
   pair.connect();
   pair.network.run_for(450ms);
   const Time start = pair.network.now() + 100us;
-  uint64_t frames_in_outage = 0;
-  pair.network.tap = [&](Host&, const Frame&) {
+  uint64_t packets_in_outage = 0;
+  pair.network.tap = [&](Host&, const Packet&) {
     const bool out = pair.network.now() > start && pair.network.now() < start + 1900ms;
-    frames_in_outage += out && pair.network.now() > start + 1ms;
+    packets_in_outage += out && pair.network.now() > start + 1ms;
     return !out;
   };
   EXPECT_TRUE(pair.transfers(8 << 20, 3s));
-  EXPECT_LT(frames_in_outage, 200);
+  EXPECT_LT(packets_in_outage, 200);
 }
 
 TEST(LivePeer, SurvivesASuspensionOfTheWholeJob) {
@@ -205,9 +205,9 @@ TEST(LivePeer, SurvivesASuspensionOfTheWholeJob) {
 
 TEST(LivePeer, IsProbedAgainAfterAVerySlowFirstAnswer) {
   Pair pair(kImpatient);
-  pair.network.tap = [&](Host&, const Frame& frame) {
-    if (header_of(frame).type == wire::FrameType::kWelcome) pair.b.stop();
-    return header_of(frame).number == 0 || pair.network.now() > 1600ms;
+  pair.network.tap = [&](Host&, const Packet& packet) {
+    if (header_of(packet).type == wire::PacketType::kWelcome) pair.b.stop();
+    return header_of(packet).number == 0 || pair.network.now() > 1600ms;
   };
   pair.a.send(pair.b, {});
   pair.network.run_for(1500ms);
@@ -244,14 +244,14 @@ TEST(Closing, SaysGoodbyeToAPeerInTheMiddleOfItsHandshake) {
   EXPECT_THAT(pair.a.reports, testing::ElementsAre(testing::HasSubstr("10.0.0.2:7000, which has closed")));
 }
 
-// Each frame of a whole life, from HELLO to the last ack, is lost in turn, alone and with those after it.
-TEST(Closing, NoLostFrameLeavesAnyoneWaiting) {
+// Each packet of a whole life, from HELLO to the last ack, is lost in turn, alone and with those after it.
+TEST(Closing, NoLostPacketLeavesAnyoneWaiting) {
   for (const size_t size : {size_t{8}, size_t{20'000}}) {
     for (int run_length = 1; run_length <= 4; run_length++) {
       for (int victim = 0; victim < 30; victim++) {
-        SCOPED_TRACE(testing::Message() << size << " bytes, " << run_length << " frames from " << victim);
+        SCOPED_TRACE(testing::Message() << size << " bytes, " << run_length << " packets from " << victim);
         Pair pair;
-        pair.network.tap = [&, count = 0](Host&, const Frame&) mutable {
+        pair.network.tap = [&, count = 0](Host&, const Packet&) mutable {
           const int place = count++ - victim;
           return place < 0 || place >= run_length;
         };
@@ -315,7 +315,7 @@ TEST(Closing, SendsNothingToAPeerThatHasLeft) {
     Pair pair;
     pair.connect();
     int strays = 0;
-    pair.network.tap = [&](Host&, const Frame&) {
+    pair.network.tap = [&](Host&, const Packet&) {
       return strays += !pair.a.is_running() || !pair.b.is_running(), true;
     };
     pair.a.close();

@@ -57,8 +57,8 @@ bool Host::has_reported(std::string_view words) const {
 void Host::flush() {
   while (core.has_output() && lends_buffers) {
     core.set_time(network_.now());
-    std::array<Packet, kBurst> buffers;
-    for (size_t i = 0; i < kBurst; i++) buffers[i].data = network_.lent_.data() + i * wire::kMaxFrame;
+    std::array<PacketBuffer, kBurst> buffers;
+    for (size_t i = 0; i < kBurst; i++) buffers[i].data = network_.lent_.data() + i * wire::kMaxPacket;
     const size_t count = core.transmit(buffers);
     for (size_t i = 0; i < count; i++) network_.carry(*this, buffers[i]);
   }
@@ -76,7 +76,7 @@ void Host::poll() {
   core.set_time(network_.now());
   core.end_run();
   do {
-    std::array<Packet, kBurst> packets;
+    std::array<PacketBuffer, kBurst> packets;
     const size_t count = std::min(kBurst, ring_.size());
     for (size_t i = 0; i < count; i++) packets[i] = {ring_[i].data(), static_cast<uint32_t>(ring_[i].size())};
     core.poll({std::span(packets).first(count), count == ring_.size()});
@@ -112,16 +112,16 @@ Host& Network::add_host(core::Config config) {
   return host;
 }
 
-void Network::schedule(Time when, Event::Kind kind, Host& host, Frame frame) {
+void Network::schedule(Time when, Event::Kind kind, Host& host, Packet packet) {
   uint32_t slot = 0;
   if (kind != Event::Kind::kPoll) {
-    if (free_frames_.empty()) {
-      free_frames_.push_back(static_cast<uint32_t>(frames_.size()));
-      frames_.emplace_back();
+    if (free_packets_.empty()) {
+      free_packets_.push_back(static_cast<uint32_t>(packets_.size()));
+      packets_.emplace_back();
     }
-    slot = free_frames_.back();
-    free_frames_.pop_back();
-    frames_[slot] = std::move(frame);
+    slot = free_packets_.back();
+    free_packets_.pop_back();
+    packets_[slot] = std::move(packet);
   }
   events_.push({when, next_order_++, kind, &host, slot});
 }
@@ -130,30 +130,31 @@ Duration Network::time_on_wire(size_t size) const {
   return Duration(std::llround(static_cast<double>((size + kLinkOverhead) * 8) / wire.gigabits));
 }
 
-void Network::carry(Host& from, const Packet& packet) {
-  Frame frame(packet.data, packet.data + packet.size);
-  from.uplink_free_ = std::max(from.uplink_free_, now_) + time_on_wire(frame.size());
-  const auto to = by_ip_.find(packet.peer.ip);
-  if ((tap && !tap(from, frame)) || to == by_ip_.end() || frame.size() > wire.path_frame || chance(wire.loss))
+void Network::carry(Host& from, const PacketBuffer& datagram) {
+  Packet packet(datagram.data, datagram.data + datagram.size);
+  from.uplink_free_ = std::max(from.uplink_free_, now_) + time_on_wire(packet.size());
+  const auto to = by_ip_.find(datagram.peer.ip);
+  if ((tap && !tap(from, packet)) || to == by_ip_.end() || packet.size() > wire.path_packet ||
+      chance(wire.loss))
     return;
-  if (chance(wire.corrupt)) frame[random() % frame.size()] ^= std::byte{1} << (random() % 8);
+  if (chance(wire.corrupt)) packet[random() % packet.size()] ^= std::byte{1} << (random() % 8);
   const Time arrival = from.uplink_free_ + wire.delay + up_to(wire.jitter);
-  if (chance(wire.duplicate)) schedule(arrival + up_to(100us), Event::Kind::kAtSwitch, *to->second, frame);
+  if (chance(wire.duplicate)) schedule(arrival + up_to(100us), Event::Kind::kAtSwitch, *to->second, packet);
   const Duration late = chance(wire.reorder) ? up_to(4 * wire.delay) : Duration{};
-  schedule(arrival + late, Event::Kind::kAtSwitch, *to->second, std::move(frame));
+  schedule(arrival + late, Event::Kind::kAtSwitch, *to->second, std::move(packet));
 }
 
-void Network::forward(Host& to, Frame frame) {
+void Network::forward(Host& to, Packet packet) {
   if (to.downlink_free_ - now_ > time_on_wire(wire.switch_buffer)) {
     switch_drops++;
     return;
   }
-  to.downlink_free_ = std::max(to.downlink_free_, now_) + time_on_wire(frame.size());
-  schedule(to.downlink_free_, Event::Kind::kAtHost, to, std::move(frame));
+  to.downlink_free_ = std::max(to.downlink_free_, now_) + time_on_wire(packet.size());
+  schedule(to.downlink_free_, Event::Kind::kAtHost, to, std::move(packet));
 }
 
-void Network::inject(Host& to, Frame frame) {
-  if (to.ring_.size() < kRingSize) to.ring_.push_back(std::move(frame));
+void Network::inject(Host& to, Packet packet) {
+  if (to.ring_.size() < kRingSize) to.ring_.push_back(std::move(packet));
   to.poll_by(now_);
 }
 
@@ -171,12 +172,12 @@ bool Network::run_until(const std::function<bool()>& done, Duration limit) {
       if (event.when == event.host->next_poll_) event.host->poll();
       continue;
     }
-    Frame frame = std::move(frames_[event.frame]);
-    free_frames_.push_back(event.frame);
+    Packet packet = std::move(packets_[event.packet]);
+    free_packets_.push_back(event.packet);
     if (event.kind == Event::Kind::kAtSwitch) {
-      forward(*event.host, std::move(frame));
+      forward(*event.host, std::move(packet));
     } else {
-      inject(*event.host, std::move(frame));
+      inject(*event.host, std::move(packet));
     }
   }
   return true;

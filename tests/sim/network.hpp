@@ -11,14 +11,14 @@
 // Hosts that run the shipping core, joined by one switch, in virtual time. A seed decides everything.
 namespace sluice::sim {
 
-using Frame = std::vector<std::byte>;
+using Packet = std::vector<std::byte>;
 
 struct Wire {
   Duration delay = 3us;
   Duration jitter{};
   double gigabits = 100;           // of every port
   size_t switch_buffer = 4 << 20;  // of each of the switch's ports
-  uint32_t path_frame = wire::kMaxFrame;
+  uint32_t path_packet = wire::kMaxPacket;
   double loss = 0;
   double corrupt = 0;
   double duplicate = 0;
@@ -40,9 +40,9 @@ class Host final : public CompletionHandler {
   Status post(const Receive& receive);
   Status post(const Access& access);
 
-  // Runs the farewell, and then stops for good.
+  // Runs the shutdown, and then stops for good.
   void close();
-  // Like a dead or suspended process; frames queue up for it meanwhile.
+  // Like a dead or suspended process; packets queue up for it meanwhile.
   void stop() { running_ = false; }
   void resume();
   bool is_running() const { return running_; }
@@ -60,7 +60,7 @@ class Host final : public CompletionHandler {
   std::vector<Completion> received;
   std::vector<Completion> accessed;
   std::vector<Completion> signalled;
-  Duration poll_gap{};               // as when only the keeper polls
+  Duration poll_gap{};               // as when only the progress thread polls
   bool lends_buffers = true;         // false for a device that has hung
   std::function<void()> after_poll;  // the application
   core::Core core;
@@ -74,7 +74,7 @@ class Host final : public CompletionHandler {
   void poll_by(Time when);
 
   Network& network_;
-  std::deque<Frame> ring_;
+  std::deque<Packet> ring_;
   Time next_poll_ = kNever;
   Time last_poll_{};
   Time uplink_free_{};
@@ -95,12 +95,12 @@ class Network {
   bool run_until(const std::function<bool()>& done, Duration limit);
   void run_for(Duration duration);
 
-  // Puts a frame in a host's ring at once.
-  void inject(Host& to, Frame frame);
+  // Puts a packet in a host's ring at once.
+  void inject(Host& to, Packet packet);
 
   Wire wire;
-  // Sees each frame as it leaves, and drops it by returning false.
-  std::function<bool(Host& from, const Frame& frame)> tap;
+  // Sees each packet as it leaves, and drops it by returning false.
+  std::function<bool(Host& from, const Packet& packet)> tap;
   uint64_t switch_drops = 0;
   std::mt19937_64 random;
 
@@ -113,7 +113,7 @@ class Network {
     uint64_t order;
     Kind kind;
     Host* host;
-    uint32_t frame;
+    uint32_t packet;
     bool operator>(const Event& other) const {
       return std::tie(when, order) > std::tie(other.when, other.order);
     }
@@ -122,21 +122,21 @@ class Network {
   bool chance(double share) { return share > 0 && std::uniform_real_distribution<>()(random) < share; }
   Duration up_to(Duration most) { return Duration(random() % (most.count() + 1)); }
   Duration time_on_wire(size_t size) const;
-  void schedule(Time when, Event::Kind kind, Host& host, Frame frame = {});
-  void carry(Host& from, const Packet& packet);
-  void forward(Host& to, Frame frame);
+  void schedule(Time when, Event::Kind kind, Host& host, Packet packet = {});
+  void carry(Host& from, const PacketBuffer& datagram);
+  void forward(Host& to, Packet packet);
 
   Time now_{};
   uint64_t next_order_ = 0;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
-  std::vector<Frame> frames_;
-  std::vector<uint32_t> free_frames_;
+  std::vector<Packet> packets_;
+  std::vector<uint32_t> free_packets_;
   std::deque<Host> hosts_;
   std::map<uint32_t, Host*> by_ip_;
-  std::vector<std::byte> lent_ = std::vector<std::byte>(32 * wire::kMaxFrame);
+  std::vector<std::byte> lent_ = std::vector<std::byte>(32 * wire::kMaxPacket);
 };
 
-inline wire::Header header_of(const Frame& frame) { return load<wire::Header>(frame.data()); }
+inline wire::Header header_of(const Packet& packet) { return load<wire::Header>(packet.data()); }
 
 // Bytes that differ from place to place and from seed to seed.
 void fill_pattern(MutableBytes bytes, uint64_t seed);

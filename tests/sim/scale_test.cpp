@@ -15,8 +15,8 @@ size_t heap_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
 constexpr size_t kPeers = 10'000;
 
 void pass(core::Core& from, core::Core& to) {
-  std::array<Packet, 8> packets;
-  std::array<std::array<std::byte, wire::kEthernetFrame>, packets.size()> space{};
+  std::array<PacketBuffer, 8> packets;
+  std::array<std::array<std::byte, wire::kEthernetPacket>, packets.size()> space{};
   for (size_t i = 0; i < packets.size(); i++) packets[i].data = space[i].data();
   to.poll({std::span(packets).first(from.transmit(packets))});
 }
@@ -54,16 +54,16 @@ TEST(Scale, AnIdlePeerCostsAtMost4KiBAndIsNotPolled) {
 
   // Once the first timers have run out, nothing is ready and no timer is near: a poll has nothing to visit.
   network.run_for(200ms);
-  const uint64_t frames = hub.counters.tx_frames;
+  const uint64_t packets = hub.counters.tx_frames;
   uint64_t polls = 0;
   hub.after_poll = [&] { polls++; };
   network.run_for(500ms);
   EXPECT_LE(polls, 6);
   EXPECT_FALSE(hub.core.has_output());
-  EXPECT_EQ(hub.counters.tx_frames, frames);
+  EXPECT_EQ(hub.counters.tx_frames, packets);
 }
 
-TEST(Scale, AConnectionThatFallsIdleGivesBackWhatLongFramesTook) {
+TEST(Scale, AConnectionThatFallsIdleGivesBackWhatLongPacketsTook) {
   constexpr size_t kCount = 200;
   Network network;
   Host& hub = network.add_host();

@@ -104,8 +104,8 @@ TEST_F(StoppedPeer, TellsOfAttachAndDetachOnABusyLinkThatLosesTheNews) {
   start({.encrypt = true});
   await_subject();
   int pings_to_lose = 0;
-  network.tap = [&](Host& from, const Frame& frame) {
-    return &from != subject || header_of(frame).type != wire::FrameType::kPing || pings_to_lose-- <= 0;
+  network.tap = [&](Host& from, const Packet& packet) {
+    return &from != subject || header_of(packet).type != wire::PacketType::kPing || pings_to_lose-- <= 0;
   };
   const auto change_to = [&](bool value) {
     traced = value;
@@ -125,14 +125,14 @@ TEST_F(StoppedPeer, TellsOfAttachAndDetachOnABusyLinkThatLosesTheNews) {
   EXPECT_THAT(waiter->reports, ElementsAre(HasSubstr(kOnItsWord), HasSubstr(kBothCauses)));
 }
 
-TEST_F(StoppedPeer, ALateFrameDoesNotUndoADetach) {
+TEST_F(StoppedPeer, ALatePacketDoesNotUndoADetach) {
   traced = true;
   start();
   await_subject();
-  Frame late;
-  network.tap = [&](Host& from, const Frame& frame) {
-    if (&from != subject || header_of(frame).type != wire::FrameType::kPing || !late.empty()) return true;
-    late = frame;
+  Packet late;
+  network.tap = [&](Host& from, const Packet& packet) {
+    if (&from != subject || header_of(packet).type != wire::PacketType::kPing || !late.empty()) return true;
+    late = packet;
     return false;
   };
   ASSERT_TRUE(network.run_until([&] { return !late.empty(); }, 2s));
@@ -149,7 +149,7 @@ TEST_F(StoppedPeer, ThatIsKilledIsLostOnARefusal) {
   await_subject();
   stop();
   network.run_for(10s);
-  waiter->core.on_notice({Notice::Kind::kRefused, subject->socket});
+  waiter->core.on_peer_error({PeerError::Kind::kRefused, subject->socket});
   EXPECT_TRUE(is_lost_within(1200ms));
 }
 
@@ -178,7 +178,7 @@ TEST_F(StoppedPeer, ThatIsTracedButRunsBehindACutIsLost) {
   start();
   add_neighbour();
   await_subject();
-  network.tap = [&](Host& from, const Frame&) { return &from != subject; };
+  network.tap = [&](Host& from, const Packet&) { return &from != subject; };
   EXPECT_TRUE(is_lost_within(kTimeout + 600ms));
 }
 

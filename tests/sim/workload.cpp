@@ -247,12 +247,12 @@ Workload Workload::from_seed(uint64_t seed) {
                    .jitter = one_of({0us, 0us, 5us}),
                    .gigabits = one_of({1.0, 25.0, 100.0}),
                    .switch_buffer = one_of({size_t{32} << 10, size_t{4} << 20}),
-                   .path_frame = one_of({wire::kMaxFrame, wire::kMaxFrame, wire::kEthernetFrame, 1000U}),
+                   .path_packet = one_of({wire::kMaxPacket, wire::kMaxPacket, wire::kEthernetPacket, 1000U}),
                    .loss = one_of({0.0, 0.01, 0.05, 0.3}),
                    .corrupt = one_of({0.0, 0.02}),
                    .duplicate = one_of({0.0, 0.05}),
                    .reorder = one_of({0.0, 0.01, 0.2})};
-  workload.config.max_frame = one_of({wire::kEthernetFrame, wire::kMaxFrame});
+  workload.config.max_packet = one_of({wire::kEthernetPacket, wire::kMaxPacket});
   workload.config.encrypt = one_of({false, true});
   workload.config.epochs = {one_of({24U, 11U}), one_of({uint64_t{0}, (uint64_t{1} << 32) - random() % 200})};
   workload.config.first_offset = one_of({uint64_t{0}, (uint64_t{1} << 32) - random() % 20'000});

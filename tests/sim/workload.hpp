@@ -17,7 +17,7 @@ struct Workload {
   double large_share = 0.1;     // the rest are up to 100 bytes
   Wire wire;
   core::Config config;
-  bool slow_hosts = false;  // now and then a host is polled only by its keeper
+  bool slow_hosts = false;  // now and then a host is polled only by its progress thread
 
   // A mix of everything, chosen by the seed.
   static Workload from_seed(uint64_t seed);

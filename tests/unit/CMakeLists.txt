@@ -10,7 +10,7 @@ sluice_test(driver_test
           driver/unix_socket_test.cpp driver/wrappers_test.cpp driver/xdp_test.cpp
   LINKS sluice_nic)
 add_dependencies(driver_test sluice_dpdk sluice_verbs)
-sluice_test(stack_test SOURCES crypto_test.cpp shm_ring_test.cpp structures_test.cpp LINKS sluice_local)
+sluice_test(stack_test SOURCES crypto_test.cpp shm_ring_test.cpp structures_test.cpp LINKS sluice_shm)
 sluice_test(endpoint_test SOURCES endpoint_test.cpp LINKS sluice_endpoint)
 sluice_test(nic_test SOURCES nic/daemon_test.cpp nic/switch_test.cpp LINKS sluice_nic)
 add_dependencies(nic_test sluice_dpdk)

@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using Numbers = std::vector<int64_t>;
 
-constexpr Timeout kPatience = 30s;
+constexpr Timeout kTimeout = 30s;
 
 Bytes from(const Numbers& numbers) { return std::as_bytes(std::span(numbers)); }
 MutableBytes into(Numbers& numbers) { return std::as_writable_bytes(std::span(numbers)); }
@@ -51,16 +51,16 @@ TEST_P(Api, EventsAndBlockingCallsDoNotTakeEachOthersCompletions) {
             Status::kOk);
 
   const Completion cut =
-      b->receive({.selector = {.tag = 2}, .buffer = into(got), .ticket = {&got}}, kPatience);
+      b->receive({.selector = {.tag = 2}, .buffer = into(got), .ticket = {&got}}, kTimeout);
   EXPECT_EQ(cut.status, Status::kTruncated);
   EXPECT_EQ(cut.message.size, 16);
   EXPECT_EQ(cut.ticket.context, &got);
-  const Event event = b->wait(kPatience).value();
+  const Event event = b->wait(kTimeout).value();
   EXPECT_EQ(event.kind, Event::Kind::kReceived);
   EXPECT_EQ(event.ticket.cookie, 7);
   EXPECT_EQ(event.message.peer, to_a);
   EXPECT_TRUE(arrived == large);
-  EXPECT_EQ(a.wait(kPatience).value().kind, Event::Kind::kSent);
+  EXPECT_EQ(a.wait(kTimeout).value().kind, Event::Kind::kSent);
   EXPECT_FALSE(a.poll() || b->wait(1ms));
 }
 
@@ -84,8 +84,8 @@ TEST_P(Api, AReceiveFromAClosedPeerEndsAfterItsLastMessage) {
   EXPECT_EQ(b->send({.peer = to_a, .payload = from({5}), .mode = SendMode::kInject}), Status::kOk);
   b.reset();
   const Receive receive{.selector = {.peer = to_b}, .buffer = into(got)};
-  EXPECT_EQ(a.receive(receive, kPatience).status, Status::kOk);
-  EXPECT_EQ(a.receive(receive, kPatience).status, Status::kPeerClosed);
+  EXPECT_EQ(a.receive(receive, kTimeout).status, Status::kOk);
+  EXPECT_EQ(a.receive(receive, kTimeout).status, Status::kPeerClosed);
   EXPECT_EQ(a.state_of(to_b), Status::kPeerClosed);
   EXPECT_EQ(a.send({.peer = to_b}), Status::kPeerClosed);
   EXPECT_TRUE(a.acknowledge_losses().empty());
@@ -97,7 +97,7 @@ TEST_P(Api, OneSidedAccessStaysInsideAnExposedRegion) {
   const Numbers five{5};
   Access write{.peer = to_b, .key = key, .address = 8, .source = from(five), .data = 9, .has_data = true};
   EXPECT_EQ(a.access(write), Status::kOk);
-  const Event signal = b->wait(kPatience).value();
+  const Event signal = b->wait(kTimeout).value();
   EXPECT_EQ(signal.kind, Event::Kind::kSignalled);
   EXPECT_EQ(signal.message.envelope.data, 9);
   EXPECT_EQ(a.access({.kind = Access::Kind::kAtomic,
@@ -114,7 +114,7 @@ TEST_P(Api, OneSidedAccessStaysInsideAnExposedRegion) {
 
   const Access read{.kind = Access::Kind::kRead, .peer = to_b, .key = key, .result = into(got)};
   ASSERT_EQ(a.start_access(read), Status::kOk);
-  EXPECT_EQ(a.wait(kPatience).value().kind, Event::Kind::kAccessed);
+  EXPECT_EQ(a.wait(kTimeout).value().kind, Event::Kind::kAccessed);
   EXPECT_EQ(got[0], 15);
   b->withdraw(key);
   EXPECT_EQ(a.access(read), Status::kRefused);
@@ -126,7 +126,7 @@ TEST_P(Api, ThreadsShareANode) {
     Numbers heard(1);
     for (int64_t turn = 0; turn < 50; turn++) {
       ASSERT_EQ(node.send({.peer = peer, .payload = from({turn}), .envelope = {.tag = tag}}), Status::kOk);
-      ASSERT_EQ(node.receive({.selector = {.tag = tag}, .buffer = into(heard)}, kPatience).status,
+      ASSERT_EQ(node.receive({.selector = {.tag = tag}, .buffer = into(heard)}, kTimeout).status,
                 Status::kOk);
       ASSERT_EQ(heard[0], turn);
     }

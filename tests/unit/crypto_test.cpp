@@ -40,7 +40,7 @@ TEST(Crc32c, GivesThePublishedValues) {
 
 TEST(Crc32c, AgreesWithItsDefinitionAtEverySize) {
   std::mt19937 random(1);
-  Vector bytes(wire::kMaxFrame + 1000);
+  Vector bytes(wire::kMaxPacket + 1000);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   const Bytes rest = Bytes(bytes).subspan(3);
   const uint32_t so_far = wire::crc32c(Bytes(bytes).first(3));
@@ -100,9 +100,9 @@ TYPED_TEST(EachGcm, AuthenticatesAloneAsPublished) {
   EXPECT_FALSE(gcm.open(nonce, clear, {}, tag));
 }
 
-TEST(Gcm, AgreesWithOpensslAtEveryFrameSize) {
+TEST(Gcm, AgreesWithOpensslAtEveryPacketSize) {
   std::mt19937 random(1);
-  Vector bytes(wire::kMaxFrame);
+  Vector bytes(wire::kMaxPacket);
   for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   const auto key = load<Key>(bytes.data());
   const Gcm ours(key);
@@ -122,10 +122,10 @@ TEST(LinkKeys, TakeOnlyNeighbouringEpochsAndMoveOnlyOnATrueTag) {
   const Epochs epochs{.shift = 4};
   ReceiveKeys receiver(secret, epochs);
   const auto opens = [&](uint64_t number, const DirectionSecret& sealed_under) {
-    Vector frame(wire::kOverhead);
-    store(frame.data(), wire::Header{.length = wire::kOverhead, .number = number});
-    SendKeys(sealed_under, epochs).seal(number, frame);
-    return receiver.open(number, frame);
+    Vector packet(wire::kOverhead);
+    store(packet.data(), wire::Header{.length = wire::kOverhead, .number = number});
+    SendKeys(sealed_under, epochs).seal(number, packet);
+    return receiver.open(number, packet);
   };
   EXPECT_FALSE(opens(32, secret));
   EXPECT_FALSE(opens(16, {}));

@@ -1,4 +1,4 @@
-// Endpoints on loopback, with their real keepers.
+// Endpoints on loopback, with their real progress threads.
 #include "stack/endpoint/endpoint.hpp"
 
 #include <gmock/gmock.h>
@@ -12,12 +12,12 @@
 #include <thread>
 
 #include "base/error.hpp"
-#include "driver/interfaces.hpp"
+#include "driver/host/interfaces.hpp"
 #include "stack/endpoint/fast_clock.hpp"
-#include "stack/endpoint/key_file.hpp"
-#include "stack/endpoint/process_watch.hpp"
-#include "stack/endpoint/stats_socket.hpp"
-#include "stack/endpoint/waiting.hpp"
+#include "stack/endpoint/yield_policy.hpp"
+#include "stack/host/process_watch.hpp"
+#include "stack/settings/key_file.hpp"
+#include "stack/stats/stats_socket.hpp"
 #include "tests/unit/rank.hpp"
 
 namespace sluice {
@@ -38,7 +38,7 @@ bool becomes(const std::atomic<int>& count, int value) {
   return count == value;
 }
 
-TEST(Keeper, MovesALargeTransferWhileBothApplicationsSleep) {
+TEST(ProgressThread, MovesALargeTransferWhileBothApplicationsSleep) {
   const std::vector payload(4 << 20, std::byte{7});
   std::vector<std::byte> buffer(payload.size());
   Rank a(on_loopback()), b(on_loopback());
@@ -48,7 +48,7 @@ TEST(Keeper, MovesALargeTransferWhileBothApplicationsSleep) {
   EXPECT_TRUE(buffer == payload);
 }
 
-TEST(Keeper, SendsTheEndOfARunThatWaitedToShareAFrame) {
+TEST(ProgressThread, SendsTheEndOfARunThatWaitedToShareAPacket) {
   Rank a(on_loopback()), b(on_loopback());
   for (int total = 20; total <= 100; total += 20) {
     for (int i = 0; i < 20; i++) b.receive(a, {});
@@ -57,7 +57,7 @@ TEST(Keeper, SendsTheEndOfARunThatWaitedToShareAFrame) {
   }
 }
 
-TEST(Keeper, KeepsABusyRankAlive) {
+TEST(ProgressThread, KeepsABusyRankAlive) {
   Rank a(on_loopback(1s)), b(on_loopback(1s));
   a.receive(b, {});
   const auto end = std::chrono::steady_clock::now() + 2s;
@@ -70,7 +70,7 @@ TEST(Keeper, KeepsABusyRankAlive) {
   EXPECT_EQ(a.failed, 0);
 }
 
-TEST(Keeper, TakesTurnsWithThreadsThatComeAndGo) {
+TEST(ProgressThread, TakesTurnsWithThreadsThatComeAndGo) {
   constexpr int kMessages = 200;
   const std::vector payload(20'000, std::byte{9});
   std::vector buffers(2 * kMessages, std::vector<std::byte>(payload.size()));
@@ -118,8 +118,8 @@ TEST(PeersOfTheHost, LeaveNoDescriptorOrRingBehind) {
   EXPECT_EQ(stats.counters.peers_lost, 0);
 }
 
-// Sends to the address as if its endpoint had another IP address, and gives the frames that this took.
-uint64_t frames_to_send(Rank& from, const wire::AddressBytes& to, uint32_t ip) {
+// Sends to the address as if its endpoint had another IP address, and gives the packets that this took.
+uint64_t packets_to_send(Rank& from, const wire::AddressBytes& to, uint32_t ip) {
   wire::Address address = wire::decode_address(to);
   address.socket.ip = ip;
   const std::lock_guard hold(from.lock);
@@ -132,7 +132,7 @@ constexpr uint32_t kLoopback = 0x7f000001;
 TEST(PeersOfTheHost, AreKnownByTheirSocketWhereNoInterfaceHasTheirAddress) {
   Rank a({.driver = {"udp:lo"}}), b({.driver = {"udp:lo"}});
   b.receive(a, {});
-  EXPECT_EQ(frames_to_send(a, b.endpoint.address(), kLoopback + 1), 0);
+  EXPECT_EQ(packets_to_send(a, b.endpoint.address(), kLoopback + 1), 0);
   EXPECT_TRUE(becomes(a.done, 1));
 }
 
@@ -141,7 +141,7 @@ TEST(PeersOfTheHost, AreKnownByAnyOfItsAddressesOnceTheyHaveEnded) {
     if (interface.ip == 0) continue;
     Rank a({.driver = {"udp:lo"}});
     const wire::AddressBytes ended = Rank({.driver = {"udp:lo"}}).endpoint.address();
-    EXPECT_EQ(frames_to_send(a, ended, interface.ip), 0) << interface.name;
+    EXPECT_EQ(packets_to_send(a, ended, interface.ip), 0) << interface.name;
     EXPECT_TRUE(becomes(a.failed, 1)) << interface.name;
   }
 }
@@ -177,11 +177,11 @@ TEST(ProcessWatch, TellsRunningStoppedTracedAndEndedApart) {
   EXPECT_EQ(watch.state_of(id), kAbsent);
 }
 
-TEST(KeepersLock, ExcludesTheFavouriteAKeeperAndALaterThread) {
+TEST(ProgressThreadsLock, ExcludesTheFavouriteAProgressThreadAndALaterThread) {
   constexpr int kTurns = 2'000'000;
   ProgressLock lock;
   volatile int count = 0;
-  std::atomic<int> by_keeper = 0;
+  std::atomic<int> by_progress_thread = 0;
   std::atomic<bool> stop = false;
   const auto call = [&] {
     for (int i = 0; i < kTurns; i++) {
@@ -189,11 +189,11 @@ TEST(KeepersLock, ExcludesTheFavouriteAKeeperAndALaterThread) {
       count = count + 1;
     }
   };
-  std::thread keeper([&] {
+  std::thread progress_thread([&] {
     while (!stop) {
       if (const std::unique_lock hold(lock, std::try_to_lock); hold) {
         count = count + 1;
-        by_keeper++;
+        by_progress_thread++;
       }
       std::this_thread::sleep_for(1us);
     }
@@ -203,18 +203,18 @@ TEST(KeepersLock, ExcludesTheFavouriteAKeeperAndALaterThread) {
   call();
   later.join();
   stop = true;
-  keeper.join();
-  EXPECT_EQ(int{count}, 3 * kTurns + by_keeper);
+  progress_thread.join();
+  EXPECT_EQ(int{count}, 3 * kTurns + by_progress_thread);
 }
 
-TEST(Waiting, SpinsAloneAndYieldsAtOnceAmongOtherWaiters) {
-  Waiting waiting;
-  EXPECT_FALSE(waiting.should_yield(1s + 10us, 1s));
-  EXPECT_TRUE(waiting.should_yield(1s + 40us, 1s));
-  EXPECT_FALSE(waiting.should_yield(1s + 41us, 1s)) << "that yield came straight back";
-  EXPECT_TRUE(waiting.should_yield(1s + 50us, 1s));
-  EXPECT_TRUE(waiting.should_yield(1s + 150us, 1s + 149us)) << "that one let others poll";
-  EXPECT_FALSE(waiting.should_yield(1s + 3ms, 1s + 149us)) << "and that one cost a time slice";
+TEST(YieldPolicy, SpinsAloneAndYieldsAtOnceAmongOtherWaiters) {
+  YieldPolicy policy;
+  EXPECT_FALSE(policy.should_yield(1s + 10us, 1s));
+  EXPECT_TRUE(policy.should_yield(1s + 40us, 1s));
+  EXPECT_FALSE(policy.should_yield(1s + 41us, 1s)) << "that yield came straight back";
+  EXPECT_TRUE(policy.should_yield(1s + 50us, 1s));
+  EXPECT_TRUE(policy.should_yield(1s + 150us, 1s + 149us)) << "that one let others poll";
+  EXPECT_FALSE(policy.should_yield(1s + 3ms, 1s + 149us)) << "and that one cost a time slice";
 }
 
 TEST(FastClock, NeverGoesBackAndStaysNearTheTrueClock) {
@@ -229,13 +229,13 @@ TEST(FastClock, NeverGoesBackAndStaysNearTheTrueClock) {
   }
 }
 
-TEST(Keeper, LeavesSignalsToTheApplication) {
+TEST(ProgressThread, LeavesSignalsToTheApplication) {
   const Rank rank(on_loopback());
   sigset_t wanted;
   sigemptyset(&wanted);
   sigaddset(&wanted, SIGUSR1);
   pthread_sigmask(SIG_BLOCK, &wanted, nullptr);
-  // A keeper that took it would end this process.
+  // A progress thread that took it would end this process.
   kill(getpid(), SIGUSR1);
   std::this_thread::sleep_for(20ms);
   const timespec no_wait{};

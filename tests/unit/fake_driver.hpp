@@ -26,7 +26,7 @@ class FakeDriver final : public FrameDriver {
     return {packets_};
   }
 
-  std::span<Packet> transmit(size_t count) override {
+  std::span<PacketBuffer> transmit(size_t count) override {
     for (size_t i = 0; i < count; ++i) send_copy(loan_[i].bytes());
     loan_.clear();
     for (Buffer& each : space_) loan_.push_back({.data = each.data()});
@@ -45,9 +45,9 @@ class FakeDriver final : public FrameDriver {
   DriverInfo info_;
   uint16_t last_port_ = 50000;
   std::vector<Buffer> space_;
-  std::vector<Packet> loan_;
+  std::vector<PacketBuffer> loan_;
   std::vector<Buffer> received_;
-  std::vector<Packet> packets_;
+  std::vector<PacketBuffer> packets_;
 };
 
 }  // namespace sluice

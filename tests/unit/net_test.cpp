@@ -48,13 +48,13 @@ class EthernetPortTest : public testing::Test {
 
   void send(SocketAddress to, const std::string& hex, uint32_t hints = 0) {
     const Buffer payload = from_hex(hex);
-    Packet& packet = port->transmit(0).front();
+    PacketBuffer& packet = port->transmit(0).front();
     packet = {packet.data, static_cast<uint32_t>(payload.size()), hints, to};
     copy_bytes(packet.data, payload);
     port->transmit(1);
   }
 
-  std::span<Packet> deliver(Bytes frame) {
+  std::span<PacketBuffer> deliver(Bytes frame) {
     wire->arriving.push_back(copy_of(frame));
     return port->receive().packets;
   }
@@ -112,7 +112,7 @@ TEST_F(EthernetPortTest, AStaleEntryHealsWhenPacketsGoUnanswered) {
   send(kPeer, "01");
   deliver(arp_reply({kGateway.mac, kOther.ip}, kSelf));
   take_sent();
-  send(kPeer, "02", Packet::kUnanswered);
+  send(kPeer, "02", PacketBuffer::kUnanswered);
   ASSERT_EQ(wire->sent.size(), 2U);
   EXPECT_EQ(wire->sent[0], copy_of(arp_request(kSelf, kOther.ip)));
   deliver(arp_reply(kOther, kSelf));
@@ -133,7 +133,7 @@ TEST_F(EthernetPortTest, AnswersArpWithoutTouchingTheLoan) {
   send(kPeer, "01");
   deliver(arp_reply(kOther, kSelf));
   take_sent();
-  Packet& packet = port->transmit(0).front();
+  PacketBuffer& packet = port->transmit(0).front();
   packet = {packet.data, 1, 0, kPeer};
   packet.data[0] = std::byte{0x77};
   deliver(arp_request(kGateway, kSelf.ip));
@@ -205,7 +205,7 @@ TEST_F(EthernetPortTest, EveryDamagedFrameIsDeliveredOrCounted) {
   for (uint64_t round = 0; round < kRounds; ++round) {
     Buffer frame = datagram();
     for (int i = 0; i < 2; ++i) frame[random() % frame.size()] = static_cast<std::byte>(random());
-    for (const Packet& packet : deliver(frame)) {
+    for (const PacketBuffer& packet : deliver(frame)) {
       ++delivered;
       EXPECT_LE(packet.size, frame.size() - kDatagramHeaders);
     }

@@ -88,8 +88,8 @@ struct Rank {
   }
 
   // The next result of either kind; FI_ETIMEDOUT if none comes.
-  fi_cq_err_entry next(std::chrono::milliseconds patience = 10s) const {
-    const auto deadline = std::chrono::steady_clock::now() + patience;
+  fi_cq_err_entry next(std::chrono::milliseconds timeout = 10s) const {
+    const auto deadline = std::chrono::steady_clock::now() + timeout;
     fi_cq_err_entry entry{};
     while (std::chrono::steady_clock::now() < deadline) {
       const ssize_t result = fi_cq_read(cq, &entry, 1);

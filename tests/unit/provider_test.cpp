@@ -268,7 +268,8 @@ TEST_F(Provider, AForkedChildThatClosesAndExitsLeavesTheParentAlone) {
 }
 
 void exit_while_sending() {
-  // Runs last, so that the keepers have a handshake to do after the libraries under them have shut down.
+  // Runs last, so that the progress threads have a handshake to do after the libraries under them have shut
+  // down.
   std::atexit([] { std::this_thread::sleep_for(50ms); });
   const Rank a;
   const Rank b;

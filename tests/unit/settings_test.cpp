@@ -1,4 +1,4 @@
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 #include <gmock/gmock.h>
 

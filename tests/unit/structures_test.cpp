@@ -6,13 +6,13 @@
 #include <random>
 #include <set>
 
-#include "stack/core/send_run.hpp"
-#include "stack/core/timer_heap.hpp"
-#include "stack/message/posted_receives.hpp"
-#include "stack/message/unexpected_messages.hpp"
+#include "stack/core/connection/batching.hpp"
+#include "stack/core/connection/timer_heap.hpp"
+#include "stack/message/matching/posted_receives.hpp"
+#include "stack/message/matching/unexpected_messages.hpp"
 #include "stack/security/replay_window.hpp"
 #include "stack/transport/range_set.hpp"
-#include "stack/wire/frame.hpp"
+#include "stack/wire/packet.hpp"
 
 namespace sluice {
 namespace {
@@ -120,15 +120,15 @@ TEST(KeyedQueues, KeepEachKeysOrderThroughGrowthAndRemovalFromAnywhere) {
   for (const auto& [value, queue] : model) EXPECT_TRUE(queue.empty()) << value;
 }
 
-TEST(SendRun, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
-  core::SendRun run;
+TEST(Batching, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
+  core::Batching run;
   uint64_t poll = 0;
   const auto sent_alone = [&](int sends, Duration gap) {
     int alone = 0;
     poll++;
     for (int i = 1; i <= sends; i++) {
       if (run.on_send(poll)) continue;
-      run.on_frame(poll * 1s + i * gap);
+      run.on_packet(poll * 1s + i * gap);
       alone++;
     }
     run.release();
@@ -139,8 +139,8 @@ TEST(SendRun, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
   EXPECT_EQ(sent_alone(3, 1us), 1);
   EXPECT_EQ(sent_alone(3, 1us), 3);
   EXPECT_EQ(sent_alone(64, 1us), 4);
-  run.on_frame(poll * 1s + 1ms);
-  EXPECT_EQ(sent_alone(3, 1us), 3) << "a run that the keeper ends is no sign of another";
+  run.on_packet(poll * 1s + 1ms);
+  EXPECT_EQ(sent_alone(3, 1us), 3) << "a run that the progress thread ends is no sign of another";
   EXPECT_EQ(sent_alone(64, 1ms), 64) << "the application computes between them";
 }
 

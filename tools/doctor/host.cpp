@@ -7,11 +7,11 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "driver/interfaces.hpp"
+#include "driver/host/interfaces.hpp"
+#include "driver/host/shared_region.hpp"
 #include "driver/open.hpp"
-#include "driver/shared_region.hpp"
-#include "driver/shm/meeting_place.hpp"
-#include "driver/udp.hpp"
+#include "driver/shm/bootstrap_socket.hpp"
+#include "driver/udp/udp.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -70,7 +70,7 @@ std::string check_shared_memory() {
   constexpr size_t kSize = 1 << 20;
   shm::describe_host();
   Counters unused;
-  const shm::MeetingPlace place(getpid(), unused);
+  const shm::BootstrapSocket place(getpid(), unused);
   const SharedRegion region(make_shared_memory("sluice-doctor", kSize), kSize);
   return "ranks of this host can share rings";
 }

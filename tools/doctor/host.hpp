@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/doctor/finding.hpp"
 
 namespace sluice::tools {

@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 // Longer than any driver takes to start or to give up.
-constexpr auto kPatience = 45s;
+constexpr auto kTimeout = 45s;
 
 // Static, since the library may still answer after we have given up.
 constexpr pmix_status_t kPending = 1;
@@ -55,9 +55,9 @@ void fence(const std::function<void()>& meanwhile) {
       nullptr, 0, &collect, 1, [](pmix_status_t result, void*) { fence_status = result; }, nullptr);
   if (status == PMIX_OPERATION_SUCCEEDED) return;
   check(status);
-  for (const auto deadline = Clock::now() + kPatience; fence_status == kPending;) {
+  for (const auto deadline = Clock::now() + kTimeout; fence_status == kPending;) {
     if (Clock::now() > deadline) {
-      throw Error("not every rank has answered in {} s; check the launcher's own network", kPatience.count());
+      throw Error("not every rank has answered in {} s; check the launcher's own network", kTimeout.count());
     }
     meanwhile ? meanwhile() : std::this_thread::sleep_for(1ms);
   }

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "tools/doctor/host.hpp"
 #include "tools/run/component.hpp"
-#include "tools/run/open_mpi.hpp"
+#include "tools/run/launcher/open_mpi.hpp"
 #include "tools/run/provider.hpp"
 #include "tools/run/transport_choice.hpp"
 

@@ -7,9 +7,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/interfaces.hpp"
-#include "pcap/wording.hpp"
-#include "stack/endpoint/datagram_driver.hpp"
+#include "driver/host/interfaces.hpp"
+#include "pcap/report/wording.hpp"
+#include "stack/host/datagram_driver.hpp"
 #include "tools/doctor/prober.hpp"
 
 namespace sluice::tools {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/doctor/finding.hpp"
 #include "tools/doctor/launcher.hpp"
 

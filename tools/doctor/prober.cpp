@@ -11,8 +11,8 @@ namespace sluice::tools {
 namespace {
 
 // Long enough for a second ARP request.
-constexpr Duration kPatience = 3s;
-constexpr Duration kPatiencePerHost = 50ms;
+constexpr Duration kTimeout = 3s;
+constexpr Duration kTimeoutPerHost = 50ms;
 constexpr Duration kMarkerWait = 20ms;
 constexpr Duration kPause = 100us;
 
@@ -60,13 +60,13 @@ void Prober::start_step(Test& test, Clock::time_point now) {
     outgoing_.push_back({probe, test.path.peer});
   }
   header.step = test.step;
-  outgoing_.push_back({header, test.path.peer, test.awaits_marker ? Packet::kUnanswered : 0});
+  outgoing_.push_back({header, test.path.peer, test.awaits_marker ? PacketBuffer::kUnanswered : 0});
   test.awaits_marker = true;
   test.next_step = now + kMarkerWait;
 }
 
 void Prober::probe() {
-  const auto deadline = Clock::now() + kPatience + kPatiencePerHost * tests_.size();
+  const auto deadline = Clock::now() + kTimeout + kTimeoutPerHost * tests_.size();
   size_t next = self_;
   for (auto now = Clock::now(); now < deadline && !std::ranges::all_of(tests_, &Test::is_done);
        now = Clock::now()) {
@@ -88,12 +88,12 @@ void Prober::probe() {
 void Prober::serve() {
   flush();
   const Burst burst = driver_.receive();
-  for (const Packet& packet : burst.packets) take(packet);
+  for (const PacketBuffer& packet : burst.packets) take(packet);
   flush();
   if (burst.packets.empty() && burst.drained) std::this_thread::sleep_for(kPause);
 }
 
-void Prober::take(const Packet& packet) {
+void Prober::take(const PacketBuffer& packet) {
   if (packet.size < sizeof(Header)) return;
   auto header = load<Header>(packet.data);
   store(packet.data + offsetof(Header, crc), uint32_t{0});
@@ -118,9 +118,9 @@ void Prober::flush() {
   size_t count = 0;
   for (; count < loan_.size() && !outgoing_.empty(); ++count, outgoing_.pop_front()) {
     const auto& [header, to, hints] = outgoing_.front();
-    Packet& packet = loan_[count];
+    PacketBuffer& packet = loan_[count];
     packet.size = header.is_answer != 0 ? sizeof header : header.size;
-    packet.hints = hints | Packet::kAlone;
+    packet.hints = hints | PacketBuffer::kAlone;
     packet.peer = to;
     for (uint32_t i = 0; i < packet.size; ++i) packet.data[i] = static_cast<std::byte>(i);
     store(packet.data, header);

@@ -72,7 +72,7 @@ class Prober {
   };
 
   void start_step(Test& test, Clock::time_point now);
-  void take(const Packet& packet);
+  void take(const PacketBuffer& packet);
   void flush();
 
   Driver& driver_;
@@ -80,7 +80,7 @@ class Prober {
   uint32_t self_;
   std::vector<Test> tests_;
   std::deque<Outgoing> outgoing_;
-  std::span<Packet> loan_;
+  std::span<PacketBuffer> loan_;
 };
 
 }  // namespace sluice::tools

@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view kMark = "sluice-perf-1";
 constexpr size_t kMaxLine = 1 << 20;
 // Enough to type a password, and for a port to get its link.
-constexpr std::chrono::seconds kPatience = 60s;
+constexpr std::chrono::seconds kTimeout = 60s;
 
 std::string from_hex(std::string_view hex) {
   std::string bytes(hex.size() / 2, '\0');
@@ -28,8 +28,8 @@ std::string from_hex(std::string_view hex) {
   return bytes;
 }
 
-Note parse_note(std::string_view text) {
-  Note note;
+ControlMessage parse_note(std::string_view text) {
+  ControlMessage note;
   for (const std::string_view field : syntax::split(text, " ")) {
     const auto [name, hex] = syntax::cut(field, '=');
     note[std::string(name)] = from_hex(hex.value_or(""));
@@ -39,17 +39,17 @@ Note parse_note(std::string_view text) {
 
 }  // namespace
 
-Note note_of(const End& end) {
-  Note note{{"host", end.host},
-            {"driver", end.driver},
-            {"socket", packed(end.address)},
-            {"counters", packed(end.counters)},
-            {"verdict", packed(end.verdict)}};
+ControlMessage note_of(const End& end) {
+  ControlMessage note{{"host", end.host},
+                      {"driver", end.driver},
+                      {"socket", packed(end.address)},
+                      {"counters", packed(end.counters)},
+                      {"verdict", packed(end.verdict)}};
   if (end.core) note["core"] = packed(*end.core);
   return note;
 }
 
-End end_of(Note note) {
+End end_of(ControlMessage note) {
   End end{.host = note["host"],
           .driver = note["driver"],
           .address = unpacked<SocketAddress>(note["socket"]),
@@ -59,7 +59,7 @@ End end_of(Note note) {
   return end;
 }
 
-void Line::send(const Note& note) const {
+void Line::send(const ControlMessage& note) const {
   std::string text(kMark);
   for (const auto& [name, value] : note) {
     text += " " + name + "=";
@@ -73,16 +73,15 @@ void Line::send(const Note& note) const {
   }
 }
 
-Note Line::receive() {
-  const Time deadline = now() + kPatience;
+ControlMessage Line::receive() {
+  const Time deadline = now() + kTimeout;
   while (notes_.empty()) {
     if (ended_) throw Error("the other end is gone; {}", cure_);
-    if (now() > deadline)
-      throw Error("the other end has said nothing for {} s; {}", kPatience.count(), cure_);
+    if (now() > deadline) throw Error("the other end has said nothing for {} s; {}", kTimeout.count(), cure_);
     if (signal_is_overdue()) throw Error("stopped by a signal while waiting for the other end");
     read_some(100);
   }
-  Note note = std::move(notes_.front());
+  ControlMessage note = std::move(notes_.front());
   notes_.pop_front();
   if (note.contains("error")) throw Error("at the other end: {}", as_text(note["error"]));
   return note;

@@ -5,12 +5,12 @@
 #include <string>
 
 #include "base/error.hpp"
-#include "tools/perf/results.hpp"
+#include "tools/perf/report/results.hpp"
 
 namespace sluice::tools::perf {
 
 // A value is any bytes.
-using Note = std::map<std::string, std::string>;
+using ControlMessage = std::map<std::string, std::string>;
 
 template <class T>
 std::string packed(const T& value) {
@@ -23,8 +23,8 @@ T unpacked(const std::string& bytes) {
   throw Error("the two ends do not understand each other; run both from one release of Sluice");
 }
 
-Note note_of(const End& end);
-End end_of(Note note);
+ControlMessage note_of(const End& end);
+End end_of(ControlMessage note);
 
 // Carries notes between the two ends, beside the path that is measured: on the other end's standard input and
 // output. Each is one line of text, since launchers forward whole lines. Other lines, such as a login
@@ -35,11 +35,11 @@ class Line {
   Line(int in, int out, std::string cure) : in_(in), out_(out), cure_(std::move(cure)) {}
 
   // A failure shows at the next receive().
-  void send(const Note& note) const;
+  void send(const ControlMessage& note) const;
   void send_error(const std::string& text) const { send({{"error", text}}); }
 
   // Throws Error if the other end has sent one, is gone, or is silent for a minute.
-  Note receive();
+  ControlMessage receive();
 
   // Whether receive() would return or throw at once.
   bool has_news();
@@ -51,7 +51,7 @@ class Line {
   int out_;
   std::string cure_;
   std::string partial_;
-  std::deque<Note> notes_;
+  std::deque<ControlMessage> notes_;
   bool ended_ = false;
 };
 

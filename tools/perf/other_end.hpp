@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 #include "tools/perf/line.hpp"
 
 namespace sluice::tools::perf {

@@ -6,7 +6,7 @@
 #include "driver/spec.hpp"
 #include "tools/cores.hpp"
 #include "tools/option_values.hpp"
-#include "tools/perf/datagrams.hpp"
+#include "tools/perf/raw/datagrams.hpp"
 #include "tools/perf/sizes.hpp"
 #include "tools/process.hpp"
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/socket_address.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/command.hpp"
 
 namespace sluice::tools::perf {

@@ -3,7 +3,7 @@
 #include <functional>
 #include <memory>
 
-#include "tools/perf/results.hpp"
+#include "tools/perf/report/results.hpp"
 
 namespace sluice::tools::perf {
 

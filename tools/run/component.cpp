@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/process.hpp"
 
 namespace sluice::tools {

@@ -6,8 +6,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "tools/run/component.hpp"
-#include "tools/run/launcher_options.hpp"
-#include "tools/run/open_mpi.hpp"
+#include "tools/run/launcher/open_mpi.hpp"
+#include "tools/run/launcher/options.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "driver/host/descriptor.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/process.hpp"
 
 namespace sluice::tools {

@@ -9,7 +9,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/proof/identity.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/run/provider.hpp"
 
 namespace sluice::tools {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
 namespace {

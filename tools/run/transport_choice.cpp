@@ -9,8 +9,8 @@
 #include "base/text.hpp"
 #include "driver/spec.hpp"
 #include "tools/run/component.hpp"
-#include "tools/run/launcher_options.hpp"
-#include "tools/run/open_mpi.hpp"
+#include "tools/run/launcher/open_mpi.hpp"
+#include "tools/run/launcher/options.hpp"
 #include "tools/run/repair_check.hpp"
 
 namespace sluice::tools {

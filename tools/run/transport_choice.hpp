@@ -2,7 +2,7 @@
 
 // The variables that make MPI choose Sluice, and the checks that nothing lets it choose another transport.
 
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 #include "tools/run/route.hpp"
 
 namespace sluice::tools {

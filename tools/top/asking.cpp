@@ -1,14 +1,14 @@
-// The asker's side of stack/endpoint/stats_socket.hpp.
+// The asker's side of stack/stats/stats_socket.hpp.
 
 #include <poll.h>
 #include <sys/resource.h>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/shared_region.hpp"
-#include "driver/unix_socket.hpp"
-#include "pcap/wording.hpp"
-#include "stack/endpoint/stats_socket.hpp"
+#include "driver/host/shared_region.hpp"
+#include "driver/host/unix_socket.hpp"
+#include "pcap/report/wording.hpp"
+#include "stack/stats/stats_socket.hpp"
 #include "tools/top/snapshot.hpp"
 
 namespace sluice::tools {
@@ -16,7 +16,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr Duration kPatience = 1s;
+constexpr Duration kTimeout = 1s;
 
 struct Question {
   std::string name;
@@ -73,7 +73,7 @@ Survey ask_endpoints() {
   allow_many_descriptors();
   Survey survey;
   const std::vector<Question> questions = put_questions(survey);
-  const auto deadline = Clock::now() + kPatience;
+  const auto deadline = Clock::now() + kTimeout;
   for (const Question& question : questions) {
     try {
       take_answer(question, deadline, survey);

@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdio>
 
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "base/time.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 #include "tools/top/views.hpp"
 
 namespace sluice::tools {

@@ -7,8 +7,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/descriptor.hpp"
-#include "stack/endpoint/stats_file.hpp"
+#include "driver/host/descriptor.hpp"
+#include "stack/stats/stats_file.hpp"
 
 namespace sluice::tools {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <set>
 
-#include "pcap/statistics.hpp"
-#include "pcap/wording.hpp"
+#include "pcap/analyse/statistics.hpp"
+#include "pcap/report/wording.hpp"
 
 namespace sluice::tools {
 namespace {

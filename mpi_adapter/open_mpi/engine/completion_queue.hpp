@@ -25,7 +25,7 @@ inline SluiceMessage to_c(const MessageInfo& message) {
   return {message.envelope.tag, message.envelope.data, message.size, message.peer};
 }
 
-// Completions wait here for the application's thread, as the keeper must not run Open MPI's code.
+// Completions wait here for the application's thread, as the progress thread must not run Open MPI's code.
 class CompletionQueue final : public CompletionHandler {
  public:
   // In a ticket's cookie, for an operation that nobody waits for.

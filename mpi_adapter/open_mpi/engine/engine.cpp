@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/engine/completion_queue.hpp"
 #include "stack/endpoint/endpoint.hpp"
-#include "stack/endpoint/random.hpp"
+#include "stack/host/random.hpp"
 #include "stack/security/identity.hpp"
 
 namespace sluice::open_mpi {
@@ -36,7 +36,7 @@ struct Engine {
   std::unordered_map<uint64_t, PeerId> peers;
   void (*on_loss)();
   bool has_new_loss = false;
-  Endpoint endpoint;  // after all that its keeper can reach
+  Endpoint endpoint;  // after all that its progress thread can reach
 };
 
 // Not a static object: a process that exits without MPI_Finalize must not wait for its peers.

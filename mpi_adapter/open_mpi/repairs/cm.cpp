@@ -9,7 +9,7 @@
 #include "mpi_adapter/open_mpi/repairs/receives.hpp"
 #include "mpi_adapter/open_mpi/repairs/revoke.hpp"
 #include "mpi_adapter/open_mpi/repairs/sends.hpp"
-#include "stack/endpoint/settings.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::open_mpi {
 namespace {

@@ -17,8 +17,8 @@
 #include "base/range.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/repairs/losses.hpp"
-#include "stack/endpoint/settings.hpp"
 #include "stack/message/send_buffer.hpp"
+#include "stack/settings/settings.hpp"
 
 namespace sluice::open_mpi {
 namespace {

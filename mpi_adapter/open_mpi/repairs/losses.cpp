@@ -9,7 +9,8 @@
 namespace sluice::open_mpi {
 namespace {
 
-// A look counts as this much waiting however late it comes, so a rank that computes uses up no patience.
+// A look counts as this much waiting however late it comes, so a rank that computes uses up none of the
+// timeout.
 constexpr Duration kLookInterval = 50ms;
 
 }  // namespace
@@ -21,8 +22,8 @@ bool reports_failures(const LoadedMpi& mpi) {
 
 // An ompi_proc_t is an opal_proc_t and then the flag proc_active.
 LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
-                     std::function<bool(PeerId)> is_inserted, Duration patience)
-    : handle_(handle), stack_(stack), is_inserted_(std::move(is_inserted)), patience_(patience) {
+                     std::function<bool(PeerId)> is_inserted, Duration timeout)
+    : handle_(handle), stack_(stack), is_inserted_(std::move(is_inserted)), timeout_(timeout) {
   const Class* process_class = nullptr;
   mpi.need(process_class, "opal_proc_t_class");
   active_flag_offset_ = process_class->size;
@@ -46,7 +47,7 @@ bool LossWatch::settle() {
     // Open MPI removes a peer's address before it frees the process.
     if (!is_inserted_(id)) continue;
     if (stack_.state_of(id) != Status::kPeerLost || has_failed(peer)) continue;
-    if (peer.waited >= patience_) end_job(peer);
+    if (peer.waited >= timeout_) end_job(peer);
     peer.waited += kLookInterval;
     settled = false;
   }

@@ -25,7 +25,7 @@ class LossWatch {
  public:
   // `is_inserted` tells whether the address vector still holds a peer. Throws Error.
   LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
-            std::function<bool(PeerId)> is_inserted, Duration patience);
+            std::function<bool(PeerId)> is_inserted, Duration timeout);
 
   // `index` is the very variable that the caller of fi_av_insert had filled.
   void note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket);
@@ -47,7 +47,7 @@ class LossWatch {
   const fid_ep& handle_;
   const sluice::Endpoint& stack_;
   std::function<bool(PeerId)> is_inserted_;
-  Duration patience_;
+  Duration timeout_;
   size_t active_flag_offset_ = 0;
   int (*abort_)(void* group, int status) = nullptr;
   std::map<PeerId, Peer> peers_;

@@ -7,7 +7,7 @@
 
 #include "tests/mpi/programs/check.h"
 
-enum { kDataTag, kLastTag, kWindow = 64, kShifts = 4093, kPatienceSeconds = 10 };
+enum { kDataTag, kLastTag, kWindow = 64, kShifts = 4093, kTimeoutSeconds = 10 };
 
 static const long kTotal = 2048L * kMiB;
 
@@ -48,7 +48,7 @@ static void withhold_then_receive(const char* source, int size, int count, long 
   MPI_Request last;
   MPI_Irecv(NULL, 0, MPI_BYTE, peer, kLastTag, MPI_COMM_WORLD, &last);
   // A transport may also protect the receiver by holding the sender back, and then the last never comes.
-  double end = MPI_Wtime() + kPatienceSeconds;
+  double end = MPI_Wtime() + kTimeoutSeconds;
   for (int done = 0; !done && MPI_Wtime() < end;) MPI_Test(&last, &done, MPI_STATUS_IGNORE);
   printf("grew by %ld KiB\n", peak_resident_kib() - resident_before);
   receive_all(source, size, count);

@@ -99,8 +99,8 @@ class Conformance : public EveryDriver {
     for (const auto& [from, to] : {std::pair(&near(), &far()), {&far(), &near()}}) {
       for (int attempt = 0; attempt < 200 && to->inbox.empty(); ++attempt) {
         from->send({{to->address(), pattern(8, 0)}});
-        from->driver->take_notices();
-        to->driver->take_notices();
+        from->driver->take_peer_errors();
+        to->driver->take_peer_errors();
         poll_both_for(attempt * 1ms);
       }
       ASSERT_FALSE(to->inbox.empty());
@@ -115,7 +115,7 @@ class Conformance : public EveryDriver {
   static void expect_delivery(Node& from, Node& to, const std::vector<Buffer>& packets) {
     std::vector<Node::Outgoing> burst;
     burst.reserve(packets.size());
-    const uint32_t hints = to.driver->info().takes_merged ? 0 : Packet::kAlone;
+    const uint32_t hints = to.driver->info().takes_merged ? 0 : PacketBuffer::kAlone;
     for (const Buffer& bytes : packets) burst.push_back({to.address(), bytes, hints});
     from.send(burst);
     ASSERT_TRUE(to.await(packets.size(), &from))
@@ -170,12 +170,12 @@ TEST_P(Conformance, KeepsBurstsWholeAndInOrderFromAnyThread) {
 }
 
 TEST_P(Conformance, LendsSeparateBuffersThatOutlastReceiving) {
-  const std::span<Packet> loan = near().driver->transmit(0);
+  const std::span<PacketBuffer> loan = near().driver->transmit(0);
   ASSERT_GE(loan.size(), 2U);
   std::vector<Buffer> expected;
-  for (Packet& packet : loan) {
+  for (PacketBuffer& packet : loan) {
     copy_bytes(packet.data, expected.emplace_back(pattern(largest(), expected.size())));
-    packet = {packet.data, static_cast<uint32_t>(largest()), Packet::kAlone, far().address()};
+    packet = {packet.data, static_cast<uint32_t>(largest()), PacketBuffer::kAlone, far().address()};
   }
   far().send({{near().address(), pattern(largest(), 99)}});
   ASSERT_TRUE(near().await(1, &far()));
@@ -195,9 +195,9 @@ TEST_P(Conformance, RecoversFromAReceiverThatWasNotPolled) {
   size_t sent = 0;
   for (auto loan = near().driver->transmit(0); !loan.empty() && sent < 6000;
        loan = near().driver->transmit(loan.size())) {
-    for (Packet& packet : loan) {
+    for (PacketBuffer& packet : loan) {
       copy_bytes(packet.data, pattern(16, sent++));
-      packet = {packet.data, 16, Packet::kAlone, far().address()};
+      packet = {packet.data, 16, PacketBuffer::kAlone, far().address()};
     }
   }
   ASSERT_TRUE(eventually([&] {

@@ -61,8 +61,8 @@ class Memif : public testing::Test {
   }
 
   static void expect_gone(Node& node) {
-    EXPECT_THAT(node.await_notices(),
-                testing::ElementsAre(testing::FieldsAre(Notice::Kind::kGone, other_end(node))));
+    EXPECT_THAT(node.await_peer_errors(),
+                testing::ElementsAre(testing::FieldsAre(PeerError::Kind::kGone, other_end(node))));
   }
 };
 
@@ -73,7 +73,7 @@ TEST_F(Memif, DeliversTheLastFrameAfterTheOtherCloses) {
   node.inbox.clear();
   node.send({{other_end(node), {}}});
   EXPECT_EQ(other.wait(), 0);
-  EXPECT_TRUE(node.driver->take_notices().empty());
+  EXPECT_TRUE(node.driver->take_peer_errors().empty());
   expect_gone(node);
   EXPECT_EQ(node.inbox.size(), 1U);
 }
@@ -120,7 +120,7 @@ TEST_F(Memif, AStoppedRankCausesBackPressureAndDoesNotHoldUpClosing) {
   other.signal(SIGSTOP);
   size_t sent = 0;
   for (auto loan = node.driver->transmit(0); !loan.empty(); loan = node.driver->transmit(loan.size())) {
-    for (Packet& packet : loan) packet = {packet.data, 8, 0, other_end(node)};
+    for (PacketBuffer& packet : loan) packet = {packet.data, 8, 0, other_end(node)};
     ASSERT_LT(sent += loan.size(), 100'000U);
   }
   EXPECT_EQ(node.counters.drop_tx, 0U);
@@ -168,7 +168,7 @@ TEST_F(Memif, EitherEndMayCloseAtAnyMoment) {
     while (std::chrono::steady_clock::now() < until) {
       for (auto& end : ends) {
         end->poll();
-        end->driver->take_notices();
+        end->driver->take_peer_errors();
       }
     }
     ends[round % 2].reset();
@@ -176,7 +176,7 @@ TEST_F(Memif, EitherEndMayCloseAtAnyMoment) {
   ends[1].emplace("memif");
   EXPECT_TRUE(eventually([&] {
     ends[0]->send({{ends[1]->address(), pattern(8, 0)}});
-    ends[0]->driver->take_notices();
+    ends[0]->driver->take_peer_errors();
     for (auto& end : ends) end->poll();
     return !ends[1]->inbox.empty();
   }));
@@ -263,7 +263,7 @@ class AfPacket : public TwoHosts {
     kernel->inbox.clear();
     dpdk->send({{kernel->address(), pattern(size, 1)}});
     ASSERT_TRUE(kernel->await(1, &*dpdk));
-    kernel->send({{kernel->last_sender, pattern(size, 2), Packet::kAlone}});
+    kernel->send({{kernel->last_sender, pattern(size, 2), PacketBuffer::kAlone}});
     ASSERT_TRUE(dpdk->await(1));
     EXPECT_TRUE(kernel->inbox == std::vector({pattern(size, 1)}));
     EXPECT_TRUE(dpdk->inbox == std::vector({pattern(size, 2)}));
@@ -296,11 +296,11 @@ TEST_F(AfPacket, SharesAnAddressWithTheKernelAndSeesNothingThatLeaves) {
   expect_exchange(8);
   Node neighbour("udp:eth1");
   const uint64_t before = dpdk->counters.drop_foreign;
-  neighbour.send(std::vector<Node::Outgoing>(50, {kernel->address(), pattern(8, 0), Packet::kAlone}));
+  neighbour.send(std::vector<Node::Outgoing>(50, {kernel->address(), pattern(8, 0), PacketBuffer::kAlone}));
   ASSERT_TRUE(kernel->await(51));
   expect_exchange(8);
   EXPECT_LT(dpdk->counters.drop_foreign - before, 25U);  // the other host sends a little IPv6
-  EXPECT_TRUE(kernel->driver->take_notices().empty());
+  EXPECT_TRUE(kernel->driver->take_peer_errors().empty());
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "driver/interfaces.hpp"
+#include "driver/host/interfaces.hpp"
 #include "driver/ports_conf.hpp"
 #include "tests/unit/driver/support.hpp"
 

@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/time.hpp"
-#include "driver/descriptor.hpp"
+#include "driver/host/descriptor.hpp"
 #include "driver/open.hpp"
 #include "stack/net/ethernet_port.hpp"
 #include "tests/unit/fake_driver.hpp"
@@ -62,7 +62,7 @@ struct Node {
   // In as few bursts as the loans allow.
   void send(const std::vector<Outgoing>& all) {
     for (size_t next = 0; next < all.size();) {
-      std::span<Packet> loan;
+      std::span<PacketBuffer> loan;
       ASSERT_TRUE(eventually([&] { return !(loan = driver->transmit(0)).empty(); }));
       size_t count = 0;
       for (; count < loan.size() && next < all.size(); ++count, ++next) {
@@ -75,7 +75,7 @@ struct Node {
   }
 
   void poll() {
-    for (const Packet& packet : driver->receive().packets) {
+    for (const PacketBuffer& packet : driver->receive().packets) {
       inbox.push_back(copy_of(packet.bytes()));
       last_sender = packet.peer;
     }
@@ -90,13 +90,13 @@ struct Node {
     });
   }
 
-  std::vector<Notice> await_notices() {
-    std::vector<Notice> notices;
+  std::vector<PeerError> await_peer_errors() {
+    std::vector<PeerError> errors;
     eventually([&] {
       poll();
-      return !(notices = driver->take_notices()).empty();
+      return !(errors = driver->take_peer_errors()).empty();
     });
-    return notices;
+    return errors;
   }
 
   Counters counters;

@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "driver/udp_socket.hpp"
+#include "driver/host/udp_socket.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice {
@@ -21,8 +21,8 @@ TEST(Udp, AnyMixOfSizesAndPeersArrivesWholeAndInOrder) {
       const size_t size = std::array{0, 1, 100, 1472, 8971, 8972}[random() % 6];
       const size_t to = random() % 2;
       for (size_t run = 1 + random() % 70; run > 0 && cost < 100'000; --run, cost += 2 * size + 1000) {
-        burst.push_back(
-            {receivers[to].address(), pattern(size, random()), random() % 20 == 0 ? Packet::kAlone : 0});
+        burst.push_back({receivers[to].address(), pattern(size, random()),
+                         random() % 20 == 0 ? PacketBuffer::kAlone : 0});
         expected[to].push_back(burst.back().bytes);
       }
     }
@@ -43,7 +43,7 @@ TEST(Udp, MergesPacketsUnlessTheyMustGoAlone) {
   std::vector<Node::Outgoing> burst(44, {receiver.local(), pattern(1472, 0)});
   burst.insert(burst.end(), 2, {receiver.local(), pattern(1472, 0)});
   burst.push_back({receiver.local(), pattern(10, 0)});
-  burst.insert(burst.end(), 2, {receiver.local(), pattern(10, 0), Packet::kAlone});
+  burst.insert(burst.end(), 2, {receiver.local(), pattern(10, 0), PacketBuffer::kAlone});
   sender.send(burst);
   for (const ssize_t expected : {44 * 1472, 2 * 1472 + 10, 10, 10}) {
     ssize_t size = 0;
@@ -52,7 +52,7 @@ TEST(Udp, MergesPacketsUnlessTheyMustGoAlone) {
   }
 }
 
-TEST(Udp, AClosedPortGivesANoticeAndDisturbsNobodyElse) {
+TEST(Udp, AClosedPortGivesAPeerErrorAndDisturbsNobodyElse) {
   Node node("udp:lo");
   Node alive("udp:lo");
   const SocketAddress closed = Node("udp:lo").address();
@@ -63,7 +63,8 @@ TEST(Udp, AClosedPortGivesANoticeAndDisturbsNobodyElse) {
     alive.send({{node.address(), pattern(8, 3)}});
     ASSERT_TRUE(node.await(round) && alive.await(2 * round));
   }
-  EXPECT_THAT(node.await_notices(), testing::ElementsAre(testing::FieldsAre(Notice::Kind::kRefused, closed)));
+  EXPECT_THAT(node.await_peer_errors(),
+              testing::ElementsAre(testing::FieldsAre(PeerError::Kind::kRefused, closed)));
   EXPECT_EQ(node.counters.drop_tx, 0U);
 }
 
@@ -71,7 +72,8 @@ TEST(Udp, CountsWhatOverflowsTheSocket) {
   Node sender("udp:lo");
   Node receiver("udp:lo");
   constexpr size_t kCount = 3000;
-  sender.send(std::vector<Node::Outgoing>(kCount, {receiver.address(), pattern(8972, 0), Packet::kAlone}));
+  sender.send(
+      std::vector<Node::Outgoing>(kCount, {receiver.address(), pattern(8972, 0), PacketBuffer::kAlone}));
   EXPECT_TRUE(eventually([&] {
     receiver.poll();
     receiver.driver->collect_counters();
@@ -109,7 +111,7 @@ TEST_F(UdpBetweenHosts, WhatTheKernelRefusesIsCountedAndTheRestGoesOn) {
   near.send({{no_route, pattern(9, 0)}, {no_route, pattern(9, 0)}, {far.address(), pattern(9, 1)}});
   ASSERT_TRUE(far.await(1));
   run("ip link set eth1 mtu 1400");
-  near.send({{far.address(), pattern(1472, 0), Packet::kAlone}, {far.address(), pattern(9, 2)}});
+  near.send({{far.address(), pattern(1472, 0), PacketBuffer::kAlone}, {far.address(), pattern(9, 2)}});
   ASSERT_TRUE(far.await(2));
   run("ip link set eth1 down");
   near.send({{far.address(), pattern(9, 0)}});
@@ -128,7 +130,7 @@ TEST_F(UdpBetweenHosts, KeepsWhatAFullSocketCannotTakeYet) {
   run("tc qdisc add dev eth1 root tbf rate 1mbit burst 100k limit 100m");
   size_t sent = 1;
   for (auto loan = near.driver->transmit(0); !loan.empty(); loan = near.driver->transmit(loan.size())) {
-    for (Packet& packet : loan) packet = {packet.data, 1472, 0, far.address()};
+    for (PacketBuffer& packet : loan) packet = {packet.data, 1472, 0, far.address()};
     sent += loan.size();
     ASSERT_LT(sent, 50'000U);
   }

@@ -1,4 +1,4 @@
-#include "driver/unix_socket.hpp"
+#include "driver/host/unix_socket.hpp"
 
 #include <gtest/gtest.h>
 

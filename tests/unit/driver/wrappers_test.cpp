@@ -4,9 +4,9 @@
 #include <csignal>
 #include <fstream>
 
-#include "driver/capture.hpp"
-#include "driver/capture_file.hpp"
-#include "driver/faults.hpp"
+#include "driver/wrap/capture.hpp"
+#include "driver/wrap/capture_file.hpp"
+#include "driver/wrap/faults.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice {
@@ -22,7 +22,7 @@ std::vector<uint64_t> through_faults(const std::string& faults, Counters& counte
   std::vector<uint64_t> out;
   for (uint64_t next = 0, polls = 0; polls < kPackets / 5 + 40; ++polls) {
     for (int i = 0; i < 5 && next < kPackets; ++i, ++next) wire.arriving.push_back(copy_of(bytes_of(next)));
-    for (const Packet& packet : driver->receive().packets) {
+    for (const PacketBuffer& packet : driver->receive().packets) {
       out.push_back(load<uint64_t>(packet.data));
       store(packet.data, UINT64_MAX);
     }
@@ -103,7 +103,7 @@ class Capture : public testing::Test {
 
 TEST_F(Capture, HoldsBothDirectionsOnceAPollFindsNothing) {
   start(Layer::kDatagram);
-  Packet& packet = driver->transmit(0).front();
+  PacketBuffer& packet = driver->transmit(0).front();
   packet = {packet.data, 5, 0, kPeer};
   copy_bytes(packet.data, pattern(5, 1));
   driver->transmit(1);

@@ -5,7 +5,7 @@
 #include <future>
 #include <set>
 
-#include "driver/unix_socket.hpp"
+#include "driver/host/unix_socket.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice::nic {
@@ -104,18 +104,18 @@ TEST_F(DaemonTest, OnePollAnswersAQueueAndLeavingFreesTheRings) {
   auto* device = new FakeDriver({.layer = Layer::kEthernet, .local = {kHost0, 1}, .max_packet = 1514});
   Switch hub(std::unique_ptr<Driver>(device), counters);
   const auto ports = open_driver({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"}, counters);
-  Reception reception(listen_for_clients(), {}, dynamic_cast<FrameDriver&>(*ports), hub);
+  Listener listener(listen_for_clients(), {}, dynamic_cast<FrameDriver&>(*ports), hub);
   for (int i = 0; i < 20; ++i) connect_to_name(kSocketName);
   Descriptor socket = connect_to_name(kSocketName);
   send_message(socket, bytes_of(Request{}));
-  reception.poll({});
-  reception.poll({});
+  listener.poll({});
+  listener.poll({});
   Reply reply;
   const UnixMessage message =
       receive_message(socket, std::as_writable_bytes(std::span(&reply, 1))).value_or(UnixMessage{});
   ASSERT_EQ(write(message.attached.get(), "x", 1), 1);
   socket = {};
-  reception.poll({});
+  listener.poll({});
   struct stat status{};
   ASSERT_EQ(fstat(message.attached.get(), &status), 0);
   EXPECT_EQ(status.st_blocks, 0);
@@ -125,15 +125,15 @@ TEST_F(DaemonTest, AClientHearsOfAClosedPortAndOfTheDaemonsEnd) {
   start();
   Node node("nic", PortRange{7000, 7000});
   node.send({{{kHost0, 7001}, pattern(8, 0)}});
-  const std::vector<Notice> refused = node.await_notices();
+  const std::vector<PeerError> refused = node.await_peer_errors();
   ASSERT_EQ(refused.size(), 1U);
-  EXPECT_EQ(refused[0].kind, Notice::Kind::kRefused);
+  EXPECT_EQ(refused[0].kind, PeerError::Kind::kRefused);
   EXPECT_EQ(refused[0].peer, (SocketAddress{kHost0, 7001}));
   EXPECT_TRUE(node.inbox.empty());
   thread = {};
-  const std::vector<Notice> gone = node.await_notices();
+  const std::vector<PeerError> gone = node.await_peer_errors();
   ASSERT_EQ(gone.size(), 1U);
-  EXPECT_EQ(gone[0].kind, Notice::Kind::kDaemonGone);
+  EXPECT_EQ(gone[0].kind, PeerError::Kind::kDaemonGone);
 }
 
 }  // namespace

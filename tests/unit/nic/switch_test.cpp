@@ -20,8 +20,8 @@ constexpr SocketAddress kRemote{kThere.ip, 9000};
 constexpr uint32_t kMaxPacket = 1472;
 
 // A client's end of the rings.
-struct Seat {
-  Seat(Switch& to, uint16_t own_port)
+struct MemifBootstrap {
+  MemifBootstrap(Switch& to, uint16_t own_port)
       : port(own_port),
         memory(to.layout().size()),
         out(to.layout().outbound(memory.data())),
@@ -51,7 +51,7 @@ struct Seat {
   Buffer memory;
   RingWriter out;
   RingReader in;
-  Packet last;
+  PacketBuffer last;
 };
 
 struct Datagram {
@@ -102,8 +102,8 @@ class SwitchTest : public testing::Test {
   FakeDriver* wire = new FakeDriver(
       {.layer = Layer::kEthernet, .local = {kHere.ip, 1}, .max_packet = 1514, .mac = kHere.mac});
   Switch hub{std::unique_ptr<Driver>(wire), counters};
-  Seat alice{hub, 7001};
-  Seat bob{hub, 7002};
+  MemifBootstrap alice{hub, 7001};
+  MemifBootstrap bob{hub, 7002};
 };
 
 TEST_F(SwitchTest, EachClientHasItsOwnPortBothWays) {
@@ -197,15 +197,15 @@ TEST_F(SwitchTest, BusyClientsTakeEqualTurns) {
 TEST_F(SwitchTest, AUserHasFewUnansweredNeighboursAtATime) {
   for (uint32_t i = 0; i < 100; ++i) bob.send({0x0a010000 + i, 9}, {});
   settle();
-  hub.set_time(ArpRation::kLongestPause);
+  hub.set_time(ArpRateLimiter::kLongestPause);
   settle();
-  EXPECT_EQ(std::exchange(wire->sent, {}).size(), ArpRation::kMaxUnanswered);
-  EXPECT_EQ(Layout::drops(bob.memory.data()).unresolved, 100 - ArpRation::kMaxUnanswered);
+  EXPECT_EQ(std::exchange(wire->sent, {}).size(), ArpRateLimiter::kMaxUnanswered);
+  EXPECT_EQ(Layout::drops(bob.memory.data()).unresolved, 100 - ArpRateLimiter::kMaxUnanswered);
   bob.send(kRemote, {});
   alice.send({0x0a020000, 9}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 2U) << "his datagram, and her request";
-  hub.set_time(ArpRation::kPatience);
+  hub.set_time(ArpRateLimiter::kTimeout);
   bob.send({0x0a030000, 9}, {});
   settle();
   EXPECT_EQ(wire->sent.size(), 1U);
@@ -227,7 +227,7 @@ TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
   for (uint32_t i = 0; i < 100; ++i) bob.send({kNew.ip, 9000 + i}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
-  hub.set_time(ArpRation::kLately);
+  hub.set_time(ArpRateLimiter::kLately);
   bob.send({kNew.ip, 9100}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
@@ -238,14 +238,14 @@ TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
   for (const Datagram& each : out) EXPECT_EQ(each.from, bob.address());
 }
 
-TEST(ArpRationTest, DoubtsAreChargedByNeighbourAndLeaveSomeForNewOnes) {
-  ArpRation ration;
+TEST(ArpRateLimiterTest, DoubtsAreChargedByNeighbourAndLeaveSomeForNewOnes) {
+  ArpRateLimiter arp_limiter;
   int asked = 0;
-  for (uint32_t i = 0; i < 2000; ++i) asked += ration.on_doubt(i / 2, {}) ? 1 : 0;
-  EXPECT_EQ(asked, ArpRation::kMaxAsks / 2);
-  EXPECT_TRUE(ration.on_doubt(600, ArpRation::kAskGap));
-  EXPECT_FALSE(ration.on_doubt(601, ArpRation::kAskGap));
-  EXPECT_EQ(ration.on_unknown(602, ArpRation::kAskGap), ArpRation::Verdict::kAsk);
+  for (uint32_t i = 0; i < 2000; ++i) asked += arp_limiter.on_doubt(i / 2, {}) ? 1 : 0;
+  EXPECT_EQ(asked, ArpRateLimiter::kMaxAsks / 2);
+  EXPECT_TRUE(arp_limiter.on_doubt(600, ArpRateLimiter::kAskGap));
+  EXPECT_FALSE(arp_limiter.on_doubt(601, ArpRateLimiter::kAskGap));
+  EXPECT_EQ(arp_limiter.on_unknown(602, ArpRateLimiter::kAskGap), ArpRateLimiter::Verdict::kAsk);
 }
 
 TEST_F(SwitchTest, WhatAClientSentBeforeLeavingStillGoes) {
@@ -270,7 +270,7 @@ TEST_F(SwitchTest, GarbageInOneClientsMemoryStaysThere) {
       ring.header(next) = {next + 1, static_cast<uint32_t>(random()) >> random() % 32, ips[random() % 3],
                            static_cast<uint16_t>(7002 + random() % 3), static_cast<uint16_t>(random())};
     }
-    hub.set_time(static_cast<int>(round) * ArpRation::kLongestPause);
+    hub.set_time(static_cast<int>(round) * ArpRateLimiter::kLongestPause);
     arrive(bob.port, pattern(kMaxPacket, round));
     arrive(alice.port, pattern(100, round));
     alice.send(kRemote, pattern(200, round));

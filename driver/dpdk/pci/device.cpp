@@ -1,0 +1,223 @@
+#include "driver/dpdk/pci/device.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
+#include "driver/dpdk/pci/pci.hpp"
+#include "driver/dpdk/port_driver.hpp"
+#include "driver/host/interfaces.hpp"
+#include "driver/host/unix_socket.hpp"
+#include "driver/ports_conf.hpp"
+#include "driver/syntax.hpp"
+
+namespace sluice::dpdk {
+namespace {
+
+constexpr uint32_t kJumboRoom = 10240;
+// What a device may put in a buffer beside a packet; af_packet's ring header is the largest.
+constexpr uint32_t kSlack = 128;
+
+constexpr Duration kLinkTimeout = 10s;  // copper takes seconds to negotiate
+constexpr Duration kLinkCheckInterval = 1s;
+
+bool is_af_packet(const DeviceSpec& device) { return device.name.find("_af_packet") != std::string::npos; }
+
+// Such a device taps a kernel interface.
+bool is_kernel_backed(const DeviceSpec& device) {
+  return is_af_packet(device) || device.name.find("_tap") != std::string::npos ||
+         device.name.find("_pcap") != std::string::npos;
+}
+
+uint32_t room_for(uint32_t mtu) { return mtu + kSlack <= kStandardRoom ? kStandardRoom : kJumboRoom; }
+
+// The largest MTU that the device could have.
+uint32_t mtu_limit(const DeviceSpec& device, std::span<const Interface> interfaces) {
+  if (!is_kernel_backed(device)) return kMaxMtu;
+  if (!is_af_packet(device)) return kStandardMtu;
+  const auto name = device.argument("iface");
+  if (!name) throw Error("{0} needs an interface; write {0},iface=eth1", device.name);
+  const auto interface = std::ranges::find(interfaces, *name, &Interface::name);
+  if (interface == interfaces.end()) {
+    throw Error("this host has no interface {}; name one that \"ip link\" lists", in_quotes(*name));
+  }
+  if (!interface->up) throw Error("the interface {0} is down; run \"ip link set {0} up\"", *name);
+  return std::min(interface->mtu, kMaxMtu);
+}
+
+std::string cure_for(const DeviceSpec& device) {
+  if (device.is_pci)
+    return "check that DPDK's driver for it (librte-net-*) is installed, that no other program has it, and "
+           "that vfio-pci has its whole IOMMU group";
+  if (is_kernel_backed(device)) return "check its arguments, and run as root or with network capabilities";
+  return "check its name and arguments, and that DPDK's driver for it is installed";
+}
+
+// A port that runs, with what it needs in order to stay ours.
+struct Started {
+  Descriptor claim;
+  std::unique_ptr<Pool> pool;
+  std::unique_ptr<Port> port;
+  Port::Settings settings;
+};
+
+// af_packet has the kernel's MTU, whatever DPDK is told, as far as a slot of its ring holds it. The kernel
+// cuts a longer frame to the slot, and a buffer holds a whole slot.
+void start_af_packet(DeviceSpec device, uint32_t limit, Started& started) {
+  if (!device.argument("framesz")) {
+    device.arguments += fmt::format(",framesz={}", room_for(limit));
+    if (!device.argument("blocksz")) device.arguments += fmt::format(",blocksz={}", 32 * room_for(limit));
+  }
+  const uint32_t slot = syntax::number<uint16_t>(*device.argument("framesz")).value_or(0);
+  if (slot < 1024 || slot > kJumboRoom) throw Error("framesz is not from 1024 to {}", kJumboRoom);
+  if (!device.argument("framecnt"))
+    device.arguments += slot > kStandardRoom ? ",framecnt=256" : ",framecnt=1024";
+  started.pool = std::make_unique<Pool>(2047, slot);
+  started.port = std::make_unique<Port>(unique_name(device.name), device.arguments);
+  started.port->configure({});
+  started.settings.mtu = std::min(limit, slot - kSlack);
+}
+
+// Adds the cure to a port's error. A pool's has its own.
+template <class Step>
+void with_cure(const DeviceSpec& device, Step step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    throw Error("DPDK cannot start {}: {}; {}", device.text(), error.what(), cure_for(device));
+  }
+}
+
+void start_port(const DeviceSpec& device, uint32_t limit, uint16_t vlan, Started& started) {
+  with_cure(device, [&] {
+    if (is_af_packet(device)) return start_af_packet(device, limit, started);
+    started.port =
+        std::make_unique<Port>(device.is_pci ? device.name : unique_name(device.name), device.arguments);
+    started.settings = started.port->configure({.mtu = limit, .vlan = vlan, .udp_checksums = device.is_pci});
+  });
+  if (!started.pool) {
+    // Enough for full queues both ways.
+    started.pool = std::make_unique<Pool>(4095, room_for(started.settings.mtu), started.port->numa_node());
+  }
+  with_cure(device, [&] {
+    started.port->set_up_queue(0, *started.pool);
+    started.port->start();
+  });
+}
+
+void await_link(const DeviceSpec& device, const Port& port) {
+  const auto deadline = std::chrono::steady_clock::now() + kLinkTimeout;
+  for (; !port.link_up(); std::this_thread::sleep_for(10ms)) {
+    if (std::chrono::steady_clock::now() < deadline) continue;
+    throw Error("{} has no link; check its cable and switch port, and that a virtual function's parent is up",
+                device.name);
+  }
+}
+
+class DeviceDriver final : public PortDriver {
+ public:
+  DeviceDriver(DriverInfo info, std::optional<PortRange> ports, Marking marking, Started started,
+               bool taps_kernel, Counters& counters)
+      : PortDriver(std::move(info), ports, marking, std::move(started.pool), counters),
+        started_(std::move(started)),
+        taps_kernel_(taps_kernel) {
+    use_port(*started_.port);
+  }
+
+  Burst receive() override {
+    Burst burst = PortDriver::receive();
+    if (taps_kernel_) {
+      const auto outgoing =
+          std::ranges::remove_if(burst.packets, [&](const auto& frame) { return from_here(frame); });
+      burst.packets = burst.packets.first(burst.packets.size() - outgoing.size());
+    }
+    return burst;
+  }
+
+  std::vector<PeerError> take_peer_errors() override {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < next_link_check_) return {};
+    next_link_check_ = now + kLinkCheckInterval;
+    const bool up = started_.port->link_up();
+    if (std::exchange(link_up_, up) && !up) {
+      report(fmt::format("{} has lost its link; check its cable and switch port", info().name));
+    }
+    return {};
+  }
+
+ private:
+  // A tap also sees what leaves the interface.
+  bool from_here(const PacketBuffer& frame) const {
+    return frame.size >= kEthernetHeader && load<MacAddress>(frame.data + sizeof(MacAddress)) == info().mac;
+  }
+
+  Started started_;
+  bool taps_kernel_;
+  bool link_up_ = true;
+  std::chrono::steady_clock::time_point next_link_check_;
+};
+
+uint32_t checked_mtu_limit(const DeviceSpec& device) {
+  if (device.name.find("_af_xdp") != std::string::npos) {
+    throw Error("{} would take all traffic from the kernel, ssh included; use --driver xdp:IFACE",
+                device.name);
+  }
+  const auto interfaces = list_interfaces();
+  const uint32_t limit = mtu_limit(device, interfaces);
+  if (device.is_pci) check_pci_device(device.name);
+  return limit;
+}
+
+// Any process could make a virtual device of the same name. What two cannot share is its address.
+std::string claim_on(const DeviceSpec& device, uint32_t ip) {
+  return "sluice-dpdk-" + (device.is_pci ? device.name : ip_to_string(ip));
+}
+
+// Null if the device is taken.
+std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const DriverOptions& options,
+                                 Counters& counters) {
+  const uint32_t limit = checked_mtu_limit(device);
+  const auto [subnet, gateway, vlan] = port_address(device);
+  Started started{.claim = claim_name(claim_on(device, subnet.ip))};
+  if (!started.claim) return nullptr;
+  start_eal(with_pci);
+  start_port(device, limit, vlan, started);
+  if (device.is_pci) await_link(device, *started.port);
+  DriverInfo info{.name = "dpdk:" + device.text(),
+                  .layer = Layer::kEthernet,
+                  .local = {.ip = subnet.ip},
+                  .max_packet = started.settings.mtu + kEthernetHeader,
+                  .takes_merged = !is_kernel_backed(device),
+                  .mac = started.port->mac(),
+                  .prefix_length = subnet.prefix_length,
+                  .gateway = gateway};
+  const Marking marking{options.traffic_class, vlan, started.settings.udp_checksums};
+  return std::make_unique<DeviceDriver>(std::move(info), options.ports, marking, std::move(started),
+                                        is_kernel_backed(device), counters);
+}
+
+}  // namespace
+
+std::string check_device(const DeviceSpec& device) {
+  checked_mtu_limit(device);
+  if (!device.is_pci) require_device_driver(device.name);
+  const uint32_t ip = port_address(device).subnet.ip;
+  return fmt::format("dpdk:{} at {} is {}", device.text(), ip_to_string(ip), use_of(claim_on(device, ip)));
+}
+
+std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options,
+                                         Counters& counters) {
+  const bool with_pci = std::ranges::any_of(devices, &DeviceSpec::is_pci);
+  for (const DeviceSpec& device : devices) {
+    if (auto driver = try_open(device, with_pci, options, counters)) return driver;
+  }
+  throw Error(
+      "other ranks have taken every DPDK device that was named ({}); name one for each rank of the host, "
+      "with an address of its own, as in dpdk:DEVICE;DEVICE, or share one through \"sluice nic\"; \"ss -xap "
+      "src @{}\" shows who has the first",
+      devices.size(), claim_on(devices.front(), port_address(devices.front()).subnet.ip));
+}
+
+}  // namespace sluice::dpdk

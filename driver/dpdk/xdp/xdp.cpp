@@ -1,0 +1,238 @@
+#include "driver/dpdk/xdp/xdp.hpp"
+
+#include <bpf/libbpf.h>
+#include <linux/ethtool.h>
+#include <linux/if_xdp.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <xdp/libxdp.h>
+
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "driver/dpdk/port_driver.hpp"
+#include "driver/dpdk/xdp/descriptors.hpp"
+#include "driver/dpdk/xdp/filter.hpp"
+#include "driver/dpdk/xdp/kernel_arp.hpp"
+#include "driver/host/privileges.hpp"
+#include "driver/host/unix_socket.hpp"
+
+namespace sluice::dpdk {
+namespace {
+
+// DPDK keeps 2048 buffers in each queue's fill ring. The first queue also sends.
+constexpr uint32_t kFirstQueueBuffers = 6143;
+constexpr uint32_t kOtherQueueBuffers = 2559;
+// A frame must fit in a page, and most NICs keep part of that for themselves.
+constexpr uint32_t kLargestMtu = 3000;
+
+// The kernel frees the queues of a process a moment after its end.
+constexpr Duration kFirstPause = 32ms;
+constexpr Duration kLastPause = 1024ms;
+
+struct Queues {
+  uint32_t count = 1;
+  uint32_t per_port = 1;  // a DPDK port takes several only if they are combined channels
+};
+
+Queues queues_of(const Interface& interface, const UdpSocket& any_socket) {
+  ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
+  ifreq request{};
+  interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_data = reinterpret_cast<char*>(&channels);
+  if (ioctl(any_socket.fd(), SIOCETHTOOL, &request) != 0) return {};
+  return {std::max(1U, channels.combined_count + channels.rx_count), std::max(1U, channels.combined_count)};
+}
+
+void check_host(const Interface& interface, Queues queues, const UdpSocket& any_socket) {
+  if (interface.loopback) throw Error("xdp cannot run on loopback; name an Ethernet interface, or use udp");
+  const bool may_load = has_capability(CAP_BPF) || has_capability(CAP_SYS_ADMIN);
+  if (!may_load || !has_capability(CAP_NET_ADMIN) || !has_capability(CAP_NET_RAW)) {
+    throw Error(
+        "xdp:{0} needs CAP_NET_ADMIN, CAP_NET_RAW and CAP_BPF; have root run \"sluice nic --driver "
+        "xdp:{0}\", "
+        "and use --driver nic",
+        interface.name);
+  }
+  // Without it, DPDK may sleep for a second when nothing has arrived.
+  if (!any_socket.try_set(SOL_SOCKET, SO_PREFER_BUSY_POLL, 1)) {
+    throw Error("this kernel has no busy polling: {}; xdp needs Linux 5.11, so use --driver udp",
+                error_text());
+  }
+  const size_t buffers = kFirstQueueBuffers + size_t{queues.count - 1} * kOtherQueueBuffers;
+  require_locked_memory(buffers * Pool::kPage, "xdp:" + interface.name);
+}
+
+// The sockets of all queues, with the filter that feeds them. Members go in reverse order.
+struct Sockets {
+  Sockets(const Interface& interface, int index) : filter(interface.name, index) {}
+
+  XdpFilter filter;
+  std::vector<std::shared_ptr<Pool>> pools;
+  XdpDescriptors descriptors;
+  std::vector<int> of_queues;  // among the descriptors
+  std::vector<std::unique_ptr<Port>> ports;
+};
+
+void add_port(const Interface& interface, uint16_t queue_count, Sockets& sockets) {
+  const size_t first = sockets.pools.size();
+  Port& port = *sockets.ports.emplace_back(std::make_unique<Port>(
+      unique_name("net_af_xdp"), fmt::format(",iface={},start_queue={},queue_count={},xdp_prog={}",
+                                             interface.name, first, queue_count, sockets.filter.path())));
+  port.configure({.mtu = kStandardMtu, .queues = queue_count});
+  for (uint16_t queue = 0; queue < queue_count; ++queue) {
+    sockets.pools.push_back(Pool::of_pages(first + queue == 0 ? kFirstQueueBuffers : kOtherQueueBuffers));
+    port.set_up_queue(queue, *sockets.pools.back());
+    sockets.filter.set_socket(first + queue, sockets.of_queues.emplace_back(sockets.descriptors.adopt_new()));
+  }
+  port.start();
+  sockets.filter.remove_copy();
+}
+
+std::string cure_for(const Interface& interface) {
+  if (interface.mtu > kLargestMtu) {
+    return fmt::format("a frame must fit in a page, so run \"ip link set {} mtu {}\"", interface.name,
+                       kLargestMtu);
+  }
+  return fmt::format(
+      "install librte-net-af-xdp23, end any other user of its queues, or try \"ethtool -L {} combined 4\"",
+      interface.name);
+}
+
+std::unique_ptr<Sockets> open_sockets(const Interface& interface, Queues queues) {
+  const auto lock = lock_control_path();
+  auto sockets = std::make_unique<Sockets>(interface, if_nametoindex(interface.name.c_str()));
+  sockets->filter.clear_interface();
+  try {
+    while (sockets->pools.size() < queues.count) {
+      add_port(interface, sockets->pools.empty() ? queues.per_port : 1, *sockets);
+    }
+  } catch (const Error& error) {
+    sockets->descriptors.adopt_new();
+    throw Error("AF_XDP cannot start on {}: {}; {}", interface.name, error.what(), cure_for(interface));
+  }
+  sockets->filter.attach();
+  return sockets;
+}
+
+// Whether a process that has just ended could be the cause. DPDK gives no error number, only its log's words
+// for a socket or its memory.
+bool may_pass(std::string_view failure) {
+  return failure.find("Failed to create") != std::string_view::npos ||
+         failure.find("already has an XDP program") != std::string_view::npos;
+}
+
+// Tries are few, as each can take the link down for a moment.
+std::unique_ptr<Sockets> open_sockets_patiently(const Interface& interface, Queues queues) {
+  for (Duration pause = kFirstPause;; pause *= 2) {
+    try {
+      return open_sockets(interface, queues);
+    } catch (const Error& error) {
+      if (pause > kLastPause || !may_pass(error.what())) throw;
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+class XdpDriver final : public PortDriver {
+ public:
+  XdpDriver(const Interface& interface, const DriverOptions& options, Descriptor claim,
+            std::unique_ptr<Sockets> sockets, Counters& counters)
+      : PortDriver({.name = "xdp:" + interface.name,
+                    .layer = Layer::kEthernet,
+                    .local = {.ip = interface.ip},
+                    .max_packet = std::min(interface.mtu, kLargestMtu) + kEthernetHeader,
+                    .takes_merged = false,
+                    .sends_by_system_call = true,
+                    .mac = sockets->ports.front()->mac()},
+                   options.ports, {options.traffic_class}, sockets->pools.front(), counters),
+        counters_(counters),
+        claim_(std::move(claim)),
+        sockets_(std::move(sockets)),
+        arp_(interface.name, interface.ip) {
+    for (const auto& port : sockets_->ports) use_port(*port);
+    sockets_->filter.take(info().local);
+  }
+
+  Burst receive() override {
+    if (arp_.has_questions()) [[unlikely]] {
+      if (const auto replies = arp_.replies(); !replies.empty()) return {replies, false};
+    }
+    return PortDriver::receive();
+  }
+
+  std::span<PacketBuffer> transmit(size_t count) override {
+    return PortDriver::transmit(withhold(count, [&](Bytes frame) { return arp_.take_request(frame); }));
+  }
+
+  void send_copy(Bytes frame) override {
+    if (!arp_.take_request(frame)) PortDriver::send_copy(frame);
+  }
+
+  uint16_t reserve_port(std::optional<PortRange> ports) override {
+    const uint16_t port = PortDriver::reserve_port(ports);
+    sockets_->filter.take({info().local.ip, port});
+    return port;
+  }
+
+  void release_port(uint16_t port) override {
+    sockets_->filter.give_back(port);
+    PortDriver::release_port(port);
+  }
+
+  // DPDK's figures leave out a full ring, and count as lost the frames that are sent again from the backlog.
+  void collect_counters() override {
+    uint64_t overflows = 0;
+    for (const int socket : sockets_->of_queues) {
+      xdp_statistics figures{};
+      socklen_t size = sizeof figures;
+      if (getsockopt(socket, SOL_XDP, XDP_STATISTICS, &figures, &size) != 0) return;
+      overflows += figures.rx_dropped + figures.rx_ring_full;
+    }
+    counters_.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);
+  }
+
+ private:
+  Counters& counters_;
+  uint64_t counted_overflows_ = 0;
+  Descriptor claim_;
+  std::unique_ptr<Sockets> sockets_;
+  KernelArp arp_;
+};
+
+std::string claim_on(const Interface& interface) {
+  return fmt::format("sluice-xdp-{}", if_nametoindex(interface.name.c_str()));
+}
+
+}  // namespace
+
+std::string check_xdp(const Interface& interface) {
+  const UdpSocket any_socket(interface.ip, std::nullopt);
+  check_host(interface, queues_of(interface, any_socket), any_socket);
+  require_device_driver("net_af_xdp");
+  return fmt::format("xdp:{} at {} is {}", interface.name, ip_to_string(interface.ip),
+                     use_of(claim_on(interface)));
+}
+
+std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions& options,
+                                 Counters& counters) {
+  const UdpSocket any_socket(interface.ip, std::nullopt);
+  const Queues queues = queues_of(interface, any_socket);
+  check_host(interface, queues, any_socket);
+  Descriptor claim = claim_name(claim_on(interface));
+  if (!claim) {
+    throw Error(
+        "another process has xdp:{0}, which serves only one; for several ranks on a host, run \"sluice nic "
+        "--driver xdp:{0}\" and use --driver nic; \"ss -xap src @{1}\" shows the process",
+        interface.name, claim_on(interface));
+  }
+  libbpf_set_print(nullptr);
+  libxdp_set_print(nullptr);
+  start_eal(false);
+  return std::make_unique<XdpDriver>(interface, options, std::move(claim),
+                                     open_sockets_patiently(interface, queues), counters);
+}
+
+}  // namespace sluice::dpdk

@@ -1,0 +1,130 @@
+#include "driver/host/unix_socket.hpp"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+#include <cstddef>
+#include <cstring>
+#include <fstream>
+
+#include "base/error.hpp"
+
+namespace sluice {
+namespace {
+
+struct Address {
+  sockaddr_un name{.sun_family = AF_UNIX};
+  socklen_t size = sizeof name;
+
+  Address() = default;
+  explicit Address(std::string_view text)
+      : size(offsetof(sockaddr_un, sun_path) + 1 + text.copy(name.sun_path + 1, sizeof name.sun_path - 1)) {}
+
+  sockaddr* get() { return reinterpret_cast<sockaddr*>(&name); }
+  bool operator==(const Address& other) const {
+    return size == other.size && std::memcmp(&name, &other.name, size) == 0;
+  }
+};
+
+Descriptor open_socket() {
+  Descriptor fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!fd) throw Error("cannot open a Unix socket: {}; check \"ulimit -n\"", error_text());
+  return fd;
+}
+
+// Room for exactly one descriptor: the kernel closes any more that a peer sends.
+constexpr size_t kControlSize = CMSG_LEN(sizeof(int));
+struct alignas(cmsghdr) Control : std::array<std::byte, CMSG_SPACE(sizeof(int))> {};
+
+}  // namespace
+
+Descriptor claim_name(std::string_view name) {
+  Descriptor fd = open_socket();
+  Address address(name);
+  if (bind(fd.get(), address.get(), address.size) == 0) return fd;
+  if (errno == EADDRINUSE) return {};
+  throw Error("cannot name a Unix socket: {}; allow abstract sockets, or use --driver udp", error_text());
+}
+
+Descriptor connect_to_name(std::string_view name) {
+  Descriptor fd = open_socket();
+  Address address(name);
+  if (connect(fd.get(), address.get(), address.size) == 0) return fd;
+  return {};
+}
+
+std::set<std::string> held_names(std::string_view prefix) {
+  std::ifstream table("/proc/thread-self/net/unix");
+  if (!table) throw Error("cannot list the Unix sockets: {}; mount /proc", error_text());
+  const std::string start = fmt::format(" @{}", prefix);
+  std::set<std::string> names;
+  for (std::string line; std::getline(table, line);) {
+    if (const size_t at = line.find(start); at != std::string::npos) names.insert(line.substr(at + 2));
+  }
+  return names;
+}
+
+std::string_view use_of(const std::string& name) {
+  return held_names(name).contains(name) ? "in use" : "free";
+}
+
+Descriptor listen_on_name(std::string_view name) {
+  Descriptor fd = claim_name(name);
+  if (fd && listen(fd.get(), SOMAXCONN) != 0) throw Error("cannot listen on a Unix socket: {}", error_text());
+  return fd;
+}
+
+Descriptor accept_from(const Descriptor& listener) {
+  return Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+Credentials peer_credentials(const Descriptor& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return {};
+  return {peer.pid, peer.uid};
+}
+
+bool send_message(const Descriptor& socket, Bytes message, const Descriptor& attached) {
+  iovec piece{const_cast<std::byte*>(message.data()), message.size()};
+  msghdr header{.msg_iov = &piece, .msg_iovlen = 1};
+  Control control{};
+  if (attached) {
+    store(control.data(),
+          cmsghdr{.cmsg_len = kControlSize, .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS});
+    store(&control[CMSG_LEN(0)], attached.get());
+    header.msg_control = control.data();
+    header.msg_controllen = kControlSize;
+  }
+  return sendmsg(socket.get(), &header, MSG_NOSIGNAL) >= 0;
+}
+
+std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableBytes buffer) {
+  iovec piece{buffer.data(), buffer.size()};
+  Control control{};
+  msghdr header{
+      .msg_iov = &piece, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = kControlSize};
+  const auto receive = [&] { return recvmsg(socket.get(), &header, MSG_TRUNC | MSG_CMSG_CLOEXEC); };
+  ssize_t size = receive();
+  // If the other end closed with something unread, a reset is reported once, ahead of its last messages.
+  if (size < 0 && errno == ECONNRESET) size = receive();
+  if (size < 0) return errno == EAGAIN ? std::nullopt : std::optional(UnixMessage{});
+  const cmsghdr* first = CMSG_FIRSTHDR(&header);
+  const bool has_descriptor =
+      first != nullptr && first->cmsg_type == SCM_RIGHTS && first->cmsg_len == kControlSize;
+  return UnixMessage{static_cast<size_t>(size),
+                     Descriptor(has_descriptor ? load<int>(&control[CMSG_LEN(0)]) : -1)};
+}
+
+bool is_bound_to(int fd, std::string_view name) {
+  Address own;
+  return getsockname(fd, own.get(), &own.size) == 0 && own == Address(name);
+}
+
+bool is_connected_to(int fd, std::string_view name) {
+  Address peer;
+  return getpeername(fd, peer.get(), &peer.size) == 0 && peer == Address(name);
+}
+
+}  // namespace sluice

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+
+#include "base/counters.hpp"
+#include "driver/driver.hpp"
+#include "driver/host/interfaces.hpp"
+#include "driver/options.hpp"
+
+namespace sluice {
+
+// A kernel socket on the interface's address, with GSO and GRO.
+std::unique_ptr<Driver> open_udp(const Interface& interface, const DriverOptions& options,
+                                 Counters& counters);
+
+// Says how large a socket's buffers are for a user without privileges. Throws Error if they are capped.
+std::string check_udp_buffers();
+
+}  // namespace sluice

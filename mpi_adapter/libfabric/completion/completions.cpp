@@ -1,0 +1,84 @@
+// Turns the stack's completions into queue entries and counts.
+
+#include "mpi_adapter/libfabric/transfer/transfer.hpp"
+
+namespace sluice::ofi {
+namespace {
+
+bool is_reported(const Completion& completion) {
+  return (completion.ticket.cookie & FI_COMPLETION) != 0 || completion.status != Status::kOk;
+}
+
+// Open MPI follows the context of a message's error without looking.
+bool has_reader(int error, const void* context) { return error == 0 || context != nullptr; }
+
+}  // namespace
+
+void Endpoint::on_sent(const Completion& completion) {
+  void* context = completion.ticket.context;
+  if ((completion.ticket.cookie & FI_INJECT) != 0) [[unlikely]] {
+    context = copies_.extract(context).mapped()->context;
+  }
+  sends_.count(completion.status);
+  if (!is_reported(completion)) return;
+  const bool hidden = completion.status == Status::kPeerLost && hides_losses_;
+  const int error = hidden ? 0 : error_of(completion.status);
+  if (!has_reader(error, context)) return;
+  const uint64_t flags = FI_SEND | (completion.ticket.cookie & (FI_TAGGED | FI_MSG));
+  sending_.queue->emplace([&] { return CompletionQueue::Entry{.result = {context, flags}, .error = error}; });
+}
+
+CompletionQueue::Entry Endpoint::entry_for(const Completion& completion) const {
+  CompletionQueue::Entry entry{.result = received(completion.ticket.context, completion.message),
+                               .source = peers_.index_of(completion.message.peer)};
+  if (repairs_) entry.result.tag = open_mpi::Acknowledgements::tag_to_report(completion.message.envelope);
+  return entry;
+}
+
+void Endpoint::on_received(const Completion& completion) {
+  if (completion.status != Status::kOk || completion.shared != nullptr) [[unlikely]] {
+    return on_unusual_receive(completion);
+  }
+  if (completion.message.size == 0 && repairs_) repairs_->note_empty(completion);
+  receives_.count(Status::kOk);
+  if (is_reported(completion)) receiving_.queue->emplace([&] { return entry_for(completion); });
+}
+
+[[gnu::noinline]] void Endpoint::on_unusual_receive(const Completion& completion) {
+  CompletionQueue::Entry entry = entry_for(completion);
+  const uint64_t flags = completion.ticket.cookie;
+  Status status = completion.status;
+  if (repairs_) status = open_mpi::CmRepairs::settle(completion, (flags & FI_CLAIM) != 0);
+  if (status == Status::kTruncated && (flags & FI_DISCARD) != 0) status = Status::kOk;
+  if (status != Status::kOk) {
+    entry.result.len = completion.received.size();
+    entry.excess = status == Status::kTruncated ? completion.message.size - completion.received.size() : 0;
+    entry.error = error_of(status);
+  }
+  const bool released = completion.shared != nullptr && completion.shared->is_released();
+  if (completion.shared != nullptr) entry.result.buf = completion.received.data();
+  if (released) {
+    entry.result.flags |= FI_MULTI_RECV;
+    shared_buffers_.erase(completion.shared);
+  }
+  receives_.count(status);
+  if (released || (is_reported(completion) && has_reader(entry.error, entry.result.op_context)))
+    receiving_.queue->push(entry);
+}
+
+void Endpoint::on_accessed(const Completion& completion) {
+  --open_accesses_;
+  const uint64_t kind = completion.ticket.cookie & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE);
+  ((kind & FI_READ) != 0 ? reads_ : writes_).count(completion.status);
+  if (!is_reported(completion)) return;
+  sending_.queue->push({.result = {completion.ticket.context, kind}, .error = error_of(completion.status)});
+}
+
+void Endpoint::on_signalled(const Completion& completion) {
+  receiving_.queue->push({.result = {.flags = FI_RMA | FI_REMOTE_WRITE | FI_REMOTE_CQ_DATA,
+                                     .len = completion.message.size,
+                                     .data = completion.message.envelope.data},
+                          .source = peers_.index_of(completion.message.peer)});
+}
+
+}  // namespace sluice::ofi

@@ -1,0 +1,217 @@
+#include "pcap/analyse/analysis.hpp"
+
+#include <fmt/core.h>
+
+namespace sluice::pcap {
+namespace {
+
+constexpr size_t kMaxRememberedDamage = 65536;
+
+template <class Enum>
+size_t index(Enum value) {
+  return static_cast<size_t>(value);
+}
+
+Path hosts_of(Path path) {
+  path.from.port = path.to.port = 0;
+  return path;
+}
+
+wire::SackView sack_of(const Part& part) {
+  const size_t size = part.header->sack_size;
+  const bool is_there = size >= 16 && size <= part.bytes.size() - wire::kHeaderSize;
+  return wire::SackView(is_there ? part.bytes.subspan(wire::kHeaderSize, size) : Bytes());
+}
+
+bool is_dropped_whole(const Frame& frame) {
+  return frame.verdict == Verdict::kBadChecksum || frame.layers.stop == Stop::kMalformed;
+}
+
+bool is_damaged(const Frame& frame) {
+  return frame.protocol == Protocol::kSluice &&
+         (is_dropped_whole(frame) || frame.verdict == Verdict::kBadCrc);
+}
+
+}  // namespace
+
+void Analysis::begin_source(const std::string& name) { summary_.sources.push_back(name); }
+
+void Analysis::note(Symptom symptom, const Frame& frame) {
+  Sighting& sighting = summary_.sightings[index(symptom)];
+  if (sighting.count++ > 0) return;
+  sighting.where = fmt::format("first in frame {}", frame.number);
+  if (names_sources_) sighting.where += " of " + summary_.sources.back();
+  if (frame.layers.is_datagram) sighting.where += ", " + to_string(frame.layers.path);
+}
+
+void Analysis::add(const Frame& frame) {
+  const Layers& layers = frame.layers;
+  summary_.frames++;
+  summary_.by_protocol[index(frame.protocol)]++;
+  summary_.by_verdict[index(frame.verdict)]++;
+  if (frame.opaque != Opaque::kNone) summary_.unexamined[frame.opaque]++;
+  for (const Layers::Place& place : layers.headers()) by_header_[index(place.header)]++;
+  if (frame.record.time != Time{}) {
+    first_ = std::min(first_, frame.record.time);
+    last_ = std::max(last_, frame.record.time);
+  }
+
+  const bool is_news = !is_damage_seen_elsewhere(frame);
+  if (const auto symptom = symptom_of(frame); symptom && is_news) note(*symptom, frame);
+  if (layers.ip_checksum == Checksum::kOffloaded || layers.udp_checksum == Checksum::kOffloaded) {
+    note(Symptom::kOffloaded, frame);
+  }
+  if (frame.protocol == Protocol::kSluice) return add_sluice(frame, is_news);
+  if (!layers.is_datagram || frame.verdict == Verdict::kBadChecksum) return;
+  if (sluice_sockets_.contains(layers.path.to)) note(Symptom::kForeign, frame);
+  if (frame.protocol != Protocol::kUsnic) return;
+  if (FlowTracker* flow = tracker({layers.path}, frame)) {
+    flow->on_usnic_frame(frame.usnic, layers.payload_length, frame.record.time);
+  }
+}
+
+FlowTracker* Analysis::tracker(const FlowKey& key, const Frame& frame) {
+  if (const auto found = trackers_.find(key); found != trackers_.end()) return &found->second;
+  if (trackers_.size() == kMaxFlows || (flows_.size() >= kMaxFlows && !flows_.contains(key))) {
+    note(Symptom::kTooManyFlows, frame);
+    return nullptr;
+  }
+  const Path& path = frame.layers.path;
+  FlowTracker& flow = trackers_.try_emplace(key, path, frame.protocol, keeps_timelines_).first->second;
+  if (frame.protocol != Protocol::kSluice) return &flow;
+  if (const auto reverse = newest_on_path_.find(path.reversed()); reverse != newest_on_path_.end()) {
+    flow.pair_with(*reverse->second);
+  }
+  if (greeted_.contains(path) || greeted_.contains(path.reversed())) flow.on_handshake();
+  newest_on_path_[path] = &flow;
+  answered_.insert(path.reversed());
+  sluice_sockets_.insert({path.from, path.to});
+  return &flow;
+}
+
+// Damage may hit the very addresses that would tell its flow, so it is known again by its bytes.
+bool Analysis::is_damage_seen_elsewhere(const Frame& frame) {
+  if (!names_sources_ || !is_damaged(frame)) return false;
+  const size_t bytes = fingerprint(frame.layers.payload);
+  const size_t source = summary_.sources.size();
+  if (first_source_of_damage_.size() < kMaxRememberedDamage)
+    first_source_of_damage_.try_emplace(bytes, source);
+  const auto first = first_source_of_damage_.find(bytes);
+  return first != first_source_of_damage_.end() && first->second != source;
+}
+
+void Analysis::add_sluice(const Frame& frame, bool is_news) {
+  const Layers& layers = frame.layers;
+  if (frame.parts.size() + frame.unseen_parts > 1) note(Symptom::kMerged, frame);
+  if (is_damaged(frame)) {
+    summary_.totals.damaged += is_news;
+    const auto flow = newest_on_path_.find(layers.path);
+    if (flow != newest_on_path_.end()) flow->second->on_damaged(layers.payload);
+    if (is_dropped_whole(frame)) return;
+  }
+  std::optional<wire::Header> last;
+  for (const Part& part : frame.parts) {
+    if (!part.header || (part.verdict != Verdict::kOk && part.verdict != Verdict::kTruncated)) continue;
+    if (is_handshake(part.header->type)) return add_handshake(frame, part);
+    add_part(frame, *part.header, sack_of(part), part.crc_holds);
+    last = part.header;
+  }
+  // Merged frames are numbered in a row, so those beyond the snap length are no loss.
+  for (size_t i = 0; last && i < frame.unseen_parts; i++) {
+    last->number++;
+    last->flags = 0;
+    last->offset += last->length - wire::kOverhead - last->sack_size;
+    if (i + 1 == frame.unseen_parts && last->length > 0)
+      last->length = (layers.payload_length - 1) % last->length + 1;
+    add_part(frame, *last, wire::SackView({}), false);
+  }
+}
+
+void Analysis::add_part(const Frame& frame, const wire::Header& header, wire::SackView sack,
+                        bool is_checked) {
+  FlowTracker* flow = tracker({hosts_of(frame.layers.path), header.connection}, frame);
+  if (flow != nullptr) flow->on_frame({header, frame.record.time, is_checked}, sack);
+}
+
+void Analysis::add_handshake(const Frame& frame, const Part& part) {
+  const Path& path = frame.layers.path;
+  if (part.header->type == wire::PacketType::kHello && greeted_.size() < kMaxFlows) greeted_.insert(path);
+  if (hellos_.size() == kMaxFlows) return;
+  if (part.header->type == wire::PacketType::kHello) hellos_[path]++;
+  if (part.header->type == wire::PacketType::kWelcome && hellos_.contains(path.reversed())) {
+    answered_.insert(path.reversed());
+  }
+}
+
+// usNIC has two channels to a peer, on ports of their own, and one run of numbers for both.
+void Analysis::share_usnic_numbers() {
+  std::unordered_map<FlowKey, uint64_t, HashBytes> by_sender;
+  for (const auto& [key, flow] : trackers_) {
+    if (const auto rank = flow.usnic_sender()) by_sender[{hosts_of(key.path), *rank}] += flow.numbered();
+  }
+  for (auto& [key, flow] : trackers_) {
+    if (const auto rank = flow.usnic_sender()) {
+      flow.excuse_gaps(by_sender[{hosts_of(key.path), *rank}] - flow.numbered());
+    }
+  }
+}
+
+void Analysis::end_source(const std::string& flaw) {
+  if (!flaw.empty()) summary_.flaws.push_back(flaw);
+  for (auto& [key, tracker] : trackers_) tracker.on_end();
+  share_usnic_numbers();
+  for (auto& [key, tracker] : trackers_) flows_[key].push_back(tracker.finish());
+  greeted_.clear();
+  newest_on_path_.clear();
+  trackers_.clear();
+}
+
+void Analysis::blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&)) {
+  Sighting& sighting = summary_.sightings[index(symptom)];
+  double worst = 0;
+  for (const Flow& flow : summary_.flows) {
+    const uint64_t here = count(flow.counts);
+    const uint64_t total = std::max(here, flow.counts.frames);
+    const double badness = least_share(here, total);
+    sighting.count += here;
+    if (badness <= worst) continue;
+    worst = badness;
+    sighting.share = static_cast<double>(here) / static_cast<double>(total);
+    sighting.where = "worst on " + to_string(flow.path);
+  }
+}
+
+Summary Analysis::finish() {
+  if (first_ < last_) summary_.span = last_ - first_;
+  for (size_t i = 0; i < by_header_.size(); i++) {
+    const auto header = static_cast<Header>(i);
+    if (by_header_[i] > 0 && is_encapsulation(header)) summary_.by_encapsulation[header] = by_header_[i];
+  }
+  // Not all damage has a flow.
+  const uint64_t damaged = summary_.totals.damaged;
+  for (auto& [key, pieces] : flows_) {
+    summary_.totals += summary_.flows.emplace_back(joined(std::move(pieces))).counts;
+  }
+  summary_.totals.damaged = damaged;
+  std::ranges::sort(summary_.flows, std::greater(), [](const Flow& flow) {
+    return std::tuple(flow.counts.casualties(), flow.counts.bytes, flow.path);
+  });
+
+  using Counts = const FlowCounts&;
+  blame_worst_flow(Symptom::kLost, [](Counts c) { return c.lost; });
+  blame_worst_flow(Symptom::kLostFurtherOn, [](Counts c) { return c.unexplained_resends(); });
+  blame_worst_flow(Symptom::kReordered, [](Counts c) { return c.reordered; });
+  blame_worst_flow(Symptom::kDuplicated, [](Counts c) { return c.duplicated; });
+  blame_worst_flow(Symptom::kWildNumber, [](Counts c) { return c.wild; });
+  blame_worst_flow(Symptom::kDoubtfulNumber, [](Counts c) { return c.doubtful; });
+  blame_worst_flow(Symptom::kMirrored, [](Counts c) { return c.mirrored; });
+  blame_worst_flow(Symptom::kMissedByCapture, [](Counts c) { return c.missed; });
+  for (const auto& [path, count] : hellos_) {
+    if (answered_.contains(path)) continue;
+    Sighting& sighting = summary_.sightings[index(Symptom::kUnanswered)];
+    sighting = {sighting.count + count, "as on " + to_string(path)};
+  }
+  return std::move(summary_);
+}
+
+}  // namespace sluice::pcap

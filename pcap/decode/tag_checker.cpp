@@ -1,0 +1,25 @@
+#include "pcap/decode/tag_checker.hpp"
+
+namespace sluice::pcap {
+
+TagChecker::TagChecker(std::span<const security::LinkSecrets> links) {
+  for (const security::LinkSecrets& link : links) {
+    directions_[{link.receive_connection, socket_of(link.local)}].secret = link.receive;
+    directions_[{link.send_connection, socket_of(link.peer)}].secret = link.send;
+  }
+}
+
+TagCheck TagChecker::open(const Socket& receiver, MutableBytes frame) {
+  const auto header = load<wire::Header>(frame.data());
+  const auto found = directions_.find({uint32_t{header.connection}, receiver});
+  if (found == directions_.end()) return TagCheck::kNoKey;
+  Direction& direction = found->second;
+  const uint64_t epoch = header.number >> security::Epochs().shift;
+  if (!direction.key || direction.epoch != epoch) {
+    direction.key = std::make_unique<security::Gcm>(security::epoch_key(direction.secret, epoch));
+    direction.epoch = epoch;
+  }
+  return security::open_packet(*direction.key, frame) ? TagCheck::kGood : TagCheck::kBad;
+}
+
+}  // namespace sluice::pcap

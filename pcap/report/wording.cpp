@@ -1,0 +1,152 @@
+#include "pcap/report/wording.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+
+namespace sluice::pcap {
+namespace {
+
+// Three digits, and never an exponent.
+std::string rounded(double value) {
+  return value >= 99.5 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
+}
+
+std::string size_text(uint64_t bytes) {
+  auto value = static_cast<double>(bytes);
+  for (const char* unit : {"B", "kB", "MB", "GB"}) {
+    if (value < 1000) return rounded(value) + " " + unit;
+    value /= 1000;
+  }
+  return rounded(value) + " TB";
+}
+
+void append(std::string& list, uint64_t count, std::string_view name) {
+  if (count > 0) list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, name);
+}
+
+template <class Enum, size_t Size>
+std::string tally(const std::array<uint64_t, Size>& counts) {
+  std::string list;
+  for (size_t i = 0; i < Size; i++) append(list, counts[i], name_of(static_cast<Enum>(i)));
+  return list;
+}
+
+// Judged by the worst flow, since many sound ones would hide it in an average.
+std::string is_it_normal(const Sighting& losses) {
+  const char* judgement =
+      "That is more than a sound network loses: check switch buffers, receive rings and the ports' error "
+      "counters.";
+  if (losses.share < 1e-3) judgement = "That is normal when many ranks send to one, and costs little.";
+  if (losses.share < 1e-4 || losses.count < 3) judgement = "So few are normal, and cost nothing.";
+  return fmt::format(" They are {} of that flow's frames. {}", percent_text(losses.share), judgement);
+}
+
+}  // namespace
+
+std::string counted(uint64_t count, std::string_view what) {
+  return fmt::format("{} {}", count, fmt::format(fmt::runtime(what), count == 1 ? "" : "s"));
+}
+
+std::string wrapped(std::string_view text, std::string_view indent) {
+  constexpr size_t kWidth = 100;
+  std::string lines;
+  while (!text.empty()) {
+    size_t end = text.size();
+    if (indent.size() + end > kWidth) end = std::min(text.rfind(' ', kWidth - indent.size()), end);
+    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return lines;
+}
+
+std::string duration_text(Duration duration) {
+  const double seconds = to_seconds(duration);
+  if (duration < 1ms) return rounded(seconds * 1e6) + " us";
+  return duration < 1s ? rounded(seconds * 1e3) + " ms" : rounded(seconds) + " s";
+}
+
+std::string percent_text(double share) {
+  return share > 0 && share < 1e-5 ? "<0.001%" : rounded(100 * share) + "%";
+}
+
+std::string title_of(const Summary& summary) {
+  const size_t sources = summary.sources.size();
+  return fmt::format("{}: {}{}", sources == 1 ? summary.sources[0] : counted(sources, "capture{}"),
+                     counted(summary.frames, "frame{}"),
+                     summary.span > 0s ? " in " + duration_text(summary.span) : "");
+}
+
+std::vector<std::string> overview_of(const Summary& summary) {
+  if (summary.frames == 0) return {};
+  std::vector<std::string> lines = {"Protocols: " + tally<Protocol>(summary.by_protocol),
+                                    "Verdicts: " + tally<Verdict>(summary.by_verdict)};
+  std::string stripped;
+  for (const auto& [header, count] : summary.by_encapsulation) append(stripped, count, name_of(header));
+  if (!stripped.empty()) lines.push_back("Stripped: " + stripped);
+  if (!summary.unexamined.empty()) lines.push_back(unexamined_of(summary));
+  if (summary.flows.empty()) return lines;
+  const FlowCounts& all = summary.totals;
+  lines.push_back(fmt::format("In {}: {} lost, {} resent, {} reordered, {} duplicated, {} damaged",
+                              counted(summary.flows.size(), "flow{}"), all.lost, all.resent, all.reordered,
+                              all.duplicated, all.damaged));
+  return lines;
+}
+
+std::string unexamined_of(const Summary& summary) {
+  uint64_t all = 0;
+  std::string list;
+  for (const auto& [opaque, count] : summary.unexamined) {
+    all += count;
+    append(list, count, name_of(opaque));
+  }
+  return all == 0 ? "" : fmt::format("{} could not be looked into: {}", counted(all, "frame{}"), list);
+}
+
+std::string_view all_clear_of(const Summary& summary) {
+  return summary.unexamined.empty() ? "No fault was found."
+                                    : "The frames that could be looked into show no fault.";
+}
+
+Finding finding_of(const SkippedFile& file) {
+  return {Origin::kUnread, in_quotes(file.path) + " was skipped", std::string(file.reason)};
+}
+
+std::vector<Finding> findings_of(const Summary& summary) {
+  std::vector<Finding> findings;
+  for (size_t i = 0; i < kSymptoms; i++) {
+    const Sighting& sighting = summary.sightings[i];
+    if (sighting.count == 0) continue;
+    const auto symptom = static_cast<Symptom>(i);
+    const Explanation& explanation = explain(symptom);
+    std::string why(explanation.why);
+    if (symptom == Symptom::kLost || symptom == Symptom::kLostFurtherOn) {
+      why += is_it_normal(sighting);
+    }
+    findings.push_back({explanation.origin, counted(sighting.count, explanation.what), sighting.where, why});
+  }
+  for (const std::string& flaw : summary.flaws) {
+    findings.push_back({Origin::kCapture, flaw, "", "The figures are those of the frames that were read."});
+  }
+  for (const SkippedFile& file : summary.skipped) findings.push_back(finding_of(file));
+  std::ranges::stable_sort(findings, {}, &Finding::origin);
+  return findings;
+}
+
+Table flow_table(const Summary& summary, size_t max_flows) {
+  Table table = {{"Flow", "Frames", "Bytes", "Lost", "Resent", "Reord.", "Dupl.", "Damaged", "RTT", "p99"}};
+  for (const Flow& flow : std::span(summary.flows).first(std::min(max_flows, summary.flows.size()))) {
+    const FlowCounts& counts = flow.counts;
+    const auto round_trip = [&](double share) {
+      return flow.round_trips.empty() ? "-" : duration_text(flow.round_trips.quantile(share));
+    };
+    using std::to_string;
+    table.push_back({pcap::to_string(flow.path), to_string(counts.frames), size_text(counts.bytes),
+                     to_string(counts.lost), to_string(counts.resent), to_string(counts.reordered),
+                     to_string(counts.duplicated), to_string(counts.damaged), round_trip(0.5),
+                     round_trip(0.99)});
+  }
+  return table;
+}
+
+}  // namespace sluice::pcap

@@ -1,0 +1,149 @@
+#pragma once
+
+#include <memory>
+
+#include "base/packet_buffer.hpp"
+#include "stack/core/connection/batching.hpp"
+#include "stack/core/connection/indirect_probe.hpp"
+#include "stack/core/connection/shutdown.hpp"
+#include "stack/core/connection/timer_heap.hpp"
+#include "stack/core/context.hpp"
+#include "stack/core/peer/peer_stats.hpp"
+#include "stack/core/peer/peer_table.hpp"
+#include "stack/message/message_engine.hpp"
+#include "stack/security/handshake.hpp"
+#include "stack/transport/link.hpp"
+
+namespace sluice::core {
+
+class Connection;
+
+// What all connections of an endpoint share.
+struct ConnectionContext : Context {
+  const security::Identity& identity;
+  transport::LinkContext links;
+  // What each PING says of us. Nothing, until a debugger has been seen.
+  wire::ControlMessage::Type tracing = wire::ControlMessage::Type::kPadding;
+  std::function<void(Connection&, const wire::ControlMessage&)>
+      on_note;       // takes questions and answers; may be empty
+  size_t ended = 0;  // connections that are over
+};
+
+// Carries one peer's channel over the network: first the handshake, then a sealed link, and last a tombstone.
+class Connection {
+ public:
+  // `id` is what the peer is to put in its packets.
+  Connection(ConnectionContext& context, message::Channel& channel, SocketAddress socket, uint32_t id);
+
+  PeerId peer() const { return channel_.peer; }
+  bool is_open() const { return state_ == State::kOpen; }
+
+  // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
+  void reach(const Peer& peer, Time now);
+
+  // Sends the note once, unreliably. Without a link it only greets the peer, once: as nothing depends on
+  // that, silence is no loss.
+  void ask(const Peer& peer, const wire::ControlMessage& question);
+  void send_note(const wire::ControlMessage& note);
+  void ping() {
+    if (is_open()) session_->link.ping();
+  }
+
+  // For a replay, which has logged keys in place of a handshake.
+  void open_with(const security::Agreement& agreement) {
+    start_session(agreement);
+    state_ = State::kOpen;
+  }
+
+  // These take packets whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
+  void on_hello(const wire::Hello& hello);
+  [[gnu::cold]] void on_welcome(MutableBytes packet);
+  void on_packet(const wire::PacketView& packet, MutableBytes bytes, transport::Arrival arrival);
+
+  // True only if write() would have nothing to send.
+  bool is_quiet(Time now) const { return is_open() && session_->link.is_quiet(backlog(), now); }
+  // Does the bookkeeping that on_packet() and write() have put off. Returns whether that took in an ack.
+  bool catch_up();
+
+  // False if there is nothing to send now.
+  bool write(PacketBuffer& datagram, Time now);
+
+  Time deadline() const;
+  void on_timer(Time now);
+  bool is_overdue(Time now) const;
+  void on_peer_error(PeerError::Kind kind, Time now);
+  // When to find out whether the peer is stopped, if it stays silent.
+  Time look_time() const;
+
+  // Counts a send, and returns whether it should wait to share a packet with those that follow.
+  bool hold_back(uint64_t poll) { return is_open() && run_.on_send(poll); }
+  bool has_full_packet() const {
+    return session_->link.unsent(channel_.outbox.end()) >= session_->link.payload_room();
+  }
+  bool is_pausing() const { return is_open() && session_->link.is_pausing(); }
+  void release() { run_.release(); }
+
+  // For a closing endpoint: says goodbye when it can, and returns whether the peer may be left.
+  bool close(Time now);
+  PeerStats stats() const;
+
+  StopDetector& stop_detector() { return stop_detector_; }
+  IndirectProbe& indirect_probe() { return indirect_probe_; }
+
+  TimerHook timer;
+
+ private:
+  enum class State : uint8_t { kNew, kGreeting, kWelcoming, kOpen, kOver };
+
+  struct Session {
+    Session(ConnectionContext& context, const security::Agreement& agreement);
+
+    security::SendKeys send_keys;
+    security::ReceiveKeys receive_keys;
+    wire::TransportParameters peer_parameters;
+    transport::Link link;
+  };
+
+  wire::TransportParameters offer() const;
+  bool is_shaking_hands() const { return state_ == State::kGreeting || state_ == State::kWelcoming; }
+  bool was_heard() const { return stats_.rx_packets > 0; }  // under the link's keys
+  transport::Backlog backlog() const {
+    return {channel_.outbox.end(), channel_.bulk_out.end, run_.is_holding(),
+            context_.engine.is_flooded(channel_)};
+  }
+  const transport::Liveness& liveness() const {
+    return is_open() ? session_->link.liveness() : greeting_liveness_;
+  }
+  void start_handshake(const Peer& peer);
+  void start_session(const security::Agreement& agreement);
+  bool passes_checks(const wire::PacketView& packet, MutableBytes bytes);
+  void deliver(const transport::Delivery& delivery);
+  [[gnu::cold]] bool write_greeting(PacketBuffer& datagram);
+  [[gnu::cold]] size_t write_notes(std::byte* payload);
+  [[gnu::cold]] void read_notes(const wire::PacketView& packet, Time now);
+  void on_handshake_timer(Time now);
+  bool goes_on_waiting(Time now);
+  void time_out(Time now);
+  [[gnu::cold]] void lose(std::string_view reason);
+
+  ConnectionContext& context_;
+  message::Channel& channel_;
+  std::unique_ptr<Session> session_;
+  SocketAddress socket_;
+  uint32_t id_;
+  State state_ = State::kNew;
+  bool greeting_due_ = false;
+  bool gave_up_once_ = false;
+  Batching run_;
+  Time reached_at_{};
+  PeerStats stats_;
+  transport::Liveness greeting_liveness_;
+  Shutdown shutdown_;
+  std::unique_ptr<security::Handshake> handshake_;  // until the peer has been heard
+  std::vector<wire::ControlMessage> notes_;         // for the next PING
+  uint64_t tracing_number_ = 0;                     // of the newest PING that said whether the peer is traced
+  StopDetector stop_detector_;
+  IndirectProbe indirect_probe_;
+};
+
+}  // namespace sluice::core

@@ -1,0 +1,261 @@
+#include "stack/core/connection/connection_manager.hpp"
+
+#include "stack/core/connection/datagram.hpp"
+
+namespace sluice::core {
+namespace {
+
+// Enough for one GSO batch; then the next peer has its turn.
+constexpr size_t kPacketsPerTurn = 44;
+// So that even a short linger holds many tries.
+constexpr Duration kClosingProbeGap = 2ms;
+
+uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socket.port; }
+
+}  // namespace
+
+ConnectionManager::ConnectionManager(const Context& context, const security::Identity& identity,
+                                     PeerTable& peers, const RunningClock& clock)
+    : peers_(peers),
+      clock_(clock),
+      context_{context,
+               identity,
+               {context.counters,
+                {context.config.peer_timeout},
+                context.config.epochs.first_number,
+                context.config.first_offset,
+                {}},
+               wire::ControlMessage::Type::kPadding,
+               [this](Connection& from, const wire::ControlMessage& note) { on_note(from, note); }},
+      id_mask_(security::draw<uint32_t>(context.config.random)) {}
+
+Connection& ConnectionManager::connection_to(PeerId peer, Time now) {
+  if (Connection* known = find(peer)) return *known;
+  if (peer >= connections_.size()) connections_.resize(peer + 1);
+  const SocketAddress socket = peers_[peer].socket;
+  connections_[peer] =
+      std::make_unique<Connection>(context_, context_.engine.channel(peer), socket, peer ^ id_mask_);
+  Connection* connection = all_.emplace_back(connections_[peer].get());
+  connection->stop_detector().set_traced(peers_[peer].traced);
+  // A new id on a known port suggests that the process there has been replaced.
+  on_peer_error({PeerError::Kind::kRefused, socket}, now);
+  newest_at_socket_[key_of(socket)] = connection;
+  pace_heartbeats();
+  return *connection;
+}
+
+// Once a second, but no more than a thousand a second in all, and always several within the timeout.
+void ConnectionManager::pace_heartbeats() {
+  transport::Timeouts& timeouts = context_.links.timeouts;
+  const Duration spread = std::max<Duration>(1s, static_cast<int64_t>(all_.size() - context_.ended) * 1ms);
+  timeouts.heartbeat = std::min(spread, timeouts.peer_timeout / 4);
+  timeouts.max_probe_gap = closing_ ? kClosingProbeGap : timeouts.heartbeat / 16;
+}
+
+Connection& ConnectionManager::greet(PeerId peer, Time now) {
+  Connection& connection = connection_to(peer, now);
+  connection.reach(peers_[peer], now);
+  attend(connection);
+  return connection;
+}
+
+void ConnectionManager::attend(Connection& connection) {
+  ready_.push(connection.peer());
+  timers_.fire_by(&connection, connection.deadline());
+}
+
+void ConnectionManager::on_send(message::Channel& channel, bool may_hold) {
+  const PeerId peer = channel.peer;
+  Connection& connection = reach(peer);
+  if (may_hold && connection.hold_back(run_)) {
+    held_.push(peer);
+    if (!connection.has_full_packet()) return;
+  }
+  ready_.push(peer);
+}
+
+void ConnectionManager::end_run() {
+  run_++;
+  while (!held_.empty()) {
+    const PeerId peer = held_.pop();
+    connections_[peer]->release();
+    ready_.push(peer);
+  }
+}
+
+void ConnectionManager::catch_up() {
+  while (!behind_.empty()) {
+    const PeerId peer = behind_.pop();
+    message::MessageEngine::put_credit(context_.engine.channel(peer));
+    catch_up(*connections_[peer]);
+  }
+}
+
+void ConnectionManager::catch_up(Connection& connection) {
+  // An ack may show a loss, or make room.
+  if (connection.catch_up() && !connection.is_quiet(clock_.now())) ready_.push(connection.peer());
+  timers_.fire_by(&connection, connection.deadline());
+}
+
+void ConnectionManager::receive(std::span<PacketBuffer> packets, transport::Arrival arrival) {
+  for (const PacketBuffer& datagram : packets) {
+    for_each_packet(datagram, context_.counters, [&](MutableBytes packet) { on_packet(packet, arrival); });
+  }
+}
+
+void ConnectionManager::on_packet(MutableBytes bytes, transport::Arrival arrival) {
+  const wire::PacketView packet(bytes);
+  const wire::PacketType type = packet.header().type;
+  if (type == wire::PacketType::kHello) [[unlikely]]
+    return on_hello(packet, bytes, arrival.now);
+  Connection* connection = find(packet.header().connection ^ id_mask_);
+  if (!connection) [[unlikely]] {
+    context_.counters.drop_foreign++;
+    return;
+  }
+  if (type != wire::PacketType::kWelcome) [[likely]] {
+    connection->on_packet(packet, bytes, arrival);
+  } else if (packet.well_formed()) {
+    connection->on_welcome(bytes);
+  } else {
+    context_.counters.drop_malformed++;
+  }
+  (connection->is_quiet(arrival.now) ? behind_ : ready_).push(connection->peer());
+}
+
+void ConnectionManager::on_hello(const wire::PacketView& packet, MutableBytes bytes, Time now) {
+  Counters& counters = context_.counters;
+  if (!packet.well_formed()) {
+    counters.drop_malformed++;
+    return;
+  }
+  const auto hello = load<wire::Hello>(packet.payload().data());
+  if (hello.responder != context_.identity.address().id) {
+    counters.drop_foreign++;
+  } else if (!security::Handshake::is_authentic(context_.identity, bytes)) {
+    counters.drop_auth++;
+  } else if (const auto peer = peers_.find_or_add({hello.initiator, hello.reply_to});
+             !peer || *peer == kSelf) {
+    counters.drop_malformed++;
+  } else {
+    connection_to(*peer, now).on_hello(hello);
+    ready_.push(*peer);
+  }
+}
+
+void ConnectionManager::run_timers(Time now) {
+  while (timers_.next() <= now) {
+    Connection* connection = timers_.pop();
+    connection->on_timer(now);
+    if (now >= connection->look_time()) ask_about(*connection, now);
+    found_overdue_ |= connection->is_overdue(now);
+    ready_.push(connection->peer());
+    // catch_up() sets the timer too, but only after a transmit(), and the driver may lend nothing.
+    const Time deadline = std::min(connection->deadline(), connection->look_time());
+    timers_.fire_by(connection, deadline > now ? deadline : now + 1ms);
+  }
+}
+
+size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
+  size_t count = 0;
+  while (count < buffers.size() && !ready_.empty()) {
+    Connection* connection = find(ready_.pop());
+    if (!connection) continue;
+    const size_t first = count;
+    const size_t end = std::min(buffers.size(), count + kPacketsPerTurn);
+    while (count < end && connection->write(buffers[count], now)) {
+      context_.counters.tx_bytes += buffers[count++].size;
+      // A lone message leaves sooner for this.
+      if (count == first + 1 && connection->is_quiet(now)) break;
+    }
+    if (connection->is_pausing()) [[unlikely]]
+      held_.push(connection->peer());
+    if (count == end) ready_.push(connection->peer());
+    if (count > first) {
+      behind_.push(connection->peer());
+    } else {
+      catch_up(*connection);
+    }
+  }
+  context_.counters.tx_frames += count;
+  return count;
+}
+
+void ConnectionManager::on_peer_error(const PeerError& error, Time now) {
+  if (error.kind == PeerError::Kind::kDaemonGone) {
+    for (Connection* connection : all_) connection->on_peer_error(error.kind, now);
+    return;
+  }
+  const auto found = newest_at_socket_.find(key_of(error.peer));
+  if (found == newest_at_socket_.end()) return;
+  found->second->on_peer_error(error.kind, now);
+  attend(*found->second);
+}
+
+void ConnectionManager::set_traced(bool traced) {
+  if (traced == (context_.tracing == wire::ControlMessage::Type::kTraced)) return;
+  context_.tracing = traced ? wire::ControlMessage::Type::kTraced : wire::ControlMessage::Type::kUntraced;
+  context_.links.repeats_lost_pings = true;
+  for (Connection* connection : all_) {
+    connection->ping();
+    ready_.push(connection->peer());
+  }
+}
+
+void ConnectionManager::ask_about(Connection& silent, Time now) {
+  silent.stop_detector().on_look(now);
+  const wire::EndpointId subject = peers_[silent.peer()].id;
+  if (on_answer(kSelf, silent, context_.config.look_for(subject))) return;
+  for (const PeerId peer : silent.indirect_probe().choose(silent.peer(), peers_, now, context_.config)) {
+    if (!may_ask(peer)) continue;
+    connection_to(peer, now).ask(peers_[peer],
+                                 {.type = wire::ControlMessage::Type::kQuestion, .subject = subject});
+    ready_.push(peer);
+  }
+}
+
+bool ConnectionManager::may_ask(PeerId peer) const {
+  const message::Channel& channel = context_.engine.channel(peer);
+  if (channel.transport != this || channel.state != message::Channel::State::kOpen) return false;
+  // To greet the former owner of a port would make the present one suspect.
+  return find(peer) || !newest_at_socket_.contains(key_of(peers_[peer].socket));
+}
+
+void ConnectionManager::on_note(Connection& from, const wire::ControlMessage& note) {
+  if (note.type == wire::ControlMessage::Type::kQuestion) {
+    from.send_note({.type = wire::ControlMessage::Type::kAnswer,
+                    .state = context_.config.look_for(note.subject),
+                    .subject = note.subject});
+  } else if (note.type == wire::ControlMessage::Type::kAnswer) {
+    if (Connection* silent = find(peers_.find(note.subject).value_or(kAnyPeer)))
+      on_answer(from.peer(), *silent, note.state);
+  }
+}
+
+bool ConnectionManager::on_answer(PeerId from, Connection& silent, wire::ProcessState state) {
+  const bool shares_ip = peers_[from].socket.ip == peers_[silent.peer()].socket.ip;
+  if (!silent.indirect_probe().on_answer(from, shares_ip, state, clock_.now())) return false;
+  silent.stop_detector().on_seen(state, clock_.now(), context_.config);
+  return true;
+}
+
+std::optional<SocketAddress> ConnectionManager::close(Time now) {
+  closing_ = true;
+  pace_heartbeats();
+  std::optional<SocketAddress> awaited;
+  for (Connection* connection : all_) {
+    if (connection->close(now)) continue;
+    awaited = peers_[connection->peer()].socket;
+    if (!connection->is_open()) greet(connection->peer(), now);
+  }
+  return awaited;
+}
+
+std::vector<PeerStats> ConnectionManager::peer_stats() const {
+  std::vector<PeerStats> stats;
+  stats.reserve(all_.size());
+  for (const Connection* connection : all_) stats.push_back(connection->stats());
+  return stats;
+}
+
+}  // namespace sluice::core

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "stack/core/connection/connection.hpp"
+#include "stack/core/peer/peer_queue.hpp"
+#include "stack/core/running_clock.hpp"
+
+namespace sluice::core {
+
+// All connections of an endpoint: hands each its packets, its timers and its turn to send. A poll touches
+// only those that have something to do.
+class ConnectionManager final : public message::Transport {
+ public:
+  ConnectionManager(const Context& context, const security::Identity& identity, PeerTable& peers,
+                    const RunningClock& clock);
+
+  void on_send(message::Channel& channel, bool may_hold) override;
+  void reach(message::Channel& channel) override { reach(channel.peer); }
+  void wake(message::Channel& channel) override { ready_.push(channel.peer); }
+  bool puts_credit_later(message::Channel& channel) override {
+    if (!find(channel.peer)) return false;
+    behind_.push(channel.peer);
+    return true;
+  }
+
+  bool is_used() const { return !all_.empty(); }
+  bool has_output() const { return !ready_.empty(); }
+  // Lets go of messages that wait to share a packet.
+  void end_run();
+
+  // Acks, credit and timers are brought up to date only here, once messages have been delivered and packets
+  // have left.
+  void catch_up();
+  bool is_behind() const { return !behind_.empty(); }
+
+  void receive(std::span<PacketBuffer> packets, transport::Arrival arrival);
+  void run_timers(Time now);
+  // Fills lent buffers from the first on, and returns how many.
+  size_t transmit(std::span<PacketBuffer> buffers, Time now);
+  Time next_timer() const { return timers_.next(); }
+
+  // True, once, after a timer has found a peer overdue.
+  bool wants_peer_errors() { return std::exchange(found_overdue_, false); }
+  void on_peer_error(const PeerError& error, Time now);
+
+  // Whether a debugger is attached to us. The peers are told of a change.
+  void set_traced(bool traced);
+
+  // Returns a peer that cannot be left yet, if there is one.
+  std::optional<SocketAddress> close(Time now);
+  std::vector<PeerStats> peer_stats() const;
+
+ private:
+  Connection* find(PeerId peer) const {
+    return peer < connections_.size() ? connections_[peer].get() : nullptr;
+  }
+  Connection& reach(PeerId peer) {
+    Connection* connection = find(peer);
+    return connection && connection->is_open() ? *connection : greet(peer, clock_.now());
+  }
+  Connection& connection_to(PeerId peer, Time now);
+  [[gnu::cold]] Connection& greet(PeerId peer, Time now);
+  void on_packet(MutableBytes bytes, transport::Arrival arrival);
+  [[gnu::cold]] void on_hello(const wire::PacketView& packet, MutableBytes bytes, Time now);
+  void catch_up(Connection& connection);
+  void attend(Connection& connection);
+  void pace_heartbeats();
+  [[gnu::cold]] void ask_about(Connection& silent, Time now);
+  bool may_ask(PeerId peer) const;
+  void on_note(Connection& from, const wire::ControlMessage& note);
+  bool on_answer(PeerId from, Connection& silent, wire::ProcessState state);
+
+  PeerTable& peers_;
+  const RunningClock& clock_;
+  PeerQueue ready_;
+  ConnectionContext context_;
+  // A connection's id is its peer's place in the table under this mask, so that packets meant for an earlier
+  // process on this port find nothing.
+  uint32_t id_mask_;
+  std::vector<std::unique_ptr<Connection>> connections_;
+  std::vector<Connection*> all_;
+  std::unordered_map<uint64_t, Connection*> newest_at_socket_;
+  TimerHeap<Connection> timers_;
+  PeerQueue held_;    // and those that we pause: both get another look at the next poll
+  PeerQueue behind_;  // those that wait for catch_up()
+  uint64_t run_ = 1;
+  bool found_overdue_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace sluice::core

@@ -1,0 +1,35 @@
+#include "stack/core/connection/shutdown.hpp"
+
+#include "stack/wire/record.hpp"
+
+namespace sluice::core {
+namespace {
+
+using State = message::Channel::State;
+
+// A peer that goes on running must hear our BYE, or it will report us lost.
+constexpr Duration kLongLinger = 1s;
+// A closing peer that misses an ack asks again many times within this.
+constexpr Duration kQuiet = 50ms;
+
+}  // namespace
+
+bool Shutdown::has_left(const message::Channel& channel, Time now) const {
+  return channel.state == State::kPeerClosed && channel.unexpected == 0 && !channel.is_receiving() &&
+         now - heard_at_ >= kQuiet;
+}
+
+bool Shutdown::is_over(const message::Channel& channel, bool connected, Time now) {
+  if (channel.gone) return true;
+  if (!channel.said_bye) return false;
+  // What was reported as sent is waited for as long as the peer lives.
+  if (channel.state == State::kOpen &&
+      (channel.unacked() > sizeof(wire::ByeRecord) || channel.owes_bytes())) {
+    return false;
+  }
+  lingering_since_ = std::min(lingering_since_, now);
+  if (channel.unacked() == 0 && now - heard_at_ >= kQuiet) return true;
+  return now - lingering_since_ >= (connected ? kLongLinger : kQuiet);
+}
+
+}  // namespace sluice::core

@@ -1,0 +1,50 @@
+#include "stack/core/peer/peer_table.hpp"
+
+#include <algorithm>
+
+namespace sluice::core {
+
+std::optional<PeerId> PeerTable::find(wire::EndpointId id) const {
+  const auto known = by_id_.find(id);
+  return known == by_id_.end() ? std::nullopt : std::optional(known->second);
+}
+
+std::optional<PeerId> PeerTable::find_or_add(const Peer& peer) {
+  if (const auto known = find(peer.id)) return known;
+  if (peers_.size() == kMaxPeers) return std::nullopt;
+  const auto index = static_cast<PeerId>(peers_.size());
+  peers_.push_back(peer);
+  by_id_.emplace(peer.id, index);
+  by_place_.clear();
+  return index;
+}
+
+std::optional<PeerId> PeerTable::add(const wire::Address& address) {
+  const Peer peer{address.id, address.socket, address.secret, load<uint64_t>(address.host.data()),
+                  address.traced};
+  const std::optional<PeerId> index = find_or_add(peer);
+  if (index) peers_[*index] = peer;
+  by_place_.clear();
+  return index;
+}
+
+std::vector<PeerId> PeerTable::neighbours_of(PeerId peer, size_t most) {
+  if (by_place_.empty()) {
+    for (PeerId each = kSelf + 1; each < peers_.size(); each++) {
+      by_place_.emplace_back(peers_[each].socket.ip, each);
+      if (peers_[each].host != 0) by_place_.emplace_back(peers_[each].host, each);
+    }
+    // The newest first, as a server's older peers have mostly left.
+    std::ranges::sort(by_place_, std::greater());
+  }
+  std::vector<PeerId> found;
+  for (const uint64_t place : {uint64_t{peers_[peer].socket.ip}, peers_[peer].host}) {
+    for (const auto& [_, each] : std::ranges::equal_range(by_place_, place, std::greater(), &Placed::first)) {
+      if (found.size() == most) return found;
+      if (each != peer && std::ranges::find(found, each) == found.end()) found.push_back(each);
+    }
+  }
+  return found;
+}
+
+}  // namespace sluice::core

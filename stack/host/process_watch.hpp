@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <unordered_map>
+
+#include "base/time.hpp"
+#include "stack/wire/control_message.hpp"
+
+namespace sluice {
+
+// Tells from /proc whether a debugger is attached to this process, and whether another endpoint of this host
+// is stopped.
+class ProcessWatch {
+ public:
+  explicit ProcessWatch(Duration peer_timeout);
+
+  // For the progress thread, without the lock. It allocates nothing.
+  void look_out();
+  bool is_traced() const { return traced_.load(std::memory_order_relaxed); }
+
+  // With the lock. It makes system calls.
+  wire::ProcessState state_of(wire::EndpointId id);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Stop {
+    pid_t process = 0;
+    uint64_t switches = 0;  // it has not run for as long as this stays the same
+    Clock::time_point since;
+  };
+
+  wire::ProcessState find(wire::EndpointId id);
+
+  Duration shortest_stop_;
+  std::atomic<bool> traced_ = false;
+  Clock::time_point next_look_;
+  // Each connection to a stopped process stays in its backlog, so we make only one.
+  std::unordered_map<wire::EndpointId, Stop> stops_;
+};
+
+}  // namespace sluice

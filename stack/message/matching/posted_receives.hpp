@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "base/list.hpp"
+#include "base/pool.hpp"
+#include "stack/message/matching/pattern.hpp"
+
+namespace sluice::message {
+
+// Receives that wait for a message. Most messages are for one of the oldest few. Past those, a match uses an
+// index, built on demand, and costs one look-up for each pattern in use, of which MPI has four.
+class PostedReceives {
+ public:
+  void add(const Receive& receive) { by_age_.push_back(pool_.acquire({receive, next_serial_++})); }
+
+  // Removes the oldest receive that takes the message, or a part of it if its buffer is shared. The result
+  // lasts until the next call. Null if there is none.
+  const Receive* take_match(const MessageInfo& message);
+  std::optional<Receive> take_by_context(const void* context);
+
+  // Calls take(receive) for each that `wanted` accepts, oldest first, and removes it.
+  template <class Wanted, class Take>
+  void take_all(Wanted wanted, Take take) {
+    for (Posted* posted = by_age_.front(); posted;) {
+      Posted* next = by_age_.next(posted);
+      if (wanted(posted->receive)) take(remove(posted));
+      posted = next;
+    }
+  }
+
+ private:
+  struct Posted {
+    Receive receive;
+    uint64_t serial = 0;
+    ListHook<Posted> hook;
+    KeyedHook<Posted> keyed;
+  };
+  struct Group {
+    Pattern pattern;
+    KeyedQueues<Posted> queues;
+  };
+
+  Group& group_of(Pattern pattern);
+  Posted* find(const MessageInfo& message);
+  [[gnu::noinline]] Posted* look_up(Key message);
+  void catch_up();
+  [[gnu::noinline]] void unindex(Posted* posted);
+  const Receive& remove(Posted* posted);
+
+  Pool<Posted> pool_;
+  List<Posted> by_age_;
+  std::vector<Group> groups_;
+  uint64_t next_serial_ = 0;
+  uint64_t indexed_below_ = 0;  // a serial
+  Receive part_;
+};
+
+}  // namespace sluice::message

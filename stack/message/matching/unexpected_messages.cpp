@@ -1,0 +1,111 @@
+#include "stack/message/matching/unexpected_messages.hpp"
+
+#include <tuple>
+
+namespace sluice::message {
+namespace {
+
+constexpr int kScanned = 4;
+constexpr size_t kMaxIndexes = 8;
+constexpr size_t kStaleAllowance = 64;
+
+bool continues(const Unexpected& run, const Unexpected& next) {
+  const auto shape = [](const MessageInfo& info) {
+    return std::tie(info.peer, info.size, info.envelope.tag, info.envelope.data, info.envelope.has_data,
+                    info.envelope.untagged);
+  };
+  return !next.payload && !run.payload && next.transfer == run.transfer + run.repeats + 1 &&
+         shape(run.info) == shape(next.info);
+}
+
+}  // namespace
+
+void UnexpectedMessages::add(Unexpected message) {
+  if (!empty() && continues(*arrivals_.back(), message)) {
+    arrivals_.back()->repeats++;
+    return;
+  }
+  message.serial = ++last_serial_;
+  arrivals_.push_back(pool_.acquire(std::move(message)));
+  size_++;
+}
+
+Unexpected* UnexpectedMessages::take_claimed(const void* context) {
+  Entry* entry = claimed_.front(key_of(context));
+  if (!entry) return nullptr;
+  claimed_.remove(entry);
+  entry_pool_.release(entry);
+  return entry->message;
+}
+
+Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
+  Unexpected* message = arrivals_.front();
+  for (int scanned = 0; message && !matches(selector, message->info);) {
+    if (++scanned == kScanned) {
+      message = look_up(selector, take);
+      break;
+    }
+    message = arrivals_.next(message);
+  }
+  if (message && take && message->repeats > 0) {
+    message->repeats--;
+    return pool_.acquire({.info = message->info, .transfer = message->transfer++});
+  }
+  if (message && take) {
+    arrivals_.remove(message);
+    message->serial = 0;
+    size_--;
+  }
+  return message;
+}
+
+Unexpected* UnexpectedMessages::look_up(const Selector& selector, bool take) {
+  const Pattern pattern(selector);
+  const Key key = pattern.key(selector);
+  Index& index = index_for(pattern);
+  if (index.entries > 2 * size_ + kStaleAllowance) reset(index);
+  catch_up(index);
+  while (Entry* entry = index.queues.front(key)) {
+    Unexpected* message = entry->message;
+    const bool stale = message->serial != entry->serial;
+    if (stale || (take && message->repeats == 0)) {
+      index.queues.remove(entry);
+      entry_pool_.release(entry);
+      index.entries--;
+    }
+    if (!stale) return message;
+  }
+  return nullptr;
+}
+
+UnexpectedMessages::Index& UnexpectedMessages::index_for(Pattern pattern) {
+  for (Index& index : indexes_) {
+    if (index.pattern == pattern) return index;
+  }
+  if (indexes_.size() < kMaxIndexes) return indexes_.emplace_back(Index{pattern, {}});
+  Index& evicted = indexes_[next_evicted_++ % kMaxIndexes];
+  reset(evicted);
+  evicted.pattern = pattern;
+  return evicted;
+}
+
+void UnexpectedMessages::reset(Index& index) {
+  index.queues.drain([&](Entry* entry) { entry_pool_.release(entry); });
+  index.entries = 0;
+  index.newest_serial = 0;
+}
+
+void UnexpectedMessages::catch_up(Index& index) {
+  Unexpected* first = nullptr;
+  for (Unexpected* message = arrivals_.back(); message && message->serial > index.newest_serial;
+       message = arrivals_.previous(message)) {
+    first = message;
+  }
+  for (Unexpected* message = first; message; message = arrivals_.next(message)) {
+    index.queues.push_back(index.pattern.key(message->info), entry_pool_.acquire({message, message->serial}));
+    index.entries++;
+  }
+  index.newest_serial = last_serial_;
+}
+
+}  // namespace sluice::message

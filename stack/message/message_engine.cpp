@@ -1,0 +1,401 @@
+#include "stack/message/message_engine.hpp"
+
+#include <new>
+#include <utility>
+
+namespace sluice::message {
+namespace {
+
+using State = Channel::State;
+
+static_assert(kEagerLimit == wire::kMaxEagerSize);
+
+template <class Record>
+MessageInfo info_of(const Channel& channel, const Record& record) {
+  return {
+      channel.peer,
+      {record.tag, record.data, (record.flags & wire::kHasData) != 0, (record.flags & wire::kUntagged) != 0},
+      record.size};
+}
+
+}  // namespace
+
+MessageEngine::MessageEngine(CompletionHandler& handler, Counters& counters, Transport& transport,
+                             uint64_t first_offset)
+    : counters_(counters),
+      transport_(transport),
+      first_offset_(first_offset),
+      completions_(handler),
+      initiator_(buffers_, completions_),
+      send_buffer_(buffers_, completions_),
+      sender_(send_buffer_, completions_),
+      receiver_(completions_) {}
+
+Channel& MessageEngine::open_channel(PeerId peer) {
+  if (peer >= channels_.size()) channels_.resize(peer + 1);
+  channels_[peer] = std::make_unique<Channel>(peer, transport_, buffers_, first_offset_);
+  return *channels_[peer];
+}
+
+Status MessageEngine::send(Channel& channel, const Send& send) {
+  if (channel.state != State::kOpen) [[unlikely]] {
+    return channel.failure();
+  }
+  if (channel.credit_due != 0) [[unlikely]]
+    put_credit(channel);
+  const size_t size = send.payload.size();
+  const uint8_t flags =
+      (send.envelope.has_data ? wire::kHasData : 0) | (send.envelope.untagged ? wire::kUntagged : 0);
+  if (size > kEagerLimit || send.mode == SendMode::kDelivered || credit_cost(size) > channel.credit)
+    return send_request(channel, send, flags);
+  channel.credit -= credit_cost(size);
+  const size_t whole = sizeof(wire::EagerRecord) + size;
+  std::byte* const lent = channel.outbox.empty() ? channel.transport->lend(channel, whole) : nullptr;
+  std::byte* const place = lent ? lent : channel.outbox.append(whole);
+  new (place) wire::EagerRecord{.flags = flags,
+                                .size = static_cast<uint16_t>(size),
+                                .tag = send.envelope.tag,
+                                .data = send.envelope.data};
+  copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
+  counters_.tx_messages++;
+  if (send.mode == SendMode::kArrived && !lent) [[unlikely]] {
+    channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
+  } else if (send.mode != SendMode::kInject) {
+    completions_.sent(send.ticket, Status::kOk, channel.peer);
+  }
+  return Status::kOk;
+}
+
+Status MessageEngine::send_request(Channel& channel, const Send& send, uint8_t flags) {
+  const size_t size = send.payload.size();
+  const bool starved = size <= kEagerLimit && send.mode != SendMode::kDelivered;
+  const bool injected = send.mode == SendMode::kInject;
+  const bool buffered = size <= kBufferedLimit && (injected || send.mode == SendMode::kNormal);
+  // Earlier copies show that the peer is behind, so that waiting for its receive is unlikely to pay.
+  const bool copies = buffered && (starved || channel.copies > 0) && send_buffer_.has_room(size);
+  if (injected && !copies) {
+    send_buffer_.on_refused(channel.peer);
+    return Status::kAgain;
+  }
+  Outgoing& transfer = sender_.request(channel, send, starved ? flags | wire::kStarved : flags);
+  counters_.tx_messages++;
+  if (starved) counters_.credit_stalls++;
+  if (copies) {
+    send_buffer_.copy(channel, transfer);
+    if (!injected) completions_.sent(send.ticket, Status::kOk, channel.peer);
+  } else if (buffered) {
+    send_buffer_.block(channel, transfer);
+  }
+  return Status::kOk;
+}
+
+Status MessageEngine::receive(const Receive& receive) {
+  if (receive.shared) [[unlikely]] {
+    receive_shared(receive);
+  } else if (Unexpected* message = unexpected_.take(receive.selector)) {
+    deliver(receive, message);
+  } else {
+    return post(receive);
+  }
+  return Status::kOk;
+}
+
+void MessageEngine::receive_shared(Receive receive) {
+  while (Unexpected* message = unexpected_.take(receive.selector)) {
+    const Receive part = split_off(receive, message->info.size);
+    const bool ended = receive.shared->ended;
+    deliver(part, message);
+    if (ended) return;
+  }
+  if (const Status status = post(receive); status != Status::kOk) completions_.withdrawn(receive, status);
+}
+
+Status MessageEngine::post(const Receive& receive) {
+  if (const Status status = check_alive(receive.selector); status != Status::kOk) return status;
+  posted_count(receive.selector.peer)++;
+  posted_.add(receive);
+  return Status::kOk;
+}
+
+Status MessageEngine::access(Channel& channel, const Access& access) {
+  return channel.state == State::kOpen ? initiator_.start(channel, access) : channel.failure();
+}
+
+Status MessageEngine::check_alive(const Selector& selector) {
+  if (selector.peer == kAnyPeer) return has_lost_a_peer_ ? Status::kPeerLost : Status::kOk;
+  const State state = channel(selector.peer).state;
+  if (state == State::kOpen) [[likely]]
+    return Status::kOk;
+  if (state == State::kLost) return Status::kPeerLost;
+  closed_and_named_.insert(selector.peer);
+  return Status::kOk;
+}
+
+Status MessageEngine::probe(const Selector& selector, MessageInfo& found, void* claim) {
+  Unexpected* taken = claim ? unexpected_.take(selector) : nullptr;
+  const Unexpected* message = claim ? taken : unexpected_.find(selector);
+  probing_ = message == nullptr;
+  if (!message) return check_alive(selector) == Status::kOk ? Status::kNoMessage : Status::kPeerLost;
+  found = message->info;
+  if (taken) unexpected_.claim(taken, claim);
+  return Status::kOk;
+}
+
+Status MessageEngine::receive_claimed(MutableBytes buffer, Ticket ticket) {
+  Unexpected* message = unexpected_.take_claimed(ticket.context);
+  if (!message) return Status::kNoMessage;
+  deliver(
+      {{message->info.peer, message->info.envelope.tag, 0, message->info.envelope.untagged}, buffer, ticket},
+      message);
+  return Status::kOk;
+}
+
+bool MessageEngine::cancel(void* context) {
+  const std::optional<Receive> receive = posted_.take_by_context(context);
+  if (!receive) return false;
+  posted_count(receive->selector.peer)--;
+  completions_.withdrawn(*receive, Status::kCancelled);
+  return true;
+}
+
+bool MessageEngine::is_receiving(const void* context) const {
+  return std::ranges::any_of(channels_, [&](const auto& channel) {
+    return channel && RendezvousReceiver::holds(*channel, context);
+  });
+}
+
+std::optional<PeerId> MessageEngine::closed_but_awaited() {
+  std::erase_if(closed_and_named_, [&](PeerId peer) { return channel(peer).posted == 0; });
+  return closed_and_named_.empty() ? std::nullopt : std::optional(*closed_and_named_.begin());
+}
+
+bool MessageEngine::waits_for(const Channel& channel) const {
+  return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ ||
+         !channel.outgoing.empty() || !channel.arriving.empty() || channel.awaits_peer() ||
+         (regions_ && !regions_->empty());
+}
+
+void MessageEngine::deliver(const Receive& receive, Unexpected* message) {
+  Channel& source = *channels_[message->info.peer];
+  source.unexpected--;
+  if (message->payload) {
+    deliver_eager(source, receive, message->info, message->payload.get());
+    put_credit(source);  // a program that works off a backlog need not poll
+  } else if (source.gone) {
+    completions_.failed(receive, source.failure());
+  } else {
+    receiver_.accept(source, outcome_of(receive, message->info), message->transfer);
+  }
+  unexpected_.release(message);
+}
+
+void MessageEngine::deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
+                                  const std::byte* payload) {
+  const Completion outcome = outcome_of(receive, message);
+  copy_bytes(outcome.received.data(), {payload, outcome.received.size()});
+  receiver_.complete_in_order(channel, outcome);
+  if (const uint32_t amount = channel.account.on_consumed(credit_cost(message.size)))
+    give_credit(channel, amount);
+}
+
+[[gnu::noinline]] void MessageEngine::give_credit(Channel& channel, uint32_t amount) {
+  channel.credit_due += amount;
+  if (!channel.transport->puts_credit_later(channel)) put_credit(channel);
+}
+
+void MessageEngine::put_credit(Channel& channel) {
+  const uint32_t amount = std::exchange(channel.credit_due, 0);
+  if (amount == 0 || channel.state != State::kOpen || channel.said_bye) return;
+  channel.put(wire::CreditRecord{.amount = amount});
+  channel.wake();
+}
+
+void MessageEngine::read(const Channel& channel, wire::Lane lane, Range range, std::byte* out) {
+  if (lane == wire::Lane::kOrdered) {
+    copy_bytes(out, channel.outbox.view(range));
+  } else {
+    RendezvousSender::read(channel, range, out);
+  }
+}
+
+void MessageEngine::on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor) {
+  if (ordered_floor > channel.outbox.begin()) channel.outbox.drop_below(ordered_floor);
+  if (!channel.arriving.empty()) [[unlikely]]
+    settle_arrivals(channel, ordered_floor, Status::kOk);
+  if (bulk_floor > channel.bulk_out.begin) sender_.on_acked(channel, bulk_floor);
+}
+
+void MessageEngine::settle_arrivals(Channel& channel, uint64_t floor, Status status) {
+  while (!channel.arriving.empty() && channel.arriving.front()->end <= floor) {
+    Arriving* send = channel.arriving.pop_front();
+    completions_.sent(send->ticket, status, channel.peer);
+    arriving_.release(send);
+  }
+}
+
+bool MessageEngine::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor) {
+  if (lane == wire::Lane::kOrdered) return on_ordered(channel, offset, bytes, floor);
+  receiver_.on_data(channel, offset, bytes, floor);
+  return true;
+}
+
+bool MessageEngine::on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor) {
+  ByteWindow& inbox = channel.inbox;
+  // Whole records in their turn are read straight from the packet.
+  if (inbox.empty() && offset == inbox.begin()) [[likely]] {
+    if (!on_records(channel, bytes)) return false;
+    inbox.drop_below(floor - bytes.size());
+    if (bytes.empty()) return true;
+    if (bytes.size() >= wire::kRecordPrefixSize) inbox.reserve(wire::record_size(bytes.data()));
+    copy_bytes(inbox.append(bytes.size()), bytes);
+    return true;
+  }
+  copy_bytes(inbox.reach(offset, offset + bytes.size()), bytes);
+  Bytes complete = inbox.view({inbox.begin(), floor});
+  if (!on_records(channel, complete)) return false;
+  inbox.drop_below(floor - complete.size());
+  return true;
+}
+
+// Leaves in `bytes` the start of a record that is not whole yet.
+bool MessageEngine::on_records(Channel& channel, Bytes& bytes) {
+  while (bytes.size() >= wire::kRecordPrefixSize) {
+    const size_t size = wire::record_size(bytes.data());
+    if (size > bytes.size()) break;
+    if (size == 0 || !on_record(channel, bytes.data())) return false;
+    bytes = bytes.subspan(size);
+  }
+  return true;
+}
+
+bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
+  if (channel.state != State::kOpen) [[unlikely]]
+    return false;
+  switch (load<wire::RecordType>(record)) {
+    [[likely]] case wire::RecordType::kEager:
+      return on_eager(channel, record);
+    case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
+    case wire::RecordType::kGrant:
+      if (witness_) return witness_->on_grant(load<wire::GrantRecord>(record));
+      channel.wake();
+      return sender_.on_grant(channel, load<wire::GrantRecord>(record));
+    case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
+    case wire::RecordType::kAccess:
+      if (witness_) return witness_->on_one_sided({record, wire::record_size(record)});
+      return serve(channel, load<wire::AccessRecord>(record), record + sizeof(wire::AccessRecord), regions_,
+                   completions_);
+    case wire::RecordType::kReply:
+      if (witness_) return witness_->on_one_sided({record, wire::record_size(record)});
+      return initiator_.on_reply(channel, load<wire::ReplyRecord>(record),
+                                 record + sizeof(wire::ReplyRecord));
+    case wire::RecordType::kBye: on_bye(channel); return true;
+  }
+  return false;
+}
+
+const Receive* MessageEngine::take_posted(Channel& channel, const MessageInfo& message) {
+  counters_.rx_messages++;
+  const Receive* match = posted_.take_match(message);
+  if (!match) {
+    counters_.unexpected_messages++;
+    channel.unexpected++;
+  } else if (!match->shared || match->shared->ended) {
+    (match->selector.peer == kAnyPeer ? posted_for_any_peer_ : channel.posted)--;
+  }
+  return match;
+}
+
+[[gnu::flatten]] bool MessageEngine::on_eager(Channel& channel, const std::byte* eager) {
+  const auto record = load<wire::EagerRecord>(eager);
+  if (!channel.account.spend(credit_cost(record.size)) && !witness_) return false;
+  const MessageInfo message = info_of(channel, record);
+  if (const Receive* match = take_posted(channel, message)) {
+    deliver_eager(channel, *match, message, eager + sizeof record);
+  } else {
+    keep_unexpected(channel, eager);
+  }
+  return true;
+}
+
+[[gnu::noinline]] void MessageEngine::keep_unexpected(const Channel& channel, const std::byte* eager) {
+  const auto record = load<wire::EagerRecord>(eager);
+  unexpected_.add(
+      {.info = info_of(channel, record), .payload = buffers_.copy_of({eager + sizeof record, record.size})});
+}
+
+void MessageEngine::on_request(Channel& channel, const wire::RequestRecord& record) {
+  if (witness_) return witness_->on_request(info_of(channel, record), record.transfer);
+  if (record.flags & wire::kStarved) {
+    channel.credit_due += channel.account.on_starved(budget_);
+    put_credit(channel);
+  }
+  const MessageInfo message = info_of(channel, record);
+  if (const Receive* match = take_posted(channel, message)) {
+    receiver_.accept(channel, outcome_of(*match, message), record.transfer);
+  } else {
+    unexpected_.add({.info = message, .transfer = record.transfer});
+  }
+}
+
+// The peer holds all that it granted, even if its last ack went missing. What it never matched, it never
+// will.
+void MessageEngine::on_bye(Channel& channel) {
+  channel.state = State::kPeerClosed;
+  if (channel.posted > 0) closed_and_named_.insert(channel.peer);
+  sender_.on_acked(channel, channel.bulk_out.end);
+  sender_.fail(channel, Status::kPeerClosed);
+  initiator_.fail(channel, Status::kPeerClosed);
+  // It may have received these and be gone before an ack gets through.
+  settle_arrivals(channel, channel.outbox.end(), Status::kOk);
+  channel.account.close(budget_);
+}
+
+template <class Wanted>
+void MessageEngine::fail_posted(Wanted wanted) {
+  posted_.take_all([&](const Receive& receive) { return wanted(receive.selector); },
+                   [&](const Receive& receive) {
+                     posted_count(receive.selector.peer)--;
+                     completions_.withdrawn(receive, Status::kPeerLost);
+                   });
+}
+
+void MessageEngine::on_peer_gone(Channel& channel) {
+  channel.gone = true;
+  if (channel.state == State::kOpen) channel.state = State::kLost;
+  sender_.fail(channel, channel.failure());
+  receiver_.fail(channel, channel.failure());
+  initiator_.fail(channel, channel.failure());
+  settle_arrivals(channel, channel.outbox.end(), channel.failure());
+  channel.outbox.drop_below(channel.outbox.end());
+  channel.inbox.drop_below(channel.inbox.end());
+  channel.account.close(budget_);
+  if (channel.state != State::kLost) return;
+
+  // A server must outlive its clients.
+  if (!channel.of_other_job) has_lost_a_peer_ = !spares_wildcards_;
+  fail_posted([&](const Selector& selector) {
+    return selector.peer == channel.peer || (selector.peer == kAnyPeer && has_lost_a_peer_);
+  });
+}
+
+void MessageEngine::fail_wildcards(uint64_t tag, uint64_t ignore) {
+  fail_posted([&](const Selector& selector) {
+    return selector.peer == kAnyPeer && ((selector.tag ^ tag) & ~ignore) == 0;
+  });
+}
+
+void MessageEngine::begin_close() {
+  closing_ = true;
+  completions_.shut();
+  posted_.take_all([](const Receive&) { return true; },
+                   [&](const Receive& receive) { posted_count(receive.selector.peer)--; });
+}
+
+void MessageEngine::close_channel(Channel& channel) {
+  if (channel.said_bye || channel.awaits_peer() || channel.gone) return;
+  channel.said_bye = true;
+  channel.put(wire::ByeRecord{});
+  channel.wake();
+}
+
+}  // namespace sluice::message

@@ -1,0 +1,132 @@
+#pragma once
+
+#include <memory>
+#include <set>
+
+#include "base/counters.hpp"
+#include "stack/message/matching/posted_receives.hpp"
+#include "stack/message/matching/unexpected_messages.hpp"
+#include "stack/message/one_sided/one_sided.hpp"
+#include "stack/message/rendezvous.hpp"
+#include "stack/message/witness.hpp"
+#include "stack/wire/packet.hpp"
+
+namespace sluice::message {
+
+// Tagged messages in MPI's order, over one channel a peer.
+class MessageEngine {
+ public:
+  // A new channel has `transport`, until someone gives it another.
+  MessageEngine(CompletionHandler& handler, Counters& counters, Transport& transport, uint64_t first_offset);
+
+  // Made at first use, and kept for the life of the endpoint.
+  Channel& channel(PeerId peer) {
+    return peer < channels_.size() && channels_[peer] ? *channels_[peer] : open_channel(peer);
+  }
+
+  // For the application; see Endpoint.
+  Status send(Channel& channel, const Send& send);
+  Status receive(const Receive& receive);
+  Status probe(const Selector& selector, MessageInfo& found, void* claim);
+  Status receive_claimed(MutableBytes buffer, Ticket ticket);
+  bool cancel(void* context);
+  bool is_receiving(const void* context) const;
+  Status access(Channel& channel, const Access& access);
+  void expose(const Regions* regions) { regions_ = regions; }
+  void acknowledge_losses() { has_lost_a_peer_ = false; }
+  Status state_of(PeerId peer) const {
+    const Channel* used = peer < channels_.size() ? channels_[peer].get() : nullptr;
+    return used && used->state != Channel::State::kOpen ? used->failure() : Status::kOk;
+  }
+  void spare_wildcards() { spares_wildcards_ = true; }
+  void fail_wildcards(uint64_t tag, uint64_t ignore);
+
+  // When to call on_timer(). Once closing, the buffers of open sends may be gone.
+  Time deadline() const { return closing_ ? kNever : send_buffer_.deadline(); }
+  void on_timer(Time now) { send_buffer_.on_timer(now); }
+  const SendBuffer& send_buffer() const { return send_buffer_; }
+
+  // For whatever carries a channel.
+  static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
+  static void put_credit(Channel& channel);
+  void on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor);
+  // The bytes start at or above the lane's last floor, and all below `floor` have now arrived.
+  // False if the peer has broken the protocol.
+  bool on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor);
+  // Requests need no credit, so a peer could send any number. Its transport pauses it while very many
+  // messages are unreceived and nothing here waits for more; whatever waits lifts the pause, so it cannot
+  // deadlock.
+  bool is_flooded(const Channel& channel) const {
+    return unexpected_.size() >= kFloodMessages && channel.unexpected >= kFloodShare && !waits_for(channel);
+  }
+  // A probe that found nothing counts as waiting until this call.
+  void forget_probes() { probing_ = false; }
+  // A peer that has said goodbye while a receive still names it.
+  std::optional<PeerId> closed_but_awaited();
+
+  // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too,
+  // if it is not of another job.
+  void on_peer_gone(Channel& channel);
+
+  // For a replay; see Witness.
+  void set_witness(Witness& witness) { witness_ = &witness; }
+  void expect(Channel& channel, const Completion& piece) { receiver_.expect(channel, piece); }
+
+  // From now on nothing is matched or completed.
+  void begin_close();
+  // Says goodbye, once all that we granted has arrived and our accesses are answered.
+  void close_channel(Channel& channel);
+
+ private:
+  static constexpr size_t kFloodMessages = 128 * 1024;
+  static constexpr size_t kFloodShare = 256;
+
+  [[gnu::cold]] Channel& open_channel(PeerId peer);
+  bool waits_for(const Channel& channel) const;
+  [[gnu::noinline]] Status send_request(Channel& channel, const Send& send, uint8_t flags);
+  template <class Wanted>
+  void fail_posted(Wanted wanted);
+  Status check_alive(const Selector& selector);
+  [[gnu::cold]] void receive_shared(Receive receive);
+  Status post(const Receive& receive);
+  void settle_arrivals(Channel& channel, uint64_t floor, Status status);
+  void deliver(const Receive& receive, Unexpected* message);
+  void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
+                     const std::byte* payload);
+  void give_credit(Channel& channel, uint32_t amount);
+
+  bool on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
+  bool on_records(Channel& channel, Bytes& bytes);
+  bool on_record(Channel& channel, const std::byte* record);
+  bool on_eager(Channel& channel, const std::byte* eager);
+  void keep_unexpected(const Channel& channel, const std::byte* eager);
+  void on_request(Channel& channel, const wire::RequestRecord& record);
+  [[gnu::cold]] void on_bye(Channel& channel);
+  const Receive* take_posted(Channel& channel, const MessageInfo& message);
+  size_t& posted_count(PeerId peer) { return peer == kAnyPeer ? posted_for_any_peer_ : channel(peer).posted; }
+
+  Counters& counters_;
+  Transport& transport_;
+  uint64_t first_offset_;
+  Completions completions_;
+  BufferPool buffers_;
+  CreditBudget budget_;
+  PostedReceives posted_;
+  UnexpectedMessages unexpected_;
+  Pool<Arriving> arriving_;
+  Initiator initiator_;
+  const Regions* regions_ = nullptr;
+  SendBuffer send_buffer_;
+  RendezvousSender sender_;
+  RendezvousReceiver receiver_;
+  std::vector<std::unique_ptr<Channel>> channels_;
+  Witness* witness_ = nullptr;
+  std::set<PeerId> closed_and_named_;
+  size_t posted_for_any_peer_ = 0;
+  bool probing_ = false;  // the last probe found nothing
+  bool closing_ = false;
+  bool has_lost_a_peer_ = false;
+  bool spares_wildcards_ = false;
+};
+
+}  // namespace sluice::message

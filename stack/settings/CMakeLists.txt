@@ -1,0 +1,1 @@
+sluice_layer(settings SOURCES key_file.cpp settings.cpp USES driver)

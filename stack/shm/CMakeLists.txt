@@ -1,0 +1,1 @@
+sluice_layer(shm SOURCES shm_link.cpp shm_transport.cpp USES core driver)

@@ -1,0 +1,45 @@
+#include "stack/transport/ack_tracker.hpp"
+
+namespace sluice::transport {
+
+using wire::Header;
+
+void AckTracker::on_packet(const Header& header, Arrival arrival) {
+  const uint64_t number = header.number;
+  const bool in_order = number == seen_.end();
+  const bool newest = is_newest(number);
+  seen_.insert(number);
+  if (header.floor_distance != Header::kFar) complete_ = std::max(complete_, number - header.floor_distance);
+  while (seen_.contains(complete_)) complete_++;
+
+  if (header.type == wire::PacketType::kAck) return;
+  if (newest) newest_ = arrival;
+  Duration delay = kMaxDelay;
+  // Ordered bytes may end a message, and the answer to that should get the chance to carry the ack.
+  if (++unacked_ >= kMaxUnacked) delay = header.type == wire::PacketType::kOrdered ? kUntilNextPoll : 0ns;
+  if (!in_order || (header.flags & Header::kAckNow) != 0) delay = 0ns;
+  due_ = std::min(due_, arrival.now + delay);
+}
+
+void AckTracker::write(Header& header, std::byte* sack, Time now) {
+  header.ack = static_cast<uint32_t>(complete_);
+  header.ack_delay = wire::to_ticks(now - newest_.now);
+  header.ring_wait = wire::to_ticks(newest_.ring_wait);
+  if (complete_ < seen_.end()) header.sack_size = write_sack(sack);
+  if (saw_duplicate_) header.flags |= Header::kSawDuplicate;
+  saw_duplicate_ = false;
+  unacked_ = 0;
+  due_ = kNever;
+}
+
+// If the gap is too wide, the newest words win: an ack of something newer is what gets a loss repaired.
+uint16_t AckTracker::write_sack(std::byte* sack) const {
+  const uint64_t last = (seen_.end() - 1) / 64;
+  const uint64_t count = std::min(last - complete_ / 64 + 1, wire::SackView::kMaxWords);
+  const uint64_t first = last + 1 - count;
+  store(sack, first * 64);
+  for (uint64_t i = 0; i < count; i++) store(sack + 8 + 8 * i, seen_.word(first + i));
+  return static_cast<uint16_t>(8 + 8 * count);
+}
+
+}  // namespace sluice::transport

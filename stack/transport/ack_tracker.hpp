@@ -1,0 +1,46 @@
+#pragma once
+
+#include "stack/security/replay_window.hpp"
+#include "stack/wire/packet.hpp"
+
+namespace sluice::transport {
+
+// When a burst was read, and how long it may have waited in the ring before that.
+struct Arrival {
+  Time now{};
+  Duration ring_wait{};
+};
+
+// The receiving half of a link: which packets have arrived, and when to say so.
+class AckTracker {
+ public:
+  static constexpr Duration kMaxDelay = 8us;
+  static constexpr unsigned kMaxUnacked = 10;
+
+  explicit AckTracker(uint64_t first_number) : seen_(first_number), complete_(first_number) {}
+
+  bool is_fresh(uint64_t number) const { return seen_.is_fresh(number); }
+  bool is_newest(uint64_t number) const { return number >= seen_.end(); }
+  void on_packet(const wire::Header& header, Arrival arrival);
+  void on_duplicate_data() { saw_duplicate_ = true; }
+
+  // When an ack must leave even with no data to ride on.
+  Time due() const { return due_; }
+
+  // Fills in a header's ack fields, and writes the selective ack if there is a gap.
+  void write(wire::Header& header, std::byte* sack, Time now);
+
+ private:
+  static constexpr Duration kUntilNextPoll = 1ns;
+
+  uint16_t write_sack(std::byte* sack) const;
+
+  security::ReplayWindow seen_;
+  uint64_t complete_;  // every number below has arrived or was given up
+  Time due_ = kNever;
+  Arrival newest_;
+  unsigned unacked_ = 0;
+  bool saw_duplicate_ = false;
+};
+
+}  // namespace sluice::transport

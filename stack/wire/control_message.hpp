@@ -1,0 +1,36 @@
+#pragma once
+
+#include "stack/wire/address.hpp"
+
+// What a PING may carry in place of padding. A receiver that knows no notes takes them for padding.
+namespace sluice::wire {
+
+// How an endpoint's process looks from its own host.
+enum class ProcessState : uint8_t {
+  kUnknown,
+  kRunning,
+  kInDebugger,
+  kStopped,  // by a signal
+  kAbsent,   // it has ended, or is on another host
+};
+
+struct ControlMessage {
+  enum class Type : uint8_t {
+    kPadding,   // from here on
+    kTraced,    // a debugger is attached to the sender
+    kUntraced,  // no longer
+    kQuestion,  // after the state of `subject`
+    kAnswer,
+  };
+
+  Type type = Type::kPadding;
+  ProcessState state = ProcessState::kUnknown;  // of an answer
+  std::array<std::byte, 6> reserved{};
+  EndpointId subject = 0;
+};
+static_assert(sizeof(ControlMessage) == 16);
+
+// So many fit in the smallest packet, beside the longest selective ack.
+inline constexpr size_t kMaxControlMessages = 16;
+
+}  // namespace sluice::wire

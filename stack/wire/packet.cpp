@@ -1,0 +1,66 @@
+#include "stack/wire/packet.hpp"
+
+#include "stack/wire/crc32c.hpp"
+#include "stack/wire/handshake.hpp"
+
+namespace sluice::wire {
+namespace {
+
+uint32_t stored_crc(Bytes packet) { return load<uint32_t>(packet.last(kCrcSize).data()); }
+
+// If the CRC holds with the right magic, version and length put back, the packet is ours and was damaged
+// there.
+[[gnu::cold]] bool damaged_in_preamble(Bytes datagram) {
+  if (datagram.size() < kOverhead || datagram.size() > kMaxPacket) return false;
+  auto header = load<Header>(datagram.data());
+  header.magic = kMagic;
+  header.version = kVersion;
+  header.length = static_cast<uint16_t>(datagram.size());
+  const Bytes rest = datagram.subspan(kHeaderSize, datagram.size() - kHeaderSize - kCrcSize);
+  return crc32c(rest, crc32c(bytes_of(header))) == stored_crc(datagram);
+}
+
+Verdict check_preamble(Bytes datagram) {
+  constexpr Header kOurs;
+  constexpr size_t kSignatureSize = offsetof(Header, type);
+  if (datagram.size() < kSignatureSize || std::memcmp(datagram.data(), &kOurs, kSignatureSize) != 0) {
+    [[unlikely]] return Verdict::kForeign;
+  }
+  if (datagram.size() < kOverhead) [[unlikely]]
+    return Verdict::kMalformed;
+  const size_t length = load<uint16_t>(datagram.data() + offsetof(Header, length));
+  return length >= kOverhead && length <= datagram.size() ? Verdict::kOk : Verdict::kMalformed;
+}
+
+}  // namespace
+
+Verdict check_packet(Bytes datagram) {
+  if (const Verdict verdict = check_preamble(datagram); verdict != Verdict::kOk) [[unlikely]] {
+    return damaged_in_preamble(datagram) ? Verdict::kBadCrc : verdict;
+  }
+  const Bytes packet = datagram.first(load<uint16_t>(datagram.data() + offsetof(Header, length)));
+  return crc32c(packet.first(packet.size() - kCrcSize)) == stored_crc(packet) ? Verdict::kOk
+                                                                              : Verdict::kBadCrc;
+}
+
+bool PacketView::well_formed() const {
+  const size_t body = bytes_.size() - kOverhead;
+  const size_t sack = header_.sack_size;
+  if ((header_.flags & ~Header::kKnownFlags) != 0) return false;
+  if (sack != 0 && (sack > body || sack % 8 != 0 || sack < 16 || sack > SackView::kMaxSize)) return false;
+  switch (header_.type) {
+    case PacketType::kHello: return header_.flags == 0 && sack == 0 && body == sizeof(Hello);
+    case PacketType::kWelcome: return header_.flags == 0 && sack == 0 && body == sizeof(Welcome);
+    case PacketType::kAck: return body == sack;
+    case PacketType::kPing: return true;
+    case PacketType::kOrdered:
+    case PacketType::kBulk: return body > sack;
+  }
+  return false;
+}
+
+void write_crc(MutableBytes packet) {
+  store(packet.last(kCrcSize).data(), crc32c(packet.first(packet.size() - kCrcSize)));
+}
+
+}  // namespace sluice::wire

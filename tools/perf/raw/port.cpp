@@ -1,0 +1,23 @@
+#include "tools/perf/raw/port.hpp"
+
+#include "driver/host/interfaces.hpp"
+#include "stack/host/datagram_driver.hpp"
+
+namespace sluice::tools::perf {
+
+RawPort::RawPort(const Plan& plan) : plan_(plan), driver_(open_datagram_driver(plan.settings, counters_)) {
+  flush();
+}
+
+End RawPort::state() {
+  driver_->collect_counters();
+  return {host_name(), info().name, info().local, plan_.core, counters_, verdict_};
+}
+
+void RawPort::send_probe(Probe probe, SocketAddress to, uint32_t hints) {
+  probe.crc = probe.right_crc();
+  if (std::byte* out = add(to, sizeof probe, hints | PacketBuffer::kAlone)) store(out, probe);
+  flush();
+}
+
+}  // namespace sluice::tools::perf
