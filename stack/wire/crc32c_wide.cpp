@@ -67,11 +67,12 @@ SLUICE_WIDE uint64_t serial_crc(Bytes bytes, uint64_t crc) {
 
 }  // namespace
 
-bool suits_this_processor() {
+bool runs_on_this_processor() {
   __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq") &&
-         !__builtin_cpu_supports("avx512f");
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
 }
+
+bool suits_this_processor() { return runs_on_this_processor() && !__builtin_cpu_supports("avx512f"); }
 
 SLUICE_WIDE uint32_t crc32c(Bytes bytes, uint32_t state) {
   const size_t steps = bytes.size() / kStep;

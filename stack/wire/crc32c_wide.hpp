@@ -10,6 +10,8 @@ namespace sluice::wire::wide {
 inline constexpr size_t kLeastSize = 640;
 inline constexpr size_t kMostSize = 9216;
 
+bool runs_on_this_processor();
+// It runs, and ISA-L has nothing faster.
 bool suits_this_processor();
 
 // Takes and returns the register, not its complement. The size must be within the two above.

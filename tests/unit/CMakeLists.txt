@@ -11,6 +11,7 @@ sluice_test(driver_test
   LINKS sluice_nic)
 add_dependencies(driver_test sluice_dpdk sluice_verbs)
 sluice_test(stack_test SOURCES crypto_test.cpp shm_ring_test.cpp structures_test.cpp LINKS sluice_shm)
+sluice_test(crc32c_test SOURCES crc32c_test.cpp LINKS sluice_wire)
 sluice_test(endpoint_test SOURCES endpoint_test.cpp LINKS sluice_endpoint)
 sluice_test(nic_test SOURCES nic/daemon_test.cpp nic/switch_test.cpp LINKS sluice_nic)
 add_dependencies(nic_test sluice_dpdk)

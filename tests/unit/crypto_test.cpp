@@ -1,11 +1,9 @@
 #include <gtest/gtest.h>
 
-#include <numeric>
 #include <random>
 
 #include "stack/security/hkdf.hpp"
 #include "stack/security/link_keys.hpp"
-#include "stack/wire/crc32c.hpp"
 
 namespace sluice::security {
 namespace {
@@ -23,33 +21,6 @@ Vector hex(std::string_view digits) {
 template <class Array>
 Array hex_array(std::string_view digits) {
   return load<Array>(hex(digits).data());
-}
-
-// RFC 3720, B.4, and the usual check string.
-TEST(Crc32c, GivesThePublishedValues) {
-  std::array<uint8_t, 32> bytes{};
-  EXPECT_EQ(wire::crc32c(bytes_of(bytes)), 0x8a9136aa);
-  bytes.fill(0xff);
-  EXPECT_EQ(wire::crc32c(bytes_of(bytes)), 0x62a8ab43);
-  std::iota(bytes.begin(), bytes.end(), 0);
-  EXPECT_EQ(wire::crc32c(bytes_of(bytes)), 0x46dd794e);
-  const Bytes check = std::as_bytes(std::span(std::string_view("123456789")));
-  EXPECT_EQ(wire::crc32c(check), 0xe3069283);
-  EXPECT_EQ(wire::crc32c(check.subspan(4), wire::crc32c(check.first(4))), 0xe3069283);
-}
-
-TEST(Crc32c, AgreesWithItsDefinitionAtEverySize) {
-  std::mt19937 random(1);
-  Vector bytes(wire::kMaxPacket + 1000);
-  for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
-  const Bytes rest = Bytes(bytes).subspan(3);
-  const uint32_t so_far = wire::crc32c(Bytes(bytes).first(3));
-  uint32_t remainder = ~so_far;
-  for (size_t size = 0; size < rest.size(); size++) {
-    ASSERT_EQ(wire::crc32c(rest.first(size), so_far), ~remainder) << size;
-    remainder ^= std::to_integer<uint32_t>(rest[size]);
-    for (int bit = 0; bit < 8; bit++) remainder = remainder >> 1 ^ (remainder & 1) * 0x82f63b78;
-  }
 }
 
 // RFC 5869, A.1 and A.3.
