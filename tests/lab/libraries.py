@@ -34,14 +34,14 @@ class Library:
 
     def why_missing(self) -> str | None:
         if self.variable and not os.environ.get(self.variable):
-            return f"set {self.variable} to the folder where {self.name} is installed; see docs/reference/mpi.md"
+            return f"set {self.variable} to where {self.name} is installed; see docs/how-to/testing.md"
         return why_no_hosts() if self.enter else None
 
     def program(self, name: str, *arguments: object) -> Command:
         """A file of tests/mpi/programs or a folder of tests/mpi, built for this library if out of date."""
         folder = PROGRAMS.with_name(name)
-        file = (self._built(folder / name, sorted(folder.glob("*.c"))) if folder.is_dir()
-                else self._built(PROGRAMS / name, [PROGRAMS / f"{name}.c"]))
+        file = (self._built(folder / name, sorted(folder.rglob("*.c"))) if folder.is_dir()
+                else self._built(PROGRAMS / name, sorted(PROGRAMS.glob(f"*/{name}.c"))))
         return [file, *map(str, arguments)]
 
     def _built(self, name: Path, sources: Sequence[Path]) -> Path:
@@ -50,7 +50,7 @@ class Library:
             return file
         file = file.parent / self.name / file.name
         sources = [*sources, PROGRAMS / "check.c"]
-        inputs = [*sources, *name.parent.glob("*.h"), self.folder / ("usr/bin" if self.enter else "bin")]
+        inputs = [*sources, *name.parent.rglob("*.h"), self.folder / ("usr/bin" if self.enter else "bin")]
         if not file.exists() or file.stat().st_mtime < max(path.stat().st_ctime for path in inputs):
             file.parent.mkdir(parents=True, exist_ok=True)
             run(*map(str, self.enter), "env", "OMPI_CC=gcc", "MPICH_CC=gcc", f"{self.prefix}/bin/mpicc",

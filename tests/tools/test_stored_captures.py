@@ -14,7 +14,7 @@ CAPTURES = sorted(STORED.glob("*.pcap"))
 FAULTY = STORED / "v1-memif-faults.pcap"
 KEYS = ("--keylog", FAULTY.with_suffix(".keys"))
 
-# What tests/mpi/programs/assorted.c sends.
+# What tests/mpi/programs/messages/assorted.c sends.
 ASSORTED = [sent(0, 1, b""), sent(0, 3, filled(4000, 3)), sent(0, 4, filled(3000, 4), 102400),
             sent(0, 5, filled(17000, 5)), sent(1, 2, filled(8, 2)), sent(1, 6, b"", 20000)]
 

@@ -1,5 +1,7 @@
 # tests/lab/libraries.py builds this for the other MPI libraries too.
 sluice_c_program(scenarios mpi_check)
-target_sources(tests_mpi_scenarios_scenarios PRIVATE accesses.c buffer.c calls.c cancels.c collectives.c exchange.c
-               exchange_plan.c random.c send_first.c team.c threads.c trace.c wildcards.c windows.c)
+target_sources(tests_mpi_scenarios_scenarios PRIVATE
+  steps/accesses.c steps/cancels.c steps/collectives.c steps/exchange.c steps/exchange_plan.c steps/send_first.c
+  steps/threads.c steps/wildcards.c steps/windows.c
+  support/buffer.c support/calls.c support/random.c support/team.c support/trace.c)
 sluice_own_headers(tests_mpi_scenarios_scenarios PRIVATE)

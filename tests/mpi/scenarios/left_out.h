@@ -1,8 +1,8 @@
 // All that scenarios leave out for a library, because it fails on that library's own TCP transport too.
 #pragma once
 
-#include "tests/mpi/scenarios/accesses.h"
-#include "tests/mpi/scenarios/exchange_plan.h"
+#include "tests/mpi/scenarios/steps/accesses.h"
+#include "tests/mpi/scenarios/steps/exchange_plan.h"
 
 #ifdef OPEN_MPI
 enum { kOpenMpi = OMPI_MAJOR_VERSION, kRelease = OMPI_RELEASE_VERSION };
@@ -63,8 +63,8 @@ static inline bool needs_its_communicator(const Message* message) {
 }
 
 // If one rank gives a collective the count 0 and another a type without data, Open MPI hangs. MPICH hangs,
-// or leaves an empty message for a later collective to take as its data.
-enum { kMixesEmptyTypesInCollectives = false };
+// or leaves an empty message for a later collective to take as its data. So all ranks give the count 0.
+static inline Buffer empty_part_of_collective(void) { return plain_buffer(1, 0); }
 
 // Open MPI leaks memory with every window.
 enum { kWindowsLeak = !kMpich };

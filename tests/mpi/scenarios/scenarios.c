@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tests/mpi/scenarios/calls.h"
 #include "tests/mpi/scenarios/left_out.h"
-#include "tests/mpi/scenarios/steps.h"
-#include "tests/mpi/scenarios/trace.h"
+#include "tests/mpi/scenarios/steps/steps.h"
+#include "tests/mpi/scenarios/support/calls.h"
+#include "tests/mpi/scenarios/support/trace.h"
 
 enum { kMostSteps = 3, kAttachedSize = 256 * kMiB };
 
