@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(Sluice VERSION 0.1.2 LANGUAGES C CXX
-        DESCRIPTION "MPI over ordinary Ethernet, without the kernel")
+        DESCRIPTION "MPI over ordinary Ethernet, on UDP sockets or kernel bypass")
 
 include(cmake/toolchain.cmake)
 include(cmake/layers.cmake)
