@@ -42,6 +42,7 @@ def ranks(program: Path, size: int, folder: Path, *arguments: str, **settings: s
         yield jobs
 
 
+@pytest.mark.quick
 def test_the_library_exports_only_the_api(prefix: Path) -> None:
     symbols = run("nm", "--dynamic", "--defined-only", "--just-symbols", "--demangle",
                   str(prefix / "lib/libsluice.so")).splitlines()
@@ -49,6 +50,7 @@ def test_the_library_exports_only_the_api(prefix: Path) -> None:
     assert [name for name in symbols if not re.match(r"sluice::Node::~?\w+\(", name)] == []
 
 
+@pytest.mark.quick
 def test_the_headers_need_only_the_standard_library(prefix: Path) -> None:
     text = "".join(header.read_text() for header in prefix.glob("include/**/*.hpp"))
     assert set(re.findall(r"#include (.*[./].*)", text)) == {'"sluice/types.hpp"'}

@@ -41,6 +41,7 @@ def test_completion_knows_what_a_word_is(prefix: Path) -> None:
     assert "mpirun" in completions(prefix, "sluice run --encrypt -- mpiru")
 
 
+@pytest.mark.quick
 def test_the_module_file_finds_its_own_tree(prefix: Path) -> None:
     if not shutil.which("modulecmd"):
         pytest.skip("needs environment-modules")

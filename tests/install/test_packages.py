@@ -91,6 +91,7 @@ def test_the_package_runs_jobs_with_and_without_dpdk(package: Path, tmp_path: Pa
     assert re.search(r"sluice: cannot load the \w+ driver: .*; install DPDK", output)
 
 
+@pytest.mark.quick
 def test_a_user_runs_a_job_from_a_home_folder(prefix: Path, tmp_path: Path) -> None:
     run("cp", "-a", str(prefix), str(tmp_path / "tree"))
     isolated("""

@@ -94,8 +94,8 @@ def test_bad_input_gets_one_line(tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 
 
 def test_the_page_describes_every_counter_and_key_once() -> None:
-    counters, keys = (re.findall(r"^\| `(\w+)` \|", part, re.MULTILINE)
-                      for part in (ROOT / "docs/reference/counters.md").read_text().split("## The stats file"))
+    parts = (ROOT / "docs/reference/counters.md").read_text().split("## The stats file")
+    counters, keys = (re.findall(r"^\| `(\w+)` \|", part, re.MULTILINE) for part in parts)
     assert sorted(counters) == sorted(re.findall(r"X\((\w+)\)", (ROOT / "base/counters.hpp").read_text()))
     writer = (ROOT / "stack/stats/stats_file.cpp").read_text()
     assert sorted(keys) == sorted(re.findall(r'{"([a-z_]+)", ', writer))

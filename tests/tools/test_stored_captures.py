@@ -47,6 +47,7 @@ def test_one_sided_operations_and_untagged_messages_are_listed() -> None:
     assert " refusal\n" in listing and " unmatched tag=0x9 size=17000" in listing
 
 
+@pytest.mark.slow
 def test_every_tunnel_gives_the_same_listing() -> None:
     # Some tunnels carry only IP, and take its type from the frame.
     frames = [frame for frame in frames_of(FAULTY) if frame[12:15] == b"\x08\0\x45"]

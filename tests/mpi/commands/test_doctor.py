@@ -41,6 +41,7 @@ def test_a_launcher_without_pmix_is_refused(lab: Lab, variable: str, is_refused:
     assert (status, "offers no PMIx" in report) == (int(is_refused), is_refused), report
 
 
+@pytest.mark.quick
 def test_a_sound_host_passes_without_sending_a_frame(lab: Lab) -> None:
     host = lab.hosts[0]
     before = frames_sent(host)

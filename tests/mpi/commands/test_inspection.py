@@ -50,6 +50,7 @@ def parts_of(frames: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [part for frame in frames for part in frame.get("sluice", [])]
 
 
+@pytest.mark.quick
 def test_the_report_agrees_with_the_counters(rig: Rig, lab: Lab) -> None:
     folder = rig.folder / "frames"
     counters = rig.run(program("exchange", 25), lab, "--capture", folder, "--faults", FAULTS)

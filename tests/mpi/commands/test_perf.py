@@ -70,6 +70,7 @@ def is_running(pid: int) -> bool:
         return False
 
 
+@pytest.mark.quick
 def test_one_command_runs_the_stack_over_memif_and_says_so(tmp_path: Path) -> None:
     done = run(*BRIEF, "--json", tmp_path / "out.json", "--stats", tmp_path / "stats")
     assert done.returncode == 0, done.stderr

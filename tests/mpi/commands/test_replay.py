@@ -40,6 +40,7 @@ def socket_of(file: Path) -> str:
     return ":".join(file.name.split("-")[:2])
 
 
+@pytest.mark.quick("udp-encrypted")
 @pytest.mark.parametrize("options", [[], ["--encrypt"]], ids=["clear", "encrypted"])
 def test_a_faulty_job_is_reproduced(rig: Rig, either_path: Lab | None, options: list[str],
                                     exchanged: list[Message]) -> None:

@@ -13,6 +13,8 @@ import tempfile
 import termios
 from pathlib import Path
 
+import pytest
+
 from tests.lab.hosts import Host, Lab, run
 from tests.lab.jobs import FAULTS, SLUICE, read_stats, totals
 from tests.mpi.rig import Rig, finish, program
@@ -38,6 +40,7 @@ def ask(host: Host) -> socket.socket:
     return asker
 
 
+@pytest.mark.quick
 def test_shows_the_rank_and_its_link_under_faults(rig: Rig, lab: Lab) -> None:
     job = rig.start_steady(lab, "--faults", FAULTS)
     pid = job.await_ready()[1]

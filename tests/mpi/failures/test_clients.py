@@ -75,6 +75,7 @@ def test_a_server_outlives_its_clients(rig: Rig, library: Library, transport: st
         server.await_output("all served")
 
 
+@pytest.mark.quick("mpich")
 @pytest.mark.parametrize("library", [MPICH, OPEN_MPI_5], ids=lambda library: str(library.name))
 def test_a_lost_rank_of_the_job_still_ends_a_wildcard_receive(rig: Rig, lab: Lab, library: Library) -> None:
     stranded = require(library).program("stranded", "wildcard", "connected")

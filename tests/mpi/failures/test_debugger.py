@@ -5,6 +5,8 @@ import signal
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.lab.captures import lines
 from tests.lab.hosts import Lab, run
 from tests.lab.jobs import Command, Job, SluiceJob
@@ -99,6 +101,7 @@ def assert_notes_are_accepted(frames: Path, keys: Path) -> None:
     assert set(verdicts.replace(",", " ").split()) == {"ok"}
 
 
+@pytest.mark.quick
 def test_a_rank_on_memif_sees_the_other_stopped_and_then_killed(rig: Rig) -> None:
     job = rig.start(program("debugged", "connected"), None, *SHORT_TIMEOUT, wrap={1: HIDE_DEATH})
     with Job([*gdb(rig.folder, then="kill"), "-p", str(job.await_ready()[1])], rig.folder) as debugger:

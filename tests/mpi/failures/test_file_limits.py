@@ -95,6 +95,7 @@ def disk(tmp_path: Path) -> Iterator[Path]:
     run("umount", "--lazy", str(place))
 
 
+@pytest.mark.quick
 def test_a_full_disk_ends_the_capture(rig: Rig, disk: Path) -> None:
     job = start(rig, program("limited"), "--no-shm", "--capture", disk)
     assert_each_rank_says_once(job, "ends here: No space left on device; the job goes on; make room")

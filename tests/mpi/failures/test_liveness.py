@@ -72,6 +72,7 @@ def test_a_killed_rank_is_noticed_long_before_the_timeout(rig: Rig, lab: Lab) ->
     the_line_naming(job, lab.hosts[1])
 
 
+@pytest.mark.quick
 def test_a_killed_rank_on_memif_does_not_crash_the_other(rig: Rig) -> None:
     job = rig.start(program("stranded", "receive", "connected"), None, "--peer-timeout", "60",
                     wrap={1: HIDE_DEATH}, timeout=30)

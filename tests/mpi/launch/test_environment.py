@@ -33,6 +33,7 @@ def assert_stopped(result: tuple[int, str, int], cause: str) -> None:
     assert status != 0 and cause in output and "passed" not in output, output
 
 
+@pytest.mark.quick("openmpi4")
 def test_a_failed_env_stops_the_next_job(rig: Rig, lab: Lab, library: Library) -> None:
     job = line(library.launcher(library.program("digest"), lab))
     assert_stopped(type_in(rig, lab, BAD, job), "sluice_env_failed")

@@ -31,6 +31,7 @@ def test_mpi_abort_gives_its_code(rig: Rig, lab: Lab, library: Library) -> None:
     assert job.wait() == CODE, job.output
 
 
+@pytest.mark.quick
 def test_hydra_gives_the_code_of_a_rank_that_has_finalized(rig: Rig, lab: Lab) -> None:
     job = rig.launch(require(MPICH).launcher(MPICH.program("ending", "late"), lab), lab, *UDP)
     assert job.wait() == CODE, job.output

@@ -34,6 +34,7 @@ def test_a_user_without_privileges_runs_a_moved_installation(driver: str) -> Non
         assert all(path.stat().st_uid != 0 for path in job.stats.iterdir())
 
 
+@pytest.mark.quick
 def test_settings_reach_other_hosts_whole_beside_the_users_own(rig: Rig, lab: Lab) -> None:
     captures = rig.folder / "a=b, 'c' $d"
     show = ["sh", "-c", 'echo "$GREETING"; exec "$@"', "sh"]

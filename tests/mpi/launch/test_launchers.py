@@ -49,6 +49,7 @@ def test_a_library_s_own_launcher(rig: Rig, lab: Lab, library: Library) -> None:
     check_digest_job(rig, lab, library, library.launcher(greeting_then_digest(library), lab, options=own))
 
 
+@pytest.mark.quick("openmpi4")
 @pytest.mark.slow
 def test_srun(rig: Rig, lab: Lab, library: Library, cluster: Command) -> None:
     if library.enter:

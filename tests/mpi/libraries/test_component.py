@@ -89,6 +89,7 @@ def test_a_buffered_send_outlives_its_intercommunicator(rig: Rig, lab: Lab, bare
         job.carried("udp:eth1", "udp:eth1")
 
 
+@pytest.mark.quick
 def test_the_cases_pass_on_version_4_without_its_component(rig: Rig, lab: Lab) -> None:
     with start_version_4(rig, lab, True, OPEN_MPI_4.program("cases", *CASES)) as job:
         job.carried("udp:eth1", "udp:eth1")

@@ -53,6 +53,7 @@ def test_collectives(rig: Rig, lab: Lab, library: Library) -> None:
     run_damaged(rig, lab, library, library.program("collectives", 6), per_host=2)
 
 
+@pytest.mark.quick
 def test_one_sided(rig: Rig, lab: Lab, library: Library) -> None:
     counters = run_damaged(rig, lab, library, library.program("windows"))
     assert counters["rx_bytes"] > 32 << 20

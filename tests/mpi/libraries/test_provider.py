@@ -34,6 +34,7 @@ def environment_for_open_mpi_5(rig: Rig, *settings: str) -> Job:
     return Job(["env", path, "OMPI_MCA_pml=^sluice", *settings, SLUICE, "env"], rig.folder)
 
 
+@pytest.mark.quick("noop")
 @pytest.mark.parametrize("hook", ["", "noop"])
 def test_sends_of_mpich_do_not_wait_for_their_receives(rig: Rig, hook: str) -> None:
     """These are too large to be injected."""

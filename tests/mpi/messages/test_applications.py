@@ -27,6 +27,7 @@ def test_hpcc(rig: Rig, either_path: Lab | None) -> None:
     assert "FAILED" not in report
 
 
+@pytest.mark.quick("memif")
 def test_netpipe_integrity(rig: Rig, either_path: Lab | None) -> None:
     job = rig.start(["NPopenmpi", "-i", "-n", "5"], either_path, "--faults", FAULTS)
     assert_repaired(finish(job, either_path))

@@ -27,6 +27,7 @@ def test_cases(rig: Rig, either_path: Lab | None, library: Library) -> None:
     assert_repaired(run_passing(rig, either_path, launcher, 2, "--faults", FAULTS))
 
 
+@pytest.mark.quick("openmpi4")
 def test_cases_within_a_host(rig: Rig, library: Library) -> None:
     # MPICH has shared memory of its own, which buffers less than its TCP.
     cases = [case for case in CASES if (library, case) != (MPICH, "send_first")]

@@ -20,6 +20,7 @@ def test_sizes_from_0_to_8_mib(rig: Rig, either_path: Lab | None) -> None:
     assert_repaired(rig.run(program("sizes"), either_path, "--faults", FAULTS))
 
 
+@pytest.mark.quick("memif-wildcards")
 @pytest.mark.parametrize("case", ["probe", "mprobe", "cancel", "truncation", "wildcards", "posting_order",
                                   "ssend", "self", "reverse"])
 def test_matching(rig: Rig, either_path: Lab | None, case: str) -> None:

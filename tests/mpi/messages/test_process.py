@@ -5,6 +5,7 @@ import pytest
 from tests.mpi.rig import Rig, finish, program
 
 
+@pytest.mark.quick("fork")
 @pytest.mark.parametrize("case", ["fork", "system", "signals"])
 def test_with_dpdk_loaded(rig: Rig, case: str) -> None:
     rig.run(program("process", case), None)

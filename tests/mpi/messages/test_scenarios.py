@@ -9,6 +9,7 @@ from tests.lab.libraries import Library
 from tests.mpi.scenarios.runner import Batch, failures
 
 
+@pytest.mark.quick("openmpi4-memif-faults")
 @pytest.mark.parametrize("path, faults, ranks, threads, seeds", [
     pytest.param("udp", False, 5, False, range(0, 20), id="udp"),
     pytest.param("udp", True, 2, True, range(100, 130), id="udp-faults-threads"),

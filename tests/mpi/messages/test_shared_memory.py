@@ -50,6 +50,7 @@ def test_first_contacts_wait_their_turn_under_a_low_file_limit(rig: Rig) -> None
     assert counters_of(job)["shm_messages"] >= 16 * 15
 
 
+@pytest.mark.quick("sizes")
 @pytest.mark.parametrize("words", ["sizes", "background", "process fork", "matching truncation",
                                    "matching mprobe", "matching wildcards", "matching reverse"])
 def test_messages_cross_without_the_network(rig: Rig, words: str) -> None:

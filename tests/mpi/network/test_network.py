@@ -26,6 +26,7 @@ def peer_hosts(job: SluiceJob) -> set[str]:
     return {peer.split(":")[0] for endpoint in read_stats(job.stats) for peer in endpoint.peers}
 
 
+@pytest.mark.quick("no_offloads")
 @pytest.mark.parametrize("offloads", [True, False], ids=["offloads", "no_offloads"])
 def test_dpdk_talks_to_kernel_udp(rig: Rig, lab: Lab, offloads: bool) -> None:
     dpdk, kernel = lab.hosts

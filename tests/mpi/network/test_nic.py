@@ -64,6 +64,7 @@ def eventually(holds: Callable[[], bool]) -> None:
         time.sleep(0.02)
 
 
+@pytest.mark.quick("xdp")
 @pytest.mark.parametrize("driver", [XDP, AF_PACKET], ids=["xdp", "af_packet"])
 def test_two_ranks_on_each_host_are_right_under_faults(rig: Rig, lab: Lab, driver: str) -> None:
     with serving(rig, lab, driver=driver) as daemon:

@@ -62,6 +62,7 @@ def test_frames_sent_again_are_dropped_under_their_cause(rig: Rig, lab: Lab, opt
     assert sorted(job.lines_of(1)) == ["passed", f"ready {job.await_ready()[1]}"]
 
 
+@pytest.mark.quick("True")
 @pytest.mark.parametrize("encrypt", [False, True])
 def test_only_encryption_hides_the_payload(rig: Rig, lab: Lab, encrypt: bool) -> None:
     options = ["--faults", FAULTS, "--capture", str(rig.folder), *(["--encrypt"] if encrypt else [])]

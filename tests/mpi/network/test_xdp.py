@@ -3,6 +3,8 @@
 import os
 import signal
 
+import pytest
+
 from tests.lab.hosts import Host, Lab
 from tests.lab.jobs import FAULTS
 from tests.mpi.rig import Rig, assert_repaired, program
@@ -19,6 +21,7 @@ def has_filter(host: Host) -> bool:
     return "xdp" in host.ip("link show eth0")
 
 
+@pytest.mark.quick
 def test_a_job_bypasses_the_kernel_beside_its_launcher(rig: Rig, lab: Lab) -> None:
     before = [kernel_udp_counters(host) for host in lab.hosts]
     job = rig.start(program("exchange", 40), lab, "--faults", FAULTS, "--priority", "3", driver=XDP)
