@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "api/checks.hpp"
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "sluice/sluice.hpp"
 #include "stack/endpoint/endpoint.hpp"
@@ -17,12 +18,11 @@ using Hold = std::unique_lock<ProgressLock>;
 
 class Deadline {
  public:
-  explicit Deadline(Timeout timeout) : timeout_(timeout), start_(timeout == kForever ? Time{} : now()) {}
-  bool is_past() const { return timeout_ != kForever && now() - start_ >= timeout_; }
+  explicit Deadline(Timeout timeout)
+      : timeout_(timeout), start_(timeout == kForever ? Time{} : steady_now()) {}
+  bool is_past() const { return timeout_ != kForever && steady_now() - start_ >= timeout_; }
 
  private:
-  static Time now() { return std::chrono::steady_clock::now().time_since_epoch(); }
-
   Timeout timeout_;
   Time start_;
 };

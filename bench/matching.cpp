@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "stack/core/core.hpp"
 
@@ -77,9 +78,9 @@ class Backlog final : CompletionHandler {
   // Returns nanoseconds a step.
   double run(std::span<const uint32_t> tags) {
     const uint64_t unexpected_before = counters_.unexpected_messages;
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = steady_now();
     for (const uint32_t tag : tags) step(tag);
-    const std::chrono::duration<double, std::nano> elapsed = std::chrono::steady_clock::now() - start;
+    const std::chrono::duration<double, std::nano> elapsed = steady_now() - start;
     const uint64_t unexpected = counters_.unexpected_messages - unexpected_before;
     if (counters_.credit_stalls != 0 || unexpected != (what_.queue == Queue::kPosted ? 0 : tags.size()))
       throw Error("the messages did not take the path that was to be measured");

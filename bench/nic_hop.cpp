@@ -28,24 +28,25 @@ class Client {
   size_t put(size_t most, uint32_t size) {
     const size_t count = std::min(most, loan_.size());
     for (PacketBuffer& packet : loan_.first(count)) {
-      packet = {.data = packet.data, .size = size, .peer = driver_->info().local};
+      packet = {.data = packet.data, .size = size, .peer = device_->info().local};
       copy_bytes(packet.data, std::span(application_).first(size));
     }
-    loan_ = driver_->transmit(count);
+    loan_ = queue_->transmit(count);
     return count;
   }
 
   size_t take() {
-    const Burst burst = driver_->receive();
+    const Burst burst = queue_->receive();
     for (const PacketBuffer& packet : burst.packets) copy_bytes(application_.data(), packet.bytes());
     return burst.packets.size();
   }
 
  private:
   Counters counters_;
-  std::unique_ptr<Driver> driver_ = open_driver({.spec = "nic"}, counters_);
+  std::unique_ptr<Device> device_ = open_device({.spec = "nic"});
+  std::unique_ptr<Queue> queue_ = device_->open_queue(counters_);
   std::span<PacketBuffer> loan_;
-  std::vector<std::byte> application_ = std::vector<std::byte>(driver_->info().max_packet);
+  std::vector<std::byte> application_ = std::vector<std::byte>(device_->info().max_packet);
 };
 
 double packets_a_second(Client& client, uint32_t size) {

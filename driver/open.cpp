@@ -41,50 +41,55 @@ void* module_entry(std::string_view name, std::string_view library, const char* 
   return entry;
 }
 
-std::unique_ptr<Driver> open_module(std::string_view name, std::string_view library,
-                                    const DriverOptions& options, Counters& counters) {
-  void* entry = module_entry(name, library, "sluice_open_driver");
+std::unique_ptr<Device> open_module(std::string_view name, std::string_view library,
+                                    const DriverOptions& options) {
+  void* entry = module_entry(name, library, "sluice_open_device");
   const FileSizeSignalGuard guard;  // DPDK keeps its huge pages in files
-  return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_driver)>(entry)(options, counters));
+  return std::unique_ptr<Device>(reinterpret_cast<decltype(&sluice_open_device)>(entry)(options));
+}
+
+bool needs_dpdk(DriverSpec::Kind kind) {
+  using enum DriverSpec::Kind;
+  return kind == kMemif || kind == kDpdk || kind == kXdp;
 }
 
 }  // namespace
 
-std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& counters) {
+std::unique_ptr<Device> open_device(const DriverOptions& options) {
   const DriverSpec spec = parse_driver_spec(options.spec);
-  if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
-      spec.kind == DriverSpec::Kind::kXdp) {
-    return open_module("dpdk", "DPDK", options, counters);
+  if (needs_dpdk(spec.kind)) {
+    return open_module("dpdk", "DPDK", options);
   }
   if (spec.kind == DriverSpec::Kind::kAuto || spec.kind == DriverSpec::Kind::kNic) {
-    if (auto client = nic::attach(options, counters)) return client;
+    if (auto client = nic::attach(options)) return client;
   }
   if (spec.kind == DriverSpec::Kind::kNic) {
     throw Error(
         "no `sluice nic` runs in this network namespace; start it (\"systemctl start sluice-nic\"), or use "
         "--driver udp");
   }
-  if (spec.kind == DriverSpec::Kind::kVerbs) return open_module("verbs", "rdma-core", options, counters);
-  return open_udp(choose_interface(list_interfaces(), spec.interface), options, counters);
+  if (spec.kind == DriverSpec::Kind::kVerbs) return open_module("verbs", "rdma-core", options);
+  return open_udp(choose_interface(list_interfaces(), spec.interface), options);
 }
 
-std::unique_ptr<Driver> open_pcap_pmd(const std::string& path) {
+std::unique_ptr<Device> open_pcap_pmd(const std::string& path) {
   void* entry = module_entry("dpdk", "DPDK", "sluice_open_pcap_pmd");
-  return std::unique_ptr<Driver>(reinterpret_cast<decltype(&sluice_open_pcap_pmd)>(entry)(path));
+  return std::unique_ptr<Device>(reinterpret_cast<decltype(&sluice_open_pcap_pmd)>(entry)(path));
 }
 
 std::string check_driver(const DriverOptions& options) {
   const DriverSpec spec = parse_driver_spec(options.spec);
   std::string found;
-  if (spec.kind == DriverSpec::Kind::kMemif || spec.kind == DriverSpec::Kind::kDpdk ||
-      spec.kind == DriverSpec::Kind::kXdp) {
+  if (needs_dpdk(spec.kind)) {
     void* entry = module_entry("dpdk", "DPDK", "sluice_check_driver");
     reinterpret_cast<decltype(&sluice_check_driver)>(entry)(options, found);
     return found;
   }
   Counters unused;
-  const DriverInfo info = open_driver(options, unused)->info();
-  return fmt::format("{} at {}, frames of up to {} bytes", info.name, ip_to_string(info.local.ip),
+  const std::unique_ptr<Device> device = open_device(options);
+  device->open_queue(unused);
+  const DeviceInfo& info = device->info();
+  return fmt::format("{} at {}, packets of up to {} bytes", info.name, ip_to_string(info.local.ip),
                      info.max_packet);
 }
 

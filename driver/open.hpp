@@ -2,20 +2,20 @@
 
 #include <memory>
 
-#include "base/counters.hpp"
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 #include "driver/options.hpp"
 
 namespace sluice {
 
-// Starts the driver that the options name, or throws Error. The counters must outlive it.
-std::unique_ptr<Driver> open_driver(const DriverOptions& options, Counters& counters);
+// Starts the driver that the options name, or throws Error.
+std::unique_ptr<Device> open_device(const DriverOptions& options);
 
-// DPDK's pcap PMD on a pcap file or pipe. Each receive() reads one frame, and nothing is sent. Throws Error.
-std::unique_ptr<Driver> open_pcap_pmd(const std::string& path);
+// DPDK's pcap PMD on a pcap file or pipe. Each receive() of its queue reads one frame, and nothing is sent.
+// Throws Error.
+std::unique_ptr<Device> open_pcap_pmd(const std::string& path);
 
-// Says what that driver would run on, or throws the Error that open_driver() would, as far as that can be
-// known without sending a frame or taking a device.
+// Says what that driver would run on, or throws the Error that open_device() would, as far as that can be
+// known without sending a packet or taking a device.
 std::string check_driver(const DriverOptions& options);
 
 }  // namespace sluice

@@ -14,4 +14,6 @@ struct Subnet {
   friend bool operator==(const Subnet&, const Subnet&) = default;
 };
 
+inline bool is_loopback(uint32_t ip) { return ip >> 24 == 127; }
+
 }  // namespace sluice

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/clock.hpp"
 #include "pcap/read/capture.hpp"
 
 namespace sluice::tools {
@@ -17,8 +18,8 @@ class Progress {
   }
 
   void update(uint64_t frames, const pcap::Capture& capture) {
-    if (frames % 4096 != 0 || Clock::now() < due_) return;
-    due_ = Clock::now() + (on_terminal_ ? 200ms : 10s);
+    if (frames % 4096 != 0 || steady_now() < due_) return;
+    due_ = steady_now() + (on_terminal_ ? 200ms : 10s);
     const auto share = capture.progress();
     fmt::print(stderr, "{}sluice: {} frames{} of {}{}", on_terminal_ ? "\r" : "", frames,
                share ? fmt::format(", {:.0f}%", 100 * *share) : "", name_, on_terminal_ ? "\033[K" : "\n");
@@ -26,12 +27,10 @@ class Progress {
   }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   std::string name_;
   bool on_terminal_ = isatty(STDERR_FILENO) != 0;
   bool shown_ = false;
-  Clock::time_point due_ = Clock::now() + (on_terminal_ ? 500ms : 2s);
+  Time due_ = steady_now() + (on_terminal_ ? 500ms : 2s);
 };
 
 }  // namespace sluice::tools

@@ -2,7 +2,7 @@
 pkg_check_modules(DPDK REQUIRED IMPORTED_TARGET libdpdk)
 pkg_check_modules(XDP REQUIRED IMPORTED_TARGET libbpf libxdp)
 sluice_driver_module(dpdk
-  SOURCES check.cpp eal.cpp marking.cpp module.cpp pcap_port.cpp port.cpp port_driver.cpp udp_ports.cpp
+  SOURCES check.cpp eal.cpp marking.cpp module.cpp pcap_port.cpp port.cpp port_queue.cpp udp_ports.cpp
           memif/bootstrap.cpp memif/job.cpp memif/memif.cpp memif/port.cpp
           pci/device.cpp pci/pci.cpp
           xdp/descriptors.cpp xdp/filter.cpp xdp/kernel_arp.cpp xdp/xdp.cpp

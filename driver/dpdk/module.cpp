@@ -5,16 +5,16 @@
 #include "driver/dpdk/pci/device.hpp"
 #include "driver/dpdk/xdp/xdp.hpp"
 
-sluice::Driver* sluice_open_driver(const sluice::DriverOptions& options, sluice::Counters& counters) {
+sluice::Device* sluice_open_device(const sluice::DriverOptions& options) {
   using namespace sluice;
   const DriverSpec spec = parse_driver_spec(options.spec);
-  if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options, counters).release();
+  if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options).release();
   if (spec.kind == DriverSpec::Kind::kXdp) {
-    return dpdk::open_xdp(choose_interface(list_interfaces(), spec.interface), options, counters).release();
+    return dpdk::open_xdp(choose_interface(list_interfaces(), spec.interface), options).release();
   }
-  return dpdk::open_free_device(spec.devices, options, counters).release();
+  return dpdk::open_free_device(spec.devices, options).release();
 }
 
-sluice::Driver* sluice_open_pcap_pmd(const std::string& path) {
+sluice::Device* sluice_open_pcap_pmd(const std::string& path) {
   return sluice::dpdk::open_pcap_port(path).release();
 }

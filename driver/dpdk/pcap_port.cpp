@@ -13,16 +13,9 @@ constexpr uint32_t kRoom = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
 // The fewest that a pool's cache allows.
 constexpr uint32_t kBuffers = 511;
 
-class PcapPort final : public Driver {
+class PcapQueue final : public Queue {
  public:
-  explicit PcapPort(const std::string& path)
-      : pool_(kBuffers, kRoom), port_(unique_name("net_pcap"), ",rx_pcap=" + path) {
-    port_.configure({});
-    port_.set_up_queue(0, pool_);
-    port_.start();
-  }
-
-  const DriverInfo& info() const override { return info_; }
+  explicit PcapQueue(const Port& port) : port_(port) {}
 
   Burst receive() override {
     rte_pktmbuf_free(std::exchange(buffer_, nullptr));
@@ -34,19 +27,39 @@ class PcapPort final : public Driver {
   std::span<PacketBuffer> transmit(size_t /*count*/) override { return {}; }
 
  private:
-  DriverInfo info_{.name = "dpdk:net_pcap", .layer = Layer::kEthernet, .max_packet = kRoom};
-  Pool pool_;
-  Port port_;
+  const Port& port_;
   rte_mbuf* buffer_ = nullptr;
   PacketBuffer frame_;
 };
 
+// It only reads, and has no address, so it is not an EthernetDevice.
+class PcapDevice final : public Device {
+ public:
+  explicit PcapDevice(const std::string& path)
+      : pool_(kBuffers, kRoom), port_(unique_name("net_pcap"), ",rx_pcap=" + path) {
+    port_.configure({});
+    port_.set_up_queue(0, pool_);
+    port_.start();
+  }
+
+  const DeviceInfo& info() const override { return info_; }
+
+ private:
+  std::unique_ptr<Queue> make_queue(Counters& /*counters*/) override {
+    return std::make_unique<PcapQueue>(port_);
+  }
+
+  DeviceInfo info_{.name = "dpdk:net_pcap", .layer = Layer::kEthernet, .max_packet = kRoom};
+  Pool pool_;
+  Port port_;
+};
+
 }  // namespace
 
-std::unique_ptr<Driver> open_pcap_port(const std::string& path) {
+std::unique_ptr<Device> open_pcap_port(const std::string& path) {
   start_eal(false);
   try {
-    return std::make_unique<PcapPort>(path);
+    return std::make_unique<PcapDevice>(path);
   } catch (const Error& error) {
     throw Error("DPDK cannot start net_pcap: {}; install its driver (librte-net-pcap23)", error.what());
   }

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 
 namespace sluice::dpdk {
 
 // Throws Error. See open_pcap_pmd().
-std::unique_ptr<Driver> open_pcap_port(const std::string& path);
+std::unique_ptr<Device> open_pcap_port(const std::string& path);
 
 }  // namespace sluice::dpdk

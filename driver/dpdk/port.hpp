@@ -5,8 +5,8 @@
 #include <string>
 
 #include "base/counters.hpp"
+#include "driver/device.hpp"
 #include "driver/dpdk/eal.hpp"
-#include "driver/driver.hpp"
 
 struct rte_device;   // NOLINT(readability-identifier-naming): DPDK's name
 struct rte_mempool;  // NOLINT(readability-identifier-naming): DPDK's name
@@ -17,7 +17,7 @@ inline constexpr uint32_t kEthernetHeader = 14;
 inline constexpr uint32_t kStandardMtu = 1500;
 inline constexpr uint32_t kStandardRoom = 2048;
 
-// Packet buffers for one driver. One thread at a time may use it.
+// Packet buffers for one queue. One thread at a time may use it.
 class Pool {
  public:
   static constexpr size_t kPage = 4096;
@@ -40,8 +40,7 @@ class Pool {
   rte_mempool* pool_;
 };
 
-// An Ethernet device of DPDK's. Errors give the cause alone; the caller knows the
-// cure.
+// An Ethernet device of DPDK's. Errors give the cause alone; the caller knows the cure.
 class Port {
  public:
   // `arguments` is empty or starts with a comma.

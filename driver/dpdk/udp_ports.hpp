@@ -7,7 +7,7 @@
 
 namespace sluice::dpdk {
 
-// The UDP ports that a driver of frames has taken on its address. If the kernel has that address too, a
+// The UDP ports that an Ethernet device has taken on its address. If the kernel has that address too, a
 // socket holds each: the kernel would otherwise give the port away, or answer its frames with "port
 // unreachable".
 class UdpPorts {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 #include "driver/host/descriptor.hpp"
 
 namespace sluice {

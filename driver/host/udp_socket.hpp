@@ -40,7 +40,7 @@ class UdpSocket {
   SocketAddress local_;
 };
 
-// Random, so that a restarted process is unlikely to get the frames that were meant for the one before it.
+// Random, so that a restarted process is unlikely to get the packets that were meant for the one before it.
 uint16_t random_port(PortRange ports);
 
 }  // namespace sluice

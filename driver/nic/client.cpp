@@ -4,9 +4,9 @@
 
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/time.hpp"
 #include "driver/host/shared_region.hpp"
 #include "driver/host/unix_socket.hpp"
 #include "driver/nic/protocol.hpp"
@@ -14,8 +14,6 @@
 
 namespace sluice::nic {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // The daemon listens before it starts its device, which can take seconds.
 constexpr auto kTimeout = 20s;
@@ -27,23 +25,65 @@ bool is_readable(const Descriptor& socket, int wait_ms) {
   return poll(&watched, 1, wait_ms) > 0;
 }
 
-class Client final : public Driver {
+// The connection to the daemon, and the memory that is shared with it.
+class NicDevice final : public Device {
  public:
-  Client(Descriptor socket, const Reply& reply, const Descriptor& memory, Counters& counters)
+  NicDevice(Descriptor socket, const Reply& reply, const Descriptor& memory)
       : socket_(std::move(socket)),
         info_{.name = fmt::format("nic ({})", reply.get_text()),
               .local = {reply.ip, reply.port},
               .max_packet = reply.max_packet,
               .takes_merged = reply.takes_merged != 0},
-        counters_(counters),
         layout_(reply.max_packet),
-        region_(memory, layout_.size()),
-        outbound_(layout_.outbound(region_.bytes().data())),
-        inbound_(layout_.inbound(region_.bytes().data())) {
+        region_(memory, layout_.size()) {
     peer_errors_.reserve(kMaxPeerErrors);
   }
 
-  const DriverInfo& info() const override { return info_; }
+  const DeviceInfo& info() const override { return info_; }
+
+  std::vector<PeerError> take_peer_errors() override {
+    std::vector<PeerError> errors = peer_errors_;
+    peer_errors_.clear();
+    // The daemon says nothing after its reply, so this is the end of the file.
+    if (is_readable(socket_, 0)) errors.push_back({.kind = PeerError::Kind::kDaemonGone});
+    return errors;
+  }
+
+  void collect_counters(Counters& counters) override {
+    Drops& shared = Layout::drops(region_.bytes().data());
+    const Drops now{read_once(shared.rx_overflow), read_once(shared.tx), read_once(shared.unresolved)};
+    counters.drop_rx_overflow += now.rx_overflow - counted_.rx_overflow;
+    counters.drop_tx += now.tx - counted_.tx;
+    counters.drop_unresolved += now.unresolved - counted_.unresolved;
+    counted_ = now;
+  }
+
+  void note_refusal(SocketAddress peer) {
+    if (peer_errors_.size() < kMaxPeerErrors &&
+        std::ranges::find(peer_errors_, peer, &PeerError::peer) == peer_errors_.end()) {
+      peer_errors_.push_back({PeerError::Kind::kRefused, peer});
+    }
+  }
+
+ private:
+  std::unique_ptr<Queue> make_queue(Counters& counters) override;
+
+  Descriptor socket_;
+  DeviceInfo info_;
+  Layout layout_;
+  SharedRegion region_;
+  std::vector<PeerError> peer_errors_;
+  Drops counted_{};
+};
+
+class NicQueue final : public Queue {
+ public:
+  NicQueue(NicDevice& device, RingWriter outbound, RingReader inbound, Counters& counters)
+      : device_(device),
+        max_packet_(device.info().max_packet),
+        counters_(counters),
+        outbound_(outbound),
+        inbound_(inbound) {}
 
   Burst receive() override {
     inbound_.release();
@@ -52,8 +92,8 @@ class Client final : public Driver {
       const std::optional<PacketBuffer> packet = inbound_.take();
       if (!packet) return {std::span(received_).first(count)};
       if ((packet->hints & kRefusedHint) != 0) [[unlikely]] {
-        note_refusal(packet->peer);
-      } else if (packet->size > info_.max_packet) [[unlikely]] {
+        device_.note_refusal(packet->peer);
+      } else if (packet->size > max_packet_) [[unlikely]] {
         ++counters_.drop_malformed;
       } else {
         received_[count++] = *packet;
@@ -69,51 +109,29 @@ class Client final : public Driver {
     return std::span(loan_).first(room);
   }
 
-  std::vector<PeerError> take_peer_errors() override {
-    std::vector<PeerError> errors = peer_errors_;
-    peer_errors_.clear();
-    // The daemon says nothing after its reply, so this is the end of the file.
-    if (is_readable(socket_, 0)) errors.push_back({.kind = PeerError::Kind::kDaemonGone});
-    return errors;
-  }
-
-  void collect_counters() override {
-    Drops& shared = Layout::drops(region_.bytes().data());
-    const Drops now{read_once(shared.rx_overflow), read_once(shared.tx), read_once(shared.unresolved)};
-    counters_.drop_rx_overflow += now.rx_overflow - counted_.rx_overflow;
-    counters_.drop_tx += now.tx - counted_.tx;
-    counters_.drop_unresolved += now.unresolved - counted_.unresolved;
-    counted_ = now;
-  }
-
  private:
-  void note_refusal(SocketAddress peer) {
-    if (peer_errors_.size() < kMaxPeerErrors &&
-        std::ranges::find(peer_errors_, peer, &PeerError::peer) == peer_errors_.end()) {
-      peer_errors_.push_back({PeerError::Kind::kRefused, peer});
-    }
-  }
-
-  Descriptor socket_;
-  DriverInfo info_;
+  NicDevice& device_;
+  uint32_t max_packet_;
   Counters& counters_;
-  Layout layout_;
-  SharedRegion region_;
   RingWriter outbound_;
   RingReader inbound_;
   std::array<PacketBuffer, kBurst> loan_;
   std::array<PacketBuffer, kBurst> received_;
-  std::vector<PeerError> peer_errors_;
-  Drops counted_{};
 };
 
-void check_timeout(Clock::time_point start) {
-  if (Clock::now() - start < kTimeout) return;
+std::unique_ptr<Queue> NicDevice::make_queue(Counters& counters) {
+  std::byte* region = region_.bytes().data();
+  return std::make_unique<NicQueue>(*this, RingWriter(layout_.outbound(region)),
+                                    RingReader(layout_.inbound(region)), counters);
+}
+
+void check_timeout(Time start) {
+  if (steady_now() - start < kTimeout) return;
   throw Error("`sluice nic` has not answered in {} s; restart it, or use --driver udp", kTimeout.count());
 }
 
 // None if nobody listens.
-Descriptor connect_to_daemon(Clock::time_point start) {
+Descriptor connect_to_daemon(Time start) {
   for (;; check_timeout(start)) {
     if (Descriptor socket = connect_to_name(kSocketName)) return socket;
     if (errno == ECONNREFUSED) return {};
@@ -135,7 +153,7 @@ void check_owner(const Descriptor& socket) {
       daemon.pid, daemon.uid);
 }
 
-UnixMessage await_reply(const Descriptor& socket, Reply& reply, Clock::time_point start) {
+UnixMessage await_reply(const Descriptor& socket, Reply& reply, Time start) {
   while (!is_readable(socket, 100)) check_timeout(start);
   auto message = receive_message(socket, std::as_writable_bytes(std::span(&reply, 1)));
   if (message && message->size > 0) return std::move(*message);
@@ -144,8 +162,8 @@ UnixMessage await_reply(const Descriptor& socket, Reply& reply, Clock::time_poin
 
 }  // namespace
 
-std::unique_ptr<Driver> attach(const DriverOptions& options, Counters& counters) {
-  const auto start = Clock::now();
+std::unique_ptr<Device> attach(const DriverOptions& options) {
+  const auto start = steady_now();
   Descriptor socket = connect_to_daemon(start);
   if (!socket) return nullptr;
   check_owner(socket);
@@ -162,7 +180,7 @@ std::unique_ptr<Driver> attach(const DriverOptions& options, Counters& counters)
   }
   if (reply.port == 0) throw Error("`sluice nic` refuses this rank: {}", reply.get_text());
   if (!message.attached) throw Error("cannot take the rings of `sluice nic`; check \"ulimit -n\"");
-  return std::make_unique<Client>(std::move(socket), reply, message.attached, counters);
+  return std::make_unique<NicDevice>(std::move(socket), reply, message.attached);
 }
 
 }  // namespace sluice::nic

@@ -6,12 +6,12 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
-#include <chrono>
 #include <ctime>
 // After <ctime>, since it uses timespec without declaring it.
 #include <linux/errqueue.h>
 #include <linux/sock_diag.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "driver/host/udp_socket.hpp"
 
@@ -34,57 +34,21 @@ constexpr size_t kMaxPeerErrors = 1024;
 constexpr std::chrono::seconds kPeerErrorLife{1};
 constexpr int kMaxAttempts = 8;
 
-// The parts of a message that its header points to.
-struct Envelope {
-  sockaddr_in address{};
-  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
-};
-
-// System calls on the fast path go through syscall(), which saves the C library's two atomic operations for
-// thread cancellation.
-class UdpDriver final : public Driver {
+class UdpDevice final : public Device {
  public:
-  UdpDriver(const Interface& interface, const DriverOptions& options, Counters& counters)
-      : counters_(counters),
-        socket_(interface.ip, options.ports),
+  UdpDevice(const Interface& interface, const DriverOptions& options)
+      : socket_(interface.ip, options.ports),
         info_{.name = "udp:" + interface.name,
               .local = socket_.local(),
               .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders,
               .polls_by_system_call = true,
-              .sends_by_system_call = true},
-        send_space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * info_.max_packet)),
-        receive_space_(std::make_unique_for_overwrite<std::byte[]>(kReceiveSlots * kSlotSize)) {
+              .sends_by_system_call = true} {
     configure_socket();
     mark_packets(options.traffic_class);
-    for (size_t i = 0; i < kLoan; ++i) loan_[i].data = &send_space_[i * info_.max_packet];
-    for (size_t i = 0; i < kReceiveSlots; ++i) prepare_slot(i);
-    received_.reserve(kReceiveSlots * kMaxSegments);
   }
 
-  const DriverInfo& info() const override { return info_; }
-
-  Burst receive() override {
-    if (!unsent_.empty()) flush();
-    const long count = syscall(SYS_recvmmsg, socket_.fd(), incoming_.data(), asked_, 0, nullptr);
-    if (count < 0) {
-      asked_ = 1;  // so that the next datagram need not wait while the kernel looks for a second
-      if (errno == EAGAIN) return {};
-      read_error_queue();
-      return {.drained = false};
-    }
-    received_.clear();
-    for (long i = 0; i < count; ++i) {
-      unpack(incoming_[i]);
-      prepare_slot(i);
-    }
-    return {received_, static_cast<size_t>(count) < std::exchange(asked_, kReceiveSlots)};
-  }
-
-  std::span<PacketBuffer> transmit(size_t count) override {
-    if (count > 0) unsent_ = std::span(loan_).first(count);
-    flush();
-    return unsent_.empty() ? loan_ : std::span<PacketBuffer>{};
-  }
+  const DeviceInfo& info() const override { return info_; }
+  int fd() const { return socket_.fd(); }
 
   std::vector<PeerError> take_peer_errors() override {
     read_error_queue();
@@ -92,15 +56,39 @@ class UdpDriver final : public Driver {
     return std::exchange(peer_errors_, {});
   }
 
-  void collect_counters() override {
+  void collect_counters(Counters& counters) override {
     std::array<uint32_t, SK_MEMINFO_VARS> memory{};
     socklen_t size = sizeof memory;
     if (getsockopt(socket_.fd(), SOL_SOCKET, SO_MEMINFO, memory.data(), &size) != 0) return;
     const uint32_t drops = memory[SK_MEMINFO_DROPS];
-    counters_.drop_rx_overflow += drops - std::exchange(counted_drops_, drops);
+    counters.drop_rx_overflow += drops - std::exchange(counted_drops_, drops);
+  }
+
+  // Returns whether the socket's error queue held an ICMP error.
+  bool read_error_queue() {
+    bool found = false;
+    for (size_t i = 0; i < kMaxPeerErrors; ++i) {
+      sockaddr_in destination{};
+      alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(sock_extended_err) + sizeof(sockaddr_in))>
+          control{};
+      msghdr header{.msg_name = &destination,
+                    .msg_namelen = sizeof destination,
+                    .msg_control = control.data(),
+                    .msg_controllen = control.size()};
+      if (recvmsg(socket_.fd(), &header, MSG_ERRQUEUE) < 0) break;
+      const auto error = load<sock_extended_err>(&control[CMSG_LEN(0)]);
+      if (error.ee_origin != SO_EE_ORIGIN_ICMP) continue;
+      found = true;
+      if (error.ee_type == ICMP_DEST_UNREACH && error.ee_code == ICMP_PORT_UNREACH) {
+        note_refusal(from_sockaddr(destination));
+      }
+    }
+    return found;
   }
 
  private:
+  std::unique_ptr<Queue> make_queue(Counters& counters) override;
+
   void configure_socket() {
     // PROBE sets DF and ignores what the kernel believes about the path: the stack finds that out itself.
     if (!socket_.try_set(IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
@@ -123,6 +111,73 @@ class UdpDriver final : public Driver {
     }
   }
 
+  // The stack asks only when a peer is overdue, which may be hours later and for another reason.
+  void forget_old_errors() {
+    const auto now = steady_now();
+    if (now - oldest_error_at_ > kPeerErrorLife) peer_errors_.clear();
+    if (peer_errors_.empty()) oldest_error_at_ = now;
+  }
+
+  void note_refusal(SocketAddress peer) {
+    forget_old_errors();
+    if (peer_errors_.size() < kMaxPeerErrors &&
+        std::ranges::find(peer_errors_, peer, &PeerError::peer) == peer_errors_.end()) {
+      peer_errors_.push_back({PeerError::Kind::kRefused, peer});
+    }
+  }
+
+  UdpSocket socket_;
+  DeviceInfo info_;
+  uint32_t counted_drops_ = 0;
+  std::vector<PeerError> peer_errors_;
+  Time oldest_error_at_{};
+};
+
+// The parts of a message that its header points to.
+struct MessageParts {
+  sockaddr_in address{};
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+};
+
+// System calls on the fast path go through syscall(), which saves the C library's two atomic operations for
+// thread cancellation.
+class UdpQueue final : public Queue {
+ public:
+  UdpQueue(UdpDevice& device, Counters& counters)
+      : device_(device),
+        socket_(device.fd()),
+        counters_(counters),
+        send_space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * device.info().max_packet)),
+        receive_space_(std::make_unique_for_overwrite<std::byte[]>(kReceiveSlots * kSlotSize)) {
+    for (size_t i = 0; i < kLoan; ++i) loan_[i].data = &send_space_[i * device.info().max_packet];
+    for (size_t i = 0; i < kReceiveSlots; ++i) prepare_slot(i);
+    received_.reserve(kReceiveSlots * kMaxSegments);
+  }
+
+  Burst receive() override {
+    if (!unsent_.empty()) flush();
+    const long count = syscall(SYS_recvmmsg, socket_, incoming_.data(), asked_, 0, nullptr);
+    if (count < 0) {
+      asked_ = 1;  // so that the next datagram need not wait while the kernel looks for a second
+      if (errno == EAGAIN) return {};
+      device_.read_error_queue();
+      return {.drained = false};
+    }
+    received_.clear();
+    for (long i = 0; i < count; ++i) {
+      unpack(incoming_[i]);
+      prepare_slot(i);
+    }
+    return {received_, static_cast<size_t>(count) < std::exchange(asked_, kReceiveSlots)};
+  }
+
+  std::span<PacketBuffer> transmit(size_t count) override {
+    if (count > 0) unsent_ = std::span(loan_).first(count);
+    flush();
+    return unsent_.empty() ? loan_ : std::span<PacketBuffer>{};
+  }
+
+ private:
   void prepare_slot(size_t i) {
     slots_[i] = {&receive_space_[i * kSlotSize], kSlotSize};
     incoming_[i].msg_hdr = {.msg_name = &sources_[i].address,
@@ -171,7 +226,7 @@ class UdpDriver final : public Driver {
     if (error == EIO) return std::exchange(gso_, false);   // this route cannot take GSO
     // An ICMP error about any peer fails the next call on the socket. It may do so after it has been read, so
     // one failure says nothing about this packet.
-    const bool disturbed = read_error_queue();
+    const bool disturbed = device_.read_error_queue();
     return attempt == 1 || (disturbed && attempt < kMaxAttempts);
   }
 
@@ -179,7 +234,7 @@ class UdpDriver final : public Driver {
   size_t send_one() {
     const PacketBuffer& packet = unsent_.front();
     const sockaddr_in to = to_sockaddr(packet.peer);
-    return syscall(SYS_sendto, socket_.fd(), packet.data, size_t{packet.size}, 0, &to, sizeof to) < 0 ? 0 : 1;
+    return syscall(SYS_sendto, socket_, packet.data, size_t{packet.size}, 0, &to, sizeof to) < 0 ? 0 : 1;
   }
 
   size_t send_many() {
@@ -191,7 +246,7 @@ class UdpDriver final : public Driver {
            outgoing_[messages].msg_hdr);
       ends[messages] = start + length;
     }
-    const long sent = syscall(SYS_sendmmsg, socket_.fd(), outgoing_.data(), messages, 0);
+    const long sent = syscall(SYS_sendmmsg, socket_, outgoing_.data(), messages, 0);
     return sent > 0 ? ends[sent - 1] : 0;
   }
 
@@ -209,9 +264,9 @@ class UdpDriver final : public Driver {
     return length;
   }
 
-  static void pack(std::span<const PacketBuffer> batch, iovec* pieces, Envelope& envelope, msghdr& header) {
-    envelope.address = to_sockaddr(batch.front().peer);
-    header = {.msg_name = &envelope.address, .msg_namelen = sizeof(sockaddr_in), .msg_iov = pieces};
+  static void pack(std::span<const PacketBuffer> batch, iovec* pieces, MessageParts& parts, msghdr& header) {
+    parts.address = to_sockaddr(batch.front().peer);
+    header = {.msg_name = &parts.address, .msg_namelen = sizeof(sockaddr_in), .msg_iov = pieces};
     const std::byte* end = nullptr;
     for (const PacketBuffer& packet : batch) {
       if (header.msg_iovlen == 0 || packet.data != end) pieces[header.msg_iovlen++] = {packet.data, 0};
@@ -221,71 +276,35 @@ class UdpDriver final : public Driver {
     if (batch.size() == 1) return;
     const cmsghdr control{
         .cmsg_len = CMSG_LEN(sizeof(uint16_t)), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
-    std::memcpy(envelope.control.data(), &control, sizeof control);
-    store(&envelope.control[CMSG_LEN(0)], static_cast<uint16_t>(batch.front().size));
-    header.msg_control = envelope.control.data();
+    std::memcpy(parts.control.data(), &control, sizeof control);
+    store(&parts.control[CMSG_LEN(0)], static_cast<uint16_t>(batch.front().size));
+    header.msg_control = parts.control.data();
     header.msg_controllen = CMSG_SPACE(sizeof(uint16_t));
   }
 
-  // Returns whether the queue held an ICMP error.
-  bool read_error_queue() {
-    bool found = false;
-    for (size_t i = 0; i < kMaxPeerErrors; ++i) {
-      sockaddr_in destination{};
-      alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(sock_extended_err) + sizeof(sockaddr_in))>
-          control{};
-      msghdr header{.msg_name = &destination,
-                    .msg_namelen = sizeof destination,
-                    .msg_control = control.data(),
-                    .msg_controllen = control.size()};
-      if (recvmsg(socket_.fd(), &header, MSG_ERRQUEUE) < 0) break;
-      const auto error = load<sock_extended_err>(&control[CMSG_LEN(0)]);
-      if (error.ee_origin != SO_EE_ORIGIN_ICMP) continue;
-      found = true;
-      if (error.ee_type == ICMP_DEST_UNREACH && error.ee_code == ICMP_PORT_UNREACH) {
-        note_refusal(from_sockaddr(destination));
-      }
-    }
-    return found;
-  }
-
-  // The stack asks only when a peer is overdue, which may be hours later and for another reason.
-  void forget_old_errors() {
-    const auto now = std::chrono::steady_clock::now();
-    if (now - noticed_at_ > kPeerErrorLife) peer_errors_.clear();
-    if (peer_errors_.empty()) noticed_at_ = now;
-  }
-
-  void note_refusal(SocketAddress peer) {
-    forget_old_errors();
-    if (peer_errors_.size() < kMaxPeerErrors &&
-        std::ranges::find(peer_errors_, peer, &PeerError::peer) == peer_errors_.end()) {
-      peer_errors_.push_back({PeerError::Kind::kRefused, peer});
-    }
-  }
-
+  UdpDevice& device_;
+  int socket_;
   Counters& counters_;
-  UdpSocket socket_;
-  DriverInfo info_;
   bool gso_ = true;
-  uint32_t counted_drops_ = 0;
-  std::vector<PeerError> peer_errors_;
-  std::chrono::steady_clock::time_point noticed_at_;  // of the oldest
 
   std::unique_ptr<std::byte[]> send_space_;
   std::array<PacketBuffer, kLoan> loan_;
   std::span<PacketBuffer> unsent_;  // of loan_; nothing is lent until they have left
   std::array<iovec, kLoan> pieces_{};
-  std::array<Envelope, kLoan> destinations_;
+  std::array<MessageParts, kLoan> destinations_;
   std::array<mmsghdr, kLoan> outgoing_{};
 
   std::unique_ptr<std::byte[]> receive_space_;
   std::array<iovec, kReceiveSlots> slots_{};
-  std::array<Envelope, kReceiveSlots> sources_;
+  std::array<MessageParts, kReceiveSlots> sources_;
   std::array<mmsghdr, kReceiveSlots> incoming_{};
   size_t asked_ = 1;  // slots, in the next call
   std::vector<PacketBuffer> received_;
 };
+
+std::unique_ptr<Queue> UdpDevice::make_queue(Counters& counters) {
+  return std::make_unique<UdpQueue>(*this, counters);
+}
 
 }  // namespace
 
@@ -306,9 +325,8 @@ std::string check_udp_buffers() {
       least >> 10, kSocketBuffer);
 }
 
-std::unique_ptr<Driver> open_udp(const Interface& interface, const DriverOptions& options,
-                                 Counters& counters) {
-  return std::make_unique<UdpDriver>(interface, options, counters);
+std::unique_ptr<Device> open_udp(const Interface& interface, const DriverOptions& options) {
+  return std::make_unique<UdpDevice>(interface, options);
 }
 
 }  // namespace sluice

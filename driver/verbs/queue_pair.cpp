@@ -8,7 +8,7 @@ namespace {
 
 constexpr uint8_t kTimeToLive = 64;
 
-[[noreturn]] void fail(const Device& device, int error) {
+[[noreturn]] void fail(const RdmaDevice& device, int error) {
   throw Error("cannot make a queue pair on {}: {}; run \"ulimit -l unlimited\", and see \"rdma resource\"",
               device.name, error_text(error));
 }
@@ -24,7 +24,7 @@ ibv_qp* create_pair(ibv_pd* domain, ibv_cq* sent, ibv_cq* arrived, uint32_t send
   return ibv_create_qp(domain, &wanted);
 }
 
-ibv_cq* create_completions(const Device& device, uint32_t depth) {
+ibv_cq* create_completions(const RdmaDevice& device, uint32_t depth) {
   return ibv_create_cq(device.context.get(), static_cast<int>(depth), nullptr, nullptr, 0);
 }
 
@@ -36,7 +36,8 @@ Owned<T> QueuePair::own(T* object, int (*destroy)(T*)) const {
   return {object, destroy};
 }
 
-QueuePair::QueuePair(const Device& device, MutableBytes memory, uint32_t send_depth, uint32_t receive_depth)
+QueuePair::QueuePair(const RdmaDevice& device, MutableBytes memory, uint32_t send_depth,
+                     uint32_t receive_depth)
     : device_(device),
       domain_(own(ibv_alloc_pd(device.context.get()), ibv_dealloc_pd)),
       region_(

@@ -2,7 +2,7 @@
 
 #include "base/bytes.hpp"
 #include "driver/options.hpp"
-#include "driver/verbs/device.hpp"
+#include "driver/verbs/rdma_device.hpp"
 
 namespace sluice::verbs {
 
@@ -13,7 +13,7 @@ class QueuePair {
   static constexpr uint32_t kKey = 0x534c4345;
 
   // The device and the memory must outlive it. Throws Error.
-  QueuePair(const Device& device, MutableBytes memory, uint32_t send_depth, uint32_t receive_depth);
+  QueuePair(const RdmaDevice& device, MutableBytes memory, uint32_t send_depth, uint32_t receive_depth);
 
   ibv_qp* get() const { return pair_.get(); }
   uint32_t memory_key() const { return region_->lkey; }
@@ -29,7 +29,7 @@ class QueuePair {
   Owned<T> own(T* object, int (*destroy)(T*)) const;
   void make_ready() const;
 
-  const Device& device_;
+  const RdmaDevice& device_;
   Owned<ibv_pd> domain_;
   Owned<ibv_mr> region_;
   Owned<ibv_cq> sent_;

@@ -2,8 +2,8 @@
 
 #include <unordered_map>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/time.hpp"
 #include "driver/host/privileges.hpp"
 #include "driver/module.hpp"
 #include "driver/spec.hpp"
@@ -22,21 +22,39 @@ constexpr uint32_t kRoutingHeader = 40;
 // Looking for a host that does not answer ARP holds up the caller, so it is not done for every packet.
 constexpr Duration kRouteRetry = 3s;
 
-size_t slot_size(const Device& device) { return device.mtu + 64; }
-size_t memory_size(const Device& device) { return (kSendSlots + kReceiveSlots) * slot_size(device); }
+size_t slot_size(const RdmaDevice& device) { return device.mtu + 64; }
+size_t memory_size(const RdmaDevice& device) { return (kSendSlots + kReceiveSlots) * slot_size(device); }
 
-// A peer's port is the number of its queue pair. A work request's id is the offset of its slot.
-class VerbsDriver final : public Driver {
+// A peer's port is the number of its queue pair, so the device has an address only once that exists.
+class VerbsDevice final : public Device {
  public:
-  VerbsDriver(Device device, TrafficClass traffic_class, Counters& counters)
-      : counters_(counters),
-        traffic_class_(traffic_class),
-        device_(std::move(device)),
-        memory_(memory_size(device_)),
-        pair_(device_, memory_, kSendSlots, kReceiveSlots),
-        info_{.name = "verbs:" + device_.name,
-              .local = {device_.ip, pair_.get()->qp_num},
-              .max_packet = device_.mtu} {
+  VerbsDevice(RdmaDevice rdma, TrafficClass traffic_class)
+      : traffic_class_(traffic_class),
+        rdma_(std::move(rdma)),
+        memory_(memory_size(rdma_)),
+        pair_(rdma_, memory_, kSendSlots, kReceiveSlots),
+        info_{.name = "verbs:" + rdma_.name,
+              .local = {rdma_.ip, pair_.get()->qp_num},
+              .max_packet = rdma_.mtu} {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+ private:
+  std::unique_ptr<Queue> make_queue(Counters& counters) override;
+
+  TrafficClass traffic_class_;
+  RdmaDevice rdma_;
+  std::vector<std::byte> memory_;
+  QueuePair pair_;
+  DeviceInfo info_;
+};
+
+// A work request's id is the offset of its slot.
+class VerbsQueue final : public Queue {
+ public:
+  VerbsQueue(const RdmaDevice& device, const QueuePair& pair, MutableBytes memory, TrafficClass traffic_class,
+             Counters& counters)
+      : counters_(counters), traffic_class_(traffic_class), device_(device), memory_(memory), pair_(pair) {
     for (size_t slot = 0; slot < kSendSlots + kReceiveSlots; ++slot) {
       (slot < kSendSlots ? free_ : to_post_).push_back(slot * slot_size(device_));
     }
@@ -44,8 +62,6 @@ class VerbsDriver final : public Driver {
       if (!post_receives()) throw Error("{} takes no receive buffers; see \"dmesg\"", device_.name);
     }
   }
-
-  const DriverInfo& info() const override { return info_; }
 
   Burst receive() override {
     if (!to_post_.empty()) post_receives();
@@ -79,7 +95,7 @@ class VerbsDriver final : public Driver {
  private:
   struct Route {
     Owned<ibv_ah> handle{nullptr, ibv_destroy_ah};
-    std::chrono::steady_clock::time_point next_try;
+    Time next_try{};
   };
 
   std::span<const ibv_wc> poll(ibv_cq* queue) {
@@ -145,20 +161,19 @@ class VerbsDriver final : public Driver {
 
   ibv_ah* route_to(uint32_t ip) {
     Route& route = routes_[ip];
-    if (!route.handle && std::chrono::steady_clock::now() >= route.next_try) [[unlikely]] {
+    if (!route.handle && steady_now() >= route.next_try) [[unlikely]] {
       route.handle = pair_.route_to(ip, traffic_class_);
-      route.next_try = std::chrono::steady_clock::now() + kRouteRetry;
+      route.next_try = steady_now() + kRouteRetry;
     }
     return route.handle.get();
   }
 
   Counters& counters_;
   TrafficClass traffic_class_;
-  Device device_;
-  std::vector<std::byte> memory_;
-  QueuePair pair_;
+  const RdmaDevice& device_;
+  MutableBytes memory_;
+  const QueuePair& pair_;
   std::unordered_map<uint32_t, Route> routes_;
-  DriverInfo info_;
 
   std::array<ibv_wc, kBurst> completions_{};
   std::array<ibv_sge, kBurst> pieces_{};
@@ -171,16 +186,20 @@ class VerbsDriver final : public Driver {
   std::array<PacketBuffer, kBurst> loan_;
 };
 
-std::unique_ptr<Driver> open_verbs(const DriverOptions& options, Counters& counters) {
+std::unique_ptr<Queue> VerbsDevice::make_queue(Counters& counters) {
+  return std::make_unique<VerbsQueue>(rdma_, pair_, memory_, traffic_class_, counters);
+}
+
+std::unique_ptr<Device> open_verbs(const DriverOptions& options) {
   if (options.ports) throw Error("verbs always uses RoCE's UDP port, 4791; leave out --ports");
-  Device device = open_device(parse_driver_spec(options.spec).rdma_device);
+  RdmaDevice device = open_rdma_device(parse_driver_spec(options.spec).rdma_device);
   require_locked_memory(memory_size(device), "verbs:" + device.name);
-  return std::make_unique<VerbsDriver>(std::move(device), options.traffic_class, counters);
+  return std::make_unique<VerbsDevice>(std::move(device), options.traffic_class);
 }
 
 }  // namespace
 }  // namespace sluice::verbs
 
-sluice::Driver* sluice_open_driver(const sluice::DriverOptions& options, sluice::Counters& counters) {
-  return sluice::verbs::open_verbs(options, counters).release();
+sluice::Device* sluice_open_device(const sluice::DriverOptions& options) {
+  return sluice::verbs::open_verbs(options).release();
 }

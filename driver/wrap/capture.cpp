@@ -13,11 +13,15 @@ std::chrono::microseconds now() {
       std::chrono::system_clock::now().time_since_epoch());
 }
 
-class CapturingDriver final : public Wrapper {
+class CapturingQueue final : public Wrapper {
  public:
-  CapturingDriver(std::unique_ptr<Driver> inner, const std::filesystem::path& file, uint64_t limit,
-                  FrameHeaders headers)
-      : Wrapper(std::move(inner)), file_(file, limit), headers_(headers) {}
+  CapturingQueue(std::unique_ptr<Queue> inner, const DeviceInfo& device, const std::filesystem::path& file,
+                 uint64_t limit, FrameHeaders headers)
+      : Wrapper(std::move(inner)),
+        layer_(device.layer),
+        local_(device.local),
+        file_(file, limit),
+        headers_(headers) {}
 
   Burst receive() override {
     const Burst burst = Wrapper::receive();
@@ -43,18 +47,19 @@ class CapturingDriver final : public Wrapper {
   void record(std::span<const PacketBuffer> packets, Direction direction) {
     if (packets.empty()) return;
     const auto time = now();
-    const DriverInfo& device = info();
     std::array<std::byte, kFrameHeaders> space{};
-    const MutableBytes headers = device.layer == Layer::kDatagram ? space : MutableBytes{};
+    const MutableBytes headers = layer_ == Layer::kDatagram ? space : MutableBytes{};
     for (const PacketBuffer& packet : packets) {
       if (!headers.empty()) {
         const bool in = direction == Direction::kIn;
-        headers_(headers, in ? packet.peer : device.local, in ? device.local : packet.peer, packet.bytes());
+        headers_(headers, in ? packet.peer : local_, in ? local_ : packet.peer, packet.bytes());
       }
       file_.add(time, headers, packet.bytes());
     }
   }
 
+  Layer layer_;
+  SocketAddress local_;
   CaptureFile file_;
   FrameHeaders headers_;
   std::span<PacketBuffer> loan_;
@@ -62,9 +67,9 @@ class CapturingDriver final : public Wrapper {
 
 }  // namespace
 
-std::unique_ptr<Driver> with_capture(std::unique_ptr<Driver> driver, const std::filesystem::path& file,
-                                     uint64_t limit, FrameHeaders headers) {
-  return std::make_unique<CapturingDriver>(std::move(driver), file, limit, headers);
+std::unique_ptr<Queue> with_capture(std::unique_ptr<Queue> queue, const DeviceInfo& device,
+                                    const std::filesystem::path& file, uint64_t limit, FrameHeaders headers) {
+  return std::make_unique<CapturingQueue>(std::move(queue), device, file, limit, headers);
 }
 
 }  // namespace sluice

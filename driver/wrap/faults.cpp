@@ -14,9 +14,9 @@ constexpr size_t kSlotSize = 9216;  // a jumbo frame
 constexpr uint64_t kMaxOvertakers = 3;
 constexpr uint64_t kMaxPollsHeld = 32;
 
-class FaultyDriver final : public Wrapper {
+class FaultyQueue final : public Wrapper {
  public:
-  FaultyDriver(std::unique_ptr<Driver> inner, const Faults& faults, Counters& counters)
+  FaultyQueue(std::unique_ptr<Queue> inner, const Faults& faults, Counters& counters)
       : Wrapper(std::move(inner)),
         faults_(faults),
         counters_(counters),
@@ -115,9 +115,8 @@ class FaultyDriver final : public Wrapper {
 
 }  // namespace
 
-std::unique_ptr<Driver> with_faults(std::unique_ptr<Driver> driver, const Faults& faults,
-                                    Counters& counters) {
-  return std::make_unique<FaultyDriver>(std::move(driver), faults, counters);
+std::unique_ptr<Queue> with_faults(std::unique_ptr<Queue> queue, const Faults& faults, Counters& counters) {
+  return std::make_unique<FaultyQueue>(std::move(queue), faults, counters);
 }
 
 }  // namespace sluice

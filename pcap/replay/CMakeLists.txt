@@ -1,3 +1,3 @@
 find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
-sluice_layer(replay SOURCES digest.cpp feed.cpp listing.cpp receiver.cpp replay.cpp
+sluice_layer(replay SOURCES digest.cpp pcap_pipe.cpp listing.cpp receiver.cpp replay.cpp
              USES pcap core LINKS OpenSSL::Crypto)

@@ -2,12 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "pcap/report/wording.hpp"
+#include "base/text.hpp"
 
 namespace sluice::replay {
 namespace {
 
-using pcap::counted;
 
 std::string fields_of(const Message& message) {
   const Envelope& envelope = message.envelope;
@@ -79,13 +78,13 @@ void Listing::add_count(uint64_t count, std::string_view what, std::string_view 
 
 void Listing::sum_up(const Replay& replay, bool has_keys) {
   Tally all;
-  for (const auto& [socket, station] : replay.stations()) {
-    add_tally(socket, station.tally);
-    all.handshakes += station.tally.handshakes;
-    all.keyless += station.tally.keyless;
-    all.mid_stream += station.tally.mid_stream;
+  for (const auto& [socket, destination] : replay.destinations()) {
+    add_tally(socket, destination.tally);
+    all.handshakes += destination.tally.handshakes;
+    all.keyless += destination.tally.keyless;
+    all.mid_stream += destination.tally.mid_stream;
   }
-  if (replay.stations().empty()) text_ += "No frame reached a Sluice endpoint\n";
+  if (replay.destinations().empty()) text_ += "No frame reached a Sluice endpoint\n";
   add_count(all.handshakes, "greeting{}", ": tags not checked, as no key log holds their keys");
   add_count(all.keyless, "frame{}",
             fmt::format(": CRC and structure hold; tags not checked and nothing delivered, {}",

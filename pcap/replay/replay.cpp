@@ -6,7 +6,6 @@
 #include "pcap/decode/decoder.hpp"
 #include "pcap/replay/receiver.hpp"
 #include "stack/core/connection/datagram.hpp"
-#include "stack/net/ethernet_port.hpp"
 
 namespace sluice::replay {
 namespace {
@@ -44,14 +43,15 @@ void Replay::add(const pcap::Record& record) {
     return;
   }
   const std::optional<Socket> socket = receiver_of(layers);
-  if (!socket || !feed_.put(record.time, layers.ip_packet)) {
+  if (!socket || !pipe_.put(record.time, layers.ip_packet)) {
     (socket ? skipped_.too_long : skipped_.unrelated)++;
     return;
   }
-  Station& station = station_at(*socket);
-  for (const PacketBuffer& datagram : station.port->receive().packets) {
-    core::for_each_packet(datagram, station.tally.counters,
-                          [&](MutableBytes frame) { on_frame(*socket, station.tally, frame, record.time); });
+  Destination& destination = destination_at(*socket);
+  for (const PacketBuffer& datagram : destination.port->receive().packets) {
+    core::for_each_packet(datagram, destination.tally.counters, [&](MutableBytes frame) {
+      on_frame(*socket, destination.tally, frame, record.time);
+    });
   }
 }
 
@@ -60,27 +60,26 @@ void Replay::add(const pcap::Record& record) {
 std::optional<Socket> Replay::receiver_of(const pcap::Layers& layers) {
   const auto& [from, to] = layers.path;
   if (to.version != 4 || !layers.has_ports) return std::nullopt;
-  const bool is_known = stations_.contains(to);
+  const bool is_known = destinations_.contains(to);
   if (layers.ip_checksum == pcap::Checksum::kBad ||
       wire::check_packet(layers.payload) != wire::Verdict::kOk) {
     return is_known ? std::optional(to) : std::nullopt;
   }
   const wire::Header header = wire::PacketView(layers.payload).header();
   if (header.type == wire::PacketType::kHello) return to;  // it has no connection id
-  if (destinations_.size() > pcap::kMaxFlows) destinations_.clear();
-  const Socket usual = destinations_.try_emplace({from, uint32_t{header.connection}}, to).first->second;
+  if (usual_sockets_.size() > pcap::kMaxFlows) usual_sockets_.clear();
+  const Socket usual = usual_sockets_.try_emplace({from, uint32_t{header.connection}}, to).first->second;
   return is_known ? to : usual;
 }
 
-Replay::Station& Replay::station_at(const Socket& socket) {
-  Station& station = stations_[socket];
-  if (stations_.size() > pcap::kMaxFlows) {
+Replay::Destination& Replay::destination_at(const Socket& socket) {
+  Destination& destination = destinations_[socket];
+  if (destinations_.size() > pcap::kMaxFlows) {
     throw Error("the capture has more than {} endpoints; filter it down to those of one job",
                 pcap::kMaxFlows);
   }
-  if (!station.port)
-    station.port = net::over_ethernet(feed_.plug_in(address_of(socket)), station.tally.counters);
-  return station;
+  if (!destination.port) destination.port = pipe_.open_port(address_of(socket), destination.tally.counters);
+  return destination;
 }
 
 void Replay::on_frame(const Socket& socket, Tally& tally, MutableBytes bytes, Time now) {
@@ -123,7 +122,7 @@ Receiver& Replay::add_receiver(const LinkSecrets& link) {
     throw Error("the key log gives {} one connection id twice; give the file that this job wrote",
                 to_string(link.local));
   }
-  receiver = std::make_unique<Receiver>(link, station_at(socket).tally, listener_);
+  receiver = std::make_unique<Receiver>(link, destination_at(socket).tally, listener_);
   return *receiver;
 }
 

@@ -5,8 +5,8 @@
 
 #include "pcap/decode/layers.hpp"
 #include "pcap/decode/tag_checker.hpp"
-#include "pcap/replay/feed.hpp"
 #include "pcap/replay/findings.hpp"
+#include "pcap/replay/pcap_pipe.hpp"
 
 namespace sluice::replay {
 
@@ -15,9 +15,9 @@ class Receiver;
 // Passes captured frames through DPDK to the receive path of the endpoint that each was meant for.
 class Replay {
  public:
-  struct Station {
+  struct Destination {
     Tally tally;
-    std::unique_ptr<Driver> port;
+    std::unique_ptr<Queue> port;
   };
 
   // Throws Error.
@@ -28,24 +28,24 @@ class Replay {
   // Reports what the capture has left incomplete.
   void finish();
 
-  const std::map<pcap::Socket, Station>& stations() const { return stations_; }
+  const std::map<pcap::Socket, Destination>& destinations() const { return destinations_; }
   const Skipped& skipped() const { return skipped_; }
 
  private:
   using LinkName = std::pair<pcap::Socket, uint32_t>;  // a socket, and a connection id
 
   std::optional<pcap::Socket> receiver_of(const pcap::Layers& layers);
-  Station& station_at(const pcap::Socket& socket);
+  Destination& destination_at(const pcap::Socket& socket);
   void on_frame(const pcap::Socket& socket, Tally& tally, MutableBytes bytes, Time now);
   void on_handshake(const pcap::Socket& socket, const wire::PacketView& frame);
   Receiver& add_receiver(const security::LinkSecrets& link);
 
   Listener& listener_;
-  Feed feed_;
+  PcapPipe pipe_;
   pcap::TagChecker tags_;
   std::map<LinkName, security::LinkSecrets> keys_;  // by receiver
-  std::map<LinkName, pcap::Socket> destinations_;   // by sender
-  std::map<pcap::Socket, Station> stations_;
+  std::map<LinkName, pcap::Socket> usual_sockets_;  // by sender
+  std::map<pcap::Socket, Destination> destinations_;
   std::map<LinkName, std::unique_ptr<Receiver>> receivers_;
   Skipped skipped_;
 };

@@ -2,31 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "base/text.hpp"
-
 namespace sluice::pcap {
 namespace {
-
-// Three digits, and never an exponent.
-std::string rounded(double value) {
-  return value >= 99.5 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
-}
-
-std::string size_text(uint64_t bytes) {
-  auto value = static_cast<double>(bytes);
-  for (const char* unit : {"B", "kB", "MB", "GB"}) {
-    if (value < 1000) return rounded(value) + " " + unit;
-    value /= 1000;
-  }
-  return rounded(value) + " TB";
-}
 
 void append(std::string& list, uint64_t count, std::string_view name) {
   if (count > 0) list += fmt::format("{}{} {}", list.empty() ? "" : ", ", count, name);
 }
 
 template <class Enum, size_t Size>
-std::string tally(const std::array<uint64_t, Size>& counts) {
+std::string list_counts(const std::array<uint64_t, Size>& counts) {
   std::string list;
   for (size_t i = 0; i < Size; i++) append(list, counts[i], name_of(static_cast<Enum>(i)));
   return list;
@@ -44,32 +28,6 @@ std::string is_it_normal(const Sighting& losses) {
 
 }  // namespace
 
-std::string counted(uint64_t count, std::string_view what) {
-  return fmt::format("{} {}", count, fmt::format(fmt::runtime(what), count == 1 ? "" : "s"));
-}
-
-std::string wrapped(std::string_view text, std::string_view indent) {
-  constexpr size_t kWidth = 100;
-  std::string lines;
-  while (!text.empty()) {
-    size_t end = text.size();
-    if (indent.size() + end > kWidth) end = std::min(text.rfind(' ', kWidth - indent.size()), end);
-    lines += fmt::format("{}{}\n", indent, text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return lines;
-}
-
-std::string duration_text(Duration duration) {
-  const double seconds = to_seconds(duration);
-  if (duration < 1ms) return rounded(seconds * 1e6) + " us";
-  return duration < 1s ? rounded(seconds * 1e3) + " ms" : rounded(seconds) + " s";
-}
-
-std::string percent_text(double share) {
-  return share > 0 && share < 1e-5 ? "<0.001%" : rounded(100 * share) + "%";
-}
-
 std::string title_of(const Summary& summary) {
   const size_t sources = summary.sources.size();
   return fmt::format("{}: {}{}", sources == 1 ? summary.sources[0] : counted(sources, "capture{}"),
@@ -79,8 +37,8 @@ std::string title_of(const Summary& summary) {
 
 std::vector<std::string> overview_of(const Summary& summary) {
   if (summary.frames == 0) return {};
-  std::vector<std::string> lines = {"Protocols: " + tally<Protocol>(summary.by_protocol),
-                                    "Verdicts: " + tally<Verdict>(summary.by_verdict)};
+  std::vector<std::string> lines = {"Protocols: " + list_counts<Protocol>(summary.by_protocol),
+                                    "Verdicts: " + list_counts<Verdict>(summary.by_verdict)};
   std::string stripped;
   for (const auto& [header, count] : summary.by_encapsulation) append(stripped, count, name_of(header));
   if (!stripped.empty()) lines.push_back("Stripped: " + stripped);

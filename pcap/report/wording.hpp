@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/text.hpp"
 #include "pcap/analyse/analysis.hpp"
 
 // The words and figures that the text report and the page share.
@@ -21,14 +22,5 @@ std::string_view all_clear_of(const Summary& summary);  // for a report with no 
 Finding finding_of(const SkippedFile& file);
 std::vector<Finding> findings_of(const Summary& summary);
 Table flow_table(const Summary& summary, size_t max_flows);
-
-// In lines that fit a terminal.
-std::string wrapped(std::string_view text, std::string_view indent);
-
-std::string duration_text(Duration duration);
-std::string percent_text(double share);
-
-// "1 frame", "2 frames". `what` has {} where the plural's s goes.
-std::string counted(uint64_t count, std::string_view what);
 
 }  // namespace sluice::pcap

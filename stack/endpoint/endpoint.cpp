@@ -2,13 +2,14 @@
 
 #include <unistd.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/spec.hpp"
 #include "stack/core/core.hpp"
 #include "stack/endpoint/progress_loop.hpp"
 #include "stack/endpoint/progress_thread.hpp"
-#include "stack/host/datagram_driver.hpp"
+#include "stack/host/datagram_port.hpp"
 #include "stack/host/key_log.hpp"
 #include "stack/host/own_file.hpp"
 #include "stack/host/process_watch.hpp"
@@ -23,7 +24,7 @@ namespace {
 
 constexpr Duration kClosingPause = 50us;
 
-// memif is a cable between two ranks of one host, so shared memory would leave it nothing to carry.
+// memif joins two ranks of one host, so shared memory would leave it nothing to carry.
 bool shares_memory(const Settings& settings) {
   return settings.shm && parse_driver_spec(settings.driver.spec).kind != DriverSpec::Kind::kMemif;
 }
@@ -43,12 +44,12 @@ wire::JobId job_id(std::string_view job) {
   return 1 + security::derive<uint32_t>(std::as_bytes(std::span(job)), {}, "sluice1 job") % wire::kMaxJobId;
 }
 
-core::Config config_of(const Settings& settings, const DriverInfo& driver, ProcessWatch& processes) {
-  return {.local = driver.local,
+core::Config config_of(const Settings& settings, const DeviceInfo& device, ProcessWatch& processes) {
+  return {.local = device.local,
           .host = shares_memory(settings) ? shm::host_id() : wire::HostId{},
           .job = job_id(settings.mpi_job),
-          .max_packet = driver.max_packet,
-          .takes_merged = driver.takes_merged,
+          .max_packet = device.max_packet,
+          .takes_merged = device.takes_merged,
           .peer_timeout = settings.peer_timeout,
           .waits_for_stopped_peers = settings.waits_for_stopped_peers,
           .encrypt = settings.encrypt,
@@ -64,12 +65,12 @@ core::Config config_of(const Settings& settings, const DriverInfo& driver, Proce
 
 struct Endpoint::Impl {
   Impl(const Settings& settings, CompletionHandler& handler, ProgressLock& progress_lock)
-      : driver(open_datagram_driver(settings, counters)),
-        stats_file(own_file(settings.stats_folder, driver->info().local, "json")),
+      : port(settings, counters),
+        stats_file(own_file(settings.stats_folder, port.info.local, "json")),
         processes(settings.peer_timeout),
-        core(config_of(settings, driver->info(), processes), handler, counters),
+        core(config_of(settings, port.info, processes), handler, counters),
         local(shares_memory(settings) ? std::make_unique<shm::ShmTransport>(core) : nullptr),
-        loop(core, *driver, local.get()),
+        loop(core, *port.device, *port.queue, local.get()),
         lock(progress_lock) {
     progress_thread.emplace(
         lock,
@@ -118,9 +119,9 @@ struct Endpoint::Impl {
   }
 
   [[gnu::cold]] Stats stats() {
-    driver->collect_counters();
-    Stats result{driver->info().name, driver->info().local, counters, core.peer_stats(), launch};
-    result.age = std::chrono::steady_clock::now() - opened_at;
+    port.device->collect_counters(counters);
+    Stats result{port.info.name, port.info.local, counters, core.peer_stats(), launch};
+    result.age = steady_now() - opened_at;
     if (local) local->add_stats(result.peers);
     return result;
   }
@@ -138,7 +139,7 @@ struct Endpoint::Impl {
   }
 
   Counters counters;
-  std::unique_ptr<Driver> driver;
+  DatagramPort port;
   std::filesystem::path stats_file;
   ProcessWatch processes;
   core::Core core;
@@ -150,7 +151,7 @@ struct Endpoint::Impl {
   uint64_t settled_losses = 0;
   std::function<bool()> settle;
   Launch launch = launch_of_process();
-  std::chrono::steady_clock::time_point opened_at = std::chrono::steady_clock::now();
+  Time opened_at = steady_now();
   StatsSocket stats_socket{wire::decode_address(core.address()).id};
   std::optional<ProgressThread> progress_thread;
 };

@@ -14,7 +14,7 @@ namespace sluice {
 struct Stats;
 
 // Reliable, ordered, tagged messages to any number of peers. It joins the protocol core to a driver, the
-// clock and the progress thread thread, which makes progress while the application computes.
+// clock and the progress thread, which makes progress while the application computes.
 //
 // Hold the lock for every call but the constructor, the destructor and address(). A send or receive that
 // returns Status::kOk gets exactly one completion, perhaps before it returns; an inject gets none.

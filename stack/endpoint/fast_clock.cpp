@@ -1,5 +1,7 @@
 #include "stack/endpoint/fast_clock.hpp"
 
+#include "base/clock.hpp"
+
 namespace sluice {
 namespace {
 
@@ -11,7 +13,7 @@ constexpr Duration kLongestBaseline = 10s;
 }  // namespace
 
 Time FastClock::read() {
-  anchor_ = {std::chrono::steady_clock::now().time_since_epoch(), ticks()};
+  anchor_ = {steady_now(), ticks()};
   const Duration span = anchor_.time - baseline_.time;
   if (span >= kShortestBaseline) {
     if (span < kLongestBaseline && anchor_.ticks > baseline_.ticks) {

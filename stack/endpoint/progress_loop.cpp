@@ -28,13 +28,14 @@ constexpr Duration kUnusedPollGap = 20us;
 
 }  // namespace
 
-ProgressLoop::ProgressLoop(core::Core& core, Driver& driver, shm::ShmTransport* local)
+ProgressLoop::ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::ShmTransport* local)
     : core_(core),
-      driver_(driver),
+      device_(device),
+      queue_(queue),
       local_(local),
-      buffers_(driver.transmit(0)),
-      polls_by_system_call_(driver.info().polls_by_system_call),
-      is_bypass_(!driver.info().sends_by_system_call) {}
+      buffers_(queue.transmit(0)),
+      polls_by_system_call_(device.info().polls_by_system_call),
+      is_bypass_(!device.info().sends_by_system_call) {}
 
 void ProgressLoop::read_clock() { core_.set_time(now_ = clock_.now()); }
 
@@ -71,7 +72,7 @@ bool ProgressLoop::exchange() {
   const bool moved = (core_.has_output() && transmit()) || !burst.packets.empty();
   if (moved) network_moved_at_ = now_;
   if (core_.wants_peer_errors()) [[unlikely]] {
-    for (const PeerError& error : driver_.take_peer_errors()) core_.on_peer_error(error);
+    for (const PeerError& error : device_.take_peer_errors()) core_.on_peer_error(error);
   }
   is_awaited_ = is_bypass_ && !moved && !looped && gap < kAwaitedGap;
   return moved || looped;
@@ -79,7 +80,7 @@ bool ProgressLoop::exchange() {
 
 inline Burst ProgressLoop::receive() {
   for (int looks = is_awaited_ ? kLooks : 1;; looks--) {
-    const auto [packets, drained] = driver_.receive();
+    const auto [packets, drained] = queue_.receive();
     if (!packets.empty() || looks == 1 || (local_ && local_->has_input()))
       return {{packets.data(), packets.size()}, drained};
   }
@@ -106,7 +107,7 @@ bool ProgressLoop::transmit() {
 
 inline bool ProgressLoop::transmit_burst(size_t most) {
   const size_t count = core_.transmit(buffers_.first(std::min(most, buffers_.size())));
-  if (count > 0 || buffers_.empty()) buffers_ = driver_.transmit(count);
+  if (count > 0 || buffers_.empty()) buffers_ = queue_.transmit(count);
   return count > 0;
 }
 

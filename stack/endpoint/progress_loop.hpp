@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 #include "stack/core/core.hpp"
 #include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/yield_policy.hpp"
@@ -12,7 +12,7 @@ namespace sluice {
 class ProgressLoop {
  public:
   // `local` may be null.
-  ProgressLoop(core::Core& core, Driver& driver, shm::ShmTransport* local);
+  ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::ShmTransport* local);
 
   // Returns whether anything moved.
   bool poll();
@@ -35,7 +35,8 @@ class ProgressLoop {
   void read_clock();
 
   core::Core& core_;
-  Driver& driver_;
+  Device& device_;
+  Queue& queue_;
   shm::ShmTransport* local_;
   std::span<PacketBuffer> buffers_;
   bool polls_by_system_call_;

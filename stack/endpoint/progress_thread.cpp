@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
 
 namespace sluice {
@@ -88,9 +89,8 @@ void ProgressThread::run() try {
 
 // One burst a hold, until the packets stop or the application is back.
 bool ProgressThread::work(uint64_t polls) {
-  using Clock = std::chrono::steady_clock;
   bool moved = false;
-  Clock::time_point stay_until;
+  Time stay_until{};
   do {
     std::unique_lock hold(lock_, std::try_to_lock);
     if (!hold || polls_.load(std::memory_order_relaxed) != polls) return true;
@@ -99,12 +99,12 @@ bool ProgressThread::work(uint64_t polls) {
     --progress_threads_at_work;
     if (progressed) {
       moved = true;
-      stay_until = Clock::now() + kStayAfterWork;
+      stay_until = steady_now() + kStayAfterWork;
     } else if (moved) {
       hold.unlock();
       std::this_thread::yield();
     }
-  } while (Clock::now() < stay_until && !stopping_);
+  } while (steady_now() < stay_until && !stopping_);
   return moved;
 }
 

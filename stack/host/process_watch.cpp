@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/host/unix_socket.hpp"
@@ -54,7 +55,7 @@ ProcessWatch::ProcessWatch(Duration peer_timeout) : shortest_stop_(std::min<Dura
 }
 
 void ProcessWatch::look_out() {
-  const auto now = Clock::now();
+  const auto now = steady_now();
   if (now < next_look_) return;
   next_look_ = now + kLookInterval;
   traced_.store(Status("/proc/self/status").is_traced(), std::memory_order_relaxed);
@@ -65,7 +66,7 @@ ProcessState ProcessWatch::state_of(wire::EndpointId id) {
     const Stop& stop = known->second;
     const Status status(stop.process);
     if (status.state() != ProcessState::kUnknown && status.switches() == stop.switches)
-      return Clock::now() - stop.since < shortest_stop_ ? ProcessState::kRunning : status.state();
+      return steady_now() - stop.since < shortest_stop_ ? ProcessState::kRunning : status.state();
     stops_.erase(known);
   }
   return find(id);
@@ -78,7 +79,7 @@ ProcessState ProcessWatch::find(wire::EndpointId id) try {
   const Credentials owner = peer_credentials(line);
   const Status status(owner.pid);
   if (owner.uid != geteuid() || status.state() == ProcessState::kUnknown) return ProcessState::kUnknown;
-  if (status.state() != ProcessState::kRunning) stops_[id] = {owner.pid, status.switches(), Clock::now()};
+  if (status.state() != ProcessState::kRunning) stops_[id] = {owner.pid, status.switches(), steady_now()};
   return ProcessState::kRunning;
 } catch (const Error&) {
   return ProcessState::kUnknown;  // no descriptor is left

@@ -24,19 +24,17 @@ class ProcessWatch {
   wire::ProcessState state_of(wire::EndpointId id);
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   struct Stop {
     pid_t process = 0;
     uint64_t switches = 0;  // it has not run for as long as this stays the same
-    Clock::time_point since;
+    Time since{};
   };
 
   wire::ProcessState find(wire::EndpointId id);
 
   Duration shortest_stop_;
   std::atomic<bool> traced_ = false;
-  Clock::time_point next_look_;
+  Time next_look_{};
   // Each connection to a stopped process stays in its backlog, so we make only one.
   std::unordered_map<wire::EndpointId, Stop> stops_;
 };

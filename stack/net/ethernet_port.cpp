@@ -1,6 +1,6 @@
 #include "stack/net/ethernet_port.hpp"
 
-#include "driver/frame_driver.hpp"
+#include "driver/ethernet.hpp"
 #include "driver/subnet.hpp"
 #include "stack/net/neighbours.hpp"
 
@@ -13,20 +13,16 @@ bool is_group(const MacAddress& mac) { return (mac[0] & 1) != 0; }
 
 class EthernetPort final : public SharedPort {
  public:
-  EthernetPort(std::unique_ptr<Driver> device, bool shared, Counters& counters)
-      : device_(std::move(device)),
-        frames_(dynamic_cast<FrameDriver&>(*device_)),
+  EthernetPort(std::unique_ptr<Queue> frames, const DeviceInfo& device, bool shared, Counters& counters)
+      : queue_(std::move(frames)),
+        frames_(dynamic_cast<EthernetQueue&>(*queue_)),
         shared_(shared),
         counters_(counters),
-        info_(frames_.info()),
-        self_{info_.mac, info_.local.ip},
-        neighbours_(info_.mac, info_.local, counters) {
-    info_.layer = Layer::kDatagram;
-    info_.max_packet -= kDatagramHeaders;
+        info_(device),
+        self_{device.mac, device.local.ip},
+        neighbours_(device.mac, device.local, counters) {
     received_.resize(kUsualBurst);
   }
-
-  const DriverInfo& info() const override { return info_; }
 
   Burst receive() override {
     const Burst burst = frames_.receive();
@@ -54,9 +50,6 @@ class EthernetPort final : public SharedPort {
   }
 
   void hold(const PacketBuffer& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
-
-  std::vector<PeerError> take_peer_errors() override { return frames_.take_peer_errors(); }
-  void collect_counters() override { frames_.collect_counters(); }
 
  private:
   // `doubted` is the next hop that this burst last asked for again.
@@ -136,19 +129,19 @@ class EthernetPort final : public SharedPort {
   [[gnu::cold]] void on_arp(Bytes bytes) {
     const auto arp = ArpView::parse(bytes);
     if (!arp || is_group(arp->sender_mac())) return drop(counters_.drop_malformed);
-    const Station sender{arp->sender_mac(), arp->sender_ip()};
+    const HostAddress sender{arp->sender_mac(), arp->sender_ip()};
     // Whoever it is for, it corrects an entry that we have (RFC 826).
     for (const auto& frame : neighbours_.learn(sender)) frames_.send_copy(frame);
     if (arp->target_ip() != self_.ip) return drop(counters_.drop_foreign);
     if (arp->operation() == ArpView::kRequest) frames_.send_copy(arp_reply(self_, sender));
   }
 
-  std::unique_ptr<Driver> device_;
-  FrameDriver& frames_;
+  std::unique_ptr<Queue> queue_;
+  EthernetQueue& frames_;
   bool shared_;
   Counters& counters_;
-  DriverInfo info_;
-  Station self_;
+  DeviceInfo info_;
+  HostAddress self_;
   Neighbours neighbours_;
   std::span<PacketBuffer> frame_loan_;
   std::vector<PacketBuffer> loan_;  // the same buffers, past their headers
@@ -158,12 +151,20 @@ class EthernetPort final : public SharedPort {
 
 }  // namespace
 
-std::unique_ptr<Driver> over_ethernet(std::unique_ptr<Driver> frames, Counters& counters) {
-  return std::make_unique<EthernetPort>(std::move(frames), false, counters);
+DeviceInfo datagram_info(DeviceInfo ethernet) {
+  ethernet.layer = Layer::kDatagram;
+  ethernet.max_packet -= kDatagramHeaders;
+  return ethernet;
 }
 
-std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Driver> frames, Counters& counters) {
-  return std::make_unique<EthernetPort>(std::move(frames), true, counters);
+std::unique_ptr<Queue> over_ethernet(std::unique_ptr<Queue> frames, const DeviceInfo& device,
+                                     Counters& counters) {
+  return std::make_unique<EthernetPort>(std::move(frames), device, false, counters);
+}
+
+std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Queue> frames, const DeviceInfo& device,
+                                           Counters& counters) {
+  return std::make_unique<EthernetPort>(std::move(frames), device, true, counters);
 }
 
 }  // namespace sluice::net

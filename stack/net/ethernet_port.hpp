@@ -3,16 +3,21 @@
 #include <memory>
 
 #include "base/counters.hpp"
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 #include "stack/net/frames.hpp"
 
 namespace sluice::net {
 
-// Makes a driver of datagrams from a FrameDriver, without copying them. It answers ARP and ping.
-std::unique_ptr<Driver> over_ethernet(std::unique_ptr<Driver> frames, Counters& counters);
+// An Ethernet device as the user of its datagrams sees it: the headers take part of each buffer.
+DeviceInfo datagram_info(DeviceInfo ethernet);
+
+// Makes a queue of datagrams from an EthernetQueue of that device, without copying them. It answers ARP and
+// ping.
+std::unique_ptr<Queue> over_ethernet(std::unique_ptr<Queue> frames, const DeviceInfo& device,
+                                     Counters& counters);
 
 // The same for all UDP ports of the address at once: each packet, in and out, names its local_port.
-class SharedPort : public Driver {
+class SharedPort : public Queue {
  public:
   // False if sending there would take an ARP request.
   virtual bool knows_way_to(uint32_t ip) = 0;
@@ -20,6 +25,7 @@ class SharedPort : public Driver {
   // Keeps a copy of the packet until a request that has been made already is answered.
   virtual void hold(const PacketBuffer& packet) = 0;
 };
-std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Driver> frames, Counters& counters);
+std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Queue> frames, const DeviceInfo& device,
+                                           Counters& counters);
 
 }  // namespace sluice::net

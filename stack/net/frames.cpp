@@ -22,7 +22,7 @@ void start_ipv4(std::byte* ip, uint8_t protocol, uint32_t source) {
   store_be32(ip + 12, source);
 }
 
-ArpFrame arp_frame(uint16_t operation, Station sender, Station target, MacAddress to) {
+ArpFrame arp_frame(uint16_t operation, HostAddress sender, HostAddress target, MacAddress to) {
   ArpFrame frame{};
   std::byte* arp = write_ethernet(frame.data(), sender.mac, to, kEtherTypeArp);
   store(arp, ArpView::kPreamble);
@@ -49,13 +49,13 @@ HeaderTemplate::HeaderTemplate(MacAddress source_mac, SocketAddress source, MacA
   store_be16(ip + Ipv4View::kSize, static_cast<uint16_t>(source.port));
 }
 
-ArpFrame arp_request(Station from, uint32_t wanted_ip) {
+ArpFrame arp_request(HostAddress from, uint32_t wanted_ip) {
   return arp_frame(ArpView::kRequest, from, {.ip = wanted_ip}, kBroadcastMac);
 }
 
-ArpFrame arp_reply(Station from, Station to) { return arp_frame(ArpView::kReply, from, to, to.mac); }
+ArpFrame arp_reply(HostAddress from, HostAddress to) { return arp_frame(ArpView::kReply, from, to, to.mac); }
 
-std::vector<std::byte> echo_reply(Station from, Station to, const IcmpView& request) {
+std::vector<std::byte> echo_reply(HostAddress from, HostAddress to, const IcmpView& request) {
   const size_t icmp_length = IcmpView::kSize + request.payload().size();
   std::vector<std::byte> frame(std::max(kMinFrame, EthernetView::kSize + Ipv4View::kSize + icmp_length));
   std::byte* ip = write_ethernet(frame.data(), from.mac, to.mac, kEtherTypeIpv4);

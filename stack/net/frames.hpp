@@ -8,7 +8,7 @@ namespace sluice::net {
 inline constexpr size_t kDatagramHeaders = EthernetView::kSize + Ipv4View::kSize + UdpView::kSize;
 inline constexpr size_t kMinFrame = 60;
 
-struct Station {
+struct HostAddress {
   MacAddress mac{};
   uint32_t ip = 0;
 };
@@ -45,10 +45,10 @@ class HeaderTemplate {
 
 using ArpFrame = std::array<std::byte, kMinFrame>;
 
-ArpFrame arp_request(Station from, uint32_t wanted_ip);
-ArpFrame arp_reply(Station from, Station to);
+ArpFrame arp_request(HostAddress from, uint32_t wanted_ip);
+ArpFrame arp_reply(HostAddress from, HostAddress to);
 
-std::vector<std::byte> echo_reply(Station from, Station to, const IcmpView& request);
+std::vector<std::byte> echo_reply(HostAddress from, HostAddress to, const IcmpView& request);
 
 // Headers for a capture of a kernel socket, which shows none. Each MAC address is 02:00 and the IP address.
 void write_synthetic_headers(MutableBytes out42, SocketAddress from, SocketAddress to, Bytes payload);

@@ -28,7 +28,7 @@ void Neighbours::wait(uint32_t next_hop, const PacketBuffer& packet) {
   waiting_.push_back({next_hop, packet.local_port, packet.peer, std::move(frame)});
 }
 
-std::vector<std::vector<std::byte>> Neighbours::learn(Station neighbour) {
+std::vector<std::vector<std::byte>> Neighbours::learn(HostAddress neighbour) {
   const auto entry = entries_.find(neighbour.ip);
   if (entry == entries_.end()) return {};
   const HeaderTemplate& headers = entry->second.emplace(mac_, local_, neighbour.mac);

@@ -30,7 +30,7 @@ class Neighbours {
   void wait(uint32_t next_hop, const PacketBuffer& packet);
 
   // Takes note of a neighbour that has been asked for. Returns the frames that waited for it, ready to send.
-  std::vector<std::vector<std::byte>> learn(Station neighbour);
+  std::vector<std::vector<std::byte>> learn(HostAddress neighbour);
 
  private:
   struct Waiting {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 #include "stack/net/checksum.hpp"
 
 // Views of network headers. parse() gives one only if the header is whole, so no accessor reads out of
@@ -28,7 +28,6 @@ class EthernetView {
     return EthernetView(bytes);
   }
 
-  MacAddress destination() const { return load<MacAddress>(bytes_.data()); }
   bool is_for(const MacAddress& mac) const { return std::memcmp(bytes_.data(), mac.data(), sizeof mac) == 0; }
   MacAddress source() const { return load<MacAddress>(&bytes_[6]); }
   uint16_t ether_type() const { return load_be16(&bytes_[12]); }

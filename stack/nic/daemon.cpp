@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/open.hpp"
@@ -19,7 +20,18 @@ constexpr Duration kLongestNap = 1ms;
 // So that a nap adds little to a pause that the application has made anyway.
 constexpr int kSilencePerNap = 16;
 
-Time read_clock() { return std::chrono::steady_clock::now().time_since_epoch(); }
+std::unique_ptr<Device> open_shared_device(const DaemonOptions& options) {
+  using enum DriverSpec::Kind;
+  if (const auto kind = parse_driver_spec(options.driver).kind; kind != kXdp && kind != kDpdk) {
+    throw Error("`sluice nic` cannot share the driver {}; give --driver xdp:IFACE or dpdk:DEVICE",
+                in_quotes(options.driver));
+  }
+  std::unique_ptr<Device> device =
+      open_device({.spec = options.driver, .traffic_class = options.policy.usual_class});
+  // The daemon has no use for a port of its own.
+  dynamic_cast<EthernetDevice&>(*device).release_port(static_cast<uint16_t>(device->info().local.port));
+  return device;
+}
 
 }  // namespace
 
@@ -27,38 +39,25 @@ Time read_clock() { return std::chrono::steady_clock::now().time_since_epoch(); 
 Daemon::Daemon(const DaemonOptions& options) : Daemon(options, listen_for_clients()) {}
 
 Daemon::Daemon(const DaemonOptions& options, Descriptor listener)
-    : switch_(open_device(options), counters_),
-      listener_(std::move(listener), options.policy, *device_, switch_),
+    : device_(open_shared_device(options)),
+      switch_(device_->open_queue(counters_), device_->info(), counters_),
+      listener_(std::move(listener), options.policy, dynamic_cast<EthernetDevice&>(*device_), switch_),
       owns_core_(options.owns_core) {}
 
-std::unique_ptr<Driver> Daemon::open_device(const DaemonOptions& options) {
-  using enum DriverSpec::Kind;
-  if (const auto kind = parse_driver_spec(options.driver).kind; kind != kXdp && kind != kDpdk) {
-    throw Error("`sluice nic` cannot share the driver {}; give --driver xdp:IFACE or dpdk:DEVICE",
-                in_quotes(options.driver));
-  }
-  std::unique_ptr<Driver> driver =
-      open_driver({.spec = options.driver, .traffic_class = options.policy.usual_class}, counters_);
-  device_ = &dynamic_cast<FrameDriver&>(*driver);
-  // The daemon has no use for a port of its own.
-  device_->release_port(static_cast<uint16_t>(driver->info().local.port));
-  return driver;
-}
-
 const Counters& Daemon::counters() {
-  switch_.collect_counters();
+  device_->collect_counters(counters_);
   return counters_;
 }
 
 void Daemon::step() {
   const bool moved = switch_.poll();
-  const Time now = read_clock();
+  const Time now = steady_now();
   if (moved) moved_at_ = now;
   if (now >= next_tick_) {
     switch_.set_time(now);
     listener_.poll(now);
     device_->take_peer_errors();  // which is when a device reports a lost link
-    next_tick_ = now + std::max(kTick, (read_clock() - now) * (kPacketShare + 1));
+    next_tick_ = now + std::max(kTick, (steady_now() - now) * (kPacketShare + 1));
   } else if (!moved) {
     rest(now);
   }

@@ -20,7 +20,7 @@ class Daemon {
   // Throws Error.
   explicit Daemon(const DaemonOptions& options);
 
-  const DriverInfo& info() const { return switch_.info(); }
+  const DeviceInfo& info() const { return switch_.info(); }
   const Counters& counters();
 
   // Call it in a loop. It returns within a few milliseconds.
@@ -28,11 +28,10 @@ class Daemon {
 
  private:
   Daemon(const DaemonOptions& options, Descriptor listener);
-  std::unique_ptr<Driver> open_device(const DaemonOptions& options);
   void rest(Time now);
 
   Counters counters_;
-  FrameDriver* device_ = nullptr;  // the switch owns it
+  std::unique_ptr<Device> device_;
   Switch switch_;
   Listener listener_;
   bool owns_core_;

@@ -47,7 +47,7 @@ Descriptor listen_for_clients() {
   return listener;
 }
 
-Listener::Listener(Descriptor listener, const Policy& policy, FrameDriver& device, Switch& packet_switch)
+Listener::Listener(Descriptor listener, const Policy& policy, EthernetDevice& device, Switch& packet_switch)
     : listener_(std::move(listener)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       policy_(policy),
@@ -126,7 +126,7 @@ void Listener::attach(Client& client, const Request& request) {
   client.port = ports_.take(client.user, ports, policy_.user_share() - clients_of_[client.user]);
   switch_.attach(client.port, region, traffic_class, client.user);
 
-  const DriverInfo& info = switch_.info();
+  const DeviceInfo& info = switch_.info();
   Reply reply{.ip = info.local.ip,
               .port = client.port,
               .max_packet = info.max_packet,

@@ -3,7 +3,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "driver/frame_driver.hpp"
+#include "driver/ethernet.hpp"
 #include "driver/host/shared_region.hpp"
 #include "stack/nic/policy.hpp"
 #include "stack/nic/port_leases.hpp"
@@ -19,7 +19,7 @@ Descriptor listen_for_clients();
 class Listener {
  public:
   // `device` is the one under the switch.
-  Listener(Descriptor listener, const Policy& policy, FrameDriver& device, Switch& packet_switch);
+  Listener(Descriptor listener, const Policy& policy, EthernetDevice& device, Switch& packet_switch);
 
   // Deals with a few of the sockets that are ready. It never waits.
   void poll(Time now);

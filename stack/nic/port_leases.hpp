@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "base/time.hpp"
-#include "driver/frame_driver.hpp"
+#include "driver/ethernet.hpp"
 
 namespace sluice::nic {
 
@@ -15,7 +15,7 @@ class PortLeases {
  public:
   static constexpr std::chrono::seconds kKeptFor{60};
 
-  explicit PortLeases(FrameDriver& device) : device_(device) {}
+  explicit PortLeases(EthernetDevice& device) : device_(device) {}
 
   // The user is left with at most `most_kept` unused ports, so that coming and going gains no more than
   // staying. Throws Error.
@@ -34,7 +34,7 @@ class PortLeases {
 
   void trim(uid_t user, size_t most_kept);
 
-  FrameDriver& device_;
+  EthernetDevice& device_;
   std::deque<Kept> kept_;  // oldest first
 };
 

@@ -2,19 +2,22 @@
 
 #include <utility>
 
+#include "driver/subnet.hpp"
+
 namespace sluice::nic {
 namespace {
 
 // Not "this network", loopback, multicast or broadcast (RFC 1122, 3.2.1.3).
 bool is_unicast(uint32_t ip) {
   const uint32_t first = ip >> 24;
-  return first != 0 && first != 127 && first < 224;
+  return first != 0 && !is_loopback(ip) && first < 224;
 }
 
 }  // namespace
 
-Switch::Switch(std::unique_ptr<Driver> frames, Counters& counters)
-    : wire_(net::share_ethernet(std::move(frames), counters)),
+Switch::Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters)
+    : info_(net::datagram_info(device)),
+      wire_(net::share_ethernet(std::move(frames), device, counters)),
       counters_(counters),
       ip_(info().local.ip),
       max_packet_(info().max_packet),

@@ -13,16 +13,16 @@
 
 namespace sluice::nic {
 
-// The daemon's fast path: moves datagrams between one device and the rings of its clients. It believes
-// nothing that it reads in a ring, and no client can make it wait.
+// The daemon's fast path: moves datagrams between one queue of a device and the rings of its clients. It
+// believes nothing that it reads in a ring, and no client can make it wait.
 class Switch {
  public:
   static constexpr uint32_t kPacketsPerTurn = 32;
 
-  // Takes a FrameDriver.
-  Switch(std::unique_ptr<Driver> frames, Counters& counters);
+  // Takes an EthernetQueue of that device.
+  Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters);
 
-  const DriverInfo& info() const { return wire_->info(); }
+  const DeviceInfo& info() const { return info_; }
   const Layout& layout() const { return layout_; }
   bool has_clients() const { return !clients_.empty(); }
 
@@ -35,7 +35,6 @@ class Switch {
   bool poll();
   // It need only be right to a millisecond or so.
   void set_time(Time now);
-  void collect_counters() { wire_->collect_counters(); }
 
  private:
   struct Client {
@@ -58,6 +57,7 @@ class Switch {
   void loop_back(Client& from, const PacketBuffer& packet);
   void deliver(Client& to, Bytes payload, SocketAddress from);
 
+  DeviceInfo info_;
   std::unique_ptr<net::SharedPort> wire_;
   Counters& counters_;
   uint32_t ip_;

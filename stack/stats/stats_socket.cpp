@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "driver/host/shared_region.hpp"
 #include "driver/host/unix_socket.hpp"
@@ -32,7 +33,7 @@ void StatsSocket::look_out() {
     answer_askers();
     askers_.clear();
     step_ = Step::kIdle;
-  } else if (const auto now = std::chrono::steady_clock::now(); step == Step::kIdle && now >= next_look_) {
+  } else if (const auto now = steady_now(); step == Step::kIdle && now >= next_look_) {
     next_look_ = now + kLookInterval;
     admit_askers();
     if (!askers_.empty()) step_ = Step::kAsked;

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <vector>
 
+#include "base/time.hpp"
 #include "driver/host/descriptor.hpp"
 #include "stack/stats/stats_file.hpp"
 #include "stack/wire/address.hpp"
@@ -41,7 +42,7 @@ class StatsSocket {
   Stats stats_;  // the progress thread's while the step is kSupplied
   Descriptor listener_;
   std::vector<Descriptor> askers_;
-  std::chrono::steady_clock::time_point next_look_;
+  Time next_look_{};
 };
 
 }  // namespace sluice

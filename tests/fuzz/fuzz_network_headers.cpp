@@ -2,18 +2,19 @@
 #include <fuzzer/FuzzedDataProvider.h>
 
 #include "stack/net/ethernet_port.hpp"
-#include "tests/unit/fake_driver.hpp"
+#include "tests/unit/fake_queue.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace sluice;
   constexpr SocketAddress kLocal{0x0a000001, 7000};
   constexpr MacAddress kMac{2, 0, 0, 0, 0, 1};
-  auto device = std::make_unique<FakeDriver>(DriverInfo{
-      .layer = Layer::kEthernet, .local = kLocal, .max_packet = 1514, .mac = kMac, .prefix_length = 24});
-  FakeDriver& wire = *device;
+  const DeviceInfo device{
+      .layer = Layer::kEthernet, .local = kLocal, .max_packet = 1514, .mac = kMac, .prefix_length = 24};
+  auto fake = std::make_unique<FakeQueue>(device.max_packet);
+  FakeQueue& wire = *fake;
   Counters counters;
-  const std::unique_ptr<Driver> port = net::over_ethernet(std::move(device), counters);
+  const std::unique_ptr<Queue> port = net::over_ethernet(std::move(fake), device, counters);
 
   FuzzedDataProvider input(data, size);
   while (input.remaining_bytes() > 0) {

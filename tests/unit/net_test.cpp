@@ -4,14 +4,14 @@
 
 #include "stack/net/ethernet_port.hpp"
 #include "stack/net/neighbours.hpp"
-#include "tests/unit/fake_driver.hpp"
+#include "tests/unit/fake_queue.hpp"
 
 namespace sluice::net {
 namespace {
 
-constexpr Station kSelf{{2, 0, 0, 0, 0, 1}, 0x0a000001};
-constexpr Station kOther{{2, 0, 0, 0, 0, 2}, 0x0a000002};
-constexpr Station kGateway{{2, 0, 0, 0, 0, 9}, 0x0a0000fe};
+constexpr HostAddress kSelf{{2, 0, 0, 0, 0, 1}, 0x0a000001};
+constexpr HostAddress kOther{{2, 0, 0, 0, 0, 2}, 0x0a000002};
+constexpr HostAddress kGateway{{2, 0, 0, 0, 0, 9}, 0x0a0000fe};
 constexpr SocketAddress kLocal{kSelf.ip, 7000};
 constexpr SocketAddress kPeer{kOther.ip, 7001};
 
@@ -36,14 +36,9 @@ Buffer datagram() {
 class EthernetPortTest : public testing::Test {
  protected:
   EthernetPortTest() {
-    auto device = std::make_unique<FakeDriver>(DriverInfo{.layer = Layer::kEthernet,
-                                                          .local = kLocal,
-                                                          .max_packet = 1514,
-                                                          .mac = kSelf.mac,
-                                                          .prefix_length = 24,
-                                                          .gateway = kGateway.ip});
-    wire = device.get();
-    port = over_ethernet(std::move(device), counters);
+    auto fake = std::make_unique<FakeQueue>(device.max_packet);
+    wire = fake.get();
+    port = over_ethernet(std::move(fake), device, counters);
   }
 
   void send(SocketAddress to, const std::string& hex, uint32_t hints = 0) {
@@ -61,9 +56,15 @@ class EthernetPortTest : public testing::Test {
 
   std::vector<Buffer> take_sent() { return std::exchange(wire->sent, {}); }
 
+  const DeviceInfo device{.layer = Layer::kEthernet,
+                          .local = kLocal,
+                          .max_packet = 1514,
+                          .mac = kSelf.mac,
+                          .prefix_length = 24,
+                          .gateway = kGateway.ip};
   Counters counters;
-  FakeDriver* wire;
-  std::unique_ptr<Driver> port;
+  FakeQueue* wire;
+  std::unique_ptr<Queue> port;
 };
 
 TEST(Checksum, MatchesTheExampleOfRfc1071) {
@@ -79,7 +80,7 @@ TEST(Frames, SyntheticHeadersDescribeTheDatagram) {
 }
 
 TEST_F(EthernetPortTest, HoldsTheLatestPacketUntilArpAnswers) {
-  EXPECT_EQ(port->info().max_packet, 1472U);
+  EXPECT_EQ(datagram_info(device).max_packet, 1472U);
   send(kPeer, "01");
   send(kPeer, "616263");
   Buffer request = from_hex(
@@ -104,7 +105,7 @@ TEST_F(EthernetPortTest, ReachesOtherSubnetsThroughTheGateway) {
   deliver(arp_reply(kGateway, kSelf));
   ASSERT_EQ(wire->sent.size(), 2U);
   const auto ethernet = EthernetView::parse(wire->sent[1]);
-  EXPECT_EQ(ethernet->destination(), kGateway.mac);
+  EXPECT_TRUE(ethernet->is_for(kGateway.mac));
   EXPECT_EQ(Ipv4View::parse(ethernet->payload())->destination(), 0x0b000002U);
 }
 
@@ -117,7 +118,7 @@ TEST_F(EthernetPortTest, AStaleEntryHealsWhenPacketsGoUnanswered) {
   EXPECT_EQ(wire->sent[0], copy_of(arp_request(kSelf, kOther.ip)));
   deliver(arp_reply(kOther, kSelf));
   send(kPeer, "03");
-  EXPECT_EQ(EthernetView::parse(wire->sent.back())->destination(), kOther.mac);
+  EXPECT_TRUE(EthernetView::parse(wire->sent.back())->is_for(kOther.mac));
 }
 
 TEST_F(EthernetPortTest, KeepsNothingAboutStrangersAndLittleForTheUnreachable) {

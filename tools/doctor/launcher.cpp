@@ -6,14 +6,13 @@
 #include <atomic>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // Longer than any driver takes to start or to give up.
 constexpr auto kTimeout = 45s;
@@ -55,8 +54,8 @@ void fence(const std::function<void()>& meanwhile) {
       nullptr, 0, &collect, 1, [](pmix_status_t result, void*) { fence_status = result; }, nullptr);
   if (status == PMIX_OPERATION_SUCCEEDED) return;
   check(status);
-  for (const auto deadline = Clock::now() + kTimeout; fence_status == kPending;) {
-    if (Clock::now() > deadline) {
+  for (const auto deadline = steady_now() + kTimeout; fence_status == kPending;) {
+    if (steady_now() > deadline) {
       throw Error("not every rank has answered in {} s; check the launcher's own network", kTimeout.count());
     }
     meanwhile ? meanwhile() : std::this_thread::sleep_for(1ms);

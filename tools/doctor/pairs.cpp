@@ -8,8 +8,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/host/interfaces.hpp"
-#include "pcap/report/wording.hpp"
-#include "stack/host/datagram_driver.hpp"
+#include "driver/subnet.hpp"
+#include "stack/host/datagram_port.hpp"
 #include "tools/doctor/prober.hpp"
 
 namespace sluice::tools {
@@ -40,7 +40,7 @@ std::vector<Host> hosts_of(const Words& name_by_rank) {
   return hosts;
 }
 
-std::string introduction(const DriverInfo& info) {
+std::string introduction(const DeviceInfo& info) {
   std::random_device random;
   return fmt::format("{} {} {} {} {}", info.local.ip, info.local.port, info.max_packet, random(), info.name);
 }
@@ -54,9 +54,8 @@ void read_introduction(const std::string& text, Host& host) {
 
 // Loopback, or a container bridge, would lead back to the sender's own host.
 bool can_test(const Host& from, const Host& to) {
-  const auto is_loopback = [](const Host& host) { return host.address.ip >> 24 == 127; };
   return from.max_packet != 0 && to.max_packet != 0 && from.address.ip != to.address.ip &&
-         !is_loopback(from) && !is_loopback(to);
+         !is_loopback(from.address.ip) && !is_loopback(to.address.ip);
 }
 
 std::vector<Path> paths_from(const Host& from, const std::vector<Host>& hosts) {
@@ -159,13 +158,13 @@ Findings judge_all(const std::vector<Host>& hosts, const Paths& paths) {
   const Health health = findings.empty() ? Health::kOk : findings.front().health;
   if (findings.size() > kMaxLines) {
     findings[kMaxLines] = {findings[kMaxLines].health, "more",
-                           pcap::counted(findings.size() - kMaxLines, "finding{} not shown")};
+                           counted(findings.size() - kMaxLines, "finding{} not shown")};
     findings.resize(kMaxLines + 1);
   }
-  findings.push_back({health, pcap::counted(hosts.size(), "host{}"),
-                      fmt::format("{} of {} passed{}", passed,
-                                  pcap::counted(hosts.size() * (hosts.size() - 1) / 2, "pair{}"),
-                                  passed == 0 ? "" : fmt::format(", with small frames and {} bytes", size))});
+  findings.push_back(
+      {health, counted(hosts.size(), "host{}"),
+       fmt::format("{} of {} passed{}", passed, counted(hosts.size() * (hosts.size() - 1) / 2, "pair{}"),
+                   passed == 0 ? "" : fmt::format(", with small frames and {} bytes", size))});
   return findings;
 }
 
@@ -177,11 +176,10 @@ std::optional<Findings> examine_pairs(Launcher& launcher, const Settings& settin
   const size_t self = std::ranges::find(hosts, launcher.rank(), &Host::rank) - hosts.begin();
 
   Counters counters;
-  std::unique_ptr<Driver> driver;
+  std::optional<DatagramPort> port;
   std::string own;
   try {
-    if (self < hosts.size()) driver = open_datagram_driver(settings, counters);
-    if (driver) own = introduction(driver->info());
+    if (self < hosts.size()) own = introduction(port.emplace(settings, counters).info);
   } catch (const Error& error) {
     own = introduction({.name = error.what()});
   }
@@ -189,7 +187,7 @@ std::optional<Findings> examine_pairs(Launcher& launcher, const Settings& settin
   for (Host& host : hosts) read_introduction(introductions[host.rank], host);
 
   std::optional<Prober> prober;
-  if (driver) prober.emplace(*driver, hosts.front().nonce, self, paths_from(hosts[self], hosts)).probe();
+  if (port) prober.emplace(*port->queue, hosts.front().nonce, self, paths_from(hosts[self], hosts)).probe();
   // Whoever is done goes on answering until all are.
   launcher.gather("", prober ? std::function<void()>([&] { prober->serve(); }) : nullptr);
   const Words results = launcher.gather(prober ? results_of(*prober, hosts.size()) : "");

@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/time.hpp"
+#include "base/clock.hpp"
 #include "stack/wire/crc32c.hpp"
 
 namespace sluice::tools {
@@ -24,8 +24,8 @@ constexpr int kStepsPerTurn = 4;
 
 }  // namespace
 
-Prober::Prober(Driver& driver, uint64_t token, size_t self, const std::vector<Path>& paths)
-    : driver_(driver), token_(token), self_(static_cast<uint32_t>(self)), loan_(driver.transmit(0)) {
+Prober::Prober(Queue& queue, uint64_t token, size_t self, const std::vector<Path>& paths)
+    : queue_(queue), token_(token), self_(static_cast<uint32_t>(self)), loan_(queue.transmit(0)) {
   for (const Path& path : paths) {
     tests_.push_back({.path = path, .too_big = path.full_size + 1, .trying = path.full_size});
   }
@@ -48,7 +48,7 @@ void Prober::Test::end_step() {
   trying = path.settled ? path.largest : (path.largest + too_big) / 2;
 }
 
-void Prober::start_step(Test& test, Clock::time_point now) {
+void Prober::start_step(Test& test, Time now) {
   Header header{.token = token_, .sender = self_, .size = sizeof header};
   // After silence only the marker is repeated, so a dead path costs little.
   if (!test.awaits_marker) {
@@ -66,10 +66,10 @@ void Prober::start_step(Test& test, Clock::time_point now) {
 }
 
 void Prober::probe() {
-  const auto deadline = Clock::now() + kTimeout + kTimeoutPerHost * tests_.size();
+  const auto deadline = steady_now() + kTimeout + kTimeoutPerHost * tests_.size();
   size_t next = self_;
-  for (auto now = Clock::now(); now < deadline && !std::ranges::all_of(tests_, &Test::is_done);
-       now = Clock::now()) {
+  for (auto now = steady_now(); now < deadline && !std::ranges::all_of(tests_, &Test::is_done);
+       now = steady_now()) {
     int steps = outgoing_.empty() ? 0 : kStepsPerTurn;
     for (size_t i = 0; i < tests_.size() && steps < kStepsPerTurn; ++i) {
       Test& test = tests_[++next % tests_.size()];
@@ -87,7 +87,7 @@ void Prober::probe() {
 
 void Prober::serve() {
   flush();
-  const Burst burst = driver_.receive();
+  const Burst burst = queue_.receive();
   for (const PacketBuffer& packet : burst.packets) take(packet);
   flush();
   if (burst.packets.empty() && burst.drained) std::this_thread::sleep_for(kPause);
@@ -126,7 +126,7 @@ void Prober::flush() {
     store(packet.data, header);
     store(packet.data + offsetof(Header, crc), wire::crc32c(packet.bytes()));
   }
-  loan_ = driver_.transmit(count);
+  loan_ = queue_.transmit(count);
 }
 
 }  // namespace sluice::tools

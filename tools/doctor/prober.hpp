@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <deque>
 #include <vector>
 
-#include "driver/driver.hpp"
+#include "base/time.hpp"
+#include "driver/queue.hpp"
 
 namespace sluice::tools {
 
@@ -20,7 +20,7 @@ struct Path {
   uint32_t samples_answered = 0;
 };
 
-// Tries the paths to other hosts' probers, straight on a driver of datagrams: the stack would repair and hide
+// Tries the paths to other hosts' probers, straight on a queue of datagrams: the stack would repair and hide
 // what is looked for.
 //
 // It goes in steps. Each sends a probe and then a small marker, and ends with the marker's answer. So a probe
@@ -29,7 +29,7 @@ struct Path {
 class Prober {
  public:
   // Hosts share the token, and know each other by their place in `paths`.
-  Prober(Driver& driver, uint64_t token, size_t self, const std::vector<Path>& paths);
+  Prober(Queue& queue, uint64_t token, size_t self, const std::vector<Path>& paths);
 
   // Until every path is known or the time is up.
   void probe();
@@ -39,7 +39,6 @@ class Prober {
   const Path& path(size_t host) const { return tests_[host].path; }
 
  private:
-  using Clock = std::chrono::steady_clock;
   enum class Kind : uint32_t { kProbe, kSample, kMarker };
 
   struct Header {
@@ -59,7 +58,7 @@ class Prober {
     uint32_t misses = 0;
     uint32_t step = 0;
     bool awaits_marker = false;
-    Clock::time_point next_step{};
+    Time next_step{};
 
     bool is_done() const;
     void end_step();
@@ -71,11 +70,11 @@ class Prober {
     uint32_t hints = 0;
   };
 
-  void start_step(Test& test, Clock::time_point now);
+  void start_step(Test& test, Time now);
   void take(const PacketBuffer& packet);
   void flush();
 
-  Driver& driver_;
+  Queue& queue_;
   uint64_t token_;
   uint32_t self_;
   std::vector<Test> tests_;

@@ -5,9 +5,9 @@
 
 #include <array>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
-#include "tools/perf/clock.hpp"
 #include "tools/perf/signals.hpp"
 
 namespace sluice::tools::perf {
@@ -74,10 +74,11 @@ void Line::send(const ControlMessage& note) const {
 }
 
 ControlMessage Line::receive() {
-  const Time deadline = now() + kTimeout;
+  const Time deadline = steady_now() + kTimeout;
   while (notes_.empty()) {
     if (ended_) throw Error("the other end is gone; {}", cure_);
-    if (now() > deadline) throw Error("the other end has said nothing for {} s; {}", kTimeout.count(), cure_);
+    if (steady_now() > deadline)
+      throw Error("the other end has said nothing for {} s; {}", kTimeout.count(), cure_);
     if (signal_is_overdue()) throw Error("stopped by a signal while waiting for the other end");
     read_some(100);
   }

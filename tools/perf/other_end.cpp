@@ -8,8 +8,8 @@
 #include <csignal>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
-#include "tools/perf/clock.hpp"
 
 namespace sluice::tools::perf {
 namespace {
@@ -62,7 +62,8 @@ OtherEnd::~OtherEnd() {
 
 // Gives it a moment.
 bool OtherEnd::has_ended() const {
-  for (const Time deadline = now() + kTimeToEnd; now() < deadline; std::this_thread::sleep_for(2ms)) {
+  for (const Time deadline = steady_now() + kTimeToEnd; steady_now() < deadline;
+       std::this_thread::sleep_for(2ms)) {
     if (waitpid(child_, nullptr, WNOHANG) != 0) return true;
   }
   return false;

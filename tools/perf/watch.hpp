@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/perf/clock.hpp"
+#include "base/clock.hpp"
 #include "tools/perf/line.hpp"
 #include "tools/perf/side.hpp"
 
@@ -37,7 +37,7 @@ class Watch {
   bool should_end_ = false;
   Time next_look_{};
 
-  Time started_at_ = now();
+  Time started_at_ = steady_now();
   Time shown_at_ = started_at_;
   Counters shown_;
   bool on_terminal_;

@@ -3,18 +3,16 @@
 #include <poll.h>
 #include <sys/resource.h>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/host/shared_region.hpp"
 #include "driver/host/unix_socket.hpp"
-#include "pcap/report/wording.hpp"
 #include "stack/stats/stats_socket.hpp"
 #include "tools/top/snapshot.hpp"
 
 namespace sluice::tools {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 constexpr Duration kTimeout = 1s;
 
@@ -46,14 +44,14 @@ std::vector<Question> put_questions(Survey& survey) {
     }
   }
   if (of_others > 0) {
-    survey.problems.push_back(pcap::counted(of_others, "endpoint{} of other users can be seen only by root"));
+    survey.problems.push_back(counted(of_others, "endpoint{} of other users can be seen only by root"));
   }
-  if (full > 0) survey.problems.push_back(pcap::counted(full, "endpoint{} stopped answering long ago"));
+  if (full > 0) survey.problems.push_back(counted(full, "endpoint{} stopped answering long ago"));
   return questions;
 }
 
-void take_answer(const Question& question, Clock::time_point deadline, Survey& survey) {
-  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+void take_answer(const Question& question, Time deadline, Survey& survey) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - steady_now());
   pollfd watched{.fd = question.line.get(), .events = POLLIN};
   poll(&watched, 1, std::max(0, static_cast<int>(left.count())));
   uint64_t size = 0;
@@ -73,7 +71,7 @@ Survey ask_endpoints() {
   allow_many_descriptors();
   Survey survey;
   const std::vector<Question> questions = put_questions(survey);
-  const auto deadline = Clock::now() + kTimeout;
+  const auto deadline = steady_now() + kTimeout;
   for (const Question& question : questions) {
     try {
       take_answer(question, deadline, survey);

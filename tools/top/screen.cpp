@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdio>
 
+#include "base/clock.hpp"
 #include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
@@ -84,16 +85,15 @@ bool Screen::take_signal() {
 }
 
 bool Screen::show(const View& view, Duration duration) {
-  using Clock = std::chrono::steady_clock;
-  const auto end = Clock::now() + duration;
+  const auto end = steady_now() + duration;
   do {
     draw(view);
     std::array<pollfd, 2> watched{{{STDIN_FILENO, POLLIN, 0}, {signal_queue_.get(), POLLIN, 0}}};
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now());
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(end - steady_now());
     poll(watched.data(), watched.size(), std::max(0, static_cast<int>(left.count())));
     if (watched[0].revents != 0 && !wants_to_stay()) return false;
     if (watched[1].revents != 0 && !take_signal()) return false;
-  } while (Clock::now() < end);
+  } while (steady_now() < end);
   return true;
 }
 

@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.hpp"
 #include "pcap/analyse/statistics.hpp"
-#include "pcap/report/wording.hpp"
 
 namespace sluice::tools {
 namespace {
 
-using pcap::counted;
-using pcap::Table;
+using Table = std::vector<std::vector<std::string>>;  // its first row is the heading
 
 constexpr size_t kMaxFolderRows = 20;
 constexpr size_t kMaxDriverWidth = 12;
@@ -52,11 +51,11 @@ std::string figure(uint64_t count, const Snapshot& endpoint, Figures figures) {
 }
 
 std::string share_text(uint64_t part, uint64_t whole) {
-  return whole == 0 ? "-" : pcap::percent_text(static_cast<double>(part) / static_cast<double>(whole));
+  return whole == 0 ? "-" : percent_text(static_cast<double>(part) / static_cast<double>(whole));
 }
 
 std::string rtt_text(const PeerSnapshot& peer) {
-  return peer.rtt_us == 0 ? "-" : pcap::duration_text(Duration(static_cast<int64_t>(peer.rtt_us * 1000)));
+  return peer.rtt_us == 0 ? "-" : duration_text(Duration(static_cast<int64_t>(peer.rtt_us * 1000)));
 }
 
 std::string number_text(std::optional<uint64_t> number) { return number ? std::to_string(*number) : "-"; }

@@ -9,7 +9,7 @@
 namespace sluice::dpdk {
 namespace {
 
-bool is_same_user(const Descriptor& line) { return peer_credentials(line).uid == geteuid(); }
+bool is_same_user(const Descriptor& socket) { return peer_credentials(socket).uid == geteuid(); }
 
 }  // namespace
 
@@ -25,31 +25,31 @@ MemifBootstrap::MemifBootstrap(const std::string& job)
   }
 }
 
-bool MemifBootstrap::try_meet() {
-  Descriptor line = is_server_ ? accept_from(claim_) : connect_to_name(server_name_);
-  if (!line || !is_same_user(line)) return false;
-  line_ = std::move(line);
+bool MemifBootstrap::try_connect() {
+  Descriptor socket = is_server_ ? accept_from(claim_) : connect_to_name(server_name_);
+  if (!socket || !is_same_user(socket)) return false;
+  socket_ = std::move(socket);
   return true;
 }
 
-void MemifBootstrap::say_goodbye() {
-  if (line_ && !guard_.in_forked_child()) shutdown(line_.get(), SHUT_WR);
+void MemifBootstrap::shut_down() {
+  if (socket_ && !guard_.in_forked_child()) shutdown(socket_.get(), SHUT_WR);
 }
 
-void MemifBootstrap::hang_up() {
-  line_ = {};
+void MemifBootstrap::close() {
+  socket_ = {};
   other_has_left_ = false;
 }
 
 void MemifBootstrap::send(BootstrapMessage message, const Descriptor& attached) {
-  if (!send_message(line_, bytes_of(message), attached) && errno != EPIPE && errno != ECONNRESET) {
+  if (!send_message(socket_, bytes_of(message), attached) && errno != EPIPE && errno != ECONNRESET) {
     throw Error("cannot write to the other rank: {}", error_text());
   }
 }
 
 std::optional<MemifBootstrap::Received> MemifBootstrap::receive() {
   BootstrapMessage message;
-  auto got = receive_message(line_, std::as_writable_bytes(std::span(&message, 1)));
+  auto got = receive_message(socket_, std::as_writable_bytes(std::span(&message, 1)));
   if (!got) return std::nullopt;
   if (got->size > 0) return Received{message, std::move(got->attached)};
   other_has_left_ = true;

@@ -15,7 +15,7 @@ struct MemifKeys {
   uint64_t secret = 0;
 };
 
-// What the two ends of a cable tell each other, once each.
+// What the two ends of a memif link tell each other, once each.
 struct BootstrapMessage {
   enum class Kind : uint32_t {
     kHello,  // from the server, it says that the port has started
@@ -27,7 +27,8 @@ struct BootstrapMessage {
   MemifKeys keys;  // the server's
 };
 
-// One of the two places at a job's cable, with a line to whoever has the other. No call blocks.
+// Takes one of the two ends of a job's memif link, and has a Unix socket to whoever takes the other. No call
+// blocks.
 class MemifBootstrap {
  public:
   // Throws Error if both are taken.
@@ -35,12 +36,12 @@ class MemifBootstrap {
 
   bool is_server() const { return is_server_; }
 
-  // True once there is a line to a process of the same user.
-  bool try_meet();
-  // The other rank learns at say_goodbye() that we have left. Sockets on their way to us stay open until
-  // hang_up().
-  void say_goodbye();
-  void hang_up();
+  // True once the socket is connected to a process of the same user.
+  bool try_connect();
+  // The other rank learns at shut_down() that we have left. Sockets on their way to us stay open until
+  // close().
+  void shut_down();
+  void close();
   // Known once receive() has given everything that came before.
   bool other_has_left() const { return other_has_left_; }
 
@@ -57,7 +58,7 @@ class MemifBootstrap {
   std::string server_name_;
   Descriptor claim_;
   bool is_server_;
-  Descriptor line_;
+  Descriptor socket_;
   bool other_has_left_ = false;
 };
 

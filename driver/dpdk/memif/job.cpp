@@ -42,7 +42,7 @@ std::string job_name() {
   return fmt::format("{}-{:016x}", geteuid(), std::hash<std::string>{}(identity));
 }
 
-void check_job_fits_cable() {
+void check_job_fits_memif() {
   const Shape shape = job_shape();
   if (shape.spread) {
     throw Error(

@@ -9,6 +9,6 @@ namespace sluice::dpdk {
 std::string job_name();
 
 // Throws Error if the launcher says that the job has more than two ranks, or more than one host.
-void check_job_fits_cable();
+void check_job_fits_memif();
 
 }  // namespace sluice::dpdk

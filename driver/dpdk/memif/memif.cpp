@@ -2,24 +2,24 @@
 
 #include <random>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/time.hpp"
 #include "driver/dpdk/memif/job.hpp"
 #include "driver/dpdk/memif/port.hpp"
-#include "driver/dpdk/port_driver.hpp"
+#include "driver/dpdk/port_queue.hpp"
 
 namespace sluice::dpdk {
 namespace {
 
 constexpr uint32_t kBuffers = 2047;
-// Until the cable is connected, a poll makes system calls this often.
+// Until the two ranks are connected, a poll makes system calls this often.
 constexpr Duration kStepInterval = 100us;
 
 // 198.18.0.1 and .2, from the range for benchmarks (RFC 2544).
 uint32_t ip_of(bool is_server) { return is_server ? 0xc6120001 : 0xc6120002; }
 
-DriverInfo describe(bool is_server) {
+DeviceInfo describe(bool is_server) {
   return {.name = "memif",
           .layer = Layer::kEthernet,
           .local = {.ip = ip_of(is_server)},
@@ -34,23 +34,15 @@ MemifKeys random_keys() {
   return {any(random), any(random)};
 }
 
-class MemifDriver final : public PortDriver {
+// It connects to the other rank in steps that its queue drives, as nothing else is called often enough.
+class MemifDevice final : public PortDevice {
  public:
-  MemifDriver(std::unique_ptr<MemifBootstrap> bootstrap, const DriverOptions& options, Counters& counters)
-      : PortDriver(describe(bootstrap->is_server()), options.ports, {options.traffic_class},
-                   std::make_unique<Pool>(kBuffers, kStandardRoom), counters),
+  MemifDevice(std::unique_ptr<MemifBootstrap> bootstrap, const DriverOptions& options)
+      : PortDevice(describe(bootstrap->is_server()), options.ports, {options.traffic_class},
+                   std::make_unique<Pool>(kBuffers, kStandardRoom)),
         bootstrap_(std::move(bootstrap)) {}
 
-  ~MemifDriver() override { part(); }
-
-  Burst receive() override {
-    if (state_ == State::kRunning) [[likely]]
-      return PortDriver::receive();
-    step_if_due();
-    const Burst burst = PortDriver::receive();
-    if (state_ == State::kDraining && burst.packets.empty()) part();
-    return burst;
-  }
+  ~MemifDevice() override { disconnect(); }
 
   std::vector<PeerError> take_peer_errors() override {
     if (state_ == State::kRunning) {
@@ -60,10 +52,37 @@ class MemifDriver final : public PortDriver {
     return std::exchange(peer_errors_, {});
   }
 
+  void collect_counters(Counters& counters) override {
+    if (is_running() || is_draining()) connection_->port->port().collect_counters(counters);
+  }
+
+  bool is_running() const { return state_ == State::kRunning; }
+  bool is_draining() const { return state_ == State::kDraining; }
+
+  // Takes the next step if one is due. Returns the port if that step has made it ready.
+  Port* continue_connecting() {
+    const Time now = steady_now();
+    if (now < next_step_) return nullptr;
+    next_step_ = now + kStepInterval;
+    step();
+    return is_running() ? &connection_->port->port() : nullptr;
+  }
+
+  // The queue must have left the port. Afterwards another endpoint may take the other end.
+  void disconnect() {
+    if (connection_ && connection_->peer && bootstrap_->other_has_left()) {
+      peer_errors_.push_back({PeerError::Kind::kGone, *connection_->peer});
+    }
+    bootstrap_->shut_down();  // first, so that the other rank knows why the port closes
+    connection_.reset();
+    bootstrap_->close();
+    state_ = State::kDisconnected;
+  }
+
  private:
   enum class State {
-    kAlone,
-    kJoining,
+    kDisconnected,
+    kHandshaking,
     kRunning,
     kDraining,  // the other rank has left, but its last frames may still be in the ring
     kBroken,
@@ -78,22 +97,17 @@ class MemifDriver final : public PortDriver {
     std::optional<MemifPort> port;
   };
 
-  void step_if_due() {
-    const auto now = std::chrono::steady_clock::now();
-    if (now < next_step_) return;
-    next_step_ = now + kStepInterval;
-    step();
-  }
+  std::unique_ptr<Queue> make_queue(Counters& counters) override;
 
   void step() {
     try {
-      if (state_ == State::kAlone && bootstrap_->try_meet()) greet();
-      if (state_ == State::kJoining) join();
+      if (state_ == State::kDisconnected && bootstrap_->try_connect()) send_hello();
+      if (state_ == State::kHandshaking) continue_handshake();
     } catch (const Error& error) {
       // A client cannot start if its server has just left, which is no fault.
-      if (state_ == State::kJoining) bootstrap_->receive();
+      if (state_ == State::kHandshaking) bootstrap_->receive();
       const bool left = bootstrap_->other_has_left();
-      part();
+      disconnect();
       if (left) return;
       report(
           fmt::format("memif cannot connect: {}; check that DPDK's memif driver is installed, or use "
@@ -103,8 +117,8 @@ class MemifDriver final : public PortDriver {
     }
   }
 
-  void greet() {
-    state_ = State::kJoining;
+  void send_hello() {
+    state_ = State::kHandshaking;
     connection_ = std::make_unique<Connection>();
     BootstrapMessage hello{.kind = BootstrapMessage::Kind::kHello, .udp_port = info().local.port};
     if (bootstrap_->is_server()) {
@@ -114,14 +128,13 @@ class MemifDriver final : public PortDriver {
     bootstrap_->send(hello);
   }
 
-  void join() {
+  void continue_handshake() {
     while (auto received = bootstrap_->receive()) on_message(std::move(*received));
     if (connection_->port) report_progress(*connection_->port);
     if (connection_->up && connection_->other_up && connection_->held_socket) {
-      use_port(connection_->port->port());
       state_ = State::kRunning;
     } else if (bootstrap_->other_has_left()) {
-      part();
+      disconnect();
     }
   }
 
@@ -155,33 +168,45 @@ class MemifDriver final : public PortDriver {
     connection_->port.emplace(bootstrap_->is_server(), keys, info().mac).start(pool());
   }
 
-  // Afterwards another endpoint may take the other end.
-  void part() {
-    if (connection_ && connection_->peer && bootstrap_->other_has_left()) {
-      peer_errors_.push_back({PeerError::Kind::kGone, *connection_->peer});
-    }
-    leave_ports();
-    bootstrap_->say_goodbye();  // first, so that the other rank knows why the port closes
-    connection_.reset();
-    bootstrap_->hang_up();
-    state_ = State::kAlone;
-  }
-
-  State state_ = State::kAlone;
+  State state_ = State::kDisconnected;
   std::unique_ptr<Connection> connection_;
   std::unique_ptr<MemifBootstrap> bootstrap_;
-  std::chrono::steady_clock::time_point next_step_;
+  Time next_step_{};
   std::vector<PeerError> peer_errors_;
 };
 
+class MemifQueue final : public PortQueue {
+ public:
+  MemifQueue(MemifDevice& device, Counters& counters) : PortQueue(device, counters), device_(device) {}
+
+  Burst receive() override {
+    if (device_.is_running()) [[likely]]
+      return PortQueue::receive();
+    if (Port* port = device_.continue_connecting()) use_port(*port);
+    const Burst burst = PortQueue::receive();
+    if (device_.is_draining() && burst.packets.empty()) {
+      leave_ports();
+      device_.disconnect();
+    }
+    return burst;
+  }
+
+ private:
+  MemifDevice& device_;
+};
+
+std::unique_ptr<Queue> MemifDevice::make_queue(Counters& counters) {
+  return std::make_unique<MemifQueue>(*this, counters);
+}
+
 }  // namespace
 
-std::unique_ptr<Driver> open_memif(const DriverOptions& options, Counters& counters) {
-  check_job_fits_cable();
+std::unique_ptr<Device> open_memif(const DriverOptions& options) {
+  check_job_fits_memif();
   memif_ring_order();  // to refuse now, and not when the other rank comes
   auto bootstrap = std::make_unique<MemifBootstrap>(job_name());
   start_eal(false);
-  return std::make_unique<MemifDriver>(std::move(bootstrap), options, counters);
+  return std::make_unique<MemifDevice>(std::move(bootstrap), options);
 }
 
 }  // namespace sluice::dpdk

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "base/time.hpp"
 #include "driver/dpdk/pci/pci.hpp"
-#include "driver/dpdk/port_driver.hpp"
+#include "driver/dpdk/port_queue.hpp"
 #include "driver/host/interfaces.hpp"
 #include "driver/host/unix_socket.hpp"
 #include "driver/ports_conf.hpp"
@@ -56,7 +56,7 @@ std::string cure_for(const DeviceSpec& device) {
 }
 
 // A port that runs, with what it needs in order to stay ours.
-struct Started {
+struct RunningPort {
   Descriptor claim;
   std::unique_ptr<Pool> pool;
   std::unique_ptr<Port> port;
@@ -65,7 +65,7 @@ struct Started {
 
 // af_packet has the kernel's MTU, whatever DPDK is told, as far as a slot of its ring holds it. The kernel
 // cuts a longer frame to the slot, and a buffer holds a whole slot.
-void start_af_packet(DeviceSpec device, uint32_t limit, Started& started) {
+void start_af_packet(DeviceSpec device, uint32_t limit, RunningPort& running) {
   if (!device.argument("framesz")) {
     device.arguments += fmt::format(",framesz={}", room_for(limit));
     if (!device.argument("blocksz")) device.arguments += fmt::format(",blocksz={}", 32 * room_for(limit));
@@ -74,10 +74,10 @@ void start_af_packet(DeviceSpec device, uint32_t limit, Started& started) {
   if (slot < 1024 || slot > kJumboRoom) throw Error("framesz is not from 1024 to {}", kJumboRoom);
   if (!device.argument("framecnt"))
     device.arguments += slot > kStandardRoom ? ",framecnt=256" : ",framecnt=1024";
-  started.pool = std::make_unique<Pool>(2047, slot);
-  started.port = std::make_unique<Port>(unique_name(device.name), device.arguments);
-  started.port->configure({});
-  started.settings.mtu = std::min(limit, slot - kSlack);
+  running.pool = std::make_unique<Pool>(2047, slot);
+  running.port = std::make_unique<Port>(unique_name(device.name), device.arguments);
+  running.port->configure({});
+  running.settings.mtu = std::min(limit, slot - kSlack);
 }
 
 // Adds the cure to a port's error. A pool's has its own.
@@ -90,44 +90,41 @@ void with_cure(const DeviceSpec& device, Step step) {
   }
 }
 
-void start_port(const DeviceSpec& device, uint32_t limit, uint16_t vlan, Started& started) {
+void start_port(const DeviceSpec& device, uint32_t limit, uint16_t vlan, RunningPort& running) {
   with_cure(device, [&] {
-    if (is_af_packet(device)) return start_af_packet(device, limit, started);
-    started.port =
+    if (is_af_packet(device)) return start_af_packet(device, limit, running);
+    running.port =
         std::make_unique<Port>(device.is_pci ? device.name : unique_name(device.name), device.arguments);
-    started.settings = started.port->configure({.mtu = limit, .vlan = vlan, .udp_checksums = device.is_pci});
+    running.settings = running.port->configure({.mtu = limit, .vlan = vlan, .udp_checksums = device.is_pci});
   });
-  if (!started.pool) {
+  if (!running.pool) {
     // Enough for full queues both ways.
-    started.pool = std::make_unique<Pool>(4095, room_for(started.settings.mtu), started.port->numa_node());
+    running.pool = std::make_unique<Pool>(4095, room_for(running.settings.mtu), running.port->numa_node());
   }
   with_cure(device, [&] {
-    started.port->set_up_queue(0, *started.pool);
-    started.port->start();
+    running.port->set_up_queue(0, *running.pool);
+    running.port->start();
   });
 }
 
 void await_link(const DeviceSpec& device, const Port& port) {
-  const auto deadline = std::chrono::steady_clock::now() + kLinkTimeout;
+  const auto deadline = steady_now() + kLinkTimeout;
   for (; !port.link_up(); std::this_thread::sleep_for(10ms)) {
-    if (std::chrono::steady_clock::now() < deadline) continue;
+    if (steady_now() < deadline) continue;
     throw Error("{} has no link; check its cable and switch port, and that a virtual function's parent is up",
                 device.name);
   }
 }
 
-class DeviceDriver final : public PortDriver {
+class DpdkQueue final : public PortQueue {
  public:
-  DeviceDriver(DriverInfo info, std::optional<PortRange> ports, Marking marking, Started started,
-               bool taps_kernel, Counters& counters)
-      : PortDriver(std::move(info), ports, marking, std::move(started.pool), counters),
-        started_(std::move(started)),
-        taps_kernel_(taps_kernel) {
-    use_port(*started_.port);
+  DpdkQueue(const PortDevice& device, Port& port, bool taps_kernel, Counters& counters)
+      : PortQueue(device, counters), mac_(device.info().mac), taps_kernel_(taps_kernel) {
+    use_port(port);
   }
 
   Burst receive() override {
-    Burst burst = PortDriver::receive();
+    Burst burst = PortQueue::receive();
     if (taps_kernel_) {
       const auto outgoing =
           std::ranges::remove_if(burst.packets, [&](const auto& frame) { return from_here(frame); });
@@ -136,27 +133,46 @@ class DeviceDriver final : public PortDriver {
     return burst;
   }
 
+ private:
+  // A tap also sees what leaves the interface.
+  bool from_here(const PacketBuffer& frame) const {
+    return frame.size >= kEthernetHeader && load<MacAddress>(frame.data + sizeof(MacAddress)) == mac_;
+  }
+
+  MacAddress mac_;
+  bool taps_kernel_;
+};
+
+class DpdkDevice final : public PortDevice {
+ public:
+  DpdkDevice(DeviceInfo info, std::optional<PortRange> ports, Marking marking, RunningPort running,
+             bool taps_kernel)
+      : PortDevice(std::move(info), ports, marking, std::move(running.pool)),
+        running_(std::move(running)),
+        taps_kernel_(taps_kernel) {}
+
   std::vector<PeerError> take_peer_errors() override {
-    const auto now = std::chrono::steady_clock::now();
+    const Time now = steady_now();
     if (now < next_link_check_) return {};
     next_link_check_ = now + kLinkCheckInterval;
-    const bool up = started_.port->link_up();
+    const bool up = running_.port->link_up();
     if (std::exchange(link_up_, up) && !up) {
       report(fmt::format("{} has lost its link; check its cable and switch port", info().name));
     }
     return {};
   }
 
+  void collect_counters(Counters& counters) override { running_.port->collect_counters(counters); }
+
  private:
-  // A tap also sees what leaves the interface.
-  bool from_here(const PacketBuffer& frame) const {
-    return frame.size >= kEthernetHeader && load<MacAddress>(frame.data + sizeof(MacAddress)) == info().mac;
+  std::unique_ptr<Queue> make_queue(Counters& counters) override {
+    return std::make_unique<DpdkQueue>(*this, *running_.port, taps_kernel_, counters);
   }
 
-  Started started_;
+  RunningPort running_;
   bool taps_kernel_;
   bool link_up_ = true;
-  std::chrono::steady_clock::time_point next_link_check_;
+  Time next_link_check_{};
 };
 
 uint32_t checked_mtu_limit(const DeviceSpec& device) {
@@ -176,26 +192,25 @@ std::string claim_on(const DeviceSpec& device, uint32_t ip) {
 }
 
 // Null if the device is taken.
-std::unique_ptr<Driver> try_open(const DeviceSpec& device, bool with_pci, const DriverOptions& options,
-                                 Counters& counters) {
+std::unique_ptr<Device> try_open(const DeviceSpec& device, bool with_pci, const DriverOptions& options) {
   const uint32_t limit = checked_mtu_limit(device);
   const auto [subnet, gateway, vlan] = port_address(device);
-  Started started{.claim = claim_name(claim_on(device, subnet.ip))};
-  if (!started.claim) return nullptr;
+  RunningPort running{.claim = claim_name(claim_on(device, subnet.ip))};
+  if (!running.claim) return nullptr;
   start_eal(with_pci);
-  start_port(device, limit, vlan, started);
-  if (device.is_pci) await_link(device, *started.port);
-  DriverInfo info{.name = "dpdk:" + device.text(),
+  start_port(device, limit, vlan, running);
+  if (device.is_pci) await_link(device, *running.port);
+  DeviceInfo info{.name = "dpdk:" + device.text(),
                   .layer = Layer::kEthernet,
                   .local = {.ip = subnet.ip},
-                  .max_packet = started.settings.mtu + kEthernetHeader,
+                  .max_packet = running.settings.mtu + kEthernetHeader,
                   .takes_merged = !is_kernel_backed(device),
-                  .mac = started.port->mac(),
+                  .mac = running.port->mac(),
                   .prefix_length = subnet.prefix_length,
                   .gateway = gateway};
-  const Marking marking{options.traffic_class, vlan, started.settings.udp_checksums};
-  return std::make_unique<DeviceDriver>(std::move(info), options.ports, marking, std::move(started),
-                                        is_kernel_backed(device), counters);
+  const Marking marking{options.traffic_class, vlan, running.settings.udp_checksums};
+  return std::make_unique<DpdkDevice>(std::move(info), options.ports, marking, std::move(running),
+                                      is_kernel_backed(device));
 }
 
 }  // namespace
@@ -207,11 +222,10 @@ std::string check_device(const DeviceSpec& device) {
   return fmt::format("dpdk:{} at {} is {}", device.text(), ip_to_string(ip), use_of(claim_on(device, ip)));
 }
 
-std::unique_ptr<Driver> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options,
-                                         Counters& counters) {
+std::unique_ptr<Device> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options) {
   const bool with_pci = std::ranges::any_of(devices, &DeviceSpec::is_pci);
   for (const DeviceSpec& device : devices) {
-    if (auto driver = try_open(device, with_pci, options, counters)) return driver;
+    if (auto opened = try_open(device, with_pci, options)) return opened;
   }
   throw Error(
       "other ranks have taken every DPDK device that was named ({}); name one for each rank of the host, "

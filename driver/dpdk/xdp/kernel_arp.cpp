@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/time.hpp"
+#include "base/clock.hpp"
 
 namespace sluice::dpdk {
 namespace {
@@ -33,31 +33,31 @@ bool KernelArp::take_request(Bytes frame) {
   if (load<rte_ether_hdr>(frame.data()).ether_type != RTE_BE16(RTE_ETHER_TYPE_ARP)) [[likely]]
     return false;
   const uint32_t wanted = rte_be_to_cpu_32(arp_of(frame.data()).arp_data.arp_tip);
-  if (questions_.contains(wanted)) return true;
+  if (pending_.contains(wanted)) return true;
   if (const auto next_hop = kernel_.next_hop(wanted)) {
     kernel_.solicit(*next_hop);
-    const auto now = Clock::now();
-    questions_[wanted] = {load<Frame>(frame.data()), *next_hop, now, now};
-    next_look_ = now;
+    const auto now = steady_now();
+    pending_[wanted] = {load<Frame>(frame.data()), *next_hop, now, now};
+    next_check_ = now;
   }
   return true;
 }
 
 std::span<PacketBuffer> KernelArp::replies() {
-  const auto now = Clock::now();
-  if (now < next_look_) return {};
-  next_look_ = Clock::time_point::max();
+  const auto now = steady_now();
+  if (now < next_check_) return {};
+  next_check_ = kNever;
   frames_.clear();
-  for (auto entry = questions_.begin(); entry != questions_.end();) {
-    Question& question = entry->second;
+  for (auto entry = pending_.begin(); entry != pending_.end();) {
+    PendingRequest& pending = entry->second;
     std::optional<MacAddress> mac;
-    if (now >= question.next_look) {
-      mac = kernel_.find(question.next_hop);
-      question.next_look = now + kLeastPause + (now - question.asked) / 4;
+    if (now >= pending.next_check) {
+      mac = kernel_.find(pending.next_hop);
+      pending.next_check = now + kLeastPause + (now - pending.asked) / 4;
     }
-    next_look_ = std::min(next_look_, question.next_look);
-    if (mac) turn_into_reply(frames_.emplace_back(question.request).data(), *mac);
-    entry = mac || now - question.asked > kTimeout ? questions_.erase(entry) : std::next(entry);
+    next_check_ = std::min(next_check_, pending.next_check);
+    if (mac) turn_into_reply(frames_.emplace_back(pending.request).data(), *mac);
+    entry = mac || now - pending.asked > kTimeout ? pending_.erase(entry) : std::next(entry);
   }
   replies_.clear();
   for (Frame& frame : frames_) replies_.push_back({.data = frame.data(), .size = sizeof frame});

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <map>
 #include <span>
 #include <vector>
 
+#include "base/time.hpp"
 #include "driver/host/kernel_neighbours.hpp"
 
 namespace sluice::dpdk {
@@ -19,25 +19,24 @@ class KernelArp {
   // False if the frame is not ARP.
   bool take_request(Bytes frame);
 
-  bool has_questions() const { return !questions_.empty(); }
+  bool has_pending() const { return !pending_.empty(); }
 
   // The replies that can be given by now. They last until the next call.
   std::span<PacketBuffer> replies();
 
  private:
-  using Clock = std::chrono::steady_clock;
   using Frame = std::array<std::byte, 42>;
 
-  struct Question {
+  struct PendingRequest {
     Frame request;
     uint32_t next_hop;
-    Clock::time_point asked;
-    Clock::time_point next_look;
+    Time asked{};
+    Time next_check{};
   };
 
   KernelNeighbours kernel_;
-  std::map<uint32_t, Question> questions_;  // by the address that is asked for
-  Clock::time_point next_look_;             // the earliest of theirs
+  std::map<uint32_t, PendingRequest> pending_;  // by the address that is asked for
+  Time next_check_{};                           // the earliest of theirs
   std::vector<Frame> frames_;
   std::vector<PacketBuffer> replies_;
 };

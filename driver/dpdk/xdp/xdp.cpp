@@ -12,7 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/time.hpp"
-#include "driver/dpdk/port_driver.hpp"
+#include "driver/dpdk/port_queue.hpp"
 #include "driver/dpdk/xdp/descriptors.hpp"
 #include "driver/dpdk/xdp/filter.hpp"
 #include "driver/dpdk/xdp/kernel_arp.hpp"
@@ -32,12 +32,12 @@ constexpr uint32_t kLargestMtu = 3000;
 constexpr Duration kFirstPause = 32ms;
 constexpr Duration kLastPause = 1024ms;
 
-struct Queues {
+struct RxQueues {
   uint32_t count = 1;
   uint32_t per_port = 1;  // a DPDK port takes several only if they are combined channels
 };
 
-Queues queues_of(const Interface& interface, const UdpSocket& any_socket) {
+RxQueues queues_of(const Interface& interface, const UdpSocket& any_socket) {
   ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
   ifreq request{};
   interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
@@ -46,7 +46,7 @@ Queues queues_of(const Interface& interface, const UdpSocket& any_socket) {
   return {std::max(1U, channels.combined_count + channels.rx_count), std::max(1U, channels.combined_count)};
 }
 
-void check_host(const Interface& interface, Queues queues, const UdpSocket& any_socket) {
+void check_host(const Interface& interface, RxQueues queues, const UdpSocket& any_socket) {
   if (interface.loopback) throw Error("xdp cannot run on loopback; name an Ethernet interface, or use udp");
   const bool may_load = has_capability(CAP_BPF) || has_capability(CAP_SYS_ADMIN);
   if (!may_load || !has_capability(CAP_NET_ADMIN) || !has_capability(CAP_NET_RAW)) {
@@ -101,7 +101,7 @@ std::string cure_for(const Interface& interface) {
       interface.name);
 }
 
-std::unique_ptr<Sockets> open_sockets(const Interface& interface, Queues queues) {
+std::unique_ptr<Sockets> open_sockets(const Interface& interface, RxQueues queues) {
   const auto lock = lock_control_path();
   auto sockets = std::make_unique<Sockets>(interface, if_nametoindex(interface.name.c_str()));
   sockets->filter.clear_interface();
@@ -119,71 +119,80 @@ std::unique_ptr<Sockets> open_sockets(const Interface& interface, Queues queues)
 
 // Whether a process that has just ended could be the cause. DPDK gives no error number, only its log's words
 // for a socket or its memory.
-bool may_pass(std::string_view failure) {
+bool is_transient(std::string_view failure) {
   return failure.find("Failed to create") != std::string_view::npos ||
          failure.find("already has an XDP program") != std::string_view::npos;
 }
 
 // Tries are few, as each can take the link down for a moment.
-std::unique_ptr<Sockets> open_sockets_patiently(const Interface& interface, Queues queues) {
+std::unique_ptr<Sockets> open_sockets_with_retries(const Interface& interface, RxQueues queues) {
   for (Duration pause = kFirstPause;; pause *= 2) {
     try {
       return open_sockets(interface, queues);
     } catch (const Error& error) {
-      if (pause > kLastPause || !may_pass(error.what())) throw;
+      if (pause > kLastPause || !is_transient(error.what())) throw;
     }
     std::this_thread::sleep_for(pause);
   }
 }
 
-class XdpDriver final : public PortDriver {
+class XdpQueue final : public PortQueue {
  public:
-  XdpDriver(const Interface& interface, const DriverOptions& options, Descriptor claim,
-            std::unique_ptr<Sockets> sockets, Counters& counters)
-      : PortDriver({.name = "xdp:" + interface.name,
+  XdpQueue(const PortDevice& device, const std::string& interface, const Sockets& sockets, Counters& counters)
+      : PortQueue(device, counters), arp_(interface, device.info().local.ip) {
+    for (const auto& port : sockets.ports) use_port(*port);
+  }
+
+  Burst receive() override {
+    if (arp_.has_pending()) [[unlikely]] {
+      if (const auto replies = arp_.replies(); !replies.empty()) return {replies, false};
+    }
+    return PortQueue::receive();
+  }
+
+  std::span<PacketBuffer> transmit(size_t count) override {
+    return PortQueue::transmit(withhold(count, [&](Bytes frame) { return arp_.take_request(frame); }));
+  }
+
+  void send_copy(Bytes frame) override {
+    if (!arp_.take_request(frame)) PortQueue::send_copy(frame);
+  }
+
+ private:
+  KernelArp arp_;
+};
+
+class XdpDevice final : public PortDevice {
+ public:
+  XdpDevice(const Interface& interface, const DriverOptions& options, Descriptor claim,
+            std::unique_ptr<Sockets> sockets)
+      : PortDevice({.name = "xdp:" + interface.name,
                     .layer = Layer::kEthernet,
                     .local = {.ip = interface.ip},
                     .max_packet = std::min(interface.mtu, kLargestMtu) + kEthernetHeader,
                     .takes_merged = false,
                     .sends_by_system_call = true,
                     .mac = sockets->ports.front()->mac()},
-                   options.ports, {options.traffic_class}, sockets->pools.front(), counters),
-        counters_(counters),
+                   options.ports, {options.traffic_class}, sockets->pools.front()),
+        interface_(interface.name),
         claim_(std::move(claim)),
-        sockets_(std::move(sockets)),
-        arp_(interface.name, interface.ip) {
-    for (const auto& port : sockets_->ports) use_port(*port);
+        sockets_(std::move(sockets)) {
     sockets_->filter.take(info().local);
   }
 
-  Burst receive() override {
-    if (arp_.has_questions()) [[unlikely]] {
-      if (const auto replies = arp_.replies(); !replies.empty()) return {replies, false};
-    }
-    return PortDriver::receive();
-  }
-
-  std::span<PacketBuffer> transmit(size_t count) override {
-    return PortDriver::transmit(withhold(count, [&](Bytes frame) { return arp_.take_request(frame); }));
-  }
-
-  void send_copy(Bytes frame) override {
-    if (!arp_.take_request(frame)) PortDriver::send_copy(frame);
-  }
-
   uint16_t reserve_port(std::optional<PortRange> ports) override {
-    const uint16_t port = PortDriver::reserve_port(ports);
+    const uint16_t port = PortDevice::reserve_port(ports);
     sockets_->filter.take({info().local.ip, port});
     return port;
   }
 
   void release_port(uint16_t port) override {
     sockets_->filter.give_back(port);
-    PortDriver::release_port(port);
+    PortDevice::release_port(port);
   }
 
   // DPDK's figures leave out a full ring, and count as lost the frames that are sent again from the backlog.
-  void collect_counters() override {
+  void collect_counters(Counters& counters) override {
     uint64_t overflows = 0;
     for (const int socket : sockets_->of_queues) {
       xdp_statistics figures{};
@@ -191,15 +200,18 @@ class XdpDriver final : public PortDriver {
       if (getsockopt(socket, SOL_XDP, XDP_STATISTICS, &figures, &size) != 0) return;
       overflows += figures.rx_dropped + figures.rx_ring_full;
     }
-    counters_.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);
+    counters.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);
   }
 
  private:
-  Counters& counters_;
+  std::unique_ptr<Queue> make_queue(Counters& counters) override {
+    return std::make_unique<XdpQueue>(*this, interface_, *sockets_, counters);
+  }
+
+  std::string interface_;
   uint64_t counted_overflows_ = 0;
   Descriptor claim_;
   std::unique_ptr<Sockets> sockets_;
-  KernelArp arp_;
 };
 
 std::string claim_on(const Interface& interface) {
@@ -216,10 +228,9 @@ std::string check_xdp(const Interface& interface) {
                      use_of(claim_on(interface)));
 }
 
-std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions& options,
-                                 Counters& counters) {
+std::unique_ptr<Device> open_xdp(const Interface& interface, const DriverOptions& options) {
   const UdpSocket any_socket(interface.ip, std::nullopt);
-  const Queues queues = queues_of(interface, any_socket);
+  const RxQueues queues = queues_of(interface, any_socket);
   check_host(interface, queues, any_socket);
   Descriptor claim = claim_name(claim_on(interface));
   if (!claim) {
@@ -231,8 +242,8 @@ std::unique_ptr<Driver> open_xdp(const Interface& interface, const DriverOptions
   libbpf_set_print(nullptr);
   libxdp_set_print(nullptr);
   start_eal(false);
-  return std::make_unique<XdpDriver>(interface, options, std::move(claim),
-                                     open_sockets_patiently(interface, queues), counters);
+  return std::make_unique<XdpDevice>(interface, options, std::move(claim),
+                                     open_sockets_with_retries(interface, queues));
 }
 
 }  // namespace sluice::dpdk

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
@@ -64,11 +65,11 @@ template <class Attempt>
 auto retry_for(int timeout_ms, Attempt attempt) -> decltype(attempt()) {
   constexpr std::chrono::milliseconds kSpin{1};
   constexpr std::chrono::microseconds kNap{100};
-  const auto start = std::chrono::steady_clock::now();
+  const auto start = steady_now();
   for (;;) {
     const auto result = attempt();
     if (result != -FI_EAGAIN) return result;
-    const auto waited = std::chrono::steady_clock::now() - start;
+    const auto waited = steady_now() - start;
     if (timeout_ms >= 0 && waited >= std::chrono::milliseconds(timeout_ms)) return result;
     if (waited > kSpin) std::this_thread::sleep_for(kNap);
   }

@@ -13,6 +13,7 @@
 #include <optional>
 #include <tuple>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/range.hpp"
 #include "base/text.hpp"
@@ -106,8 +107,8 @@ std::optional<int> send_copy(const void* buffer, size_t count, Datatype* type, i
   // The copy may move only inside this rank's MPI calls, so give a receive that waits already time to take
   // it.
   if (may_linger && copied_bytes == 0) {
-    const auto deadline = std::chrono::steady_clock::now() + kLinger;
-    while (!is_complete(copy.request) && std::chrono::steady_clock::now() < deadline) progress();
+    const auto deadline = steady_now() + kLinger;
+    while (!is_complete(copy.request) && steady_now() < deadline) progress();
   }
   copied_bytes += size;
   const std::lock_guard hold(copies_mutex);
@@ -155,9 +156,9 @@ int isend(const void* buffer, size_t count, Datatype* type, int rank, int tag, S
 void await_delivery(const std::list<Copy>& awaited, const char* occasion) {
   const auto is_delivered = [](const Copy& copy) { return is_complete(copy.request); };
   if (std::ranges::all_of(awaited, is_delivered)) return;
-  const auto deadline = std::chrono::steady_clock::now() + settings_from_environment().peer_timeout;
+  const auto deadline = steady_now() + settings_from_environment().peer_timeout;
   for (const Copy& copy : awaited) {
-    while (!is_delivered(copy) && std::chrono::steady_clock::now() < deadline) progress();
+    while (!is_delivered(copy) && steady_now() < deadline) progress();
   }
   if (std::ranges::all_of(awaited, is_delivered)) return;
   report(fmt::format("{} with sent messages that nobody has received; receive them, or raise --peer-timeout",

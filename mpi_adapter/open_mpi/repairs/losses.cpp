@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
@@ -39,7 +40,7 @@ void LossWatch::note_peer(PeerId peer, const fi_addr_t& index, SocketAddress soc
 }
 
 bool LossWatch::settle() {
-  const auto now = std::chrono::steady_clock::now();
+  const auto now = steady_now();
   if (now < next_look_) return false;
   next_look_ = now + kLookInterval;
   bool settled = true;

@@ -2,7 +2,6 @@
 
 #include <rdma/fi_endpoint.h>
 
-#include <chrono>
 #include <functional>
 #include <map>
 
@@ -51,7 +50,7 @@ class LossWatch {
   size_t active_flag_offset_ = 0;
   int (*abort_)(void* group, int status) = nullptr;
   std::map<PeerId, Peer> peers_;
-  std::chrono::steady_clock::time_point next_look_;
+  Time next_look_{};
 };
 
 }  // namespace sluice::open_mpi

@@ -48,7 +48,7 @@ def test_a_sound_host_passes_without_sending_a_frame(lab: Lab) -> None:
     status, report = examine(host, "--driver", "udp:eth1")
     assert status == 0, report
     assert frames_sent(host) == before
-    assert has(report, r"^ok +udp: +udp:eth1 at 198.19.0.1, frames of up to 1472 bytes")
+    assert has(report, r"^ok +udp: +udp:eth1 at 198.19.0.1, packets of up to 1472 bytes")
     assert has(report, r"^ok +interface: +eth1, MTU 1500; .* eth0 \(198.18.0.1\)")
     assert has(report, r"^ok +Open MPI: +4\.1.* built with libfabric; jobs take pml/sluice$")
     for subject in ["memif", "shm", "provider"]:

@@ -39,7 +39,7 @@ std::string sizes_of(const std::vector<Buffer>& packets) {
 }
 
 std::string drops_of(Node& node) {
-  node.driver->collect_counters();
+  node.collect_counters();
   std::string text;
   node.counters.for_each([&](const char* name, uint64_t count) {
     if (count > 0) text += fmt::format(" {}={}", name, count);
@@ -99,8 +99,8 @@ class Conformance : public EveryDriver {
     for (const auto& [from, to] : {std::pair(&near(), &far()), {&far(), &near()}}) {
       for (int attempt = 0; attempt < 200 && to->inbox.empty(); ++attempt) {
         from->send({{to->address(), pattern(8, 0)}});
-        from->driver->take_peer_errors();
-        to->driver->take_peer_errors();
+        from->device->take_peer_errors();
+        to->device->take_peer_errors();
         poll_both_for(attempt * 1ms);
       }
       ASSERT_FALSE(to->inbox.empty());
@@ -115,7 +115,7 @@ class Conformance : public EveryDriver {
   static void expect_delivery(Node& from, Node& to, const std::vector<Buffer>& packets) {
     std::vector<Node::Outgoing> burst;
     burst.reserve(packets.size());
-    const uint32_t hints = to.driver->info().takes_merged ? 0 : PacketBuffer::kAlone;
+    const uint32_t hints = to.info.takes_merged ? 0 : PacketBuffer::kAlone;
     for (const Buffer& bytes : packets) burst.push_back({to.address(), bytes, hints});
     from.send(burst);
     ASSERT_TRUE(to.await(packets.size(), &from))
@@ -126,7 +126,7 @@ class Conformance : public EveryDriver {
 
   Node& near() { return *ends_[0]; }
   Node& far() { return *ends_[1]; }
-  size_t largest() { return std::min(near().driver->info().max_packet, far().driver->info().max_packet); }
+  size_t largest() { return std::min(near().info.max_packet, far().info.max_packet); }
 
   std::array<std::unique_ptr<Node>, 2> ends_;
 
@@ -140,9 +140,14 @@ class Conformance : public EveryDriver {
   }
 };
 
+TEST(Device, RefusesASecondQueue) {
+  Node node("udp:lo");
+  EXPECT_THAT(error_of([&] { node.device->open_queue(node.counters); }), HasSubstr("only one queue"));
+}
+
 TEST_P(Conformance, CarriesEverySizeBothWays) {
   const std::string spec = GetParam().specs[0];
-  EXPECT_THAT(near().driver->info().name, testing::StartsWith(std::string(syntax::cut(spec, ':').first)));
+  EXPECT_THAT(near().info.name, testing::StartsWith(std::string(syntax::cut(spec, ':').first)));
   if (GetParam().on_two_hosts) {
     EXPECT_EQ(largest(), GetParam().mtu - 28U);
   }
@@ -170,7 +175,7 @@ TEST_P(Conformance, KeepsBurstsWholeAndInOrderFromAnyThread) {
 }
 
 TEST_P(Conformance, LendsSeparateBuffersThatOutlastReceiving) {
-  const std::span<PacketBuffer> loan = near().driver->transmit(0);
+  const std::span<PacketBuffer> loan = near().queue->transmit(0);
   ASSERT_GE(loan.size(), 2U);
   std::vector<Buffer> expected;
   for (PacketBuffer& packet : loan) {
@@ -180,7 +185,7 @@ TEST_P(Conformance, LendsSeparateBuffersThatOutlastReceiving) {
   far().send({{near().address(), pattern(largest(), 99)}});
   ASSERT_TRUE(near().await(1, &far()));
   for (size_t i = 0; i < loan.size(); ++i) ASSERT_TRUE(copy_of(loan[i].bytes()) == expected[i]) << i;
-  near().driver->transmit(2);
+  near().queue->transmit(2);
   ASSERT_TRUE(far().await(2, &near()));
   expected.resize(2);
   EXPECT_TRUE(far().inbox == expected);
@@ -193,8 +198,8 @@ TEST_P(Conformance, DeliversNothingThatIsForAnotherPort) {
 
 TEST_P(Conformance, RecoversFromAReceiverThatWasNotPolled) {
   size_t sent = 0;
-  for (auto loan = near().driver->transmit(0); !loan.empty() && sent < 6000;
-       loan = near().driver->transmit(loan.size())) {
+  for (auto loan = near().queue->transmit(0); !loan.empty() && sent < 6000;
+       loan = near().queue->transmit(loan.size())) {
     for (PacketBuffer& packet : loan) {
       copy_bytes(packet.data, pattern(16, sent++));
       packet = {packet.data, 16, PacketBuffer::kAlone, far().address()};
@@ -203,7 +208,7 @@ TEST_P(Conformance, RecoversFromAReceiverThatWasNotPolled) {
   ASSERT_TRUE(eventually([&] {
     far().poll();
     near().poll();
-    if (!near().driver->transmit(0).empty()) near().send({{far().address(), pattern(5, 0)}});
+    if (!near().queue->transmit(0).empty()) near().send({{far().address(), pattern(5, 0)}});
     return !far().inbox.empty() && far().inbox.back() == pattern(5, 0);
   }));
   // Any may be lost, but none is made up, repeated or overtaken.

@@ -73,7 +73,7 @@ TEST_F(Memif, DeliversTheLastFrameAfterTheOtherCloses) {
   node.inbox.clear();
   node.send({{other_end(node), {}}});
   EXPECT_EQ(other.wait(), 0);
-  EXPECT_TRUE(node.driver->take_peer_errors().empty());
+  EXPECT_TRUE(node.device->take_peer_errors().empty());
   expect_gone(node);
   EXPECT_EQ(node.inbox.size(), 1U);
 }
@@ -119,12 +119,12 @@ TEST_F(Memif, AStoppedRankCausesBackPressureAndDoesNotHoldUpClosing) {
   expect_echo(node, 1);
   other.signal(SIGSTOP);
   size_t sent = 0;
-  for (auto loan = node.driver->transmit(0); !loan.empty(); loan = node.driver->transmit(loan.size())) {
+  for (auto loan = node.queue->transmit(0); !loan.empty(); loan = node.queue->transmit(loan.size())) {
     for (PacketBuffer& packet : loan) packet = {packet.data, 8, 0, other_end(node)};
     ASSERT_LT(sent += loan.size(), 100'000U);
   }
   EXPECT_EQ(node.counters.drop_tx, 0U);
-  node.driver.reset();
+  node.close();
 }
 
 TEST_F(Memif, ARankAloneKeepsLending) {
@@ -168,7 +168,7 @@ TEST_F(Memif, EitherEndMayCloseAtAnyMoment) {
     while (std::chrono::steady_clock::now() < until) {
       for (auto& end : ends) {
         end->poll();
-        end->driver->take_peer_errors();
+        end->device->take_peer_errors();
       }
     }
     ends[round % 2].reset();
@@ -176,7 +176,7 @@ TEST_F(Memif, EitherEndMayCloseAtAnyMoment) {
   ends[1].emplace("memif");
   EXPECT_TRUE(eventually([&] {
     ends[0]->send({{ends[1]->address(), pattern(8, 0)}});
-    ends[0]->driver->take_peer_errors();
+    ends[0]->device->take_peer_errors();
     for (auto& end : ends) end->poll();
     return !ends[1]->inbox.empty();
   }));
@@ -190,7 +190,7 @@ TEST_F(Memif, SurvivesForkAndSystem) {
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) {
-    node.driver.reset();
+    node.close();
     std::exit(0);
   }
   waitpid(child, nullptr, 0);
@@ -234,7 +234,7 @@ TEST(Dpdk, EachEndpointTakesAFreeDevice) {
   std::optional<Node> first(spec);
   const Node second(spec);
   EXPECT_EQ(second.address().ip, first->address().ip + 1);
-  EXPECT_EQ(second.driver->info().max_packet, 8972U);
+  EXPECT_EQ(second.info.max_packet, 8972U);
   EXPECT_THAT(error_of([&] { Node{spec}; }), HasSubstr("taken every DPDK device"));
   first.reset();
   EXPECT_EQ(Node(spec).address().ip + 1, second.address().ip);
@@ -300,7 +300,7 @@ TEST_F(AfPacket, SharesAnAddressWithTheKernelAndSeesNothingThatLeaves) {
   ASSERT_TRUE(kernel->await(51));
   expect_exchange(8);
   EXPECT_LT(dpdk->counters.drop_foreign - before, 25U);  // the other host sends a little IPv6
-  EXPECT_TRUE(kernel->driver->take_peer_errors().empty());
+  EXPECT_TRUE(kernel->device->take_peer_errors().empty());
 }
 
 }  // namespace

@@ -12,7 +12,7 @@
 #include "driver/host/descriptor.hpp"
 #include "driver/open.hpp"
 #include "stack/net/ethernet_port.hpp"
-#include "tests/unit/fake_driver.hpp"
+#include "tests/unit/fake_queue.hpp"
 
 namespace sluice {
 
@@ -44,14 +44,22 @@ inline Buffer pattern(size_t size, size_t seed) {
   return bytes;
 }
 
-// A driver of datagrams, with all that it has received.
+// A device and its queue of datagrams, with all that it has received.
 struct Node {
   explicit Node(const std::string& spec, std::optional<PortRange> ports = {})
-      : driver(open_driver({spec, ports}, counters)) {
-    if (driver->info().layer == Layer::kEthernet) driver = net::over_ethernet(std::move(driver), counters);
+      : device(open_device({spec, ports})), info(device->info()), queue(device->open_queue(counters)) {
+    if (info.layer != Layer::kEthernet) return;
+    queue = net::over_ethernet(std::move(queue), info, counters);
+    info = net::datagram_info(info);
   }
 
-  SocketAddress address() const { return driver->info().local; }
+  SocketAddress address() const { return info.local; }
+  void collect_counters() { device->collect_counters(counters); }
+
+  void close() {
+    queue.reset();
+    device.reset();
+  }
 
   struct Outgoing {
     SocketAddress to;
@@ -63,19 +71,19 @@ struct Node {
   void send(const std::vector<Outgoing>& all) {
     for (size_t next = 0; next < all.size();) {
       std::span<PacketBuffer> loan;
-      ASSERT_TRUE(eventually([&] { return !(loan = driver->transmit(0)).empty(); }));
+      ASSERT_TRUE(eventually([&] { return !(loan = queue->transmit(0)).empty(); }));
       size_t count = 0;
       for (; count < loan.size() && next < all.size(); ++count, ++next) {
         const auto& [to, bytes, hints] = all[next];
         loan[count] = {loan[count].data, static_cast<uint32_t>(bytes.size()), hints, to};
         copy_bytes(loan[count].data, bytes);
       }
-      driver->transmit(count);
+      queue->transmit(count);
     }
   }
 
   void poll() {
-    for (const PacketBuffer& packet : driver->receive().packets) {
+    for (const PacketBuffer& packet : queue->receive().packets) {
       inbox.push_back(copy_of(packet.bytes()));
       last_sender = packet.peer;
     }
@@ -94,13 +102,15 @@ struct Node {
     std::vector<PeerError> errors;
     eventually([&] {
       poll();
-      return !(errors = driver->take_peer_errors()).empty();
+      return !(errors = device->take_peer_errors()).empty();
     });
     return errors;
   }
 
   Counters counters;
-  std::unique_ptr<Driver> driver;
+  std::unique_ptr<Device> device;
+  DeviceInfo info;
+  std::unique_ptr<Queue> queue;
   std::vector<Buffer> inbox;
   SocketAddress last_sender;
 };

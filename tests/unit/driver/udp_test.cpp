@@ -11,7 +11,7 @@ namespace {
 TEST(Udp, AnyMixOfSizesAndPeersArrivesWholeAndInOrder) {
   Node sender("udp:lo");
   std::array<Node, 2> receivers = {Node("udp:lo"), Node("udp:127.0.0.0/8")};
-  ASSERT_EQ(sender.driver->info().max_packet, 8972U);
+  ASSERT_EQ(sender.info.max_packet, 8972U);
   std::mt19937 random(1);
   for (int round = 0; round < 200; ++round) {
     std::vector<Node::Outgoing> burst;
@@ -76,7 +76,7 @@ TEST(Udp, CountsWhatOverflowsTheSocket) {
       std::vector<Node::Outgoing>(kCount, {receiver.address(), pattern(8972, 0), PacketBuffer::kAlone}));
   EXPECT_TRUE(eventually([&] {
     receiver.poll();
-    receiver.driver->collect_counters();
+    receiver.collect_counters();
     return receiver.inbox.size() + receiver.counters.drop_rx_overflow == kCount;
   }));
   EXPECT_GT(receiver.counters.drop_rx_overflow, 0U);
@@ -94,11 +94,11 @@ TEST_F(UdpBetweenHosts, KeepsToThePortRange) {
 TEST_F(UdpBetweenHosts, AutoPassesOverDocker0AndFollowsTheDefaultRoute) {
   run("ip link add docker0 up type veth peer name eth2 && ip link set eth2 mtu 1400 up");
   run("ip address add 172.17.0.1/16 dev docker0");
-  EXPECT_EQ(Node("auto").driver->info().name, "udp:lo");
+  EXPECT_EQ(Node("auto").info.name, "udp:lo");
   run("ip address add 198.19.0.1/24 dev eth1 && ip address add 198.19.1.1/24 dev eth2");
   EXPECT_EQ(Node("auto").address().ip, kHost0);
   run("ip route add default via 198.19.1.9");
-  EXPECT_EQ(Node("auto").driver->info().max_packet, 1372U);
+  EXPECT_EQ(Node("auto").info.max_packet, 1372U);
 }
 
 TEST_F(UdpBetweenHosts, WhatTheKernelRefusesIsCountedAndTheRestGoesOn) {
@@ -129,7 +129,7 @@ TEST_F(UdpBetweenHosts, KeepsWhatAFullSocketCannotTakeYet) {
   ASSERT_TRUE(far.await(1));
   run("tc qdisc add dev eth1 root tbf rate 1mbit burst 100k limit 100m");
   size_t sent = 1;
-  for (auto loan = near.driver->transmit(0); !loan.empty(); loan = near.driver->transmit(loan.size())) {
+  for (auto loan = near.queue->transmit(0); !loan.empty(); loan = near.queue->transmit(loan.size())) {
     for (PacketBuffer& packet : loan) packet = {packet.data, 1472, 0, far.address()};
     sent += loan.size();
     ASSERT_LT(sent, 50'000U);

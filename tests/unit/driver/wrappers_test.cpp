@@ -16,13 +16,13 @@ constexpr uint64_t kPackets = 5000;
 
 // Sends numbers through the faults, and overwrites each packet that comes out, as decryption does.
 std::vector<uint64_t> through_faults(const std::string& faults, Counters& counters) {
-  auto device = std::make_unique<FakeDriver>(DriverInfo{});
-  FakeDriver& wire = *device;
-  const auto driver = with_faults(std::move(device), parse_faults(faults), counters);
+  auto fake = std::make_unique<FakeQueue>(0);
+  FakeQueue& wire = *fake;
+  const auto queue = with_faults(std::move(fake), parse_faults(faults), counters);
   std::vector<uint64_t> out;
   for (uint64_t next = 0, polls = 0; polls < kPackets / 5 + 40; ++polls) {
     for (int i = 0; i < 5 && next < kPackets; ++i, ++next) wire.arriving.push_back(copy_of(bytes_of(next)));
-    for (const PacketBuffer& packet : driver->receive().packets) {
+    for (const PacketBuffer& packet : queue->receive().packets) {
       out.push_back(load<uint64_t>(packet.data));
       store(packet.data, UINT64_MAX);
     }
@@ -67,16 +67,16 @@ class Capture : public testing::Test {
   ~Capture() override { std::filesystem::remove(path); }
 
   void start(Layer layer, uint64_t limit = 1 << 20) {
-    auto device =
-        std::make_unique<FakeDriver>(DriverInfo{.layer = layer, .local = kLocal, .max_packet = 1500});
-    wire = device.get();
+    auto fake = std::make_unique<FakeQueue>(1500);
+    wire = fake.get();
     wire->source = kPeer;
-    driver = with_capture(std::move(device), path, limit, net::write_synthetic_headers);
+    queue = with_capture(std::move(fake), {.layer = layer, .local = kLocal}, path, limit,
+                         net::write_synthetic_headers);
   }
 
   void deliver(const Buffer& bytes) {
     wire->arriving.push_back(bytes);
-    driver->receive();
+    queue->receive();
   }
 
   std::vector<Buffer> frames() const { return frames_of(path); }
@@ -97,18 +97,18 @@ class Capture : public testing::Test {
   }
 
   std::filesystem::path path = testing::TempDir() + fmt::format("sluice-capture-{}.pcap", getpid());
-  FakeDriver* wire = nullptr;
-  std::unique_ptr<Driver> driver;
+  FakeQueue* wire = nullptr;
+  std::unique_ptr<Queue> queue;
 };
 
 TEST_F(Capture, HoldsBothDirectionsOnceAPollFindsNothing) {
   start(Layer::kDatagram);
-  PacketBuffer& packet = driver->transmit(0).front();
+  PacketBuffer& packet = queue->transmit(0).front();
   packet = {packet.data, 5, 0, kPeer};
   copy_bytes(packet.data, pattern(5, 1));
-  driver->transmit(1);
+  queue->transmit(1);
   deliver(pattern(9, 2));
-  driver->receive();
+  queue->receive();
 
   const auto framed = [](SocketAddress from, SocketAddress to, Buffer bytes) {
     Buffer headers(net::kDatagramHeaders);
@@ -125,9 +125,9 @@ TEST_F(Capture, HoldsBothDirectionsOnceAPollFindsNothing) {
 TEST_F(Capture, IsNotWrittenAgainByAForkedChild) {
   start(Layer::kEthernet);
   deliver(pattern(60, 1));
-  dynamic_cast<FrameDriver&>(*driver).send_copy(pattern(60, 2));
+  dynamic_cast<EthernetQueue&>(*queue).send_copy(pattern(60, 2));
   const pid_t child = fork();
-  driver.reset();
+  queue.reset();
   if (child == 0) _exit(0);
   waitpid(child, nullptr, 0);
   EXPECT_EQ(frames(), std::vector({pattern(60, 1), pattern(60, 2)}));
@@ -149,14 +149,14 @@ TEST_F(Capture, KeepsTheNewestFramesWithinItsLimitAndCountsTheOthers) {
     std::filesystem::remove(path);
     start(Layer::kEthernet, kLimit);
     for (uint64_t i = 0; i < count; ++i) deliver(pattern(1000, i));
-    driver->receive();
+    queue->receive();
     // This is what a kill would leave.
     EXPECT_EQ(end_of(path), count);
     if (count > 4) {
       EXPECT_EQ(end_of(older), frames_left_out(frames().at(0)));
       EXPECT_LE(file_size(older) + file_size(path), kLimit);
     }
-    driver.reset();
+    queue.reset();
     EXPECT_EQ(end_of(path), count);
     EXPECT_GE(frames().size(), std::min<uint64_t>(count, 5));
     EXPECT_EQ(frames_left_out(frames().at(0)).has_value(), count > 8);
@@ -173,8 +173,8 @@ TEST_F(Capture, EndsAtAWholeFrameWhenTheDiskIsFull) {
   setrlimit(RLIMIT_FSIZE, &small);
   for (int i = 0; i < 5; ++i) {
     wire->arriving.push_back(pattern(1000, i));
-    EXPECT_EQ(driver->receive().packets.size(), 1U);
-    driver->receive();
+    EXPECT_EQ(queue->receive().packets.size(), 1U);
+    queue->receive();
   }
   setrlimit(RLIMIT_FSIZE, &before);
   const std::string printed = testing::internal::GetCapturedStderr();

@@ -49,21 +49,22 @@ class Xdp : public TwoHosts {
 
 TEST_F(Xdp, TakesItsReservedPortsAndLeavesTheRestToTheKernel) {
   Counters counters;
-  const auto driver = open_driver({"xdp:eth1"}, counters);
-  auto& frames = dynamic_cast<FrameDriver&>(*driver);
-  const uint16_t port = frames.reserve_port(PortRange{7000, 7000});
+  const auto device = open_device({"xdp:eth1"});
+  const auto queue = device->open_queue(counters);
+  auto& ports = dynamic_cast<EthernetDevice&>(*device);
+  const uint16_t port = ports.reserve_port(PortRange{7000, 7000});
   EXPECT_THAT(error_of([] { Node("udp:eth1", PortRange{7000, 7000}); }), HasSubstr("cannot take"));
   Node kernel("udp:eth1");
   Node far = on_other_host("udp:eth1");
   expect_arrival(far, kernel);
   far.send({{{kHost0, port}, pattern(100, 0)}});
-  EXPECT_TRUE(eventually([&] { return frames.receive().packets.size() == 1; }));
+  EXPECT_TRUE(eventually([&] { return queue->receive().packets.size() == 1; }));
 
-  frames.release_port(port);
+  ports.release_port(port);
   enter(0);
   Node heir("udp:eth1", PortRange{7000, 7000});
   expect_arrival(far, heir);
-  EXPECT_TRUE(frames.receive().packets.empty());
+  EXPECT_TRUE(queue->receive().packets.empty());
 }
 
 TEST_F(Xdp, FollowsTheKernelsRoutesAndKeepsItsPermanentNeighbours) {
@@ -102,7 +103,7 @@ TEST_F(Xdp, CountsWhatOverflowsItsRing) {
   for (int i = 0; i < 1500; ++i) far.send({{near.address(), pattern(100, i)}});
   EXPECT_TRUE(eventually([&] {
     near.poll();
-    near.driver->collect_counters();
+    near.collect_counters();
     return near.inbox.size() + near.counters.drop_rx_overflow == 1501;
   }));
   EXPECT_GT(near.counters.drop_rx_overflow, 0U);

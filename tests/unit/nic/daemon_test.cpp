@@ -41,10 +41,10 @@ class DaemonTest : public TwoHosts {
 TEST_F(DaemonTest, AutoTakesTheDaemonOnlyWhileItRunsInThisNamespace) {
   EXPECT_THAT(error_of([] { const Node node("nic"); }), HasSubstr("no `sluice nic` runs"));
   start();
-  EXPECT_THAT(Node("auto").driver->info().name, testing::StartsWith("nic (dpdk:"));
+  EXPECT_THAT(Node("auto").info.name, testing::StartsWith("nic (dpdk:"));
   EXPECT_THAT(error_of([&] { start(); }), HasSubstr("another `sluice nic`"));
   enter(1);
-  EXPECT_EQ(Node("auto").driver->info().name, "udp:eth1");
+  EXPECT_EQ(Node("auto").info.name, "udp:eth1");
 }
 
 TEST_F(DaemonTest, SixtyFourClientsAttachAtOnceAndEachGetsItsOwnPackets) {
@@ -85,9 +85,8 @@ TEST_F(DaemonTest, APortAndAUsersShareComeBackWhenAClientLeaves) {
 }
 
 TEST_F(DaemonTest, APortThatIsGivenBackStaysItsUsersForAWhile) {
-  Counters counters;
-  const auto driver = open_driver({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"}, counters);
-  PortLeases leases(dynamic_cast<FrameDriver&>(*driver));
+  const auto device = open_device({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"});
+  PortLeases leases(dynamic_cast<EthernetDevice&>(*device));
   constexpr PortRange kOnePort{7000, 7000};
   leases.give_back(1, leases.take(1, kOnePort, 9), {});
   leases.give_back(1, leases.take(1, kOnePort, 9), {});
@@ -101,10 +100,9 @@ TEST_F(DaemonTest, APortThatIsGivenBackStaysItsUsersForAWhile) {
 
 TEST_F(DaemonTest, OnePollAnswersAQueueAndLeavingFreesTheRings) {
   Counters counters;
-  auto* device = new FakeDriver({.layer = Layer::kEthernet, .local = {kHost0, 1}, .max_packet = 1514});
-  Switch hub(std::unique_ptr<Driver>(device), counters);
-  const auto ports = open_driver({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"}, counters);
-  Listener listener(listen_for_clients(), {}, dynamic_cast<FrameDriver&>(*ports), hub);
+  const auto device = open_device({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"});
+  Switch hub(std::make_unique<FakeQueue>(device->info().max_packet), device->info(), counters);
+  Listener listener(listen_for_clients(), {}, dynamic_cast<EthernetDevice&>(*device), hub);
   for (int i = 0; i < 20; ++i) connect_to_name(kSocketName);
   Descriptor socket = connect_to_name(kSocketName);
   send_message(socket, bytes_of(Request{}));

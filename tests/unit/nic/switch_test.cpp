@@ -14,14 +14,14 @@ namespace {
 using testing::ElementsAre;
 using testing::IsEmpty;
 
-constexpr net::Station kHere{{2, 0, 0, 0, 0, 1}, 0x0a000001};
-constexpr net::Station kThere{{2, 0, 0, 0, 0, 2}, 0x0a000002};
+constexpr net::HostAddress kHere{{2, 0, 0, 0, 0, 1}, 0x0a000001};
+constexpr net::HostAddress kThere{{2, 0, 0, 0, 0, 2}, 0x0a000002};
 constexpr SocketAddress kRemote{kThere.ip, 9000};
 constexpr uint32_t kMaxPacket = 1472;
 
 // A client's end of the rings.
-struct MemifBootstrap {
-  MemifBootstrap(Switch& to, uint16_t own_port)
+struct ClientRings {
+  ClientRings(Switch& to, uint16_t own_port)
       : port(own_port),
         memory(to.layout().size()),
         out(to.layout().outbound(memory.data())),
@@ -99,11 +99,12 @@ class SwitchTest : public testing::Test {
   }
 
   Counters counters;
-  FakeDriver* wire = new FakeDriver(
-      {.layer = Layer::kEthernet, .local = {kHere.ip, 1}, .max_packet = 1514, .mac = kHere.mac});
-  Switch hub{std::unique_ptr<Driver>(wire), counters};
-  MemifBootstrap alice{hub, 7001};
-  MemifBootstrap bob{hub, 7002};
+  const DeviceInfo device{
+      .layer = Layer::kEthernet, .local = {kHere.ip, 1}, .max_packet = 1514, .mac = kHere.mac};
+  FakeQueue* wire = new FakeQueue(device.max_packet);
+  Switch hub{std::unique_ptr<Queue>(wire), device, counters};
+  ClientRings alice{hub, 7001};
+  ClientRings bob{hub, 7002};
 };
 
 TEST_F(SwitchTest, EachClientHasItsOwnPortBothWays) {
@@ -123,7 +124,7 @@ TEST_F(SwitchTest, EachClientHasItsOwnPortBothWays) {
 }
 
 TEST_F(SwitchTest, PacketsThatWaitedForArpKeepTheirPorts) {
-  constexpr net::Station kNew{{2, 0, 0, 0, 0, 3}, 0x0a000003};
+  constexpr net::HostAddress kNew{{2, 0, 0, 0, 0, 3}, 0x0a000003};
   alice.send({kNew.ip, 9000}, pattern(8, 1));
   bob.send({kNew.ip, 9000}, pattern(8, 2));
   settle();
@@ -223,7 +224,7 @@ TEST_F(SwitchTest, ManyNeighboursThatAnswerLoseNoPacket) {
 }
 
 TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
-  constexpr net::Station kNew{{2, 0, 0, 0, 0, 3}, 0x0a000003};
+  constexpr net::HostAddress kNew{{2, 0, 0, 0, 0, 3}, 0x0a000003};
   for (uint32_t i = 0; i < 100; ++i) bob.send({kNew.ip, 9000 + i}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);

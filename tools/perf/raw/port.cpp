@@ -1,16 +1,13 @@
 #include "tools/perf/raw/port.hpp"
 
 #include "driver/host/interfaces.hpp"
-#include "stack/host/datagram_driver.hpp"
 
 namespace sluice::tools::perf {
 
-RawPort::RawPort(const Plan& plan) : plan_(plan), driver_(open_datagram_driver(plan.settings, counters_)) {
-  flush();
-}
+RawPort::RawPort(const Plan& plan) : plan_(plan), port_(plan.settings, counters_) { flush(); }
 
 End RawPort::state() {
-  driver_->collect_counters();
+  port_.device->collect_counters(counters_);
   return {host_name(), info().name, info().local, plan_.core, counters_, verdict_};
 }
 

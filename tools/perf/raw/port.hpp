@@ -3,7 +3,8 @@
 #include <thread>
 #include <utility>
 
-#include "driver/driver.hpp"
+#include "base/clock.hpp"
+#include "stack/host/datagram_port.hpp"
 #include "tools/perf/raw/datagrams.hpp"
 #include "tools/perf/watch.hpp"
 
@@ -14,14 +15,14 @@ class RawPort : public Side {
  public:
   explicit RawPort(const Plan& plan);
 
-  std::string address() const override { return packed(driver_->info().local); }
+  std::string address() const override { return packed(port_.info.local); }
   End state() override;
 
  protected:
-  const DriverInfo& info() const { return driver_->info(); }
+  const DeviceInfo& info() const { return port_.info; }
 
   std::span<PacketBuffer> receive() {
-    const std::span<PacketBuffer> packets = driver_->receive().packets;
+    const std::span<PacketBuffer> packets = port_.queue->receive().packets;
     counters_.rx_frames += packets.size();
     for (const PacketBuffer& packet : packets) counters_.rx_bytes += packet.size;
     return packets;
@@ -41,12 +42,12 @@ class RawPort : public Side {
   }
   size_t room() const { return loan_.size() - filled_; }
   bool has_unsent() const { return filled_ > 0; }
-  void flush() { loan_ = driver_->transmit(std::exchange(filled_, 0)); }
+  void flush() { loan_ = port_.queue->transmit(std::exchange(filled_, 0)); }
 
   void send_probe(Probe probe, SocketAddress to, uint32_t hints = 0);
 
   // Only so does memif learn that its other end has left, and make room for the next.
-  void drop_peer_errors() { driver_->take_peer_errors(); }
+  void drop_peer_errors() { port_.device->take_peer_errors(); }
 
   void check(const PacketBuffer& packet) {
     if (plan_.check) verdict_.count(wrong_bytes_in(packet.bytes(), pattern_));
@@ -56,7 +57,7 @@ class RawPort : public Side {
   // yields the core if the wait has been long, in case the other end needs it.
   std::optional<Time> idle(Time since) {
     if (++empty_polls_ % kPollsPerReading != 0) return std::nullopt;
-    const Time time = now();
+    const Time time = steady_now();
     if (time - since > kSpin) std::this_thread::yield();
     return time;
   }
@@ -69,7 +70,7 @@ class RawPort : public Side {
   static constexpr unsigned kPollsPerReading = 32;
   static constexpr Duration kSpin = 50us;
 
-  std::unique_ptr<Driver> driver_;
+  DatagramPort port_;
   std::span<PacketBuffer> loan_;
   size_t filled_ = 0;
   unsigned empty_polls_ = 0;

@@ -1,5 +1,6 @@
 // rxonly and echo.
 
+#include "base/clock.hpp"
 #include "tools/perf/raw/port.hpp"
 
 namespace sluice::tools::perf {
@@ -12,13 +13,13 @@ class Receiver final : public RawPort {
   using RawPort::RawPort;
 
   void run(Watch& watch, const Sink& sink) override {
-    const Time start = now();
+    const Time start = steady_now();
     Time busy_at = start;
     Time noticed_at = start;
     for (Time time = start; time - start < plan_.duration && !watch.should_end(time);) {
       if (const std::span<PacketBuffer> packets = receive(); !packets.empty()) {
         if (plan_.mode == Mode::kEcho) reflect(packets);
-        time = busy_at = now();
+        time = busy_at = steady_now();
         for (const PacketBuffer& packet : packets) take(packet, time);
         continue;
       }

@@ -1,5 +1,6 @@
 // txonly and ping.
 
+#include "base/clock.hpp"
 #include "tools/perf/raw/port.hpp"
 
 namespace sluice::tools::perf {
@@ -24,9 +25,9 @@ class Sender final : public RawPort {
   void meet(const std::string& address) override { to_ = unpacked<SocketAddress>(address); }
 
   void run(Watch& watch, const Sink& sink) override {
-    heard_at_ = now();
+    heard_at_ = steady_now();
     for (const Trial& trial : plan_.trials) {
-      if (watch.should_end(now())) break;
+      if (watch.should_end(steady_now())) break;
       const std::optional<Probe> answer = ask(watch);
       if (!answer) break;
       const Result result = trial.mode == Mode::kPing ? ping(trial, watch) : flood(trial, *answer, watch);
@@ -48,7 +49,7 @@ class Sender final : public RawPort {
   // gives the question back. Nothing, if a signal ends the wait.
   std::optional<Probe> ask(Watch& watch) {
     const uint32_t number = ++probes_;
-    const Time start = now();
+    const Time start = steady_now();
     Time next_probe = start;
     for (Time time = start; !watch.should_end(time) || time - start < kLostAfter;
          time = idle(start).value_or(time)) {
@@ -60,7 +61,7 @@ class Sender final : public RawPort {
       for (const PacketBuffer& packet : receive()) {
         const auto probe = Probe::parse(packet.bytes());
         if (packet.peer != to_ || !probe || probe->number != number) continue;
-        heard_at_ = now();
+        heard_at_ = steady_now();
         return probe;
       }
     }
@@ -70,11 +71,11 @@ class Sender final : public RawPort {
   Result flood(const Trial& trial, const Probe& before, Watch& watch) {
     Result result{trial};
     const uint32_t hints = before.takes_merged != 0 ? 0 : PacketBuffer::kAlone;
-    const Time start = now();
+    const Time start = steady_now();
     Time next_probe = start + Watch::kInterval;
     for (Time time = start;
          result.count < plan_.count && time - start < plan_.duration && !watch.should_end(time);
-         time = now()) {
+         time = steady_now()) {
       if (time >= next_probe) [[unlikely]] {
         listen(time, watch);
         if (room() > 0) {
@@ -91,7 +92,7 @@ class Sender final : public RawPort {
       if (burst == 0) idle(start);
     }
     const std::optional<Probe> after = ask(watch);
-    result.time = now() - start;
+    result.time = steady_now() - start;
     if (after && after->is_answer != 0) {
       result.lost = result.count - std::min(result.count, after->received - before.received);
     }
@@ -110,12 +111,12 @@ class Sender final : public RawPort {
     warm_up(trial.size, watch);
     Histogram trips;
     Result result{.trial = trial, .lost = 0};
-    const Time start = now();
+    const Time start = steady_now();
     Time time = start;
     while (result.count < plan_.count && time - start < plan_.duration && !watch.should_end(time)) {
-      const Time sent_at = now();
+      const Time sent_at = steady_now();
       const bool came_back = round_trip(trial.size, sent_at);
-      time = now();
+      time = steady_now();
       ++result.count;
       if (came_back) {
         trips.add(time - sent_at);
@@ -131,16 +132,17 @@ class Sender final : public RawPort {
   }
 
   void warm_up(size_t size, Watch& watch) {
-    for (int lost = 0; !round_trip(size, now()); ask(watch)) {
-      if (watch.should_end(now())) return;
+    for (int lost = 0; !round_trip(size, steady_now()); ask(watch)) {
+      if (watch.should_end(steady_now())) return;
       if (++lost < kMissesOfTooBig) continue;
       throw Error(
           "{} returns no datagram of {} bytes; check that it runs `sluice perf echo`, and the path's MTU",
           to_string(to_), size);
     }
-    const Time start = now();
-    for (int trips = 1; trips < kWarmUpTrips && now() - start < kLostAfter; ++trips) round_trip(size, now());
-    heard_at_ = now();
+    const Time start = steady_now();
+    for (int trips = 1; trips < kWarmUpTrips && steady_now() - start < kLostAfter; ++trips)
+      round_trip(size, steady_now());
+    heard_at_ = steady_now();
   }
 
   bool round_trip(size_t size, Time start) {

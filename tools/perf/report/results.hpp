@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/counters.hpp"
+#include "driver/subnet.hpp"
 #include "tools/perf/pattern.hpp"
 #include "tools/perf/plan.hpp"
 #include "tools/perf/report/histogram.hpp"
@@ -58,7 +59,7 @@ inline Path path_of(const Plan& plan, const std::vector<End>& ends) {
   }
   const uint32_t far =
       ends.size() > 1 ? ends.back().address.ip : plan.destination.value_or(SocketAddress()).ip;
-  if (far == own.address.ip || own.address.ip >> 24 == 127) {
+  if (far == own.address.ip || is_loopback(own.address.ip)) {
     return {"loopback", "Both ends are on this host, so nothing crosses a NIC."};
   }
   return {"network", ""};

@@ -1,6 +1,7 @@
 // latency, rate and stream. The leader orders rounds in batches of some milliseconds, and does all else
 // between two batches, off the clock.
 
+#include "base/clock.hpp"
 #include "tools/perf/stack/port.hpp"
 
 namespace sluice::tools::perf {
@@ -15,7 +16,7 @@ class Leader final : public StackPort {
 
   void run(Watch& watch, const Sink& sink) override {
     for (const Trial& trial : plan_.trials) {
-      if (watch.should_end(now())) break;
+      if (watch.should_end(steady_now())) break;
       const uint64_t rounds = warm_up(trial, watch);
       if (plan_.settings.shm && state().counters.shm_messages == 0) {
         throw Error("these two ends share no memory; leave out --shm, or --via and --driver");
@@ -42,7 +43,7 @@ class Leader final : public StackPort {
   Result measure(const Trial& trial, uint64_t rounds, Watch& watch) {
     Result result{trial};
     Histogram trips;
-    while (result.count < plan_.count && result.time < plan_.duration && !watch.should_end(now())) {
+    while (result.count < plan_.count && result.time < plan_.duration && !watch.should_end(steady_now())) {
       rounds = std::min(rounds, (plan_.count - result.count - 1) / trial.window + 1);
       const Duration time = run_batch({trial, rounds}, trips, watch);
       result.time += time;
@@ -56,14 +57,14 @@ class Leader final : public StackPort {
   Duration run_batch(const Batch& batch, Histogram& times, Watch& watch) {
     announce(batch, watch);
     const bool is_latency = batch.trial.mode == Mode::kLatency;
-    const Time start = now();
+    const Time start = steady_now();
     Time last = start;
     for (uint64_t round = 0; round < batch.rounds; ++round) {
       send_window();
       is_latency ? receive_window() : receive_answer();
       wait(watch);
       if (is_latency) check_window();
-      const Time time = now();
+      const Time time = steady_now();
       times.add(time - last);
       last = time;
     }

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "base/clock.hpp"
 #include "driver/host/interfaces.hpp"
 #include "stack/stats/stats_file.hpp"
 #include "tools/perf/signals.hpp"
@@ -110,7 +111,7 @@ void StackPort::wait(Watch& watch) {
 
 // A leader that is told to end finishes its batch first, so that the follower's counters are not lost.
 void StackPort::look_up(Watch& watch) const {
-  if (watch.should_end(now()) && (plan_.trials.empty() || signal_is_overdue())) {
+  if (watch.should_end(steady_now()) && (plan_.trials.empty() || signal_is_overdue())) {
     throw Error("stopped by a signal; run it again for a result");
   }
 }

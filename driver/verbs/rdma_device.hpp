@@ -12,7 +12,7 @@ template <class T>
 using Owned = std::unique_ptr<T, int (*)(T*)>;
 
 // An open RDMA device, and the address on it to use.
-struct Device {
+struct RdmaDevice {
   Owned<ibv_context> context;
   std::string name;
   uint8_t port;
@@ -22,7 +22,7 @@ struct Device {
 };
 
 // Takes a RoCE v2 address of the device with this name, or of any if it is empty. Throws Error.
-Device open_device(const std::string& name);
+RdmaDevice open_rdma_device(const std::string& name);
 
 ibv_gid gid_of(uint32_t ip);
 

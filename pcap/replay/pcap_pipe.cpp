@@ -1,12 +1,13 @@
-#include "pcap/replay/feed.hpp"
+#include "pcap/replay/pcap_pipe.hpp"
 
 #include <fcntl.h>
 #include <sys/uio.h>
 
 #include "base/error.hpp"
-#include "driver/frame_driver.hpp"
+#include "driver/ethernet.hpp"
 #include "driver/open.hpp"
 #include "driver/wrap/pcap_format.hpp"
+#include "stack/net/ethernet_port.hpp"
 
 namespace sluice::replay {
 namespace {
@@ -20,14 +21,11 @@ struct EthernetHeader {
   std::array<uint8_t, 2> type = {8, 0};  // IPv4
 };
 
-class Socket final : public FrameDriver {
+// Every port reads from the PMD's one queue.
+class ReplayQueue final : public EthernetQueue {
  public:
-  Socket(Driver& pmd, SocketAddress local) : pmd_(pmd), info_(pmd.info()) {
-    info_.local = local;
-    info_.mac = kMac;
-  }
+  explicit ReplayQueue(Queue& pmd) : pmd_(pmd) {}
 
-  const DriverInfo& info() const override { return info_; }
   Burst receive() override {
     const Burst burst = pmd_.receive();
     if (burst.packets.empty()) throw Error("DPDK's pcap PMD has lost a frame; report this as a bug");
@@ -35,21 +33,16 @@ class Socket final : public FrameDriver {
   }
   std::span<PacketBuffer> transmit(size_t /*count*/) override { return {}; }
   void send_copy(Bytes /*frame*/) override {}
-  uint16_t reserve_port(std::optional<PortRange> /*ports*/) override {
-    throw Error("a replayed port has one address");
-  }
-  void release_port(uint16_t /*port*/) override {}
 
  private:
-  Driver& pmd_;
-  DriverInfo info_;
+  Queue& pmd_;
 };
 
 iovec piece_of(Bytes bytes) { return {const_cast<std::byte*>(bytes.data()), bytes.size()}; }
 
 }  // namespace
 
-Feed::Feed() {
+PcapPipe::PcapPipe() {
   // This thread is also the reader, so a write must never wait. An empty pipe has room for the longest frame.
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0) {
@@ -59,11 +52,14 @@ Feed::Feed() {
   pipe_ = Descriptor(ends[1]);
   write(bytes_of(PcapHeader{}));
   pmd_ = open_pcap_pmd(fmt::format("/proc/self/fd/{}", read_end.get()));
+  queue_ = pmd_->open_queue(unused_);
 }
 
-std::unique_ptr<Driver> Feed::plug_in(SocketAddress local) { return std::make_unique<Socket>(*pmd_, local); }
+std::unique_ptr<Queue> PcapPipe::open_port(SocketAddress local, Counters& counters) {
+  return net::over_ethernet(std::make_unique<ReplayQueue>(*queue_), {.local = local, .mac = kMac}, counters);
+}
 
-bool Feed::put(Time time, Bytes ip_packet) {
+bool PcapPipe::put(Time time, Bytes ip_packet) {
   const size_t size = sizeof(EthernetHeader) + ip_packet.size();
   if (size > pmd_->info().max_packet) return false;
   const PcapRecordHeader record(std::chrono::duration_cast<std::chrono::microseconds>(time), size);
@@ -71,7 +67,7 @@ bool Feed::put(Time time, Bytes ip_packet) {
   return true;
 }
 
-void Feed::write(Bytes first, Bytes second, Bytes third) {
+void PcapPipe::write(Bytes first, Bytes second, Bytes third) {
   const std::array pieces = {piece_of(first), piece_of(second), piece_of(third)};
   errno = ENOBUFS;  // a short write sets none
   if (writev(pipe_.get(), pieces.data(), pieces.size()) !=

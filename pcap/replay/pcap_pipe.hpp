@@ -3,20 +3,20 @@
 #include <memory>
 
 #include "base/time.hpp"
-#include "driver/driver.hpp"
+#include "driver/device.hpp"
 #include "driver/host/descriptor.hpp"
 
 namespace sluice::replay {
 
 // DPDK's pcap PMD reads only Ethernet, from a file of one link type. So it reads from a pipe, into which each
 // IP packet is put as the capture's reader has unwrapped it.
-class Feed {
+class PcapPipe {
  public:
   // Throws Error.
-  Feed();
+  PcapPipe();
 
-  // A port of Layer::kEthernet at this address. The feed must outlive it. What it sends goes nowhere.
-  std::unique_ptr<Driver> plug_in(SocketAddress local);
+  // The datagrams for this address. The pipe must outlive it. What it sends goes nowhere.
+  std::unique_ptr<Queue> open_port(SocketAddress local, Counters& counters);
 
   // False if the packet is too long for DPDK. Otherwise one of the ports must now receive, once.
   bool put(Time time, Bytes ip_packet);
@@ -25,7 +25,9 @@ class Feed {
   void write(Bytes first, Bytes second = {}, Bytes third = {});
 
   Descriptor pipe_;
-  std::unique_ptr<Driver> pmd_;
+  Counters unused_;
+  std::unique_ptr<Device> pmd_;
+  std::unique_ptr<Queue> queue_;
 };
 
 }  // namespace sluice::replay

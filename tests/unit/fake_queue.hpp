@@ -3,7 +3,7 @@
 #include <utility>
 #include <vector>
 
-#include "driver/frame_driver.hpp"
+#include "driver/ethernet.hpp"
 
 namespace sluice {
 
@@ -11,12 +11,10 @@ using Buffer = std::vector<std::byte>;
 
 inline Buffer copy_of(Bytes bytes) { return {bytes.begin(), bytes.end()}; }
 
-// A device whose wire is two lists.
-class FakeDriver final : public FrameDriver {
+// A queue whose wire is two lists.
+class FakeQueue final : public EthernetQueue {
  public:
-  explicit FakeDriver(DriverInfo info) : info_(std::move(info)), space_(4, Buffer(info_.max_packet)) {}
-
-  const DriverInfo& info() const override { return info_; }
+  explicit FakeQueue(size_t max_packet) : space_(4, Buffer(max_packet)) {}
 
   Burst receive() override {
     received_ = std::exchange(arriving, {});
@@ -34,16 +32,12 @@ class FakeDriver final : public FrameDriver {
   }
 
   void send_copy(Bytes frame) override { sent.push_back(copy_of(frame)); }
-  uint16_t reserve_port(std::optional<PortRange> /*ports*/) override { return ++last_port_; }
-  void release_port(uint16_t /*port*/) override {}
 
   std::vector<Buffer> arriving;
   SocketAddress source;
   std::vector<Buffer> sent;
 
  private:
-  DriverInfo info_;
-  uint16_t last_port_ = 50000;
   std::vector<Buffer> space_;
   std::vector<PacketBuffer> loan_;
   std::vector<Buffer> received_;

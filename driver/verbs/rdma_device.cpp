@@ -1,4 +1,4 @@
-#include "driver/verbs/device.hpp"
+#include "driver/verbs/rdma_device.hpp"
 
 #include <netinet/in.h>
 
@@ -60,7 +60,7 @@ const Candidate& choose(std::span<const Candidate> candidates) {
 
 }  // namespace
 
-Device open_device(const std::string& name) {
+RdmaDevice open_rdma_device(const std::string& name) {
   int count = 0;
   const std::unique_ptr<ibv_device*, void (*)(ibv_device**)> list(ibv_get_device_list(&count),
                                                                   ibv_free_device_list);

@@ -1,4 +1,4 @@
-#include "driver/dpdk/port_driver.hpp"
+#include "driver/dpdk/port_queue.hpp"
 
 #include <rte_ethdev.h>
 
@@ -7,27 +7,21 @@ namespace {
 
 std::byte* data_of(rte_mbuf* buffer) { return rte_pktmbuf_mtod(buffer, std::byte*); }
 
+// A pool has a cache for each of DPDK's cores, and none for other threads. A queue is alone in using its pool
+// and is called by one thread at a time, so every caller can use the cache of core 0.
+void use_pool_cache() { RTE_PER_LCORE(_lcore_id) = 0; }
+
 }  // namespace
 
-PortDriver::PortDriver(DriverInfo info, std::optional<PortRange> ports, Marking marking,
-                       std::shared_ptr<Pool> pool, Counters& counters)
-    : info_(std::move(info)),
-      pool_(std::move(pool)),
+PortQueue::PortQueue(const PortDevice& device, Counters& counters)
+    : pool_(device.pool().get()),
+      max_frame_(device.info().max_packet),
       counters_(counters),
-      marking_(marking),
-      udp_ports_(info_.local.ip) {
-  info_.local.port = udp_ports_.reserve(ports);
+      marking_(device.marking()) {
   backlog_.reserve(kMaxBacklog + kBurst);
 }
 
-// A pool has a cache for each of DPDK's cores, and none for other threads. A driver has a pool of its own and
-// is called by one thread at a time, so every caller can use that of core 0.
-void PortDriver::use_pool_cache() {
-  if (std::exchange(caller_, __builtin_thread_pointer()) != __builtin_thread_pointer())
-    RTE_PER_LCORE(_lcore_id) = 0;
-}
-
-Driver::Burst PortDriver::receive() {
+Burst PortQueue::receive() {
   use_pool_cache();
   if (received_count_ > 0) rte_pktmbuf_free_bulk(received_buffers_.data(), std::exchange(received_count_, 0));
   if (port_ == nullptr) return {};
@@ -47,7 +41,7 @@ Driver::Burst PortDriver::receive() {
 }
 
 // The queue after the one that filled a burst goes first in the next.
-void PortDriver::poll_queues() {
+void PortQueue::poll_queues() {
   for (size_t left = queues_.size(); left > 0 && received_count_ < kBurst; --left) {
     const auto [port, index] = queues_[next_queue_];
     if (++next_queue_ == queues_.size()) next_queue_ = 0;
@@ -56,7 +50,7 @@ void PortDriver::poll_queues() {
   }
 }
 
-std::span<PacketBuffer> PortDriver::transmit(size_t count) {
+std::span<PacketBuffer> PortQueue::transmit(size_t count) {
   use_pool_cache();
   if (count > 0) {
     for (size_t i = 0; i < count; ++i) finish(lent_buffers_[i], loan_[i].size, loan_[i].traffic_class);
@@ -70,10 +64,10 @@ std::span<PacketBuffer> PortDriver::transmit(size_t count) {
   return backlog_.size() <= kBurst && refill_loan() ? loan_ : std::span<PacketBuffer>{};
 }
 
-void PortDriver::send_copy(Bytes frame) {
+void PortQueue::send_copy(Bytes frame) {
   use_pool_cache();
-  const bool fits = frame.size() <= info_.max_packet && backlog_.size() < kMaxBacklog;
-  rte_mbuf* buffer = fits ? rte_pktmbuf_alloc(pool_->get()) : nullptr;
+  const bool fits = frame.size() <= max_frame_ && backlog_.size() < kMaxBacklog;
+  rte_mbuf* buffer = fits ? rte_pktmbuf_alloc(pool_) : nullptr;
   if (buffer == nullptr) {
     ++counters_.drop_tx;
     return;
@@ -84,24 +78,18 @@ void PortDriver::send_copy(Bytes frame) {
   flush_backlog();
 }
 
-void PortDriver::collect_counters() {
-  for (const auto& [port, index] : queues_) {
-    if (index == 0) port->collect_counters(counters_);
-  }
-}
-
-void PortDriver::use_port(Port& port) {
+void PortQueue::use_port(Port& port) {
   if (port_ == nullptr) port_ = &port;
   for (uint16_t index = 0; index < port.queues(); ++index) queues_.push_back({&port, index});
 }
 
-void PortDriver::leave_ports() {
+void PortQueue::leave_ports() {
   port_ = nullptr;
   queues_.clear();
   next_queue_ = 0;
 }
 
-void PortDriver::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class) const {
+void PortQueue::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class) const {
   buffer->data_len = static_cast<uint16_t>(length);
   buffer->pkt_len = static_cast<uint32_t>(length);
   if (!marking_.any() && !own_class.any()) return;
@@ -110,7 +98,7 @@ void PortDriver::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class)
   marking.apply(buffer);
 }
 
-void PortDriver::flush_backlog() {
+void PortQueue::flush_backlog() {
   uint16_t gone = 0;
   if (port_ != nullptr) {
     gone = rte_eth_tx_burst(port_->id(), 0, backlog_.data(), backlog_.size());
@@ -122,9 +110,9 @@ void PortDriver::flush_backlog() {
   backlog_.erase(backlog_.begin(), backlog_.begin() + gone);
 }
 
-bool PortDriver::refill_loan() {
+bool PortQueue::refill_loan() {
   if (spent_ == 0) return true;
-  if (rte_pktmbuf_alloc_bulk(pool_->get(), lent_buffers_.data(), spent_) != 0) return false;
+  if (rte_pktmbuf_alloc_bulk(pool_, lent_buffers_.data(), spent_) != 0) return false;
   for (size_t i = 0; i < spent_; ++i) loan_[i].data = data_of(lent_buffers_[i]);
   spent_ = 0;
   return true;

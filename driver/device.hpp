@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/counters.hpp"
+#include "base/error.hpp"
+#include "driver/queue.hpp"
+
+namespace sluice {
+
+using MacAddress = std::array<uint8_t, 6>;
+
+enum class Layer {
+  kEthernet,  // buffers hold whole frames; see ethernet.hpp
+  kDatagram,  // buffers hold UDP payloads
+};
+
+struct DeviceInfo {
+  std::string name;  // starts with the name that the user gave: "memif", "udp:eth1"
+  Layer layer = Layer::kDatagram;
+  SocketAddress local;
+  uint32_t max_packet = 0;   // the room in each lent buffer
+  bool takes_merged = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
+  bool polls_by_system_call = false;
+  bool sends_by_system_call = false;
+
+  // For Layer::kEthernet.
+  MacAddress mac{};
+  uint8_t prefix_length = 0;
+  uint32_t gateway = 0;  // 0 for none
+};
+
+// The slow path of a driver. It owns the hardware or the socket, and its calls may make system calls. Packets
+// move through its Queue. A device learns some things through that queue, so calls to the two must not
+// overlap.
+class Device {
+ public:
+  Device() = default;
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+
+  // The queue counts its drops in `counters`. They and the device must outlive it. Throws Error.
+  std::unique_ptr<Queue> open_queue(Counters& counters) {
+    if (std::exchange(has_queue_, true)) throw Error("{} has only one queue", info().name);
+    return make_queue(counters);
+  }
+
+  virtual std::vector<PeerError> take_peer_errors() { return {}; }
+
+  // Adds what only the hardware or the kernel has counted since the last call.
+  virtual void collect_counters(Counters& /*counters*/) {}
+
+ private:
+  virtual std::unique_ptr<Queue> make_queue(Counters& counters) = 0;
+
+  bool has_queue_ = false;
+};
+
+}  // namespace sluice

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "driver/device.hpp"
+#include "driver/options.hpp"
+
+namespace sluice {
+
+// What a device of Layer::kEthernet can also do. Its queue is an EthernetQueue.
+class EthernetDevice : public Device {
+ public:
+  // Makes the datagrams for one more UDP port arrive, beside those for info().local, and keeps that port from
+  // the kernel. Takes a free port of the range, or any. Throws Error.
+  virtual uint16_t reserve_port(std::optional<PortRange> ports) = 0;
+  virtual void release_port(uint16_t port) = 0;
+};
+
+// Its user, stack/net, writes plain frames and finds neighbours by ARP, whatever the device. The queue adds
+// the DSCP and the VLAN tag. Where the kernel keeps the interface, as with xdp, the device names no gateway,
+// and the queue itself answers a request for any address, with the next hop from the kernel's routes and
+// neighbours.
+class EthernetQueue : public Queue {
+ public:
+  // Sends a copy of the frame and leaves the loan as it is: ARP and ping are answered during receive(), when
+  // the stack may have half filled the buffers that it holds.
+  virtual void send_copy(Bytes frame) = 0;
+};
+
+}  // namespace sluice
