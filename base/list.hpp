@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 namespace sluice {
 
 template <class T>
@@ -17,6 +19,30 @@ class List {
   T* back() const { return back_; }
   static T* next(const T* item) { return item->hook.next; }
   static T* previous(const T* item) { return item->hook.previous; }
+
+  struct Iterator {
+    T* item;
+    T& operator*() const { return *item; }
+    void operator++() { item = next(item); }
+    bool operator==(const Iterator&) const = default;
+  };
+  Iterator begin() const { return {front_}; }
+  Iterator end() const { return {nullptr}; }
+
+  // It walks the whole list.
+  size_t count() const {
+    size_t items = 0;
+    for (const T* item = front_; item; item = next(item)) items++;
+    return items;
+  }
+
+  // The first of the items at the back that `belongs` accepts. Null if there is none.
+  template <class Belongs>
+  T* first_of_tail(Belongs belongs) const {
+    T* first = nullptr;
+    for (T* item = back_; item && belongs(*item); item = previous(item)) first = item;
+    return first;
+  }
 
   void push_back(T* item) {
     item->hook = {back_, nullptr};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <deque>
 #include <utility>
 #include <vector>
@@ -24,6 +25,8 @@ class Pool {
     [[maybe_unused]] const T emptied = std::move(*item);
     free_.push_back(item);
   }
+
+  size_t in_use() const { return all_.size() - free_.size(); }
 
  private:
   [[gnu::cold]] void grow() { free_.push_back(&all_.emplace_back()); }

@@ -6,24 +6,32 @@
 
 namespace sluice::shm {
 
-// A word in a process's memory, which it keeps at this value for as long as it lends its buffers.
-struct Seal {
+// A word in a process's memory, which it keeps at this value for as long as a peer may read its buffers.
+struct Canary {
   uint64_t address = 0;
   uint64_t value = 0;
 };
 
-// Copies straight out of another process, where the kernel allows that.
+// Copies straight out of a peer's memory. That fails, rather than giving wrong bytes, if the peer has taken
+// its buffers back.
 class PeerMemory {
  public:
-  PeerMemory(pid_t process, Seal seal) : process_(process), seal_(seal) {}
+  virtual ~PeerMemory() = default;
+  virtual bool read(uint64_t address, MutableBytes into) const = 0;
+};
 
-  // The seal is read last, in the same call. So this fails, rather than giving wrong bytes, if the process
-  // has taken its buffer back, or has died and left its id to another.
-  bool read(uint64_t address, MutableBytes into) const;
+// Linux's cross-memory attach, where the kernel allows it.
+class ProcessMemory final : public PeerMemory {
+ public:
+  ProcessMemory(pid_t process, Canary canary) : process_(process), canary_(canary) {}
+
+  // The canary is read last, in the same call. So a process that has died and left its id to another fails
+  // too.
+  bool read(uint64_t address, MutableBytes into) const override;
 
  private:
   pid_t process_;
-  Seal seal_;
+  Canary canary_;
 };
 
 }  // namespace sluice::shm

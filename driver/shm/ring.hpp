@@ -4,8 +4,8 @@
 #include <atomic>
 #include <optional>
 
+#include "base/bytes.hpp"
 #include "base/prefetch.hpp"
-#include "driver/host/shared_region.hpp"
 
 // A queue of entries from one process to another of the same user, which it trusts.
 // Each entry starts a cache line and announces itself there, so a small one costs a single line between
@@ -14,9 +14,9 @@ namespace sluice::shm {
 
 // What the reader tells the writer.
 struct alignas(2 * kCacheLine) Feedback {
-  std::atomic<uint64_t> position;  // in the ring
-  std::atomic<uint64_t> taken;     // for the ring's user: how much it has consumed
-  std::atomic<uint64_t> pulse;     // moves for as long as the reader runs
+  std::atomic<uint64_t> position;   // in the ring
+  std::atomic<uint64_t> taken;      // for the ring's user: how much it has consumed
+  std::atomic<uint64_t> heartbeat;  // moves for as long as the reader runs
   alignas(kCacheLine) std::atomic<bool> reads_memory;
   std::atomic<bool> traced;  // a debugger is attached to the reader
 };
@@ -31,11 +31,11 @@ class Ring {
   // The capacity is a power of two.
   static size_t memory_size(size_t capacity) { return sizeof(Feedback) + capacity; }
 
-  Ring(const Descriptor& memory, size_t capacity)
-      : region_(memory, memory_size(capacity)), capacity_(capacity) {}
+  // The memory has such a size, is aligned as Feedback is, and starts as zeros. It must outlive the ring.
+  explicit Ring(MutableBytes memory) : memory_(memory.data()), capacity_(memory.size() - sizeof(Feedback)) {}
 
   bool is_used() const { return position_ != 0; }
-  Feedback& feedback() const { return *reinterpret_cast<Feedback*>(region_.bytes().data()); }
+  Feedback& feedback() const { return *reinterpret_cast<Feedback*>(memory_); }
 
  protected:
   struct Head {
@@ -53,14 +53,12 @@ class Ring {
     return (sizeof(Head) + size + kCacheLine - 1) / kCacheLine * kCacheLine;
   }
 
-  std::byte* at(uint64_t position) const {
-    return region_.bytes().data() + sizeof(Feedback) + (position & (capacity_ - 1));
-  }
+  std::byte* at(uint64_t position) const { return memory_ + sizeof(Feedback) + (position & (capacity_ - 1)); }
   std::atomic_ref<uint64_t> head_at(uint64_t position) const {
     return std::atomic_ref(*reinterpret_cast<uint64_t*>(at(position)));
   }
 
-  SharedRegion region_;
+  std::byte* memory_;
   size_t capacity_;
   uint64_t position_ = 0;
 };

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "stack/core/context.hpp"
+
 namespace sluice::replay {
 namespace {
 
@@ -11,9 +13,6 @@ constexpr PeerId kSender = 1;
 constexpr uint64_t kMaxGrantedBytes = 64 << 20;
 constexpr size_t kMaxPieces = 1024;
 
-// An identity serves only the handshake, which a replay leaves out.
-void no_randomness(MutableBytes bytes) { std::ranges::fill(bytes, std::byte{}); }
-
 bool is_last(const wire::GrantRecord& grant) { return (grant.flags & wire::kLast) != 0; }
 
 }  // namespace
@@ -22,104 +21,129 @@ Receiver::Receiver(const security::LinkSecrets& link, Tally& tally, Listener& li
     : tally_(tally),
       listener_(listener),
       peer_(link.peer),
-      config_{.local = link.local,
-              .max_packet = wire::kMaxPacket,
-              .encrypt = link.encrypt,
-              .report = [this](std::string_view line) { remark(line); }},
-      identity_(link.local, link.encrypt, "", no_randomness),
-      engine_(*this, tally.counters, *this, 0),
-      channel_(engine_.channel(kSender)),
-      context_{
-          {config_, engine_, tally.counters}, identity_, {.counters = tally.counters, .is_replay = true}},
-      connection_(context_, channel_, link.peer, link.receive_connection),
-      eager_buffer_(kEagerLimit) {
-  engine_.set_witness(*this);
-  connection_.open_with({link.send, link.receive, {link.send_connection, wire::kMaxPacket}});
-  take_eager_messages();
-}
+      local_(link.local),
+      is_encrypted_(link.encrypt),
+      keys_(link.receive, {}) {}
 
-void Receiver::on_packet(MutableBytes frame, Time now) {
-  connection_.on_packet(wire::PacketView(frame), frame, {now});
-  take_eager_messages();
+void Receiver::on_packet(MutableBytes bytes, Time now) {
+  Counters& counters = tally_.counters;
+  if (has_given_up_) {
+    counters.drop_closed++;
+    return;
+  }
+  const wire::PacketView packet(bytes);
+  if (!lanes_.open(packet, bytes, keys_, {is_encrypted_, granted_end_}, counters)) return;
+  const std::optional<transport::Delivery> data = lanes_.on_packet(packet, {now}, counters);
+  if (!data) return;
+  if (data->lane == wire::Lane::kBulk) {
+    on_bulk(data->offset, data->bytes);
+  } else if (!records_.read(data->offset, data->bytes, lanes_.received(data->lane),
+                            [this](const std::byte* record) { return on_record(record); })) {
+    return give_up();
+  }
   follow_grants();
-  channel_.outbox.drop_below(channel_.outbox.end());  // credit that nobody will fetch
 }
 
-// Ends with a receive posted for each kind, unless the peer is lost. They can share the buffer, as a message
-// is done with in its completion.
-void Receiver::take_eager_messages() {
-  for (const bool untagged : {false, true}) {
-    bool& is_posted = is_posted_[untagged ? 1 : 0];
-    while (!std::exchange(is_posted, true)) {
-      engine_.receive(
-          {{.ignore = ~uint64_t{0}, .untagged = untagged}, eager_buffer_, {.context = &is_posted}});
-    }
+bool Receiver::on_record(const std::byte* record) {
+  if (saw_bye_) return false;
+  const Bytes whole(record, wire::record_size(record));
+  switch (load<wire::RecordType>(record)) {
+    case wire::RecordType::kEager: on_eager(whole); break;
+    case wire::RecordType::kRequest: on_request(load<wire::RequestRecord>(record)); break;
+    case wire::RecordType::kGrant: return on_grant(load<wire::GrantRecord>(record));
+    case wire::RecordType::kCredit: break;
+    case wire::RecordType::kAccess: return on_access(whole);
+    case wire::RecordType::kReply:
+      listener_.on_reply(peer_, local_, load<wire::ReplyRecord>(record),
+                         digest_of(whole.subspan(sizeof(wire::ReplyRecord))));
+      break;
+    case wire::RecordType::kBye: saw_bye_ = true; break;
   }
-}
-
-bool Receiver::on_one_sided(Bytes record) {
-  if (load<wire::RecordType>(record.data()) == wire::RecordType::kReply) {
-    const auto reply = load<wire::ReplyRecord>(record.data());
-    listener_.on_reply(peer_, config_.local, reply, digest_of(record.subspan(sizeof reply)));
-    return true;
-  }
-  const auto access = load<wire::AccessRecord>(record.data());
-  if (static_cast<Access::Kind>(access.kind) > Access::Kind::kAtomic) return false;
-  listener_.on_access(peer_, config_.local, access, digest_of(record.subspan(sizeof access)));
   return true;
 }
 
-void Receiver::on_request(const MessageInfo& message, uint64_t transfer) {
-  if (!transfers_.emplace(transfer, Transfer{message_of(message, true)}).second) {
-    remark(fmt::format("a second request has the transfer id {}, and is left out", transfer));
+void Receiver::on_eager(Bytes record) {
+  const auto eager = load<wire::EagerRecord>(record.data());
+  Message message = message_of(message::info_of(kSender, eager), false);
+  message.received = eager.size;
+  deliver(message, digest_of(record.subspan(sizeof eager)));
+}
+
+void Receiver::on_request(const wire::RequestRecord& request) {
+  const uint64_t id = request.transfer;
+  if (!transfers_.emplace(id, Transfer{message_of(message::info_of(kSender, request), true)}).second) {
+    remark(fmt::format("a second request has the transfer id {}, and is left out", id));
   }
 }
 
+// It lays out the bulk lane that runs the other way.
 bool Receiver::on_grant(const wire::GrantRecord& grant) {
-  if (other_end_->channel_.gone) return true;
+  if (other_end_->has_given_up_) return true;
   other_end_->grants_.push_back(grant);
   return other_end_->follow_grants();
 }
 
+bool Receiver::on_access(Bytes record) {
+  const auto access = load<wire::AccessRecord>(record.data());
+  if (static_cast<Access::Kind>(access.kind) > Access::Kind::kAtomic) return false;
+  listener_.on_access(peer_, local_, access, digest_of(record.subspan(sizeof access)));
+  return true;
+}
+
 // A grant may have to wait for its request, as a mirror port can show the two directions out of step.
 bool Receiver::follow_grants() {
-  while (!grants_.empty() && !channel_.gone) {
+  while (!grants_.empty()) {
     const wire::GrantRecord grant = grants_.front();
     const auto found = transfers_.find(uint64_t{grant.transfer});
     if (found == transfers_.end()) break;
     Transfer& transfer = found->second;
     if (transfer.fully_granted || grant.size > transfer.message.size - transfer.granted) return false;
-    if (pieces_.size() == kMaxPieces || channel_.bulk_in.size() + grant.size > kMaxGrantedBytes) break;
+    const Range range{granted_end_, granted_end_ + grant.size};
+    if (pieces_.size() == kMaxPieces || range.end - lanes_.received(wire::Lane::kBulk) > kMaxGrantedBytes)
+      break;
     grants_.pop_front();
     if (!transfer.digest) transfer.digest = std::make_unique<Digest>();
     transfer.granted += grant.size;
     transfer.fully_granted = is_last(grant);
-    pieces_.push_back({grant, std::make_unique_for_overwrite<std::byte[]>(grant.size)});
-    engine_.expect(channel_, {.received = {pieces_.back().bytes.get(), grant.size}});
+    granted_end_ = range.end;
+    pieces_.push_back({grant, range, std::make_unique_for_overwrite<std::byte[]>(grant.size)});
+    finish_pieces();  // it may be empty
   }
   return true;
 }
 
-void Receiver::on_received(const Completion& completion) {
-  const bool is_eager = completion.ticket.context != nullptr;
-  if (is_eager) *static_cast<bool*>(completion.ticket.context) = false;
-  if (completion.status != Status::kOk) return;
-  if (!is_eager) return on_piece(completion.received);
-  Message message = message_of(completion.message, false);
-  message.received = completion.received.size();
-  deliver(message, digest_of(completion.received));
+void Receiver::on_bulk(uint64_t offset, Bytes bytes) {
+  auto piece =
+      std::ranges::partition_point(pieces_, [&](const Piece& each) { return each.range.end <= offset; });
+  for (; !bytes.empty(); ++piece) {
+    const size_t size = std::min<uint64_t>(bytes.size(), piece->range.end - offset);
+    copy_bytes(piece->bytes.get() + (offset - piece->range.begin), bytes.first(size));
+    bytes = bytes.subspan(size);
+    offset += size;
+  }
+  finish_pieces();
 }
 
-void Receiver::on_piece(Bytes bytes) {
-  const Piece piece = std::move(pieces_.front());
-  pieces_.pop_front();
-  const uint64_t id = piece.grant.transfer;
-  Transfer& transfer = transfers_.at(id);
-  transfer.digest->add(bytes);
-  transfer.message.received += bytes.size();
-  if (!is_last(piece.grant)) return;
-  deliver(transfer.message, transfer.digest->finish());
-  transfers_.erase(id);
+void Receiver::finish_pieces() {
+  for (; !pieces_.empty() && pieces_.front().range.end <= lanes_.received(wire::Lane::kBulk);
+       pieces_.pop_front()) {
+    const Piece& piece = pieces_.front();
+    const uint64_t id = piece.grant.transfer;
+    Transfer& transfer = transfers_.at(id);
+    transfer.digest->add({piece.bytes.get(), piece.range.size()});
+    transfer.message.received += piece.range.size();
+    if (!is_last(piece.grant)) continue;
+    deliver(transfer.message, transfer.digest->finish());
+    transfers_.erase(id);
+  }
+}
+
+// As the real end does.
+void Receiver::give_up() {
+  tally_.counters.drop_malformed++;
+  has_given_up_ = true;
+  records_.discard();
+  remark(core::lost_peer_text(peer_, core::kBrokeProtocol));
 }
 
 void Receiver::deliver(Message message, uint64_t digest) {
@@ -129,17 +153,17 @@ void Receiver::deliver(Message message, uint64_t digest) {
 }
 
 Message Receiver::message_of(const MessageInfo& info, bool is_rendezvous) const {
-  return {peer_, config_.local, info.envelope, is_rendezvous, info.size};
+  return {peer_, local_, info.envelope, is_rendezvous, info.size};
 }
 
 void Receiver::finish() {
   for (const auto& [id, transfer] : transfers_) {
     listener_.on_unfinished(transfer.message, transfer.digest != nullptr);
   }
-  if (!channel_.inbox.empty()) {
+  if (records_.pending().size() > 0) {
     remark(
         fmt::format("bytes of the ordered lane never came; its records from offset {} on are not delivered",
-                    channel_.inbox.begin()));
+                    records_.pending().begin));
   }
   if (!grants_.empty()) {
     remark(

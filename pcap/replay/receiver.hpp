@@ -5,13 +5,16 @@
 
 #include "pcap/replay/digest.hpp"
 #include "pcap/replay/findings.hpp"
-#include "stack/core/connection/connection.hpp"
+#include "stack/message/record_reader.hpp"
+#include "stack/security/link_secrets.hpp"
+#include "stack/transport/receiver.hpp"
 
 namespace sluice::replay {
 
-// One end of a connection, made of the stack's own parts, that only listens. It takes each eager message at
+// One end of a connection, that only listens. The stack's own parts check its packets and make records of
+// them. It decides nothing, as the real end has matched and granted already: it takes each eager message at
 // once, and follows the real end's grants, which it learns from the receiver of the other direction.
-class Receiver final : CompletionHandler, message::Witness, message::Transport {
+class Receiver {
  public:
   Receiver(const security::LinkSecrets& link, Tally& tally, Listener& listener);
   Receiver(const Receiver&) = delete;
@@ -24,7 +27,7 @@ class Receiver final : CompletionHandler, message::Witness, message::Transport {
   }
 
   // Its CRC holds, and it is no HELLO or WELCOME.
-  void on_packet(MutableBytes frame, Time now);
+  void on_packet(MutableBytes bytes, Time now);
 
   // Reports what the capture has left incomplete.
   void finish();
@@ -39,40 +42,37 @@ class Receiver final : CompletionHandler, message::Witness, message::Transport {
   // What one grant covers. Only these are held in memory, so a message may have any size.
   struct Piece {
     wire::GrantRecord grant;
+    Range range;  // of the bulk lane
     std::unique_ptr<std::byte[]> bytes;
   };
 
-  void on_request(const MessageInfo& message, uint64_t transfer) override;
-  bool on_grant(const wire::GrantRecord& grant) override;
-  bool on_one_sided(Bytes record) override;
-  void on_received(const Completion& completion) override;
-
-  // It sends nothing.
-  void on_sent(const Completion& /*completion*/) override {}
-  void on_send(message::Channel& /*channel*/, bool /*may_hold*/) override {}
-  void reach(message::Channel& /*channel*/) override {}
-  void wake(message::Channel& /*channel*/) override {}
-
-  void take_eager_messages();
+  bool on_record(const std::byte* record);
+  void on_eager(Bytes record);
+  void on_request(const wire::RequestRecord& request);
+  bool on_grant(const wire::GrantRecord& grant);
+  bool on_access(Bytes record);
   bool follow_grants();
-  void on_piece(Bytes bytes);
+  void on_bulk(uint64_t offset, Bytes bytes);
+  void finish_pieces();
+  void give_up();
   void deliver(Message message, uint64_t digest);
   Message message_of(const MessageInfo& info, bool is_rendezvous) const;
-  void remark(std::string_view text) { listener_.on_remark(peer_, config_.local, text); }
+  void remark(std::string_view text) { listener_.on_remark(peer_, local_, text); }
 
   Tally& tally_;
   Listener& listener_;
   SocketAddress peer_;
-  core::Config config_;
-  security::Identity identity_;
-  message::MessageEngine engine_;
-  message::Channel& channel_;
-  core::ConnectionContext context_;
-  core::Connection connection_;
+  SocketAddress local_;
+  bool is_encrypted_;
+  security::ReceiveKeys keys_;
+  transport::Receiver lanes_{0, 0};
+  BufferPool buffers_;
+  message::RecordReader records_{buffers_, 0};
   Receiver* other_end_ = nullptr;
+  bool saw_bye_ = false;
+  bool has_given_up_ = false;  // the sender has broken the protocol
 
-  std::vector<std::byte> eager_buffer_;
-  std::array<bool, 2> is_posted_{};  // the receive for tagged messages, and that for untagged ones
+  uint64_t granted_end_ = 0;  // of the bulk lane
   std::map<uint64_t, Transfer> transfers_;
   std::deque<wire::GrantRecord> grants_;  // that are not yet part of the bulk lane
   std::deque<Piece> pieces_;              // in the lane's order

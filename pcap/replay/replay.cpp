@@ -6,6 +6,7 @@
 #include "pcap/decode/decoder.hpp"
 #include "pcap/replay/receiver.hpp"
 #include "stack/core/connection/datagram.hpp"
+#include "stack/wire/handshake.hpp"
 
 namespace sluice::replay {
 namespace {

@@ -29,7 +29,7 @@ struct Config {
   // Whether a debugger is attached to us. It is called often.
   std::function<bool()> is_traced = [] { return false; };
   // Looks for an endpoint on this host. It is called only about a peer that has long been silent.
-  std::function<wire::ProcessState(wire::EndpointId)> look_for = [](wire::EndpointId) {
+  std::function<wire::ProcessState(wire::EndpointId)> process_state_of = [](wire::EndpointId) {
     return wire::ProcessState::kUnknown;
   };
 

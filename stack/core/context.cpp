@@ -4,26 +4,28 @@
 
 namespace sluice::core {
 
-using State = message::Channel::State;
-
-void part_from(message::Channel& channel, SocketAddress socket, std::string_view reason,
-               const Context& context) {
-  const bool only_goodbye_is_left =
-      channel.said_bye && channel.copies == 0 && channel.unacked() <= sizeof(wire::ByeRecord);
-  if (channel.state == State::kOpen && !only_goodbye_is_left) {
+void disconnect(message::Channel& channel, SocketAddress socket, std::string_view reason,
+                const Context& context) {
+  const bool only_bye_is_left =
+      !channel.life.may_send() && channel.copies == 0 && channel.unacked() <= sizeof(wire::ByeRecord);
+  if (channel.life.is_peer_active() && !only_bye_is_left) {
     context.counters.peers_lost++;
-    context.config.report(fmt::format("lost peer {}: {}", to_string(socket), reason));
+    context.config.report(lost_peer_text(socket, reason));
   } else if (channel.is_receiving()) {
     context.config.report(
         fmt::format("peer {} closed before its message had crossed; complete every send before MPI_Finalize",
                     to_string(socket)));
   }
-  context.engine.on_peer_gone(channel);
+  context.engine.on_disconnect(channel);
+}
+
+std::string lost_peer_text(SocketAddress socket, std::string_view reason) {
+  return fmt::format("lost peer {}: {}", to_string(socket), reason);
 }
 
 std::string_view state_name(const message::Channel& channel, bool connected) {
-  if (channel.state == State::kOpen) return connected ? "open" : "connecting";
-  return channel.state == State::kLost ? "lost" : "closed";
+  if (channel.life.is_peer_active()) return connected ? "open" : "connecting";
+  return channel.life.is_lost() ? "lost" : "closed";
 }
 
 }  // namespace sluice::core

@@ -14,10 +14,15 @@ struct Context {
 
 // Nothing crosses to this peer any more. Fails what depends on it, and tells the user why unless no harm is
 // done.
-void part_from(message::Channel& channel, SocketAddress socket, std::string_view reason,
-               const Context& context);
+void disconnect(message::Channel& channel, SocketAddress socket, std::string_view reason,
+                const Context& context);
 
 inline constexpr std::string_view kProcessEnded = "its process has ended; look for that rank's own error";
+inline constexpr std::string_view kBrokeProtocol =
+    "it sent an authentic message that breaks the protocol; suspect its memory, or report a bug with "
+    "--capture";
+
+std::string lost_peer_text(SocketAddress socket, std::string_view reason);
 
 // For the stats.
 std::string_view state_name(const message::Channel& channel, bool connected);

@@ -5,7 +5,7 @@
 namespace sluice::core {
 namespace {
 
-constexpr Duration kBetweenChores = 50ms;
+constexpr Duration kHousekeepingInterval = 50ms;
 constexpr Duration kQuietAtCap = 5s;
 
 Config checked(Config config) {
@@ -64,40 +64,40 @@ Status Core::access(const Access& access, bool may_hold) {
   return status;
 }
 
-void Core::reach_source(const Selector& selector) {
+void Core::connect_to_source(const Selector& selector) {
   if (selector.peer == kAnyPeer) return;
   message::Channel& channel = engine_.channel(selector.peer);
-  channel.transport->reach(channel);
+  channel.transport->connect(channel);
 }
 
 Status Core::receive(const Receive& receive) {
-  reach_source(receive.selector);
+  connect_to_source(receive.selector);
   return engine_.receive(receive);
 }
 
 Status Core::probe(const Selector& selector, MessageInfo& found, void* claim) {
-  reach_source(selector);
+  connect_to_source(selector);
   return engine_.probe(selector, found, claim);
 }
 
 bool Core::poll(Burst burst) {
   const Time now = clock_.now();
-  if (network_.is_behind()) network_.catch_up();
+  if (network_.has_deferred()) network_.run_deferred();
   if (!burst.packets.empty()) network_.receive(burst.packets, {now, now - drained_at_});
   if (burst.drained) drained_at_ = now;
   if (network_.next_timer() <= now) network_.run_timers(now);
   if (engine_.deadline() <= now) [[unlikely]]
     engine_.on_timer(now);
-  if (now >= next_chores_) [[unlikely]]
-    do_chores();
+  if (now >= next_housekeeping_) [[unlikely]]
+    run_housekeeping();
   if (!loopback_.has_work()) return false;
   loopback_.pump();
   return true;
 }
 
-void Core::do_chores() {
+void Core::run_housekeeping() {
   const Time now = clock_.now();
-  next_chores_ = now + kBetweenChores;
+  next_housekeeping_ = now + kHousekeepingInterval;
   engine_.forget_probes();
   network_.set_traced(config_.is_traced());
   if (!told_of_cap_) report_full_send_buffer();
@@ -123,7 +123,7 @@ bool Core::close() {
   if (closing_since_ == kNever) {
     closing_since_ = clock_.now();
     engine_.begin_close();
-    end_run();
+    flush_batches();
   }
   const std::optional<SocketAddress> awaited = network_.close(clock_.now());
   if (awaited && clock_.now() - closing_since_ > 2 * config_.peer_timeout &&

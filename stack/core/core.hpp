@@ -16,7 +16,7 @@ class Core {
   const wire::AddressBytes& address() const { return address_; }
   PeerId add_peer(const wire::AddressBytes& address);
 
-  // With `may_hold`, a run of sends shares packets, and the caller promises an end_run() soon.
+  // With `may_hold`, a run of sends shares packets, and the caller promises an flush_batches() soon.
   Status send(const Send& send, bool may_hold);
   Status receive(const Receive& receive);
   Status probe(const Selector& selector, MessageInfo& found, void* claim);
@@ -31,7 +31,7 @@ class Core {
   Status state_of(PeerId peer) const { return engine_.state_of(peer); }
   void spare_wildcards() { engine_.spare_wildcards(); }
   void fail_wildcards(uint64_t tag, uint64_t ignore) { engine_.fail_wildcards(tag, ignore); }
-  void end_run() { network_.end_run(); }
+  void flush_batches() { network_.flush_batches(); }
 
   // Times are the caller's monotonic clock.
   void set_time(Time wall) { clock_.advance(wall); }
@@ -41,7 +41,7 @@ class Core {
   size_t transmit(std::span<PacketBuffer> buffers) { return network_.transmit(buffers, clock_.now()); }
   // When to poll again if nothing arrives.
   Time next_poll() const {
-    if (loopback_.has_work() || network_.is_behind()) return clock_.wall_time_of({});
+    if (loopback_.has_work() || network_.has_deferred()) return clock_.wall_time_of({});
     return clock_.wall_time_of(std::min(network_.next_timer(), engine_.deadline()));
   }
 
@@ -58,9 +58,12 @@ class Core {
   bool close();
   std::vector<PeerStats> peer_stats() const { return network_.peer_stats(); }
 
+  // Throws Error if the core has a bug. It takes time in proportion to all that the core holds.
+  void check_invariants() const;
+
  private:
-  void reach_source(const Selector& selector);
-  [[gnu::cold]] void do_chores();
+  void connect_to_source(const Selector& selector);
+  [[gnu::cold]] void run_housekeeping();
   void report_full_send_buffer();
 
   Config config_;
@@ -73,7 +76,7 @@ class Core {
   Loopback loopback_;
   ConnectionManager network_;
   Time drained_at_{};
-  Time next_chores_{};
+  Time next_housekeeping_{};
   Time awaiting_closed_since_ = kNever;
   bool told_of_closed_ = false;
   bool told_of_cap_ = false;

@@ -14,7 +14,7 @@ class Loopback final : public message::Transport {
   }
 
   void on_send(message::Channel& /*channel*/, bool /*may_hold*/) override { pump(); }
-  void reach(message::Channel& /*channel*/) override {}
+  void connect(message::Channel& /*channel*/) override {}
   void wake(message::Channel& /*channel*/) override {}
 
   bool has_work() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }

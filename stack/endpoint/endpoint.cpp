@@ -5,6 +5,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/shm/bootstrap_socket.hpp"
 #include "driver/spec.hpp"
 #include "stack/core/core.hpp"
 #include "stack/endpoint/progress_loop.hpp"
@@ -39,6 +40,16 @@ Settings within_file_size_limit(Settings settings) {
   return settings;
 }
 
+wire::HostId host_id() {
+  const std::string description = shm::describe_host();
+  return security::derive<wire::HostId>(std::as_bytes(std::span(description)), {}, "sluice1 host");
+}
+
+std::unique_ptr<shm::ShmTransport> open_shm_transport(core::Core& core, Counters& counters) {
+  const wire::EndpointId id = wire::decode_address(core.address()).id;
+  return std::make_unique<shm::ShmTransport>(core, std::make_unique<shm::BootstrapSocket>(id, counters));
+}
+
 wire::JobId job_id(std::string_view job) {
   if (job.empty()) return 0;
   return 1 + security::derive<uint32_t>(std::as_bytes(std::span(job)), {}, "sluice1 job") % wire::kMaxJobId;
@@ -46,7 +57,7 @@ wire::JobId job_id(std::string_view job) {
 
 core::Config config_of(const Settings& settings, const DeviceInfo& device, ProcessWatch& processes) {
   return {.local = device.local,
-          .host = shares_memory(settings) ? shm::host_id() : wire::HostId{},
+          .host = shares_memory(settings) ? host_id() : wire::HostId{},
           .job = job_id(settings.mpi_job),
           .max_packet = device.max_packet,
           .takes_merged = device.takes_merged,
@@ -58,7 +69,7 @@ core::Config config_of(const Settings& settings, const DeviceInfo& device, Proce
           .report = report,
           .log_keys = open_key_log(settings.key_log),
           .is_traced = [&processes] { return processes.is_traced(); },
-          .look_for = [&processes](wire::EndpointId id) { return processes.state_of(id); }};
+          .process_state_of = [&processes](wire::EndpointId id) { return processes.state_of(id); }};
 }
 
 }  // namespace
@@ -69,8 +80,8 @@ struct Endpoint::Impl {
         stats_file(own_file(settings.stats_folder, port.info.local, "json")),
         processes(settings.peer_timeout),
         core(config_of(settings, port.info, processes), handler, counters),
-        local(shares_memory(settings) ? std::make_unique<shm::ShmTransport>(core) : nullptr),
-        loop(core, *port.device, *port.queue, local.get()),
+        shm_transport(shares_memory(settings) ? open_shm_transport(core, counters) : nullptr),
+        loop(core, *port.device, *port.queue, shm_transport.get()),
         lock(progress_lock) {
     progress_thread.emplace(
         lock,
@@ -79,9 +90,9 @@ struct Endpoint::Impl {
           return poll();
         },
         [this] {
-          if (local) local->look_out();
-          stats_socket.look_out();
-          processes.look_out();
+          if (shm_transport) shm_transport->on_tick();
+          stats_socket.on_tick();
+          processes.on_tick();
         });
   }
 
@@ -110,7 +121,7 @@ struct Endpoint::Impl {
     for (bool closed = false; !closed;) {
       std::unique_lock hold(lock);
       closed = core.close();
-      closed = (!local || local->close()) && closed;
+      closed = (!shm_transport || shm_transport->close()) && closed;
       if (poll() || closed) continue;
       hold.unlock();
       std::this_thread::sleep_for(kClosingPause);
@@ -122,7 +133,7 @@ struct Endpoint::Impl {
     port.device->collect_counters(counters);
     Stats result{port.info.name, port.info.local, counters, core.peer_stats(), launch};
     result.age = steady_now() - opened_at;
-    if (local) local->add_stats(result.peers);
+    if (shm_transport) shm_transport->add_stats(result.peers);
     return result;
   }
 
@@ -143,7 +154,7 @@ struct Endpoint::Impl {
   std::filesystem::path stats_file;
   ProcessWatch processes;
   core::Core core;
-  std::unique_ptr<shm::ShmTransport> local;
+  std::unique_ptr<shm::ShmTransport> shm_transport;
   ProgressLoop loop;
   ProgressLock& lock;
   pid_t process = getpid();
@@ -180,7 +191,7 @@ Stats Endpoint::stats() { return impl_->stats(); }
 
 PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
   const PeerId peer = impl_->core.add_peer(address);
-  if (impl_->local) impl_->local->consider(peer, wire::decode_address(address));
+  if (impl_->shm_transport) impl_->shm_transport->claim_if_local(peer, wire::decode_address(address));
   return peer;
 }
 

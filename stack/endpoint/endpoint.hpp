@@ -22,7 +22,7 @@ class Endpoint {
  public:
   // Starts the driver and the progress thread. Throws Error.
   Endpoint(const Settings& settings, CompletionHandler& handler, ProgressLock& lock);
-  // Delivers what was reported as sent, says goodbye and writes the stats. Operations that are still open get
+  // Delivers what was reported as sent, sends BYE and writes the stats. Operations that are still open get
   // no completion. In a forked child it does nothing.
   ~Endpoint();
 

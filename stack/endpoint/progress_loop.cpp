@@ -3,6 +3,8 @@
 #include <array>
 #include <utility>
 
+#include "base/invariant.hpp"
+
 namespace sluice {
 namespace {
 
@@ -28,11 +30,11 @@ constexpr Duration kUnusedPollGap = 20us;
 
 }  // namespace
 
-ProgressLoop::ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::ShmTransport* local)
+ProgressLoop::ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::ShmTransport* shm_transport)
     : core_(core),
       device_(device),
       queue_(queue),
-      local_(local),
+      shm_(shm_transport),
       buffers_(queue.transmit(0)),
       polls_by_system_call_(device.info().polls_by_system_call),
       is_bypass_(!device.info().sends_by_system_call) {}
@@ -40,11 +42,12 @@ ProgressLoop::ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::
 void ProgressLoop::read_clock() { core_.set_time(now_ = clock_.now()); }
 
 bool ProgressLoop::poll() {
-  core_.end_run();
+  if constexpr (kChecksInvariantsInPolls) core_.check_invariants();
+  core_.flush_batches();
   bool moved = false;
   bool network_due = true;
-  if (local_ && local_->is_used()) {
-    moved = local_->poll();
+  if (shm_ && shm_->is_used()) {
+    moved = shm_->poll();
     if (moved && !core_.has_output() && ++shortcuts_ < kMaxShortcuts) return true;
     if (polls_by_system_call_) {
       read_clock();
@@ -52,7 +55,7 @@ bool ProgressLoop::poll() {
     }
   }
   if (network_due) moved |= exchange();
-  if (local_) local_->tend(core_.now());
+  if (shm_) shm_->run_timers(core_.now());
   if (moved || shortcuts_ > 0) moved_at_ = now_;
   shortcuts_ = 0;
   return moved;
@@ -81,7 +84,7 @@ bool ProgressLoop::exchange() {
 inline Burst ProgressLoop::receive() {
   for (int looks = is_awaited_ ? kLooks : 1;; looks--) {
     const auto [packets, drained] = queue_.receive();
-    if (!packets.empty() || looks == 1 || (local_ && local_->has_input()))
+    if (!packets.empty() || looks == 1 || (shm_ && shm_->has_input()))
       return {{packets.data(), packets.size()}, drained};
   }
 }

@@ -11,15 +11,15 @@ namespace sluice {
 // One loop over shared memory and the network, which blocks in neither. It is where the clock is read.
 class ProgressLoop {
  public:
-  // `local` may be null.
-  ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::ShmTransport* local);
+  // `shm_transport` may be null.
+  ProgressLoop(core::Core& core, Device& device, Queue& queue, shm::ShmTransport* shm_transport);
 
   // Returns whether anything moved.
   bool poll();
 
   // Sends what a call of the application has given rise to.
   void flush() {
-    if (local_) local_->flush();
+    if (shm_) shm_->flush();
     if (core_.has_output()) flush_network();
   }
 
@@ -37,7 +37,7 @@ class ProgressLoop {
   core::Core& core_;
   Device& device_;
   Queue& queue_;
-  shm::ShmTransport* local_;
+  shm::ShmTransport* shm_;
   std::span<PacketBuffer> buffers_;
   bool polls_by_system_call_;
   bool is_bypass_;             // a burst costs no system call

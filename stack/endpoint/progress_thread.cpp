@@ -48,8 +48,8 @@ void halt_progress_threads_at_exit() {
 
 }  // namespace
 
-ProgressThread::ProgressThread(ProgressLock& lock, std::function<bool()> poll, std::function<void()> look_out)
-    : lock_(lock), poll_(std::move(poll)), look_out_(std::move(look_out)) {
+ProgressThread::ProgressThread(ProgressLock& lock, std::function<bool()> poll, std::function<void()> on_tick)
+    : lock_(lock), poll_(std::move(poll)), on_tick_(std::move(on_tick)) {
   halt_progress_threads_at_exit();
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
@@ -75,7 +75,7 @@ void ProgressThread::run() try {
   uint64_t seen = 0;
   int quiet_ticks = 0;
   while (sleep(alert_ ? kTick : kSlowTick)) {
-    look_out_();
+    on_tick_();
     const uint64_t polls = polls_.load(std::memory_order_relaxed);
     const bool sent = sent_.exchange(false, std::memory_order_relaxed);
     const bool active = std::exchange(seen, polls) != polls || work(polls) || sent;

@@ -15,8 +15,8 @@ namespace sluice {
 class ProgressThread {
  public:
   // `poll` is called with the lock held, and returns whether anything moved.
-  // `look_out` is called at every tick without the lock, also while the application polls.
-  ProgressThread(ProgressLock& lock, std::function<bool()> poll, std::function<void()> look_out);
+  // `on_tick` is called at every tick without the lock, also while the application polls.
+  ProgressThread(ProgressLock& lock, std::function<bool()> poll, std::function<void()> on_tick);
   ~ProgressThread();
 
   // With the lock held.
@@ -35,7 +35,7 @@ class ProgressThread {
 
   ProgressLock& lock_;
   std::function<bool()> poll_;
-  std::function<void()> look_out_;
+  std::function<void()> on_tick_;
   std::atomic<uint64_t> polls_ = 0;
   std::atomic<bool> sent_ = false;
   std::atomic<bool> alert_ = true;

@@ -51,10 +51,10 @@ class Status {
 
 // Under strace a process stops at every system call, so a stop counts only once it has lasted.
 ProcessWatch::ProcessWatch(Duration peer_timeout) : shortest_stop_(std::min<Duration>(peer_timeout / 8, 1s)) {
-  look_out();
+  on_tick();
 }
 
-void ProcessWatch::look_out() {
+void ProcessWatch::on_tick() {
   const auto now = steady_now();
   if (now < next_look_) return;
   next_look_ = now + kLookInterval;

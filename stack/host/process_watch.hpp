@@ -17,7 +17,7 @@ class ProcessWatch {
   explicit ProcessWatch(Duration peer_timeout);
 
   // For the progress thread, without the lock. It allocates nothing.
-  void look_out();
+  void on_tick();
   bool is_traced() const { return traced_.load(std::memory_order_relaxed); }
 
   // With the lock. It makes system calls.

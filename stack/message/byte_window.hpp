@@ -17,13 +17,13 @@ class ByteWindow {
   Bytes view(Range range) const { return {buffer_.get() + (range.begin - origin_), range.size()}; }
 
   // Makes room up to `end`, and returns the place of `offset`. Bytes skipped over are left unset.
-  std::byte* reach(uint64_t offset, uint64_t end) {
+  std::byte* extend(uint64_t offset, uint64_t end) {
     make_room(end);
     end_ = std::max(end_, end);
     return buffer_.get() + (offset - origin_);
   }
   void reserve(size_t size) { make_room(begin_ + size); }
-  std::byte* append(size_t size) { return reach(end_, end_ + size); }
+  std::byte* append(size_t size) { return extend(end_, end_ + size); }
 
   void drop_below(uint64_t offset) {
     begin_ = offset;

@@ -1,13 +1,15 @@
 #pragma once
 
 #include "base/list.hpp"
-#include "stack/message/byte_window.hpp"
 #include "stack/message/credit.hpp"
+#include "stack/message/life_cycle.hpp"
 #include "stack/message/matching/keyed_queues.hpp"
+#include "stack/message/record_reader.hpp"
 #include "stack/message/transport.hpp"
 
 namespace sluice::message {
 
+struct Holdings;  // for the invariants
 struct Outgoing;
 
 // A send that is to be copied if no receive takes it soon; see SendBuffer.
@@ -67,13 +69,11 @@ struct PendingAccess {
   ListHook<PendingAccess> hook;
 };
 
-// The message layer's state for one peer. Whatever carries it takes bytes from two lanes, and brings the
+// The message layer's state for one peer. Its transport takes bytes from two lanes, and brings the
 // peer's bytes of the same two.
 struct Channel {
-  enum class State : uint8_t { kOpen, kPeerClosed, kLost };
-
-  Channel(PeerId id, Transport& route, BufferPool& buffers, uint64_t first_offset)
-      : transport(&route),
+  Channel(PeerId id, Transport& first_transport, BufferPool& buffers, uint64_t first_offset)
+      : transport(&first_transport),
         peer(id),
         outbox(buffers, first_offset),
         inbox(buffers, first_offset),
@@ -87,7 +87,6 @@ struct Channel {
     copy_bytes(place + sizeof record, payload);
   }
 
-  Status failure() const { return state == State::kLost ? Status::kPeerLost : Status::kPeerClosed; }
   void wake() { transport->wake(*this); }
   uint64_t unacked() const { return outbox.end() - outbox.begin(); }
   // Of sends that were reported complete, or that the peer has matched.
@@ -97,15 +96,13 @@ struct Channel {
 
   Transport* transport;
   PeerId peer;
-  State state = State::kOpen;
-  bool said_bye = false;
+  LifeCycle life;
   bool of_other_job = false;
-  bool gone = false;        // nothing crosses any more
   uint32_t unexpected = 0;  // its messages that no receive has taken
   size_t posted = 0;        // receives that name this peer
 
   ByteWindow outbox;  // ordered bytes that are not yet acknowledged
-  ByteWindow inbox;   // ordered bytes that came early, or are only part of a record
+  RecordReader inbox;
   uint64_t credit = kInitialCredit;
   CreditAccount account;
   uint32_t credit_due = 0;  // to the peer

@@ -6,7 +6,6 @@
 namespace sluice::message {
 namespace {
 
-constexpr uint32_t kMaxWindow = 1 << 20;
 // Credit is never taken back, so the first peers must not get it all.
 constexpr uint64_t kBudgetParts = 128;
 
@@ -16,7 +15,7 @@ uint32_t CreditAccount::on_starved(CreditBudget& budget) {
   // The request left before our last credit arrived: it says nothing about the window as it is now.
   if (peer_holds_ > window_ / 2 && window_ > 2 * kInitialCredit) return 0;
   const auto growth =
-      static_cast<uint32_t>(std::min<uint64_t>({window_, kMaxWindow - window_, budget.left / kBudgetParts}));
+      static_cast<uint32_t>(std::min<uint64_t>({window_, kMaxCredit - window_, budget.left / kBudgetParts}));
   budget.left -= growth;
   window_ += growth;
   consumed_ += growth;

@@ -8,6 +8,7 @@ namespace sluice::message {
 // and requests are always accepted: otherwise a receiver that asks for the last message first would wait for
 // ever.
 inline constexpr uint32_t kInitialCredit = 24 * 1024;
+inline constexpr uint32_t kMaxCredit = 1 << 20;
 
 // What an eager message costs: its bytes, and what the receiver needs to keep track of it.
 inline uint64_t credit_cost(uint64_t size) { return size + 128; }
@@ -37,6 +38,9 @@ class CreditAccount {
   uint32_t on_starved(CreditBudget& budget);
 
   void close(CreditBudget& budget);
+
+  // `stored` is the cost of its unreceived messages. Returns what it holds of the budget.
+  uint64_t check_invariants(uint64_t stored) const;
 
  private:
   uint32_t hand_over();

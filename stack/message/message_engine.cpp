@@ -4,21 +4,8 @@
 #include <utility>
 
 namespace sluice::message {
-namespace {
-
-using State = Channel::State;
 
 static_assert(kEagerLimit == wire::kMaxEagerSize);
-
-template <class Record>
-MessageInfo info_of(const Channel& channel, const Record& record) {
-  return {
-      channel.peer,
-      {record.tag, record.data, (record.flags & wire::kHasData) != 0, (record.flags & wire::kUntagged) != 0},
-      record.size};
-}
-
-}  // namespace
 
 MessageEngine::MessageEngine(CompletionHandler& handler, Counters& counters, Transport& transport,
                              uint64_t first_offset)
@@ -38,8 +25,8 @@ Channel& MessageEngine::open_channel(PeerId peer) {
 }
 
 Status MessageEngine::send(Channel& channel, const Send& send) {
-  if (channel.state != State::kOpen) [[unlikely]] {
-    return channel.failure();
+  if (!channel.life.is_peer_active()) [[unlikely]] {
+    return channel.life.status();
   }
   if (channel.credit_due != 0) [[unlikely]]
     put_credit(channel);
@@ -50,15 +37,15 @@ Status MessageEngine::send(Channel& channel, const Send& send) {
     return send_request(channel, send, flags);
   channel.credit -= credit_cost(size);
   const size_t whole = sizeof(wire::EagerRecord) + size;
-  std::byte* const lent = channel.outbox.empty() ? channel.transport->lend(channel, whole) : nullptr;
-  std::byte* const place = lent ? lent : channel.outbox.append(whole);
+  std::byte* const reserved = channel.outbox.empty() ? channel.transport->reserve(channel, whole) : nullptr;
+  std::byte* const place = reserved ? reserved : channel.outbox.append(whole);
   new (place) wire::EagerRecord{.flags = flags,
                                 .size = static_cast<uint16_t>(size),
                                 .tag = send.envelope.tag,
                                 .data = send.envelope.data};
   copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
   counters_.tx_messages++;
-  if (send.mode == SendMode::kArrived && !lent) [[unlikely]] {
+  if (send.mode == SendMode::kArrived && !reserved) [[unlikely]] {
     channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
   } else if (send.mode != SendMode::kInject) {
     completions_.sent(send.ticket, Status::kOk, channel.peer);
@@ -118,15 +105,15 @@ Status MessageEngine::post(const Receive& receive) {
 }
 
 Status MessageEngine::access(Channel& channel, const Access& access) {
-  return channel.state == State::kOpen ? initiator_.start(channel, access) : channel.failure();
+  return channel.life.is_peer_active() ? initiator_.start(channel, access) : channel.life.status();
 }
 
 Status MessageEngine::check_alive(const Selector& selector) {
   if (selector.peer == kAnyPeer) return has_lost_a_peer_ ? Status::kPeerLost : Status::kOk;
-  const State state = channel(selector.peer).state;
-  if (state == State::kOpen) [[likely]]
+  const LifeCycle& life = channel(selector.peer).life;
+  if (life.is_peer_active()) [[likely]]
     return Status::kOk;
-  if (state == State::kLost) return Status::kPeerLost;
+  if (life.is_lost()) return Status::kPeerLost;
   closed_and_named_.insert(selector.peer);
   return Status::kOk;
 }
@@ -181,8 +168,8 @@ void MessageEngine::deliver(const Receive& receive, Unexpected* message) {
   if (message->payload) {
     deliver_eager(source, receive, message->info, message->payload.get());
     put_credit(source);  // a program that works off a backlog need not poll
-  } else if (source.gone) {
-    completions_.failed(receive, source.failure());
+  } else if (source.life.is_disconnected()) {
+    completions_.failed(receive, source.life.status());
   } else {
     receiver_.accept(source, outcome_of(receive, message->info), message->transfer);
   }
@@ -205,7 +192,7 @@ void MessageEngine::deliver_eager(Channel& channel, const Receive& receive, cons
 
 void MessageEngine::put_credit(Channel& channel) {
   const uint32_t amount = std::exchange(channel.credit_due, 0);
-  if (amount == 0 || channel.state != State::kOpen || channel.said_bye) return;
+  if (amount == 0 || !channel.life.is_open()) return;
   channel.put(wire::CreditRecord{.amount = amount});
   channel.wake();
 }
@@ -234,58 +221,29 @@ void MessageEngine::settle_arrivals(Channel& channel, uint64_t floor, Status sta
 }
 
 bool MessageEngine::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor) {
-  if (lane == wire::Lane::kOrdered) return on_ordered(channel, offset, bytes, floor);
+  if (lane == wire::Lane::kOrdered) {
+    return channel.inbox.read(offset, bytes, floor,
+                              [&](const std::byte* record) { return on_record(channel, record); });
+  }
   receiver_.on_data(channel, offset, bytes, floor);
   return true;
 }
 
-bool MessageEngine::on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor) {
-  ByteWindow& inbox = channel.inbox;
-  // Whole records in their turn are read straight from the packet.
-  if (inbox.empty() && offset == inbox.begin()) [[likely]] {
-    if (!on_records(channel, bytes)) return false;
-    inbox.drop_below(floor - bytes.size());
-    if (bytes.empty()) return true;
-    if (bytes.size() >= wire::kRecordPrefixSize) inbox.reserve(wire::record_size(bytes.data()));
-    copy_bytes(inbox.append(bytes.size()), bytes);
-    return true;
-  }
-  copy_bytes(inbox.reach(offset, offset + bytes.size()), bytes);
-  Bytes complete = inbox.view({inbox.begin(), floor});
-  if (!on_records(channel, complete)) return false;
-  inbox.drop_below(floor - complete.size());
-  return true;
-}
-
-// Leaves in `bytes` the start of a record that is not whole yet.
-bool MessageEngine::on_records(Channel& channel, Bytes& bytes) {
-  while (bytes.size() >= wire::kRecordPrefixSize) {
-    const size_t size = wire::record_size(bytes.data());
-    if (size > bytes.size()) break;
-    if (size == 0 || !on_record(channel, bytes.data())) return false;
-    bytes = bytes.subspan(size);
-  }
-  return true;
-}
-
 bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
-  if (channel.state != State::kOpen) [[unlikely]]
+  if (!channel.life.is_peer_active()) [[unlikely]]
     return false;
   switch (load<wire::RecordType>(record)) {
     [[likely]] case wire::RecordType::kEager:
       return on_eager(channel, record);
     case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
     case wire::RecordType::kGrant:
-      if (witness_) return witness_->on_grant(load<wire::GrantRecord>(record));
       channel.wake();
       return sender_.on_grant(channel, load<wire::GrantRecord>(record));
     case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
     case wire::RecordType::kAccess:
-      if (witness_) return witness_->on_one_sided({record, wire::record_size(record)});
       return serve(channel, load<wire::AccessRecord>(record), record + sizeof(wire::AccessRecord), regions_,
                    completions_);
     case wire::RecordType::kReply:
-      if (witness_) return witness_->on_one_sided({record, wire::record_size(record)});
       return initiator_.on_reply(channel, load<wire::ReplyRecord>(record),
                                  record + sizeof(wire::ReplyRecord));
     case wire::RecordType::kBye: on_bye(channel); return true;
@@ -307,8 +265,8 @@ const Receive* MessageEngine::take_posted(Channel& channel, const MessageInfo& m
 
 [[gnu::flatten]] bool MessageEngine::on_eager(Channel& channel, const std::byte* eager) {
   const auto record = load<wire::EagerRecord>(eager);
-  if (!channel.account.spend(credit_cost(record.size)) && !witness_) return false;
-  const MessageInfo message = info_of(channel, record);
+  if (!channel.account.spend(credit_cost(record.size))) return false;
+  const MessageInfo message = info_of(channel.peer, record);
   if (const Receive* match = take_posted(channel, message)) {
     deliver_eager(channel, *match, message, eager + sizeof record);
   } else {
@@ -319,17 +277,16 @@ const Receive* MessageEngine::take_posted(Channel& channel, const MessageInfo& m
 
 [[gnu::noinline]] void MessageEngine::keep_unexpected(const Channel& channel, const std::byte* eager) {
   const auto record = load<wire::EagerRecord>(eager);
-  unexpected_.add(
-      {.info = info_of(channel, record), .payload = buffers_.copy_of({eager + sizeof record, record.size})});
+  unexpected_.add({.info = info_of(channel.peer, record),
+                   .payload = buffers_.copy_of({eager + sizeof record, record.size})});
 }
 
 void MessageEngine::on_request(Channel& channel, const wire::RequestRecord& record) {
-  if (witness_) return witness_->on_request(info_of(channel, record), record.transfer);
   if (record.flags & wire::kStarved) {
     channel.credit_due += channel.account.on_starved(budget_);
     put_credit(channel);
   }
-  const MessageInfo message = info_of(channel, record);
+  const MessageInfo message = info_of(channel.peer, record);
   if (const Receive* match = take_posted(channel, message)) {
     receiver_.accept(channel, outcome_of(*match, message), record.transfer);
   } else {
@@ -340,7 +297,7 @@ void MessageEngine::on_request(Channel& channel, const wire::RequestRecord& reco
 // The peer holds all that it granted, even if its last ack went missing. What it never matched, it never
 // will.
 void MessageEngine::on_bye(Channel& channel) {
-  channel.state = State::kPeerClosed;
+  channel.life.on_bye_received();
   if (channel.posted > 0) closed_and_named_.insert(channel.peer);
   sender_.on_acked(channel, channel.bulk_out.end);
   sender_.fail(channel, Status::kPeerClosed);
@@ -359,17 +316,16 @@ void MessageEngine::fail_posted(Wanted wanted) {
                    });
 }
 
-void MessageEngine::on_peer_gone(Channel& channel) {
-  channel.gone = true;
-  if (channel.state == State::kOpen) channel.state = State::kLost;
-  sender_.fail(channel, channel.failure());
-  receiver_.fail(channel, channel.failure());
-  initiator_.fail(channel, channel.failure());
-  settle_arrivals(channel, channel.outbox.end(), channel.failure());
+void MessageEngine::on_disconnect(Channel& channel) {
+  channel.life.on_disconnect();
+  sender_.fail(channel, channel.life.status());
+  receiver_.fail(channel, channel.life.status());
+  initiator_.fail(channel, channel.life.status());
+  settle_arrivals(channel, channel.outbox.end(), channel.life.status());
   channel.outbox.drop_below(channel.outbox.end());
-  channel.inbox.drop_below(channel.inbox.end());
+  channel.inbox.discard();
   channel.account.close(budget_);
-  if (channel.state != State::kLost) return;
+  if (!channel.life.is_lost()) return;
 
   // A server must outlive its clients.
   if (!channel.of_other_job) has_lost_a_peer_ = !spares_wildcards_;
@@ -392,8 +348,8 @@ void MessageEngine::begin_close() {
 }
 
 void MessageEngine::close_channel(Channel& channel) {
-  if (channel.said_bye || channel.awaits_peer() || channel.gone) return;
-  channel.said_bye = true;
+  if (!channel.life.may_send() || channel.awaits_peer()) return;
+  channel.life.on_bye_sent();
   channel.put(wire::ByeRecord{});
   channel.wake();
 }

@@ -8,12 +8,14 @@
 #include "stack/message/matching/unexpected_messages.hpp"
 #include "stack/message/one_sided/one_sided.hpp"
 #include "stack/message/rendezvous.hpp"
-#include "stack/message/witness.hpp"
 #include "stack/wire/packet.hpp"
 
 namespace sluice::message {
 
 // Tagged messages in MPI's order, over one channel a peer.
+//
+// This is where a receive is matched. A new receive searches the UnexpectedMessages, in receive(). A new
+// message searches the PostedReceives, in take_posted().
 class MessageEngine {
  public:
   // A new channel has `transport`, until someone gives it another.
@@ -36,7 +38,7 @@ class MessageEngine {
   void acknowledge_losses() { has_lost_a_peer_ = false; }
   Status state_of(PeerId peer) const {
     const Channel* used = peer < channels_.size() ? channels_[peer].get() : nullptr;
-    return used && used->state != Channel::State::kOpen ? used->failure() : Status::kOk;
+    return used ? used->life.status() : Status::kOk;
   }
   void spare_wildcards() { spares_wildcards_ = true; }
   void fail_wildcards(uint64_t tag, uint64_t ignore);
@@ -46,7 +48,7 @@ class MessageEngine {
   void on_timer(Time now) { send_buffer_.on_timer(now); }
   const SendBuffer& send_buffer() const { return send_buffer_; }
 
-  // For whatever carries a channel.
+  // For transports.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
   static void put_credit(Channel& channel);
   void on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor);
@@ -61,21 +63,19 @@ class MessageEngine {
   }
   // A probe that found nothing counts as waiting until this call.
   void forget_probes() { probing_ = false; }
-  // A peer that has said goodbye while a receive still names it.
+  // A peer that has sent BYE while a receive still names it.
   std::optional<PeerId> closed_but_awaited();
 
-  // Fails what depends on the peer. Unless it has said goodbye it is lost, and wildcard receives fail too,
+  // Fails what depends on the peer. Unless it has sent BYE it is lost, and wildcard receives fail too,
   // if it is not of another job.
-  void on_peer_gone(Channel& channel);
-
-  // For a replay; see Witness.
-  void set_witness(Witness& witness) { witness_ = &witness; }
-  void expect(Channel& channel, const Completion& piece) { receiver_.expect(channel, piece); }
+  void on_disconnect(Channel& channel);
 
   // From now on nothing is matched or completed.
   void begin_close();
-  // Says goodbye, once all that we granted has arrived and our accesses are answered.
+  // Sends BYE, once all that we granted has arrived and our accesses are answered.
   void close_channel(Channel& channel);
+
+  void check_invariants() const;
 
  private:
   static constexpr size_t kFloodMessages = 128 * 1024;
@@ -95,8 +95,6 @@ class MessageEngine {
                      const std::byte* payload);
   void give_credit(Channel& channel, uint32_t amount);
 
-  bool on_ordered(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
-  bool on_records(Channel& channel, Bytes& bytes);
   bool on_record(Channel& channel, const std::byte* record);
   bool on_eager(Channel& channel, const std::byte* eager);
   void keep_unexpected(const Channel& channel, const std::byte* eager);
@@ -120,7 +118,6 @@ class MessageEngine {
   RendezvousSender sender_;
   RendezvousReceiver receiver_;
   std::vector<std::unique_ptr<Channel>> channels_;
-  Witness* witness_ = nullptr;
   std::set<PeerId> closed_and_named_;
   size_t posted_for_any_peer_ = 0;
   bool probing_ = false;  // the last probe found nothing

@@ -123,14 +123,6 @@ void RendezvousReceiver::follow(Incoming& earlier, const Completion& outcome) {
   earlier.followers.push_back(transfers_.acquire({outcome}));
 }
 
-void RendezvousReceiver::expect(Channel& channel, const Completion& piece) {
-  if (!channel.is_receiving()) senders_++;
-  Incoming* incoming = transfers_.acquire({piece});
-  channel.incoming.push_back(incoming);
-  append_extent(channel, piece.received, incoming);
-  advance(channel);
-}
-
 void RendezvousReceiver::append_extent(Channel& channel, MutableBytes target, Incoming* completes) {
   const Range range{channel.bulk_in.end, channel.bulk_in.end + target.size()};
   channel.receive_extents.push_back(extents_.acquire({range, target.data(), completes}));

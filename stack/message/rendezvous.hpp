@@ -26,6 +26,7 @@ class RendezvousSender {
 
   // Ends every transfer to the peer that is not complete.
   void fail(Channel& channel, Status status);
+  void check_invariants(const Holdings& held) const;
 
  private:
   void finish(Channel& channel, Outgoing* transfer, Status status);
@@ -50,8 +51,6 @@ class RendezvousReceiver {
       return follow(*channel.last_buffered, outcome);
     completions_.received(outcome);
   }
-  // For a replay: the lane's next bytes, which another has granted, fill `piece` and complete it.
-  void expect(Channel& channel, const Completion& piece);
 
   // The bytes lie within what was granted. All below `floor` have now arrived.
   void on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
@@ -61,6 +60,7 @@ class RendezvousReceiver {
   static bool holds(const Channel& channel, const void* context);
 
   void fail(Channel& channel, Status status);
+  void check_invariants(const Holdings& held) const;
 
  private:
   [[gnu::noinline]] void follow(Incoming& earlier, const Completion& outcome);

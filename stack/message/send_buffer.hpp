@@ -45,6 +45,8 @@ class SendBuffer {
     return deadline() != kNever && full_since_ < time ? std::optional(full_for_) : std::nullopt;
   }
 
+  void check_invariants(const Holdings& held) const;
+
  private:
   void copy_blocked();
 

@@ -3,35 +3,27 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "stack/security/hkdf.hpp"
 
 namespace sluice::shm {
 namespace {
 
-constexpr Duration kBetweenRounds = 20ms;
-constexpr Duration kBetweenCalls = 2ms;
+constexpr Duration kCheckInterval = 20ms;
+constexpr Duration kConnectRetry = 2ms;
 constexpr int kEntriesPerPoll = 32;
 
 // A host of n ranks may hold n * n rings, so only a rank's first few are large.
-size_t ring_capacity(size_t neighbours) {
-  return (neighbours <= 8 ? 256 : neighbours <= 32 ? 64 : 16) * size_t{1024};
-}
+size_t ring_capacity(size_t peers) { return (peers <= 8 ? 256 : peers <= 32 ? 64 : 16) * size_t{1024}; }
 
 }  // namespace
 
-wire::HostId host_id() {
-  const std::string description = shm::describe_host();
-  return security::derive<wire::HostId>(std::as_bytes(std::span(description)), {}, "sluice1 host");
-}
-
-ShmTransport::ShmTransport(core::Core& core)
+ShmTransport::ShmTransport(core::Core& core, std::unique_ptr<Bootstrap> bootstrap)
     : core_(core),
       context_(core.context()),
       self_(wire::decode_address(core.address())),
-      bootstrap_(self_.id, context_.counters) {}
+      bootstrap_(std::move(bootstrap)) {}
 
-void ShmTransport::consider(PeerId peer, const wire::Address& address) {
-  if (peer != core::kSelf && shares_host(address)) context_.engine.channel(peer).transport = this;
+void ShmTransport::claim_if_local(PeerId id, const wire::Address& address) {
+  if (id != core::kSelf && shares_host(address)) context_.engine.channel(id).transport = this;
 }
 
 // Clones of a virtual machine have one host id, so that needs a second proof. An IP address of ours is one
@@ -39,72 +31,72 @@ void ShmTransport::consider(PeerId peer, const wire::Address& address) {
 // agree.
 bool ShmTransport::shares_host(const wire::Address& address) {
   if (address.host != self_.host) return false;
-  if (address.socket.ip == self_.socket.ip || shm::BootstrapSocket::is_listening(address.id)) return true;
-  if (interfaces_.empty()) interfaces_ = list_interfaces();
-  return std::ranges::find(interfaces_, address.socket.ip, &Interface::ip) != interfaces_.end();
+  return address.socket.ip == self_.socket.ip || bootstrap_->is_listening(address.id) ||
+         bootstrap_->is_own_address(address.socket.ip);
 }
 
-ShmTransport::Neighbour& ShmTransport::add_neighbour(PeerId peer) {
-  message::Channel& channel = context_.engine.channel(peer);
+ShmTransport::ShmPeer& ShmTransport::add_peer(PeerId id) {
+  message::Channel& channel = context_.engine.channel(id);
   channel.transport = this;
-  by_peer_.resize(std::max<size_t>(by_peer_.size(), peer + 1));
-  by_peer_[peer].reset(new Neighbour{
+  by_peer_.resize(std::max<size_t>(by_peer_.size(), id + 1));
+  by_peer_[id].reset(new ShmPeer{
       channel,
       {context_.engine, channel, context_.counters, security::draw<uint64_t>(context_.config.random)}});
-  by_peer_[peer]->pulse_seen = core_.now();
-  by_peer_[peer]->stop_detector.set_traced(core_.peers()[peer].traced);
-  watch(*by_peer_[peer]);
-  return *by_peer_[peer];
+  by_peer_[id]->heartbeat_seen = core_.now();
+  by_peer_[id]->stop_detector.set_traced(core_.peers()[id].traced);
+  watch(*by_peer_[id]);
+  return *by_peer_[id];
 }
 
-void ShmTransport::watch(Neighbour& neighbour) {
-  if (!neighbour.channel.gone && !std::exchange(neighbour.is_watched, true)) watched_.push_back(&neighbour);
+void ShmTransport::watch(ShmPeer& peer) {
+  if (!peer.channel.life.is_disconnected() && !std::exchange(peer.is_watched, true))
+    watched_.push_back(&peer);
 }
 
-bool ShmTransport::call(Neighbour& neighbour) {
-  watch(neighbour);
-  if (neighbour.absent || neighbour.channel.gone || core_.now() < neighbour.next_call) return false;
+bool ShmTransport::open_tx(ShmPeer& peer) {
+  watch(peer);
+  if (peer.absent || peer.channel.life.is_disconnected() || core_.now() < peer.next_connect) return false;
   try {
-    auto [outlet, busy] =
-        bootstrap_.call(core_.peers()[neighbour.channel.peer].id,
-                        {self_.id, self_.socket, neighbour.link.seal()}, ring_capacity(watched_.size()));
-    neighbour.absent = !outlet && !busy;
-    neighbour.next_call = core_.now() + kBetweenCalls;
-    if (outlet) neighbour.link.attach(std::move(*outlet));
+    auto [tx, busy] =
+        bootstrap_->connect(core_.peers()[peer.channel.peer].id, {self_.id, self_.socket, peer.link.canary()},
+                            ring_capacity(watched_.size()));
+    peer.absent = !tx && !busy;
+    peer.next_connect = core_.now() + kConnectRetry;
+    if (tx) peer.link.attach(std::move(*tx));
   } catch (const Error& error) {
-    lose(neighbour, error.what());
+    lose(peer, error.what());
   }
-  return neighbour.link.has_outlet();
+  return peer.link.has_tx();
 }
 
 void ShmTransport::on_send(message::Channel& channel, bool /*may_hold*/) {
   context_.counters.shm_messages++;
-  write(neighbour(channel.peer));
+  write(peer_of(channel.peer));
 }
 
-void ShmTransport::reach(message::Channel& channel) {
-  Neighbour& source = neighbour(channel.peer);
-  source.reached_lately = true;
-  connect(source);
+void ShmTransport::connect(message::Channel& channel) {
+  ShmPeer& source = peer_of(channel.peer);
+  source.wanted_lately = true;
+  ensure_tx(source);
 }
 
-bool ShmTransport::write(Neighbour& neighbour) {
-  const bool moved = connect(neighbour) && neighbour.link.write();
-  if (neighbour.link.has_output() && !neighbour.absent && !neighbour.channel.gone)
-    ready_.push(neighbour.channel.peer);
+bool ShmTransport::write(ShmPeer& peer) {
+  const bool moved = ensure_tx(peer) && peer.link.write();
+  if (peer.link.has_output() && !peer.absent && !peer.channel.life.is_disconnected())
+    ready_.push(peer.channel.peer);
   return moved;
 }
 
 bool ShmTransport::write_ready() {
   bool moved = false;
   std::swap(ready_, blocked_);
-  while (!blocked_.empty()) moved |= write(neighbour(blocked_.pop()));
+  while (!blocked_.empty()) moved |= write(peer_of(blocked_.pop()));
   return moved;
 }
 
 bool ShmTransport::poll() {
   bool moved = false;
-  for (Neighbour* source : heard_) {
+  for (ShmPeer* source : sources_) {
     if (!source->link.has_input() || context_.engine.is_flooded(source->channel)) continue;
     read(*source, kEntriesPerPoll);
     moved = true;
@@ -112,119 +104,121 @@ bool ShmTransport::poll() {
   return flush() || moved;
 }
 
-void ShmTransport::read(Neighbour& neighbour, int most) {
-  for (int i = 0; i < most && neighbour.link.has_input(); i++) {
-    if (!neighbour.link.read())
-      lose(neighbour, "it wrote nonsense into shared memory; look for a stray pointer there");
+void ShmTransport::read(ShmPeer& peer, int most) {
+  for (int i = 0; i < most && peer.link.has_input(); i++) {
+    if (!peer.link.read()) lose(peer, "it wrote nonsense into shared memory; look for a stray pointer there");
   }
 }
 
-void ShmTransport::make_round(Time now) {
-  // An absent peer may have left a ring with its goodbye in it.
-  const bool any_absent = std::any_of(watched_.begin(), watched_.end(), [](const Neighbour* each) {
-    return each->absent && !each->channel.gone;
+void ShmTransport::check_peers(Time now) {
+  // An absent peer may have left a ring with its BYE in it.
+  const bool any_absent = std::any_of(watched_.begin(), watched_.end(), [](const ShmPeer* each) {
+    return each->absent && !each->channel.life.is_disconnected();
   });
-  if (has_news_.exchange(false, std::memory_order_relaxed) || any_absent) take_news();
-  if (now < next_round_) return;
-  next_round_ = now + kBetweenRounds;
-  for (Neighbour* each : watched_) check(*each, now);
-  std::erase_if(watched_, [](const Neighbour* each) { return each->channel.gone || !each->is_watched; });
-  std::erase_if(heard_, [](const Neighbour* each) { return each->channel.gone; });
+  if (has_events_.exchange(false, std::memory_order_relaxed) || any_absent) take_events();
+  if (now < next_check_) return;
+  next_check_ = now + kCheckInterval;
+  for (ShmPeer* each : watched_) check(*each, now);
+  std::erase_if(watched_, [](const ShmPeer* each) {
+    return each->channel.life.is_disconnected() || !each->is_watched;
+  });
+  std::erase_if(sources_, [](const ShmPeer* each) { return each->channel.life.is_disconnected(); });
 }
 
-void ShmTransport::take_news() {
-  shm::BootstrapSocket::News news = bootstrap_.take_news();
-  for (shm::Inlet& inlet : news.inlets) {
-    Neighbour& caller = neighbour(core_.peers().find_or_add({inlet.caller.id, inlet.caller.socket}).value());
-    if (caller.channel.gone || caller.link.has_inlet()) continue;
-    caller.link.attach(std::move(inlet));
-    caller.link.pulse(context_.config.is_traced());
-    watch(caller);
-    heard_.push_back(&caller);
-    // Our own line is what shows its death, and it will want our goodbye.
-    connect(caller);
+void ShmTransport::take_events() {
+  Bootstrap::Events events = bootstrap_->take_events();
+  for (RxRing& rx : events.accepted) {
+    ShmPeer& source = peer_of(core_.peers().find_or_add({rx.writer.id, rx.writer.socket}).value());
+    if (source.channel.life.is_disconnected() || source.link.has_rx()) continue;
+    source.link.attach(std::move(rx));
+    source.link.heartbeat(context_.config.is_traced());
+    watch(source);
+    sources_.push_back(&source);
+    // Our own ring is what shows its death, and it will want our BYE.
+    ensure_tx(source);
   }
-  for (const uint64_t id : news.hung_up) on_hang_up(neighbour(core_.peers().find_or_add({id}).value()));
-  // The caller gets no pulse, and reports us lost.
-  if (!news.error.empty() && std::exchange(last_error_, news.error) != news.error)
-    context_.config.report(news.error);
+  for (const uint64_t id : events.hung_up) on_hang_up(peer_of(core_.peers().find_or_add({id}).value()));
+  // The peer gets no heartbeat, and reports us lost.
+  if (!events.error.empty() && std::exchange(last_error_, events.error) != events.error)
+    context_.config.report(events.error);
 }
 
-void ShmTransport::on_hang_up(Neighbour& neighbour) {
-  if (neighbour.channel.gone) return;
-  // What it wrote before it ended still counts, and may end in a goodbye.
-  read(neighbour, INT32_MAX);
-  if (neighbour.link.has_inlet() || neighbour.link.has_written()) {
-    lose(neighbour, core::kProcessEnded);
+void ShmTransport::on_hang_up(ShmPeer& peer) {
+  if (peer.channel.life.is_disconnected()) return;
+  // What it wrote before it ended still counts, and may end in a BYE.
+  read(peer, INT32_MAX);
+  if (peer.link.has_rx() || peer.link.has_written()) {
+    lose(peer, core::kProcessEnded);
   } else {
-    neighbour.link.detach();
-    neighbour.absent = true;
+    peer.link.detach();
+    peer.absent = true;
   }
 }
 
-void ShmTransport::check(Neighbour& neighbour, Time now) {
-  message::Channel& channel = neighbour.channel;
-  if (channel.gone) return;
-  neighbour.link.pulse(context_.config.is_traced());
-  connect(neighbour);
-  if (channel.gone) return;
-  if (neighbour.absent) {
-    check_absent(neighbour, now);
-  } else if (std::exchange(neighbour.pulse, neighbour.link.peer_pulse()) != neighbour.pulse) {
-    neighbour.pulse_seen = now;
-    neighbour.stop_detector.set_traced(neighbour.link.is_peer_traced());
+void ShmTransport::check(ShmPeer& peer, Time now) {
+  message::Channel& channel = peer.channel;
+  if (channel.life.is_disconnected()) return;
+  peer.link.heartbeat(context_.config.is_traced());
+  ensure_tx(peer);
+  if (channel.life.is_disconnected()) return;
+  if (peer.absent) {
+    check_absent(peer, now);
+  } else if (std::exchange(peer.heartbeat, peer.link.peer_heartbeat()) != peer.heartbeat) {
+    peer.heartbeat_seen = now;
+    peer.stop_detector.set_traced(peer.link.is_peer_traced());
   } else {
-    check_silent(neighbour, now);
+    check_silent(peer, now);
   }
 }
 
 // If we never met and nothing depends on it, it may have closed without ever hearing of us. That is no loss.
-void ShmTransport::check_absent(Neighbour& neighbour, Time now) {
-  const message::Channel& channel = neighbour.channel;
-  read(neighbour, INT32_MAX);
-  if (channel.gone) return;
-  const bool reached =
-      std::exchange(neighbour.reached_lately, false) && now - neighbour.pulse_seen > 2 * kBetweenRounds;
-  if (neighbour.link.has_inlet() || reached || channel.posted > 0 || !channel.outbox.empty()) {
-    lose(neighbour, core::kProcessEnded);
+void ShmTransport::check_absent(ShmPeer& peer, Time now) {
+  const message::Channel& channel = peer.channel;
+  read(peer, INT32_MAX);
+  if (channel.life.is_disconnected()) return;
+  const bool wanted =
+      std::exchange(peer.wanted_lately, false) && now - peer.heartbeat_seen > 2 * kCheckInterval;
+  if (peer.link.has_rx() || wanted || channel.posted > 0 || !channel.outbox.empty()) {
+    lose(peer, core::kProcessEnded);
   } else {
-    neighbour.is_watched = false;
+    peer.is_watched = false;
   }
 }
 
-void ShmTransport::check_silent(Neighbour& neighbour, Time now) {
+void ShmTransport::check_silent(ShmPeer& peer, Time now) {
   const core::Config& config = context_.config;
-  const core::Peer& peer = core_.peers()[neighbour.channel.peer];
-  core::StopDetector& evidence = neighbour.stop_detector;
-  if (now >= evidence.look_time(neighbour.pulse_seen, config)) {
-    evidence.on_look(now);
-    evidence.on_seen(config.look_for(peer.id), now, config);
+  const core::Peer& known = core_.peers()[peer.channel.peer];
+  core::StopDetector& detector = peer.stop_detector;
+  if (now >= detector.next_check(peer.heartbeat_seen, config)) {
+    detector.on_check(now);
+    detector.on_seen(config.process_state_of(known.id), now, config);
   }
-  if (now <= std::max(neighbour.pulse_seen + config.peer_timeout, neighbour.waits_until)) return;
-  if (const auto until = evidence.extension(peer.socket, neighbour.pulse_seen, now, config)) {
-    neighbour.waits_until = *until;
+  if (now <= std::max(peer.heartbeat_seen + config.peer_timeout, peer.waits_until)) return;
+  if (const auto until = detector.extension(known.socket, peer.heartbeat_seen, now, config)) {
+    peer.waits_until = *until;
   } else {
-    lose(neighbour,
+    lose(peer,
          fmt::format("it shares this host and has not run for {:g} s; see whether it is stopped, or raise "
                      "--peer-timeout",
                      to_seconds(context_.config.peer_timeout)));
   }
 }
 
-void ShmTransport::lose(Neighbour& neighbour, std::string_view reason) {
-  neighbour.link.detach();
-  core::part_from(neighbour.channel, core_.peers()[neighbour.channel.peer].socket, reason, context_);
+void ShmTransport::lose(ShmPeer& peer, std::string_view reason) {
+  peer.link.detach();
+  core::disconnect(peer.channel, core_.peers()[peer.channel.peer].socket, reason, context_);
 }
 
 bool ShmTransport::close() {
-  // Whoever has called must hear a goodbye, even if we never looked at its ring.
-  take_news();
+  // Whoever has connected must hear a BYE, even if we never looked at its ring.
+  take_events();
   bool closed = true;
-  for (Neighbour* each : watched_) {
+  for (ShmPeer* each : watched_) {
     const message::Channel& channel = each->channel;
-    if (channel.gone || (each->absent && channel.outbox.empty() && !each->link.has_inlet())) continue;
+    if (channel.life.is_disconnected() || (each->absent && channel.outbox.empty() && !each->link.has_rx()))
+      continue;
     context_.engine.close_channel(each->channel);
-    closed &= channel.said_bye && channel.outbox.empty() && !channel.owes_bytes();
+    closed &= !channel.life.may_send() && channel.outbox.empty() && !channel.owes_bytes();
   }
   return closed;
 }
@@ -234,7 +228,7 @@ void ShmTransport::add_stats(std::vector<core::PeerStats>& stats) const {
     if (!each) continue;
     stats.push_back({.address = core_.peers()[each->channel.peer].socket,
                      .path = "shm",
-                     .state = core::state_name(each->channel, each->link.has_inlet())});
+                     .state = core::state_name(each->channel, each->link.has_rx())});
   }
 }
 

@@ -2,47 +2,42 @@
 
 #include <algorithm>
 
-#include "driver/host/interfaces.hpp"
 #include "stack/core/core.hpp"
 #include "stack/shm/shm_link.hpp"
 
 namespace sluice::shm {
 
-// What goes in this process's addresses. Throws Error.
-wire::HostId host_id();
-
 // Carries the channels of the peers on this host, through shared memory.
 class ShmTransport final : public message::Transport {
  public:
-  // Throws Error.
-  explicit ShmTransport(core::Core& core);
+  ShmTransport(core::Core& core, std::unique_ptr<Bootstrap> bootstrap);
 
   // Takes the peer over if it is on this host. Throws Error.
-  void consider(PeerId peer, const wire::Address& address);
+  void claim_if_local(PeerId id, const wire::Address& address);
   bool is_used() const { return !watched_.empty(); }
 
   void on_send(message::Channel& channel, bool may_hold) override;
-  std::byte* lend(message::Channel& channel, size_t size) override {
-    return neighbour(channel.peer).link.lend(size);
+  std::byte* reserve(message::Channel& channel, size_t size) override {
+    return peer_of(channel.peer).link.reserve(size);
   }
-  void reach(message::Channel& channel) override;
+  void connect(message::Channel& channel) override;
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
 
   bool has_input() const {
-    return std::ranges::any_of(heard_, [](const Neighbour* each) { return each->link.has_input(); });
+    return std::ranges::any_of(sources_, [](const ShmPeer* each) { return each->link.has_input(); });
   }
   // These make no system call, except to copy a large message, and return whether anything moved.
   bool poll();
   bool flush() { return !ready_.empty() && write_ready(); }
 
-  // For the progress thread, without the lock: looks for callers and deaths, so that polls need not.
-  void look_out() {
-    if (bootstrap_.has_news()) has_news_.store(true, std::memory_order_relaxed);
+  // For the progress thread, without the lock: looks for new peers and deaths, so that polls need not.
+  void on_tick() {
+    if (bootstrap_->has_events()) has_events_.store(true, std::memory_order_relaxed);
   }
   // Acts on that, and now and then checks that every peer still runs.
-  void tend(Time now) {
-    if (has_news_.load(std::memory_order_relaxed) || now >= next_round_) [[unlikely]]
-      make_round(now);
+  void run_timers(Time now) {
+    if (has_events_.load(std::memory_order_relaxed) || now >= next_check_) [[unlikely]]
+      check_peers(now);
   }
 
   // Call it between polls until it returns true.
@@ -50,50 +45,47 @@ class ShmTransport final : public message::Transport {
   void add_stats(std::vector<core::PeerStats>& stats) const;
 
  private:
-  struct Neighbour {
+  struct ShmPeer {
     message::Channel& channel;
     ShmLink link;
-    uint64_t pulse = 0;
-    Time pulse_seen{};
-    Time next_call{};
+    uint64_t heartbeat = 0;
+    Time heartbeat_seen{};
+    Time next_connect{};
     Time waits_until{};   // past the timeout
-    bool absent = false;  // nobody took our call
-    bool reached_lately = false;
+    bool absent = false;  // nobody listens at its name
+    bool wanted_lately = false;
     bool is_watched = false;
     core::StopDetector stop_detector;
   };
 
-  Neighbour& neighbour(PeerId peer) {
-    return peer < by_peer_.size() && by_peer_[peer] ? *by_peer_[peer] : add_neighbour(peer);
-  }
-  [[gnu::cold]] Neighbour& add_neighbour(PeerId peer);
+  ShmPeer& peer_of(PeerId id) { return id < by_peer_.size() && by_peer_[id] ? *by_peer_[id] : add_peer(id); }
+  [[gnu::cold]] ShmPeer& add_peer(PeerId id);
   bool shares_host(const wire::Address& address);
-  void watch(Neighbour& neighbour);
-  bool connect(Neighbour& neighbour) { return neighbour.link.has_outlet() || call(neighbour); }
-  [[gnu::cold]] bool call(Neighbour& neighbour);
-  bool write(Neighbour& neighbour);
+  void watch(ShmPeer& peer);
+  bool ensure_tx(ShmPeer& peer) { return peer.link.has_tx() || open_tx(peer); }
+  [[gnu::cold]] bool open_tx(ShmPeer& peer);
+  bool write(ShmPeer& peer);
   bool write_ready();
-  void read(Neighbour& neighbour, int most);
-  [[gnu::cold]] void make_round(Time now);
-  void take_news();
-  void on_hang_up(Neighbour& neighbour);
-  void check(Neighbour& neighbour, Time now);
-  void check_absent(Neighbour& neighbour, Time now);
-  void check_silent(Neighbour& neighbour, Time now);
-  [[gnu::cold]] void lose(Neighbour& neighbour, std::string_view reason);
+  void read(ShmPeer& peer, int most);
+  [[gnu::cold]] void check_peers(Time now);
+  void take_events();
+  void on_hang_up(ShmPeer& peer);
+  void check(ShmPeer& peer, Time now);
+  void check_absent(ShmPeer& peer, Time now);
+  void check_silent(ShmPeer& peer, Time now);
+  [[gnu::cold]] void lose(ShmPeer& peer, std::string_view reason);
 
   core::Core& core_;
   core::Context context_;
   wire::Address self_;
-  shm::BootstrapSocket bootstrap_;
-  std::vector<Interface> interfaces_;  // read when first needed
-  std::vector<std::unique_ptr<Neighbour>> by_peer_;
-  std::vector<Neighbour*> watched_;  // all but those that are gone, or absent and not needed
-  std::vector<Neighbour*> heard_;    // those with a ring to us
+  std::unique_ptr<Bootstrap> bootstrap_;
+  std::vector<std::unique_ptr<ShmPeer>> by_peer_;
+  std::vector<ShmPeer*> watched_;  // all but those that are gone, or absent and not needed
+  std::vector<ShmPeer*> sources_;  // those with a ring to us
   core::PeerQueue ready_;
   core::PeerQueue blocked_;
-  std::atomic<bool> has_news_ = false;
-  Time next_round_{};
+  std::atomic<bool> has_events_ = false;
+  Time next_check_{};
   std::string last_error_;
 };
 

@@ -27,7 +27,7 @@ std::string stats_socket_name(wire::EndpointId id) {
 
 StatsSocket::StatsSocket(wire::EndpointId id) : listener_(listen_on_name(stats_socket_name(id))) {}
 
-void StatsSocket::look_out() {
+void StatsSocket::on_tick() {
   const Step step = step_.load(std::memory_order_acquire);
   if (step == Step::kSupplied) {
     answer_askers();

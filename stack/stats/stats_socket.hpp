@@ -26,7 +26,7 @@ class StatsSocket {
   explicit StatsSocket(wire::EndpointId id);
 
   // For the progress thread, without the lock.
-  void look_out();
+  void on_tick();
 
   // With the lock.
   bool is_asked() const { return step_.load(std::memory_order_acquire) == Step::kAsked; }

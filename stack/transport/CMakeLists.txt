@@ -1,1 +1,4 @@
-sluice_layer(transport SOURCES ack_tracker.cpp congestion/swift.cpp link.cpp path/path_mtu.cpp range_set.cpp USES security)
+sluice_layer(transport
+  SOURCES ack_tracker.cpp invariants.cpp link.cpp range_set.cpp receiver.cpp
+          congestion/swift.cpp path/path.cpp path/path_mtu.cpp
+  USES security)

@@ -11,7 +11,7 @@ struct Arrival {
   Duration ring_wait{};
 };
 
-// The receiving half of a link: which packets have arrived, and when to say so.
+// Which packets have arrived, and when to say so.
 class AckTracker {
  public:
   static constexpr Duration kMaxDelay = 8us;

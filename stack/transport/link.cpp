@@ -11,80 +11,56 @@ using wire::Lane;
 using wire::PacketType;
 
 constexpr Duration kMinProbeGap = 50us;
-// Within what one selective ack can describe.
-constexpr uint64_t kMaxNumbersInFlight = 1024;
 
 Lane other(Lane lane) { return lane == Lane::kOrdered ? Lane::kBulk : Lane::kOrdered; }
 
 }  // namespace
 
-RoundTripSample Link::HeardAck::sample(Time sent) const {
+RoundTripSample Link::ReceivedAck::sample(Time sent) const {
   const Duration total = arrival.now - sent;
   if (ack_delay == Header::kFar || ring_wait == Header::kFar) return {total, {}, total};
   const Duration doubt = ring_wait * wire::kTick + arrival.ring_wait;
   return {total, std::max(total - ack_delay * wire::kTick - doubt, Duration{}), doubt};
 }
 
-Link::Link(LinkContext& context, uint32_t max_packet)
+Link::Link(LinkContext& context, SocketAddress remote, uint32_t max_packet)
     : context_(context),
       next_number_(context.first_number),
       lanes_{SendLane(context.first_offset), SendLane(context.first_offset)},
-      received_{Coverage(context.first_offset), Coverage(context.first_offset)},
       sent_(context.sent_packets),
-      congestion_(std::min(max_packet, wire::kEthernetPacket), context.first_number),
-      path_mtu_(max_packet),
-      acks_(context.first_number) {}
+      path_(remote, max_packet, context.first_number),
+      receiver_(context.first_number, context.first_offset) {}
 
-bool Link::is_possible(const wire::PacketView& packet, uint64_t granted_end) const {
-  const Header& header = packet.header();
-  if (wire::widen(header.ack, next_number_) > next_number_ && !context_.is_replay) return false;
-  if (header.floor_distance > header.number && header.floor_distance != Header::kFar) return false;
+bool Link::is_ack_possible(const wire::PacketView& packet) const {
+  if (wire::widen(packet.header().ack, next_number_) > next_number_) return false;
   const wire::SackView sack = packet.sack();
-  if (!sack.empty() && (sack.first() > next_number_ || sack.end() > next_number_) && !context_.is_replay)
-    return false;
-  if (!carries_data(header.type)) return true;
-  const Lane lane = lane_of(header.type);
-  const uint64_t limit = lane == Lane::kOrdered ? received(lane) + kOrderedWindow : granted_end;
-  const uint64_t offset = wire::widen(header.offset, received(lane));
-  return offset < limit && packet.payload().size() <= limit - offset;
+  return sack.empty() || (sack.first() <= next_number_ && sack.end() <= next_number_);
 }
 
 std::optional<Delivery> Link::on_packet(const wire::PacketView& packet, Arrival arrival) {
   const Header& header = packet.header();
-  apply_noted_ack();
-  if (acks_.is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
-  acks_.on_packet(header, arrival);
+  apply_deferred_ack();
+  if (receiver_.acks().is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
   if (header.flags & Header::kSawDuplicate) [[unlikely]]
     sent_.on_needless_resend();
   if (!sent_.empty()) {
-    heard_ack_ = {wire::widen(header.ack, next_number_), arrival, header.ack_delay, header.ring_wait};
-    ack_is_noted_ = packet.sack().empty();
-    if (!ack_is_noted_) [[unlikely]]
+    last_ack_ = {wire::widen(header.ack, next_number_), arrival, header.ack_delay, header.ring_wait};
+    ack_is_deferred_ = packet.sack().empty();
+    if (!ack_is_deferred_) [[unlikely]]
       on_ack(packet.sack());
   }
-  if (!carries_data(header.type)) return std::nullopt;
-
-  const Lane lane = lane_of(header.type);
-  const uint64_t floor = received(lane);
-  const uint64_t offset = wire::widen(header.offset, floor);
-  const Bytes payload = packet.payload();
-  if (!received_[index(lane)].add({offset, offset + payload.size()})) [[unlikely]] {
-    context_.counters.needless_retransmits++;
-    acks_.on_duplicate_data();
-    return std::nullopt;
-  }
-  const uint64_t start = std::max(offset, floor);
-  return Delivery{lane, start, payload.subspan(start - offset)};
+  return receiver_.on_packet(packet, arrival, context_.counters);
 }
 
 void Link::on_ack(wire::SackView sack) {
-  const Time now = heard_ack_.arrival.now;
+  const Time now = last_ack_.arrival.now;
   const bool data_was_owed = has_unacked_data();
   bool data_acked = false;
-  Congestion::Ack ack{.next_number = next_number_};
+  AckEvent ack{.now = now, .next_number = next_number_};
   Time newest_sent{};
-  sent_.acknowledge(heard_ack_.complete, sack, now, [&](const SentPacket& sent) {
-    on_acked(sent, now);
+  sent_.acknowledge(last_ack_.complete, sack, now, [&](const SentPacket& sent) {
+    path_.on_acked(sent, now);
+    if (sent.has_data()) lanes_[index_of(lane_of(sent.type))].on_acked(sent.range);
     data_acked |= sent.has_data();
     ack.packets++;
     ack.newest = sent.number;
@@ -92,33 +68,23 @@ void Link::on_ack(wire::SackView sack) {
   });
   if (ack.packets == 0) return;
 
-  ack.sample = heard_ack_.sample(newest_sent);
-  round_trip_.add(ack.sample);
+  ack.sample = last_ack_.sample(newest_sent);
+  path_.on_sample(ack.sample);
   detect_losses(now);
-  if (congestion_.on_ack(ack, round_trip_, packet_size(), now)) context_.counters.window_cuts++;
+  ack.packet_size = path_.packet_size();
+  path_.on_ack(ack, context_.counters);
   liveness_.on_answer(now);
   if (data_acked || !data_was_owed) liveness_.on_progress(now, !sent_.empty() || has_unacked_data());
 }
 
-void Link::on_acked(const SentPacket& packet, Time now) {
-  if (packet.has_data()) {
-    lanes_[index(lane_of(packet.type))].on_acked(packet.range);
-    path_mtu_.on_data_acked(packet.size);
-  } else if (packet.is_mtu_probe) {
-    path_mtu_.on_probe_acked(packet.size, now);
-  }
-}
-
 void Link::detect_losses(Time now) {
-  sent_.detect_losses(now, round_trip_.smoothed(), [&](const SentPacket& packet) {
-    if (packet.is_mtu_probe) path_mtu_.on_probe_lost(packet.size, now);
-    if (!packet.has_data()) {
+  sent_.detect_losses(now, path_.round_trip().smoothed(), [&](const SentPacket& packet) {
+    path_.on_lost(packet, next_number_, now, context_.counters);
+    if (packet.has_data()) {
+      lanes_[index_of(lane_of(packet.type))].on_lost(packet.range);
+    } else {
       ping_due_ |= context_.repeats_lost_pings;
-      return;
     }
-    lanes_[index(lane_of(packet.type))].on_lost(packet.range);
-    congestion_.on_lost();
-    if (path_mtu_.on_data_lost(packet.size, packet.number, next_number_)) context_.counters.mtu_black_holes++;
   });
 }
 
@@ -128,7 +94,8 @@ bool Link::has_unacked_data() const {
 
 bool Link::is_quiet(const Backlog& backlog, Time now) const {
   return lanes_[0].has_sent(backlog.ordered_end) && lanes_[1].has_sent(backlog.bulk_end) &&
-         now < acks_.due() && !ping_due_ && pausing_ == backlog.pause_peer && !path_mtu_.wants_probe(now);
+         now < receiver_.acks().due() && !ping_due_ && pausing_ == backlog.pause_peer &&
+         !path_.wants_mtu_probe(now);
 }
 
 bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, PlannedPacket& packet) {
@@ -136,17 +103,17 @@ bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, Plan
   if (std::exchange(pausing_, backlog.pause_peer) && !pausing_) [[unlikely]]
     ping_due_ = true;
   if (!has_room(now)) [[unlikely]]
-    apply_noted_ack();
-  const bool probe_mtu = path_mtu_.wants_probe(now);
+    apply_deferred_ack();
+  const bool probe_mtu = path_.wants_mtu_probe(now);
   // A ping goes ahead of data: a link's first then measures the path before its own queue has built up.
   const std::optional<Lane> lane = probe_mtu || ping_due_ ? std::nullopt : lane_to_send(backlog, now);
-  if (!lane && !probe_mtu && !ping_due_ && now < acks_.due()) return false;
+  if (!lane && !probe_mtu && !ping_due_ && now < receiver_.acks().due()) return false;
 
   Header& header = *(packet.header = new (buffer) Header);
   header.number = next_number_++;
   if (pausing_) header.flags |= Header::kPause;
   header.floor_distance = static_cast<uint16_t>(std::min<uint64_t>(sent_.span(header.number), Header::kFar));
-  acks_.write(header, buffer + wire::kHeaderSize, now);
+  receiver_.acks().write(header, buffer + wire::kHeaderSize, now);
   header.length = wire::kOverhead + header.sack_size;
   if (lane) {
     plan_data(*lane, backlog, now, packet);
@@ -162,16 +129,16 @@ bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, Plan
 
 uint64_t Link::end_of(Lane lane, const Backlog& backlog) const {
   if (lane == Lane::kBulk) return backlog.bulk_end;
-  return paused_ ? 0 : std::min(backlog.ordered_end, acked(lane) + kOrderedWindow);
+  return paused_ ? 0 : std::min(backlog.ordered_end, acked(lane) + Receiver::kOrderedWindow);
 }
 
 bool Link::has_new(Lane lane, const Backlog& backlog) const {
   const uint64_t least = lane == Lane::kOrdered && backlog.full_packets_only ? payload_room() : 1;
-  return lanes_[index(lane)].next() + least <= end_of(lane, backlog);
+  return lanes_[index_of(lane)].next() + least <= end_of(lane, backlog);
 }
 
 bool Link::has_room(Time now) const {
-  return congestion_.allows(sent_.data_bytes(), now) && sent_.span(next_number_) < kMaxNumbersInFlight;
+  return path_.allows_data(sent_.data_bytes(), now) && sent_.span(next_number_) < kMaxNumbersInFlight;
 }
 
 // Resends go first. Otherwise the lanes take turns, so that a long transfer holds up no small message.
@@ -183,9 +150,8 @@ std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
     lane = last_lane_;
     if (!has_new(lane, backlog)) return std::nullopt;
   }
-  if (!congestion_.allows(sent_.data_bytes(), now)) {
-    congestion_.on_limited();
-    paced_ = now < congestion_.paced_until();
+  if (!path_.allows_data(sent_.data_bytes(), now)) {
+    path_.on_limited(now);
     return std::nullopt;
   }
   if (sent_.span(next_number_) >= kMaxNumbersInFlight) return std::nullopt;
@@ -194,8 +160,8 @@ std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
 
 void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedPacket& packet) {
   Header& header = *packet.header;
-  SendLane& source = lanes_[index(lane)];
-  const uint64_t room = packet_size() - header.length;
+  SendLane& source = lanes_[index_of(lane)];
+  const uint64_t room = path_.packet_size() - header.length;
   if (source.has_lost()) [[unlikely]] {
     packet.range = source.take_lost(room);
     header.flags |= Header::kResend | Header::kAckNow;
@@ -207,13 +173,12 @@ void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedPacket&
   header.type = lane == Lane::kOrdered ? PacketType::kOrdered : PacketType::kBulk;
   header.offset = static_cast<uint32_t>(packet.range.begin);
   header.length += packet.range.size();
-  if (packet.range.size() == room) path_mtu_.on_full_packet();
 
   // We will be waiting for this one's ack: it fills the window, or may complete a send.
-  const bool fills_window = sent_.data_bytes() + header.length >= congestion_.window();
+  const bool fills_window = sent_.data_bytes() + header.length >= path_.window();
   if (fills_window || (lane == Lane::kBulk && packet.range.end == backlog.bulk_end))
     header.flags |= Header::kAckNow;
-  congestion_.on_sent(header.length, now, round_trip_);
+  path_.on_data_sent(header.length, now);
 }
 
 void Link::plan_ping(bool is_mtu_probe, PlannedPacket& packet) {
@@ -221,7 +186,7 @@ void Link::plan_ping(bool is_mtu_probe, PlannedPacket& packet) {
   packet.header->flags |= Header::kAckNow;
   packet.is_mtu_probe = is_mtu_probe;
   if (is_mtu_probe) {
-    packet.header->length = static_cast<uint16_t>(path_mtu_.start_probe());
+    packet.header->length = static_cast<uint16_t>(path_.start_mtu_probe());
     context_.counters.mtu_probes++;
   } else {
     ping_due_ = false;
@@ -234,25 +199,25 @@ Time Link::probe_time() const {
   if (ping_due_) return kNever;
   if (sent_.empty())
     return watched_ ? liveness_.heartbeat_time(context_.timeouts) : liveness_.disuse_time(context_.timeouts);
-  const Duration usual = round_trip_.smoothed() + round_trip_.host_delay();
+  const Duration usual = path_.round_trip().smoothed() + path_.round_trip().host_delay();
   return liveness_.probe_time(std::max(2 * usual + AckTracker::kMaxDelay, kMinProbeGap), context_.timeouts);
 }
 
 Time Link::deadline() const {
-  return std::min({acks_.due(), sent_.loss_time(round_trip_.smoothed()), probe_time(),
-                   liveness_.verdict_time(context_.timeouts), paced_ ? congestion_.paced_until() : kNever});
+  return std::min({receiver_.acks().due(), sent_.loss_time(path_.round_trip().smoothed()), probe_time(),
+                   liveness_.verdict_time(context_.timeouts), path_.pacing_deadline()});
 }
 
-Link::Finding Link::on_timer(Time now) {
-  apply_noted_ack();
-  if (now >= liveness_.verdict_time(context_.timeouts)) return Finding::kSilent;
+Link::TimerResult Link::on_timer(Time now) {
+  apply_deferred_ack();
+  if (now >= liveness_.verdict_time(context_.timeouts)) return TimerResult::kSilent;
   detect_losses(now);
   if (sent_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
-  if (now >= congestion_.paced_until()) paced_ = false;
-  if (now < probe_time()) return Finding::kNothing;
+  path_.on_timer(now);
+  if (now < probe_time()) return TimerResult::kNothing;
   if (sent_.empty() && !watched_) {
     liveness_.on_disuse(now);
-    return Finding::kUnused;
+    return TimerResult::kUnused;
   }
   ping_due_ = true;
   // The wait starts now even if the driver lends no buffer for the ping.
@@ -260,12 +225,12 @@ Link::Finding Link::on_timer(Time now) {
   if (sent_.empty()) {
     context_.counters.heartbeats++;
     for (SendLane& lane : lanes_) lane.shrink();
-    for (Coverage& coverage : received_) coverage.shrink();
-    return Finding::kIdle;
+    receiver_.shrink();
+    return TimerResult::kIdle;
   }
   context_.counters.tail_probes++;
   liveness_.on_probe_due();
-  return Finding::kNothing;
+  return TimerResult::kNothing;
 }
 
 }  // namespace sluice::transport

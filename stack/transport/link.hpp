@@ -5,10 +5,9 @@
 #include <utility>
 
 #include "base/counters.hpp"
-#include "stack/transport/ack_tracker.hpp"
-#include "stack/transport/congestion/swift.hpp"
 #include "stack/transport/liveness.hpp"
-#include "stack/transport/path/path_mtu.hpp"
+#include "stack/transport/path/path.hpp"
+#include "stack/transport/receiver.hpp"
 #include "stack/transport/send_lane.hpp"
 #include "stack/transport/sent_packets.hpp"
 
@@ -21,7 +20,6 @@ struct LinkContext {
   uint64_t first_number = 0;
   uint64_t first_offset = 0;
   Pool<SentPacket> sent_packets;
-  bool is_replay = false;           // the peer acknowledges packets that someone else has sent
   bool repeats_lost_pings = false;  // they carry news
 };
 
@@ -40,37 +38,29 @@ struct PlannedPacket {
   bool is_mtu_probe = false;
 };
 
-// Bytes of a lane that a packet brought.
-struct Delivery {
-  wire::Lane lane = wire::Lane::kOrdered;
-  uint64_t offset = 0;
-  Bytes bytes;
-};
-
 // A reliable link to one peer. It carries two lanes of bytes each way, and knows only their offsets.
+//
+// This is where a lost packet is resent: SentPackets declares the loss, detect_losses() hands the packet's
+// bytes back to their SendLane, and plan_data() sends those first, in a new packet.
 class Link {
  public:
-  // How far the ordered lane may run past its first missing byte: what a receiver may have to store.
-  static constexpr uint64_t kOrderedWindow = 1 << 20;
-
-  enum class Finding : uint8_t {
+  enum class TimerResult : uint8_t {
     kNothing,
     kIdle,    // for a heartbeat's time
     kUnused,  // for the timeout, while it is not watched
     kSilent,  // for too long: the peer is lost
   };
 
-  Link(LinkContext& context, uint32_t max_packet);
+  Link(LinkContext& context, SocketAddress remote, uint32_t max_packet);
 
-  bool is_fresh(uint64_t number) const { return acks_.is_fresh(number); }
-  // Whether an authentic, well-formed packet is one that a correct peer could have sent by now.
-  bool is_possible(const wire::PacketView& packet, uint64_t granted_end) const;
+  // Whether a well-formed packet acknowledges only what we have sent.
+  bool is_ack_possible(const wire::PacketView& packet) const;
   // Takes a packet that has passed every check. Returns its data, unless all of that had arrived before.
-  // A plain ack is only noted, so that a message and its answer need not wait for the bookkeeping.
+  // A plain ack is only stored, so that a message and its answer need not wait for the bookkeeping.
   std::optional<Delivery> on_packet(const wire::PacketView& packet, Arrival arrival);
   // False if there was none.
-  bool apply_noted_ack() {
-    if (!std::exchange(ack_is_noted_, false)) return false;
+  bool apply_deferred_ack() {
+    if (!std::exchange(ack_is_deferred_, false)) return false;
     on_ack(wire::SackView({}));
     return true;
   }
@@ -82,13 +72,12 @@ class Link {
   bool plan_packet(const Backlog& backlog, std::byte* buffer, Time now, PlannedPacket& packet);
 
   Time deadline() const;
-  Finding on_timer(Time now);
+  TimerResult on_timer(Time now);
 
-  uint64_t received(wire::Lane lane) const { return received_[index(lane)].floor(); }
-  uint64_t acked(wire::Lane lane) const { return lanes_[index(lane)].acked(); }
+  uint64_t acked(wire::Lane lane) const { return lanes_[index_of(lane)].acked(); }
   uint64_t unsent(uint64_t ordered_end) const { return ordered_end - lanes_[0].next(); }
-  uint32_t payload_room() const { return path_mtu_.packet_size() - wire::kOverhead; }
-  void settle_bulk(uint64_t end) { lanes_[index(wire::Lane::kBulk)].settle(end); }
+  uint32_t payload_room() const { return path_.packet_size() - wire::kOverhead; }
+  void settle_bulk(uint64_t end) { lanes_[index_of(wire::Lane::kBulk)].settle(end); }
 
   bool is_pausing() const { return pausing_; }
   // Whether an idle link is tested by heartbeats.
@@ -103,13 +92,18 @@ class Link {
 
   Liveness& liveness() { return liveness_; }
   const Liveness& liveness() const { return liveness_; }
-  const RoundTrip& round_trip() const { return round_trip_; }
-  uint64_t window() const { return congestion_.window(); }
-  uint32_t packet_size() const { return path_mtu_.packet_size(); }
+  const Path& path() const { return path_; }
+  const Receiver& receiver() const { return receiver_; }
   uint64_t retransmits() const { return retransmits_; }
 
+  // Returns how many packets are in flight.
+  size_t check_invariants(const Backlog& backlog) const;
+
  private:
-  struct HeardAck {
+  // Within what one selective ack can describe.
+  static constexpr uint64_t kMaxNumbersInFlight = 1024;
+
+  struct ReceivedAck {
     uint64_t complete = 0;
     Arrival arrival;
     uint16_t ack_delay = 0;
@@ -118,10 +112,7 @@ class Link {
     RoundTripSample sample(Time sent) const;
   };
 
-  static size_t index(wire::Lane lane) { return static_cast<size_t>(lane); }
-
   void on_ack(wire::SackView sack);
-  void on_acked(const SentPacket& packet, Time now);
   void detect_losses(Time now);
   bool has_unacked_data() const;
 
@@ -136,22 +127,18 @@ class Link {
   LinkContext& context_;
   uint64_t next_number_;
   std::array<SendLane, 2> lanes_;
-  std::array<Coverage, 2> received_;
   SentPackets sent_;
-  HeardAck heard_ack_;  // the last
-  RoundTrip round_trip_;
-  Congestion congestion_;
+  ReceivedAck last_ack_;
+  Path path_;
   Liveness liveness_;
-  PathMtu path_mtu_;
   uint64_t retransmits_ = 0;
   wire::Lane last_lane_ = wire::Lane::kBulk;
   bool ping_due_ = true;  // a link's first packet shows that we hold the keys, and measures the path
-  bool ack_is_noted_ = false;
-  bool paced_ = false;
+  bool ack_is_deferred_ = false;
   bool paused_ = false;
   bool pausing_ = false;
   bool watched_ = true;
-  AckTracker acks_;
+  Receiver receiver_;
 };
 
 }  // namespace sluice::transport

@@ -18,6 +18,8 @@ class RangeSet {
 
   // Gives back the memory of a past burst of loss.
   void shrink() { ranges_.shrink_to_fit(); }
+  // Returns how many bytes it holds.
+  uint64_t check_invariants(Range bounds) const;
 
  private:
   std::vector<Range> ranges_;
@@ -40,6 +42,8 @@ class Coverage {
   }
 
   void shrink() { above_.shrink(); }
+  // Returns how many bytes it holds above the floor.
+  uint64_t check_invariants(uint64_t end) const;
 
  private:
   void absorb();

@@ -45,6 +45,7 @@ class SendLane {
     acked_.shrink();
     lost_.shrink();
   }
+  void check_invariants(uint64_t in_flight) const;
 
  private:
   uint64_t next_;

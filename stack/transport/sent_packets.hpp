@@ -34,6 +34,7 @@ class SentPackets {
   uint64_t oldest() const { return packets_.front()->number; }
   // How many numbers lie between the oldest packet and this one.
   uint64_t span(uint64_t number) const { return empty() ? 0 : number - oldest(); }
+  const List<SentPacket>& packets() const { return packets_; }
   uint64_t data_bytes() const { return data_bytes_; }
 
   void add(const SentPacket& packet) {

@@ -24,6 +24,7 @@ enum class PacketType : uint8_t {
 
 enum class Lane : uint8_t { kOrdered, kBulk };
 
+inline size_t index_of(Lane lane) { return static_cast<size_t>(lane); }
 inline bool carries_data(PacketType type) {
   return type == PacketType::kOrdered || type == PacketType::kBulk;
 }

@@ -87,7 +87,7 @@ class Session final : CompletionHandler {
 
   void deliver(Packet packet) {
     PacketBuffer datagram{packet.data(), static_cast<uint32_t>(packet.size())};
-    core_.end_run();
+    core_.flush_batches();
     core_.poll({{&datagram, 1}});
     for (int i = 0; i < 64 && core_.has_output(); i++) {
       PacketBuffer out{space_.data()};

@@ -1,10 +1,10 @@
-add_library(simulator STATIC network.cpp workload.cpp)
+add_library(simulator STATIC machine.cpp network.cpp workload.cpp)
 sluice_own_headers(simulator PUBLIC)
-target_link_libraries(simulator PUBLIC sluice_core)
+target_link_libraries(simulator PUBLIC sluice_shm)
 
 sluice_test(sim_test
             SOURCES bad_packet_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp
-                    one_sided_test.cpp scale_test.cpp send_buffer_test.cpp stopped_peer_test.cpp
+                    one_sided_test.cpp scale_test.cpp send_buffer_test.cpp shared_memory_test.cpp stopped_peer_test.cpp
             LINKS simulator)
 
 add_executable(soak soak.cpp)

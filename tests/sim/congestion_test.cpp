@@ -12,6 +12,7 @@ struct Shares {
 // Every sender keeps one receiver supplied with messages of one size.
 Shares incast(const Wire& wire, int count, size_t size, Duration warm_up, Duration measured) {
   Network network;
+  network.steps_per_check = kStepsPerCheckAtScale;
   network.wire = wire;
   Host& sink = network.add_host();
   const auto payload = pattern(size);

@@ -6,6 +6,8 @@ namespace sluice::sim {
 namespace {
 
 constexpr size_t kBurst = 32;
+constexpr Duration kSharedMemoryDelay = 200ns;
+constexpr Duration kTick = 1ms;  // of the progress thread
 constexpr size_t kRingSize = 4096;
 constexpr size_t kLinkOverhead = 66;  // Ethernet with preamble and gap, IPv4, UDP
 
@@ -16,10 +18,20 @@ core::Config reporting_to(std::vector<std::string>& reports, core::Config config
 
 }  // namespace
 
-Host::Host(Network& network, core::Config config)
+Host::Host(Network& network, core::Config config, Machine* machine)
     : socket(config.local),
       core(reporting_to(reports, std::move(config)), *this, counters),
-      network_(network) {}
+      network_(network),
+      machine_(machine) {
+  if (machine)
+    shm_ = std::make_unique<shm::ShmTransport>(core, machine->listen(wire::decode_address(core.address())));
+}
+
+PeerId Host::peer(const Host& other) {
+  const PeerId id = core.add_peer(other.core.address());
+  if (shm_) shm_->claim_if_local(id, wire::decode_address(other.core.address()));
+  return id;
+}
 
 Status Host::send(Host& to, Bytes payload, uint64_t tag, SendMode mode) {
   return post(Send{.peer = peer(to), .payload = payload, .envelope = {.tag = tag}, .mode = mode});
@@ -36,7 +48,23 @@ Status Host::post(const Access& access) { return after_call(core.access(access, 
 Status Host::after_call(Status status) {
   flush();
   poll_by(network_.now() + 100ns);
+  end_step(true);
   return status;
+}
+
+void Host::end_step(bool wakes_machine) {
+  if (++steps_ % network_.steps_per_check == 0) core.check_invariants();
+  if (!machine_ || !wakes_machine) return;
+  // Real ranks spin, and so see at once what another has done to a ring.
+  for (Host& host : network_.hosts_) {
+    if (host.machine_ == machine_) host.poll_by(network_.now() + kSharedMemoryDelay);
+  }
+}
+
+void Host::kill() {
+  stop();
+  shm_.reset();
+  end_step(true);
 }
 
 void Host::close() {
@@ -55,6 +83,7 @@ bool Host::has_reported(std::string_view words) const {
 }
 
 void Host::flush() {
+  if (shm_ && shm_->flush()) end_step(true);
   while (core.has_output() && lends_buffers) {
     core.set_time(network_.now());
     std::array<PacketBuffer, kBurst> buffers;
@@ -67,6 +96,29 @@ void Host::flush() {
 void Host::poll() {
   next_poll_ = kNever;
   if (!running_) return;
+  poll_network();
+  const bool moved = shm_ && poll_shared_memory();
+  if (closing_) {
+    const bool closed = core.close();
+    running_ = !((!shm_ || shm_->close()) && closed);
+    poll_by(network_.now() + 200us);
+  } else if (after_poll) {
+    after_poll();
+  }
+  flush();
+  poll_by(std::max(core.next_poll(), network_.now() + 1ns));
+  end_step(moved);
+  if (closing_ && !running_) kill();
+}
+
+bool Host::poll_shared_memory() {
+  shm_->on_tick();
+  shm_->run_timers(core.now());
+  poll_by(network_.now() + kTick);
+  return shm_->poll();
+}
+
+void Host::poll_network() {
   // A host that spins would have found its ring empty a moment ago.
   if (poll_gap == Duration{} && last_poll_ < network_.now() && !ring_.empty()) {
     core.set_time(network_.now());
@@ -74,7 +126,7 @@ void Host::poll() {
   }
   last_poll_ = network_.now();
   core.set_time(network_.now());
-  core.end_run();
+  core.flush_batches();
   do {
     std::array<PacketBuffer, kBurst> packets;
     const size_t count = std::min(kBurst, ring_.size());
@@ -83,15 +135,6 @@ void Host::poll() {
     ring_.erase(ring_.begin(), ring_.begin() + static_cast<ptrdiff_t>(count));
     flush();
   } while (!ring_.empty());
-
-  if (closing_) {
-    running_ = !core.close();
-    poll_by(network_.now() + 200us);
-  } else if (after_poll) {
-    after_poll();
-  }
-  flush();
-  poll_by(std::max(core.next_poll(), network_.now() + 1ns));
 }
 
 void Host::poll_by(Time when) {
@@ -101,12 +144,13 @@ void Host::poll_by(Time when) {
   network_.schedule(when, Network::Event::Kind::kPoll, *this);
 }
 
-Host& Network::add_host(core::Config config) {
+Host& Network::add_host(core::Config config, Machine* machine) {
+  if (machine) config.host = machine->id();
   if (config.local.ip == 0) config.local = {0x0a000001 + static_cast<uint32_t>(hosts_.size()), 7000};
   config.random = [this](MutableBytes bytes) {
     for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   };
-  Host& host = hosts_.emplace_back(*this, std::move(config));
+  Host& host = hosts_.emplace_back(*this, std::move(config), machine);
   by_ip_[host.socket.ip] = &host;
   host.poll_by(now_);
   return host;

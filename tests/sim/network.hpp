@@ -6,9 +6,11 @@
 #include <queue>
 #include <random>
 
-#include "stack/core/core.hpp"
+#include "stack/shm/shm_transport.hpp"
+#include "tests/sim/machine.hpp"
 
 // Hosts that run the shipping core, joined by one switch, in virtual time. A seed decides everything.
+// After each step of a host its invariants are checked, and a broken one throws Error.
 namespace sluice::sim {
 
 using Packet = std::vector<std::byte>;
@@ -25,13 +27,16 @@ struct Wire {
   double reorder = 0;
 };
 
+// A check walks all that a host holds, so tests with hundreds of peers or floods of messages take this.
+inline constexpr uint64_t kStepsPerCheckAtScale = 4096;
+
 class Network;
 
 class Host final : public CompletionHandler {
  public:
-  Host(Network& network, core::Config config);
+  Host(Network& network, core::Config config, Machine* machine);
 
-  PeerId peer(const Host& other) { return core.add_peer(other.core.address()); }
+  PeerId peer(const Host& other);
 
   // As the application calls them. The buffers must last until the completion.
   Status send(Host& to, Bytes payload, uint64_t tag = 0, SendMode mode = SendMode::kNormal);
@@ -45,6 +50,8 @@ class Host final : public CompletionHandler {
   // Like a dead or suspended process; packets queue up for it meanwhile.
   void stop() { running_ = false; }
   void resume();
+  // As SIGKILL does: it also leaves its machine.
+  void kill();
   bool is_running() const { return running_; }
   bool has_reported(std::string_view words) const;
 
@@ -71,9 +78,15 @@ class Host final : public CompletionHandler {
   Status after_call(Status status);
   void flush();
   void poll();
+  void poll_network();
+  bool poll_shared_memory();
+  void end_step(bool wakes_machine);
   void poll_by(Time when);
 
   Network& network_;
+  Machine* machine_;
+  std::unique_ptr<shm::ShmTransport> shm_;
+  uint64_t steps_ = 0;
   std::deque<Packet> ring_;
   Time next_poll_ = kNever;
   Time last_poll_{};
@@ -88,7 +101,9 @@ class Network {
   explicit Network(uint64_t seed = 1) : random(seed) {}
 
   // Gives the host an address, unless its config has one. It replaces any host at that address.
-  Host& add_host(core::Config config = {});
+  // Hosts that are given one machine reach each other through shared memory.
+  Host& add_host(core::Config config = {}, Machine* machine = nullptr);
+  Machine& add_machine() { return machines_.emplace_back(machines_.size() + 1); }
 
   Time now() const { return now_; }
   // Returns whether `done` became true within the time.
@@ -102,6 +117,7 @@ class Network {
   // Sees each packet as it leaves, and drops it by returning false.
   std::function<bool(Host& from, const Packet& packet)> tap;
   uint64_t switch_drops = 0;
+  uint64_t steps_per_check = 1;
   std::mt19937_64 random;
 
  private:
@@ -131,6 +147,7 @@ class Network {
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
   std::vector<Packet> packets_;
   std::vector<uint32_t> free_packets_;
+  std::deque<Machine> machines_;
   std::deque<Host> hosts_;
   std::map<uint32_t, Host*> by_ip_;
   std::vector<std::byte> lent_ = std::vector<std::byte>(32 * wire::kMaxPacket);

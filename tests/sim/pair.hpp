@@ -11,6 +11,12 @@ struct Pair {
   explicit Pair(const core::Config& config = {}, uint64_t seed = 1)
       : network(seed), a(network.add_host(config)), b(network.add_host(config)) {}
 
+  struct OnOneMachine {};
+  explicit Pair(OnOneMachine /*tag*/, const core::Config& config = {})
+      : machine(&network.add_machine()),
+        a(network.add_host(config, machine)),
+        b(network.add_host(config, machine)) {}
+
   // Whether a message of this size crosses from a to b, whole, in time.
   bool transfers(size_t size, Duration limit = 1s) {
     payload = pattern(size, ++transfer_count);
@@ -38,6 +44,7 @@ struct Pair {
   }
 
   Network network;
+  Machine* machine = nullptr;
   Host& a;
   Host& b;
   std::vector<std::byte> payload;

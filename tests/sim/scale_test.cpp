@@ -36,6 +36,7 @@ TEST(Scale, APeerNeverContactedCostsAtMost128Bytes) {
 // The peers are made one at a time and thrown away, so what stays on the heap is the hub's.
 TEST(Scale, AnIdlePeerCostsAtMost4KiBAndIsNotPolled) {
   Network network;
+  network.steps_per_check = kStepsPerCheckAtScale;
   Host& hub = network.add_host();
   const size_t before = heap_in_use();
   for (uint32_t i = 1; i <= kPeers; i++) {
@@ -89,6 +90,7 @@ TEST(Scale, AConnectionThatFallsIdleGivesBackWhatLongPacketsTook) {
 TEST(Scale, PeersThatHaveClosedGiveBackTheirSessionsAndDelayNoHeartbeat) {
   constexpr size_t kCount = 3000;
   Network network;
+  network.steps_per_check = kStepsPerCheckAtScale;
   Host& hub = network.add_host({.peer_timeout = 20s});
   const size_t before = heap_in_use();
   for (uint32_t i = 1; i <= kCount; i++) {
@@ -118,6 +120,7 @@ TEST(Scale, PeersThatHaveClosedGiveBackTheirSessionsAndDelayNoHeartbeat) {
 TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
   for (const size_t size : {size_t{8}, size_t{1000}, kEagerLimit}) {
     Pair pair;
+    pair.network.steps_per_check = kStepsPerCheckAtScale;
     pair.connect();
     const auto payload = pattern(size);
     const size_t before = heap_in_use();
@@ -143,6 +146,7 @@ TEST(Scale, AFloodAtARankThatDoesNotReceiveIsHeldAtTheSender) {
 TEST(Scale, AFloodOfRequestsIsPausedUntilSomethingWaitsBehindIt) {
   constexpr uint64_t kCount = 400'000;
   Pair pair;
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
   pair.connect();
   MessageInfo found;
   pair.b.core.probe({}, found, nullptr);

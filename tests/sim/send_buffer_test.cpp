@@ -68,6 +68,7 @@ TEST(SendBuffer, ARingOfThreeThatAllSendFirstGoesOn) {
   constexpr size_t kSize = 60'000;
   constexpr size_t kCount = SendBuffer::kUsualSize / kSize + 100;
   Pair pair;
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
   Host& c = pair.network.add_host();
   const BlockingSender first(pair.a, pair.b, kSize, kCount);
   const BlockingSender second(pair.b, c, kSize, kCount);
@@ -81,6 +82,7 @@ TEST(SendBuffer, ASenderAtTheCapNamesItsPeerOnceAndGoesOnWhenThatReceives) {
   constexpr size_t kFitting = SendBuffer::kCap / (kBufferedLimit + 128);
   static_assert(kFitting * kBufferedLimit >= 128 << 20);
   Pair pair;
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
   const BlockingSender sender(pair.a, pair.b, kBufferedLimit, kFitting + 1);
   pair.network.run_for(2s);
   EXPECT_EQ(sender.completed(), kFitting);
@@ -94,6 +96,7 @@ TEST(SendBuffer, ASenderAtTheCapNamesItsPeerOnceAndGoesOnWhenThatReceives) {
 
 TEST(SendBuffer, AnInjectThatIsTriedAgainFindsRoom) {
   Pair pair;
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
   const auto payload = pattern(kEagerLimit);
   for (size_t sent = 0; sent < 2 * SendBuffer::kUsualSize / kEagerLimit; sent++) {
     for (int tries = 0; pair.a.send(pair.b, payload, 0, SendMode::kInject) == Status::kAgain; tries++) {
@@ -107,6 +110,7 @@ TEST(SendBuffer, AReceiverThatIsMerelySlowHoldsItsSenderBack) {
   constexpr size_t kSize = 20'000;
   constexpr size_t kReceived = 2000;
   Pair pair;
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
   pair.connect();
   const BlockingSender sender(pair.a, pair.b, kSize, SendBuffer::kCap / kSize);
   pair.network.run_for(300us);

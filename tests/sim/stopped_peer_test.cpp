@@ -20,7 +20,7 @@ class StoppedPeer : public testing::Test {
   Host& add(uint8_t machine, core::Config config = {}) {
     config.host = {std::byte{machine}, {}, {}, {}, {}, {}, {}, std::byte{1}};
     config.peer_timeout = kTimeout;
-    config.look_for = [this, machine](wire::EndpointId id) {
+    config.process_state_of = [this, machine](wire::EndpointId id) {
       const bool is_here = machine == 2 && id == wire::decode_address(subject->core.address()).id;
       return is_here ? state : ProcessState::kAbsent;
     };
@@ -185,8 +185,9 @@ TEST_F(StoppedPeer, ThatIsTracedButRunsBehindACutIsLost) {
 TEST_F(StoppedPeer, IsNotGivenUpOnTheWordOfACloneOfItsHost) {
   traced = true;
   start();
-  waiter->peer(network.add_host({.host = wire::decode_address(subject->core.address()).host,
-                                 .look_for = [](wire::EndpointId) { return ProcessState::kAbsent; }}));
+  waiter->peer(
+      network.add_host({.host = wire::decode_address(subject->core.address()).host,
+                        .process_state_of = [](wire::EndpointId) { return ProcessState::kAbsent; }}));
   await_subject();
   stop();
   network.run_for(1min);

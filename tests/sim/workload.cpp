@@ -256,6 +256,8 @@ Workload Workload::from_seed(uint64_t seed) {
   workload.config.encrypt = one_of({false, true});
   workload.config.epochs = {one_of({24U, 11U}), one_of({uint64_t{0}, (uint64_t{1} << 32) - random() % 200})};
   workload.config.first_offset = one_of({uint64_t{0}, (uint64_t{1} << 32) - random() % 20'000});
+  workload.hosts_per_machine = one_of({1, 1, 1, 2, 3});
+  workload.single_copy = one_of({false, true});
   return workload;
 }
 
@@ -269,8 +271,13 @@ Outcome run(const Workload& workload) {
   }
   std::vector<Host*> hosts;
   std::deque<Rank> ranks;
+  Machine* machine = nullptr;
   for (int i = 0; i < workload.hosts; i++) {
-    hosts.push_back(&network.add_host(workload.config));
+    if (workload.hosts_per_machine > 1 && i % workload.hosts_per_machine == 0) {
+      machine = &network.add_machine();
+      machine->allows_single_copy = workload.single_copy;
+    }
+    hosts.push_back(&network.add_host(workload.config, machine));
     hosts[i]->after_poll = [&rank = ranks.emplace_back(i, network, hosts, rounds, workload.slow_hosts)] {
       rank.step();
     };

@@ -12,6 +12,8 @@ namespace sluice::sim {
 struct Workload {
   uint64_t seed = 1;
   int hosts = 3;
+  int hosts_per_machine = 1;  // those of one share memory
+  bool single_copy = true;
   int rounds = 6;
   int messages_per_round = 40;  // from each host, at most
   double large_share = 0.1;     // the rest are up to 100 bytes

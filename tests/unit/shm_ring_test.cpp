@@ -3,6 +3,7 @@
 #include <deque>
 #include <random>
 
+#include "driver/host/shared_region.hpp"
 #include "driver/shm/ring.hpp"
 
 namespace sluice::shm {
@@ -11,9 +12,10 @@ namespace {
 // Payloads are made of what the heads of the next lap will look like.
 TEST(ShmRing, GivesEachEntryOnceWhateverThePayloadsLookLike) {
   constexpr size_t kCapacity = 4096;
-  const Descriptor memory = make_shared_memory("test", Ring::memory_size(kCapacity));
-  RingWriter writer(memory, kCapacity);
-  RingReader reader(memory, kCapacity);
+  const size_t memory_size = Ring::memory_size(kCapacity);
+  const SharedRegion memory(make_shared_memory("test", memory_size), memory_size);
+  RingWriter writer(memory.bytes());
+  RingReader reader(memory.bytes());
   std::deque<std::vector<std::byte>> model;
   std::mt19937 random(1);
   uint64_t line = 0;

@@ -70,7 +70,7 @@ std::string check_shared_memory() {
   constexpr size_t kSize = 1 << 20;
   shm::describe_host();
   Counters unused;
-  const shm::BootstrapSocket place(getpid(), unused);
+  const shm::BootstrapSocket socket(getpid(), unused);
   const SharedRegion region(make_shared_memory("sluice-doctor", kSize), kSize);
   return "ranks of this host can share rings";
 }
@@ -79,7 +79,7 @@ std::string check_shared_memory() {
 std::string check_one_copy() {
   const uint64_t word = 1;
   const auto address = reinterpret_cast<uintptr_t>(&word);
-  const shm::PeerMemory parent(getpid(), {address, word});
+  const shm::ProcessMemory parent(getpid(), {address, word});
   const pid_t child = fork();
   if (child == 0) {
     std::byte copy{};

@@ -7,8 +7,8 @@
 
 namespace sluice::core {
 
-// Sends to one peer in quick succession, with no poll between. The first few leave alone, as the application
-// may compute next. Later ones wait to share a packet.
+// Batches a run: sends to one peer in quick succession, with no poll between. The first few leave alone, as
+// the application may compute next. Later ones wait to share a packet.
 class Batching {
  public:
   // Counts a send, and returns whether it should wait. `poll` changes whenever the application polls.

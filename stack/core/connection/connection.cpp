@@ -12,26 +12,22 @@ using wire::ControlMessage;
 using wire::Lane;
 using wire::PacketType;
 
-constexpr Duration kFirstGreetingGap = 1ms;
-
-[[gnu::cold]] bool drop(uint64_t& counter) {
-  counter++;
-  return false;
-}
+constexpr Duration kFirstHandshakeGap = 1ms;
 
 }  // namespace
 
-Connection::Session::Session(ConnectionContext& context, const security::Agreement& agreement)
+Connection::Session::Session(ConnectionContext& context, SocketAddress remote,
+                             const security::Agreement& agreement)
     : send_keys(agreement.send, context.config.epochs),
       receive_keys(agreement.receive, context.config.epochs),
       peer_parameters(agreement.peer_parameters),
-      link(context.links,
+      link(context.links, remote,
            std::clamp<uint32_t>(peer_parameters.max_packet, wire::kMinPacket, context.config.max_packet)) {}
 
 Connection::Connection(ConnectionContext& context, Channel& channel, SocketAddress socket, uint32_t id)
     : context_(context), channel_(channel), socket_(socket), id_(id) {}
 
-wire::TransportParameters Connection::offer() const {
+wire::TransportParameters Connection::parameters() const {
   const int flags =
       (context_.config.takes_merged ? wire::TransportParameters::kTakesMerged : 0) |
       (context_.tracing == ControlMessage::Type::kTraced ? wire::TransportParameters::kTraced : 0);
@@ -40,60 +36,60 @@ wire::TransportParameters Connection::offer() const {
 
 void Connection::start_handshake(const Peer& peer) {
   handshake_ = std::make_unique<security::Handshake>(security::Handshake::initiate(
-      context_.identity, peer.id, peer.secret, offer(), context_.config.random));
-  state_ = State::kGreeting;
+      context_.identity, peer.id, peer.secret, parameters(), context_.config.random));
+  state_ = State::kHelloSent;
 }
 
-void Connection::reach(const Peer& peer, Time now) {
+void Connection::connect(const Peer& peer, Time now) {
   if (state_ == State::kNew) start_handshake(peer);
   reached_at_ = now;
-  if (!is_shaking_hands() || greeting_liveness_.is_waiting()) return;
-  greeting_due_ |= state_ == State::kGreeting;
-  greeting_liveness_.on_sent(now);
+  if (!is_handshaking() || handshake_liveness_.is_waiting()) return;
+  handshake_due_ |= state_ == State::kHelloSent;
+  handshake_liveness_.on_sent(now);
 }
 
 void Connection::ask(const Peer& peer, const ControlMessage& question) {
   if (state_ == State::kNew) start_handshake(peer);
-  greeting_due_ |= is_shaking_hands();
-  send_note(question);
+  handshake_due_ |= is_handshaking();
+  send_control(question);
 }
 
-void Connection::send_note(const ControlMessage& note) {
+void Connection::send_control(const ControlMessage& message) {
   const auto is_same = [&](const ControlMessage& each) {
-    return each.type == note.type && each.subject == note.subject;
+    return each.type == message.type && each.subject == message.subject;
   };
-  std::erase_if(notes_, is_same);
+  std::erase_if(control_messages_, is_same);
   // One place is for whether we are traced.
-  if (notes_.size() + 1 < wire::kMaxControlMessages) notes_.push_back(note);
+  if (control_messages_.size() + 1 < wire::kMaxControlMessages) control_messages_.push_back(message);
   ping();
 }
 
-size_t Connection::write_notes(std::byte* payload) {
-  if (context_.tracing != ControlMessage::Type::kPadding) notes_.push_back({context_.tracing});
-  const std::vector<ControlMessage> notes = std::exchange(notes_, {});
-  copy_bytes(payload, std::as_bytes(std::span(notes)));
-  return notes.size() * sizeof(ControlMessage);
+size_t Connection::write_control_messages(std::byte* payload) {
+  if (context_.tracing != ControlMessage::Type::kPadding) control_messages_.push_back({context_.tracing});
+  const std::vector<ControlMessage> messages = std::exchange(control_messages_, {});
+  copy_bytes(payload, std::as_bytes(std::span(messages)));
+  return messages.size() * sizeof(ControlMessage);
 }
 
-void Connection::read_notes(const wire::PacketView& packet, Time now) {
+void Connection::read_control_messages(const wire::PacketView& packet, Time now) {
   const Bytes payload = packet.payload();
   for (size_t i = 0; i < std::min(payload.size() / sizeof(ControlMessage), wire::kMaxControlMessages); i++) {
-    const auto note = load<ControlMessage>(payload.data() + i * sizeof(ControlMessage));
-    if (note.type == ControlMessage::Type::kPadding) return;
-    if (note.type != ControlMessage::Type::kTraced && note.type != ControlMessage::Type::kUntraced) {
-      if (context_.on_note) context_.on_note(*this, note);
+    const auto message = load<ControlMessage>(payload.data() + i * sizeof(ControlMessage));
+    if (message.type == ControlMessage::Type::kPadding) return;
+    if (message.type != ControlMessage::Type::kTraced && message.type != ControlMessage::Type::kUntraced) {
+      context_.on_control_message(*this, message);
     } else if (packet.header().number >= tracing_number_) {
       tracing_number_ = packet.header().number;
       // What it missed while it was stopped has yet to be sent again.
-      if (stop_detector_.is_traced() && note.type == ControlMessage::Type::kUntraced)
+      if (stop_detector_.is_traced() && message.type == ControlMessage::Type::kUntraced)
         session_->link.wait_until(now + context_.config.peer_timeout);
-      stop_detector_.set_traced(note.type == ControlMessage::Type::kTraced);
+      stop_detector_.set_traced(message.type == ControlMessage::Type::kTraced);
     }
   }
 }
 
 void Connection::start_session(const security::Agreement& agreement) {
-  session_ = std::make_unique<Session>(context_, agreement);
+  session_ = std::make_unique<Session>(context_, socket_, agreement);
   stop_detector_.set_traced((agreement.peer_parameters.flags & wire::TransportParameters::kTraced) != 0);
   const Config& config = context_.config;
   if (!config.log_keys) return;
@@ -103,30 +99,31 @@ void Connection::start_session(const security::Agreement& agreement) {
 
 void Connection::on_hello(const wire::Hello& hello) {
   // When HELLOs cross, the lower id stays the initiator.
-  if (state_ == State::kNew || (state_ == State::kGreeting && hello.initiator < hello.responder)) {
+  if (state_ == State::kNew || (state_ == State::kHelloSent && hello.initiator < hello.responder)) {
     security::Agreement agreement;
-    handshake_ = std::make_unique<security::Handshake>(
-        security::Handshake::respond(context_.identity, hello, offer(), context_.config.random, agreement));
+    handshake_ = std::make_unique<security::Handshake>(security::Handshake::respond(
+        context_.identity, hello, parameters(), context_.config.random, agreement));
     socket_ = hello.reply_to;
     start_session(agreement);
-    state_ = State::kWelcoming;
-  } else if (state_ == State::kGreeting || (state_ == State::kWelcoming && handshake_->began_with(hello))) {
+    state_ = State::kWelcomeSent;
+  } else if (state_ == State::kHelloSent ||
+             (state_ == State::kWelcomeSent && handshake_->began_with(hello))) {
     context_.counters.handshake_repeats++;
   } else {
     context_.counters.drop_replay++;
     return;
   }
-  greeting_due_ = true;
+  handshake_due_ = true;
 }
 
 void Connection::on_welcome(MutableBytes packet) {
   Counters& counters = context_.counters;
   const auto agreement = handshake_ && handshake_->is_initiator() ? handshake_->finish(packet) : std::nullopt;
-  if (was_heard() || state_ == State::kOver) {
+  if (was_heard() || state_ == State::kEnded) {
     counters.drop_replay++;
   } else if (!agreement) {
     counters.drop_auth++;
-  } else if (state_ != State::kGreeting) {
+  } else if (state_ != State::kHelloSent) {
     counters.handshake_repeats++;
   } else {
     start_session(*agreement);
@@ -136,18 +133,17 @@ void Connection::on_welcome(MutableBytes packet) {
 
 bool Connection::passes_checks(const wire::PacketView& packet, MutableBytes bytes) {
   Counters& counters = context_.counters;
-  const uint64_t number = packet.header().number;
-  if (!session_) return drop(state_ == State::kOver ? counters.drop_closed : counters.drop_auth);
-  if (!session_->receive_keys.open(number, bytes)) {
-    return drop(session_->receive_keys.expired(number) ? counters.drop_replay : counters.drop_auth);
+  if (!session_) [[unlikely]] {
+    (state_ == State::kEnded ? counters.drop_closed : counters.drop_auth)++;
+    return false;
   }
-  if (!session_->link.is_fresh(number)) return drop(counters.drop_replay);
-  const bool encrypted = (packet.header().flags & wire::Header::kEncrypted) != 0;
-  if (encrypted != context_.config.encrypt || !packet.well_formed() ||
-      !session_->link.is_possible(packet, channel_.bulk_in.end)) {
-    return drop(counters.drop_malformed);
-  }
-  return true;
+  const transport::Link& link = session_->link;
+  const transport::Receiver::Expected expected{context_.config.encrypt, channel_.bulk_in.end};
+  if (!link.receiver().open(packet, bytes, session_->receive_keys, expected, counters)) return false;
+  if (link.is_ack_possible(packet)) [[likely]]
+    return true;
+  counters.drop_malformed++;
+  return false;
 }
 
 void Connection::on_packet(const wire::PacketView& packet, MutableBytes bytes, transport::Arrival arrival) {
@@ -161,39 +157,37 @@ void Connection::on_packet(const wire::PacketView& packet, MutableBytes bytes, t
   if (const auto delivery = session_->link.on_packet(packet, arrival)) {
     deliver(*delivery);
   } else if (packet.header().type == PacketType::kPing) {
-    read_notes(packet, arrival.now);
+    read_control_messages(packet, arrival.now);
   }
   // A bare ack is news in itself, and one that makes room lets more leave.
-  if (packet.header().type != PacketType::kOrdered || !is_quiet(arrival.now)) catch_up();
+  if (packet.header().type != PacketType::kOrdered || !is_quiet(arrival.now)) run_deferred();
 }
 
-bool Connection::catch_up() {
+bool Connection::run_deferred() {
   if (!is_open()) return false;
   transport::Link& link = session_->link;
-  const bool took_ack = link.apply_noted_ack();
+  const bool took_ack = link.apply_deferred_ack();
   context_.engine.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
-  link.watch(channel_.state == Channel::State::kOpen || channel_.is_receiving());
+  link.watch(channel_.life.is_peer_active() || channel_.is_receiving());
   return took_ack;
 }
 
 void Connection::deliver(const transport::Delivery& delivery) {
   transport::Link& link = session_->link;
   if (!context_.engine.on_data(channel_, delivery.lane, delivery.offset, delivery.bytes,
-                               link.received(delivery.lane))) [[unlikely]] {
+                               link.receiver().received(delivery.lane))) [[unlikely]] {
     context_.counters.drop_malformed++;
-    lose(
-        "it sent an authentic message that breaks the protocol; suspect its memory, or report a bug with "
-        "--capture");
-  } else if (channel_.state == Channel::State::kPeerClosed) [[unlikely]] {
+    lose(kBrokeProtocol);
+  } else if (channel_.life.has_peer_closed()) [[unlikely]] {
     link.settle_bulk(channel_.bulk_out.end);
-    catch_up();
+    run_deferred();
   }
 }
 
 bool Connection::write(PacketBuffer& datagram, Time now) {
   if (state_ != State::kOpen) [[unlikely]] {
-    datagram.hints = greeting_liveness_.is_overdue(now) ? PacketBuffer::kUnanswered : 0;
-    return write_greeting(datagram);
+    datagram.hints = handshake_liveness_.is_overdue(now) ? PacketBuffer::kUnanswered : 0;
+    return write_handshake(datagram);
   }
   transport::Link& link = session_->link;
   transport::PlannedPacket packet;
@@ -202,7 +196,7 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
   header.connection = session_->peer_parameters.connection;
   if (context_.config.encrypt) header.flags |= wire::Header::kEncrypted;
   datagram.size = header.length;
-  datagram.peer = socket_;
+  datagram.peer = link.path().remote();
   datagram.hints =
       packet.is_mtu_probe || !(session_->peer_parameters.flags & wire::TransportParameters::kTakesMerged)
           ? PacketBuffer::kAlone
@@ -211,19 +205,19 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
   std::byte* payload = datagram.data + wire::kHeaderSize + header.sack_size;
   if (header.type == PacketType::kPing) {
     std::memset(payload, 0, header.length - wire::kOverhead - header.sack_size);
-    if (!packet.is_mtu_probe) datagram.size = header.length += write_notes(payload);
+    if (!packet.is_mtu_probe) datagram.size = header.length += write_control_messages(payload);
     if (link.liveness().is_overdue(now)) datagram.hints |= PacketBuffer::kUnanswered;
   } else if (header.type != PacketType::kAck) {
     message::MessageEngine::read(channel_, wire::lane_of(header.type), packet.range, payload);
-    run_.on_packet(now);
+    batching_.on_packet(now);
   }
   session_->send_keys.seal(header.number, datagram.bytes());
   stats_.tx_packets++;
   return true;
 }
 
-bool Connection::write_greeting(PacketBuffer& datagram) {
-  if (!std::exchange(greeting_due_, false) || !is_shaking_hands()) return false;
+bool Connection::write_handshake(PacketBuffer& datagram) {
+  if (!std::exchange(handshake_due_, false) || !is_handshaking()) return false;
   copy_bytes(datagram.data, handshake_->packet());
   datagram.size = static_cast<uint32_t>(handshake_->packet().size());
   datagram.peer = socket_;
@@ -232,71 +226,71 @@ bool Connection::write_greeting(PacketBuffer& datagram) {
 
 Time Connection::deadline() const {
   if (is_open()) return session_->link.deadline();
-  if (!is_shaking_hands() || !greeting_liveness_.is_waiting()) return kNever;
+  if (!is_handshaking() || !handshake_liveness_.is_waiting()) return kNever;
   const transport::Timeouts& timeouts = context_.links.timeouts;
-  return std::min(greeting_liveness_.probe_time(kFirstGreetingGap, timeouts),
-                  greeting_liveness_.verdict_time(timeouts));
+  return std::min(handshake_liveness_.probe_time(kFirstHandshakeGap, timeouts),
+                  handshake_liveness_.verdict_time(timeouts));
 }
 
 void Connection::on_timer(Time now) {
   if (!is_open()) return on_handshake_timer(now);
-  const transport::Link::Finding finding = session_->link.on_timer(now);
-  if (finding == transport::Link::Finding::kSilent) {
+  const transport::Link::TimerResult result = session_->link.on_timer(now);
+  if (result == transport::Link::TimerResult::kSilent) {
     time_out(now);
-  } else if (finding == transport::Link::Finding::kIdle) {
+  } else if (result == transport::Link::TimerResult::kIdle) {
     session_->send_keys.shrink();
     session_->receive_keys.shrink();
-  } else if (finding == transport::Link::Finding::kUnused && shutdown_.has_left(channel_, now) &&
+  } else if (result == transport::Link::TimerResult::kUnused && shutdown_.has_left(channel_, now) &&
              now - shutdown_.heard_at() >= context_.config.peer_timeout / 2) {
-    lose(kProcessEnded);  // frees the session; after a goodbye nothing is reported
+    lose(kProcessEnded);  // frees the session; after a BYE nothing is reported
   }
 }
 
 void Connection::on_handshake_timer(Time now) {
   if (now < deadline()) return;
-  if (now < greeting_liveness_.verdict_time(context_.links.timeouts)) {
-    greeting_due_ = true;
-    greeting_liveness_.on_probe_due();
-    greeting_liveness_.on_sent(now);
+  if (now < handshake_liveness_.verdict_time(context_.links.timeouts)) {
+    handshake_due_ = true;
+    handshake_liveness_.on_probe_due();
+    handshake_liveness_.on_sent(now);
     return;
   }
   // If nothing depends on the peer any more, it may have closed without ever hearing of us. That is no loss.
-  const bool still_probed = now - reached_at_ < (now - greeting_liveness_.waiting_since()) / 2;
+  const bool still_probed = now - reached_at_ < (now - handshake_liveness_.waiting_since()) / 2;
   if (still_probed || !channel_.outbox.empty() || channel_.posted > 0 || std::exchange(gave_up_once_, true)) {
     time_out(now);
   } else {
-    greeting_liveness_ = {};
+    handshake_liveness_ = {};
   }
 }
 
 bool Connection::is_overdue(Time now) const {
   return is_open() ? session_->link.liveness().is_overdue(now)
-                   : is_shaking_hands() && greeting_liveness_.is_overdue(now);
+                   : is_handshaking() && handshake_liveness_.is_overdue(now);
 }
 
 void Connection::on_peer_error(PeerError::Kind kind, Time now) {
   if (kind == PeerError::Kind::kGone) {
-    if (state_ != State::kOver) lose(kProcessEnded);
+    if (state_ != State::kEnded) lose(kProcessEnded);
   } else if (kind == PeerError::Kind::kDaemonGone) {
-    if (state_ != State::kOver)
+    if (state_ != State::kEnded)
       lose("this host's `sluice nic` has ended; see its log, start it and run the job again");
   } else if (is_open()) {
     session_->link.liveness().suspect(now);
-  } else if (greeting_liveness_.is_waiting()) {
-    greeting_liveness_.suspect(now);
+  } else if (handshake_liveness_.is_waiting()) {
+    handshake_liveness_.suspect(now);
   }
 }
 
-Time Connection::look_time() const {
-  if (state_ == State::kOver || !liveness().is_waiting()) return kNever;
-  return stop_detector_.look_time(liveness().waiting_since(), context_.config);
+Time Connection::next_check() const {
+  if (state_ == State::kEnded || !liveness().is_waiting()) return kNever;
+  return stop_detector_.next_check(liveness().waiting_since(), context_.config);
 }
 
 bool Connection::goes_on_waiting(Time now) {
-  // A peer that has said goodbye and owes nothing is not worth the wait.
+  // A peer that has sent BYE and owes nothing is not worth the wait.
   if (liveness().is_suspect() || shutdown_.has_left(channel_, now)) return false;
   const auto until = stop_detector_.extension(socket_, liveness().waiting_since(), now, context_.config);
-  if (until) is_open() ? session_->link.wait_until(*until) : greeting_liveness_.extend(*until);
+  if (until) is_open() ? session_->link.wait_until(*until) : handshake_liveness_.extend(*until);
   return until.has_value();
 }
 
@@ -328,14 +322,14 @@ void Connection::time_out(Time now) {
 }
 
 void Connection::lose(std::string_view reason) {
-  catch_up();
+  run_deferred();
   stats_ = stats();
-  state_ = State::kOver;
+  state_ = State::kEnded;
   context_.ended++;
   session_.reset();
   handshake_.reset();
-  notes_ = std::vector<ControlMessage>();
-  part_from(channel_, socket_, reason, context_);
+  control_messages_ = std::vector<ControlMessage>();
+  disconnect(channel_, socket_, reason, context_);
 }
 
 bool Connection::close(Time now) {
@@ -349,11 +343,11 @@ PeerStats Connection::stats() const {
   stats.address = socket_;
   stats.state = state_name(channel_, is_open());
   if (!is_open()) return stats;
-  const transport::Link& link = session_->link;
-  if (link.round_trip().known()) stats.round_trip = link.round_trip().smoothed();
-  stats.window = link.window();
-  stats.packet_size = link.packet_size();
-  stats.retransmits = link.retransmits();
+  const transport::Path& path = session_->link.path();
+  if (path.round_trip().known()) stats.round_trip = path.round_trip().smoothed();
+  stats.window = path.window();
+  stats.packet_size = path.packet_size();
+  stats.retransmits = session_->link.retransmits();
   return stats;
 }
 

@@ -24,12 +24,12 @@ struct ConnectionContext : Context {
   transport::LinkContext links;
   // What each PING says of us. Nothing, until a debugger has been seen.
   wire::ControlMessage::Type tracing = wire::ControlMessage::Type::kPadding;
-  std::function<void(Connection&, const wire::ControlMessage&)>
-      on_note;       // takes questions and answers; may be empty
+  // Takes questions and answers.
+  std::function<void(Connection&, const wire::ControlMessage&)> on_control_message;
   size_t ended = 0;  // connections that are over
 };
 
-// Carries one peer's channel over the network: first the handshake, then a sealed link, and last a tombstone.
+// Carries one peer's channel over the network: first the handshake, and then a sealed link.
 class Connection {
  public:
   // `id` is what the peer is to put in its packets.
@@ -39,20 +39,14 @@ class Connection {
   bool is_open() const { return state_ == State::kOpen; }
 
   // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
-  void reach(const Peer& peer, Time now);
+  void connect(const Peer& peer, Time now);
 
-  // Sends the note once, unreliably. Without a link it only greets the peer, once: as nothing depends on
+  // Sends the question once, unreliably. Without a link it only sends a HELLO, once: as nothing depends on
   // that, silence is no loss.
   void ask(const Peer& peer, const wire::ControlMessage& question);
-  void send_note(const wire::ControlMessage& note);
+  void send_control(const wire::ControlMessage& message);
   void ping() {
     if (is_open()) session_->link.ping();
-  }
-
-  // For a replay, which has logged keys in place of a handshake.
-  void open_with(const security::Agreement& agreement) {
-    start_session(agreement);
-    state_ = State::kOpen;
   }
 
   // These take packets whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
@@ -63,7 +57,7 @@ class Connection {
   // True only if write() would have nothing to send.
   bool is_quiet(Time now) const { return is_open() && session_->link.is_quiet(backlog(), now); }
   // Does the bookkeeping that on_packet() and write() have put off. Returns whether that took in an ack.
-  bool catch_up();
+  bool run_deferred();
 
   // False if there is nothing to send now.
   bool write(PacketBuffer& datagram, Time now);
@@ -73,30 +67,39 @@ class Connection {
   bool is_overdue(Time now) const;
   void on_peer_error(PeerError::Kind kind, Time now);
   // When to find out whether the peer is stopped, if it stays silent.
-  Time look_time() const;
+  Time next_check() const;
 
   // Counts a send, and returns whether it should wait to share a packet with those that follow.
-  bool hold_back(uint64_t poll) { return is_open() && run_.on_send(poll); }
+  bool holds_for_batch(uint64_t poll) { return is_open() && batching_.on_send(poll); }
   bool has_full_packet() const {
     return session_->link.unsent(channel_.outbox.end()) >= session_->link.payload_room();
   }
   bool is_pausing() const { return is_open() && session_->link.is_pausing(); }
-  void release() { run_.release(); }
+  void release() { batching_.release(); }
 
-  // For a closing endpoint: says goodbye when it can, and returns whether the peer may be left.
+  // For a closing endpoint: sends BYE when it can, and returns whether the peer may be left.
   bool close(Time now);
   PeerStats stats() const;
 
   StopDetector& stop_detector() { return stop_detector_; }
   IndirectProbe& indirect_probe() { return indirect_probe_; }
 
+  // Returns how many packets are in flight.
+  size_t check_invariants() const;
+
   TimerHook timer;
 
  private:
-  enum class State : uint8_t { kNew, kGreeting, kWelcoming, kOpen, kOver };
+  enum class State : uint8_t {
+    kNew,
+    kHelloSent,    // we are the initiator, and wait for the WELCOME
+    kWelcomeSent,  // we are the responder, and wait for the first sealed packet
+    kOpen,
+    kEnded,  // the keys are gone; only the stats remain
+  };
 
   struct Session {
-    Session(ConnectionContext& context, const security::Agreement& agreement);
+    Session(ConnectionContext& context, SocketAddress remote, const security::Agreement& agreement);
 
     security::SendKeys send_keys;
     security::ReceiveKeys receive_keys;
@@ -104,23 +107,23 @@ class Connection {
     transport::Link link;
   };
 
-  wire::TransportParameters offer() const;
-  bool is_shaking_hands() const { return state_ == State::kGreeting || state_ == State::kWelcoming; }
+  wire::TransportParameters parameters() const;
+  bool is_handshaking() const { return state_ == State::kHelloSent || state_ == State::kWelcomeSent; }
   bool was_heard() const { return stats_.rx_packets > 0; }  // under the link's keys
   transport::Backlog backlog() const {
-    return {channel_.outbox.end(), channel_.bulk_out.end, run_.is_holding(),
+    return {channel_.outbox.end(), channel_.bulk_out.end, batching_.is_holding(),
             context_.engine.is_flooded(channel_)};
   }
   const transport::Liveness& liveness() const {
-    return is_open() ? session_->link.liveness() : greeting_liveness_;
+    return is_open() ? session_->link.liveness() : handshake_liveness_;
   }
   void start_handshake(const Peer& peer);
   void start_session(const security::Agreement& agreement);
   bool passes_checks(const wire::PacketView& packet, MutableBytes bytes);
   void deliver(const transport::Delivery& delivery);
-  [[gnu::cold]] bool write_greeting(PacketBuffer& datagram);
-  [[gnu::cold]] size_t write_notes(std::byte* payload);
-  [[gnu::cold]] void read_notes(const wire::PacketView& packet, Time now);
+  [[gnu::cold]] bool write_handshake(PacketBuffer& datagram);
+  [[gnu::cold]] size_t write_control_messages(std::byte* payload);
+  [[gnu::cold]] void read_control_messages(const wire::PacketView& packet, Time now);
   void on_handshake_timer(Time now);
   bool goes_on_waiting(Time now);
   void time_out(Time now);
@@ -132,16 +135,16 @@ class Connection {
   SocketAddress socket_;
   uint32_t id_;
   State state_ = State::kNew;
-  bool greeting_due_ = false;
+  bool handshake_due_ = false;
   bool gave_up_once_ = false;
-  Batching run_;
+  Batching batching_;
   Time reached_at_{};
   PeerStats stats_;
-  transport::Liveness greeting_liveness_;
+  transport::Liveness handshake_liveness_;
   Shutdown shutdown_;
-  std::unique_ptr<security::Handshake> handshake_;  // until the peer has been heard
-  std::vector<wire::ControlMessage> notes_;         // for the next PING
-  uint64_t tracing_number_ = 0;                     // of the newest PING that said whether the peer is traced
+  std::unique_ptr<security::Handshake> handshake_;      // until the peer has been heard
+  std::vector<wire::ControlMessage> control_messages_;  // for the next PING
+  uint64_t tracing_number_ = 0;  // of the newest PING that said whether the peer is traced
   StopDetector stop_detector_;
   IndirectProbe indirect_probe_;
 };

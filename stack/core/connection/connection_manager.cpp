@@ -26,7 +26,9 @@ ConnectionManager::ConnectionManager(const Context& context, const security::Ide
                 context.config.first_offset,
                 {}},
                wire::ControlMessage::Type::kPadding,
-               [this](Connection& from, const wire::ControlMessage& note) { on_note(from, note); }},
+               [this](Connection& from, const wire::ControlMessage& message) {
+                 on_control_message(from, message);
+               }},
       id_mask_(security::draw<uint32_t>(context.config.random)) {}
 
 Connection& ConnectionManager::connection_to(PeerId peer, Time now) {
@@ -52,29 +54,29 @@ void ConnectionManager::pace_heartbeats() {
   timeouts.max_probe_gap = closing_ ? kClosingProbeGap : timeouts.heartbeat / 16;
 }
 
-Connection& ConnectionManager::greet(PeerId peer, Time now) {
+Connection& ConnectionManager::start_connecting(PeerId peer, Time now) {
   Connection& connection = connection_to(peer, now);
-  connection.reach(peers_[peer], now);
-  attend(connection);
+  connection.connect(peers_[peer], now);
+  schedule(connection);
   return connection;
 }
 
-void ConnectionManager::attend(Connection& connection) {
+void ConnectionManager::schedule(Connection& connection) {
   ready_.push(connection.peer());
   timers_.fire_by(&connection, connection.deadline());
 }
 
 void ConnectionManager::on_send(message::Channel& channel, bool may_hold) {
   const PeerId peer = channel.peer;
-  Connection& connection = reach(peer);
-  if (may_hold && connection.hold_back(run_)) {
+  Connection& connection = connect(peer);
+  if (may_hold && connection.holds_for_batch(run_)) {
     held_.push(peer);
     if (!connection.has_full_packet()) return;
   }
   ready_.push(peer);
 }
 
-void ConnectionManager::end_run() {
+void ConnectionManager::flush_batches() {
   run_++;
   while (!held_.empty()) {
     const PeerId peer = held_.pop();
@@ -83,17 +85,17 @@ void ConnectionManager::end_run() {
   }
 }
 
-void ConnectionManager::catch_up() {
-  while (!behind_.empty()) {
-    const PeerId peer = behind_.pop();
+void ConnectionManager::run_deferred() {
+  while (!deferred_.empty()) {
+    const PeerId peer = deferred_.pop();
     message::MessageEngine::put_credit(context_.engine.channel(peer));
-    catch_up(*connections_[peer]);
+    run_deferred(*connections_[peer]);
   }
 }
 
-void ConnectionManager::catch_up(Connection& connection) {
+void ConnectionManager::run_deferred(Connection& connection) {
   // An ack may show a loss, or make room.
-  if (connection.catch_up() && !connection.is_quiet(clock_.now())) ready_.push(connection.peer());
+  if (connection.run_deferred() && !connection.is_quiet(clock_.now())) ready_.push(connection.peer());
   timers_.fire_by(&connection, connection.deadline());
 }
 
@@ -120,7 +122,7 @@ void ConnectionManager::on_packet(MutableBytes bytes, transport::Arrival arrival
   } else {
     context_.counters.drop_malformed++;
   }
-  (connection->is_quiet(arrival.now) ? behind_ : ready_).push(connection->peer());
+  (connection->is_quiet(arrival.now) ? deferred_ : ready_).push(connection->peer());
 }
 
 void ConnectionManager::on_hello(const wire::PacketView& packet, MutableBytes bytes, Time now) {
@@ -147,12 +149,12 @@ void ConnectionManager::run_timers(Time now) {
   while (timers_.next() <= now) {
     Connection* connection = timers_.pop();
     connection->on_timer(now);
-    if (now >= connection->look_time()) ask_about(*connection, now);
+    if (now >= connection->next_check()) ask_about(*connection, now);
     found_overdue_ |= connection->is_overdue(now);
     ready_.push(connection->peer());
-    // catch_up() sets the timer too, but only after a transmit(), and the driver may lend nothing.
-    const Time deadline = std::min(connection->deadline(), connection->look_time());
-    timers_.fire_by(connection, deadline > now ? deadline : now + 1ms);
+    // run_deferred() sets the timer too, but only after a transmit(), and the driver may lend nothing.
+    const Time deadline = std::min(connection->deadline(), connection->next_check());
+    timers_.fire_by(connection, deadline > now ? deadline : now + kTimerRetry);
   }
 }
 
@@ -172,9 +174,9 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
       held_.push(connection->peer());
     if (count == end) ready_.push(connection->peer());
     if (count > first) {
-      behind_.push(connection->peer());
+      deferred_.push(connection->peer());
     } else {
-      catch_up(*connection);
+      run_deferred(*connection);
     }
   }
   context_.counters.tx_frames += count;
@@ -189,7 +191,7 @@ void ConnectionManager::on_peer_error(const PeerError& error, Time now) {
   const auto found = newest_at_socket_.find(key_of(error.peer));
   if (found == newest_at_socket_.end()) return;
   found->second->on_peer_error(error.kind, now);
-  attend(*found->second);
+  schedule(*found->second);
 }
 
 void ConnectionManager::set_traced(bool traced) {
@@ -203,9 +205,9 @@ void ConnectionManager::set_traced(bool traced) {
 }
 
 void ConnectionManager::ask_about(Connection& silent, Time now) {
-  silent.stop_detector().on_look(now);
+  silent.stop_detector().on_check(now);
   const wire::EndpointId subject = peers_[silent.peer()].id;
-  if (on_answer(kSelf, silent, context_.config.look_for(subject))) return;
+  if (on_answer(kSelf, silent, context_.config.process_state_of(subject))) return;
   for (const PeerId peer : silent.indirect_probe().choose(silent.peer(), peers_, now, context_.config)) {
     if (!may_ask(peer)) continue;
     connection_to(peer, now).ask(peers_[peer],
@@ -216,19 +218,19 @@ void ConnectionManager::ask_about(Connection& silent, Time now) {
 
 bool ConnectionManager::may_ask(PeerId peer) const {
   const message::Channel& channel = context_.engine.channel(peer);
-  if (channel.transport != this || channel.state != message::Channel::State::kOpen) return false;
-  // To greet the former owner of a port would make the present one suspect.
+  if (channel.transport != this || !channel.life.is_peer_active()) return false;
+  // A HELLO to the former owner of a port would make the present one suspect.
   return find(peer) || !newest_at_socket_.contains(key_of(peers_[peer].socket));
 }
 
-void ConnectionManager::on_note(Connection& from, const wire::ControlMessage& note) {
-  if (note.type == wire::ControlMessage::Type::kQuestion) {
-    from.send_note({.type = wire::ControlMessage::Type::kAnswer,
-                    .state = context_.config.look_for(note.subject),
-                    .subject = note.subject});
-  } else if (note.type == wire::ControlMessage::Type::kAnswer) {
-    if (Connection* silent = find(peers_.find(note.subject).value_or(kAnyPeer)))
-      on_answer(from.peer(), *silent, note.state);
+void ConnectionManager::on_control_message(Connection& from, const wire::ControlMessage& message) {
+  if (message.type == wire::ControlMessage::Type::kQuestion) {
+    from.send_control({.type = wire::ControlMessage::Type::kAnswer,
+                       .state = context_.config.process_state_of(message.subject),
+                       .subject = message.subject});
+  } else if (message.type == wire::ControlMessage::Type::kAnswer) {
+    if (Connection* silent = find(peers_.find(message.subject).value_or(kAnyPeer)))
+      on_answer(from.peer(), *silent, message.state);
   }
 }
 
@@ -246,7 +248,7 @@ std::optional<SocketAddress> ConnectionManager::close(Time now) {
   for (Connection* connection : all_) {
     if (connection->close(now)) continue;
     awaited = peers_[connection->peer()].socket;
-    if (!connection->is_open()) greet(connection->peer(), now);
+    if (!connection->is_open()) start_connecting(connection->peer(), now);
   }
   return awaited;
 }

@@ -17,23 +17,23 @@ class ConnectionManager final : public message::Transport {
                     const RunningClock& clock);
 
   void on_send(message::Channel& channel, bool may_hold) override;
-  void reach(message::Channel& channel) override { reach(channel.peer); }
+  void connect(message::Channel& channel) override { connect(channel.peer); }
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
   bool puts_credit_later(message::Channel& channel) override {
     if (!find(channel.peer)) return false;
-    behind_.push(channel.peer);
+    deferred_.push(channel.peer);
     return true;
   }
 
   bool is_used() const { return !all_.empty(); }
   bool has_output() const { return !ready_.empty(); }
   // Lets go of messages that wait to share a packet.
-  void end_run();
+  void flush_batches();
 
   // Acks, credit and timers are brought up to date only here, once messages have been delivered and packets
   // have left.
-  void catch_up();
-  bool is_behind() const { return !behind_.empty(); }
+  void run_deferred();
+  bool has_deferred() const { return !deferred_.empty(); }
 
   void receive(std::span<PacketBuffer> packets, transport::Arrival arrival);
   void run_timers(Time now);
@@ -51,25 +51,29 @@ class ConnectionManager final : public message::Transport {
   // Returns a peer that cannot be left yet, if there is one.
   std::optional<SocketAddress> close(Time now);
   std::vector<PeerStats> peer_stats() const;
+  void check_invariants() const;
 
  private:
+  // For a deadline that stays in the past, as the driver lends no buffer.
+  static constexpr Duration kTimerRetry = 1ms;
+
   Connection* find(PeerId peer) const {
     return peer < connections_.size() ? connections_[peer].get() : nullptr;
   }
-  Connection& reach(PeerId peer) {
+  Connection& connect(PeerId peer) {
     Connection* connection = find(peer);
-    return connection && connection->is_open() ? *connection : greet(peer, clock_.now());
+    return connection && connection->is_open() ? *connection : start_connecting(peer, clock_.now());
   }
   Connection& connection_to(PeerId peer, Time now);
-  [[gnu::cold]] Connection& greet(PeerId peer, Time now);
+  [[gnu::cold]] Connection& start_connecting(PeerId peer, Time now);
   void on_packet(MutableBytes bytes, transport::Arrival arrival);
   [[gnu::cold]] void on_hello(const wire::PacketView& packet, MutableBytes bytes, Time now);
-  void catch_up(Connection& connection);
-  void attend(Connection& connection);
+  void run_deferred(Connection& connection);
+  void schedule(Connection& connection);
   void pace_heartbeats();
   [[gnu::cold]] void ask_about(Connection& silent, Time now);
   bool may_ask(PeerId peer) const;
-  void on_note(Connection& from, const wire::ControlMessage& note);
+  void on_control_message(Connection& from, const wire::ControlMessage& message);
   bool on_answer(PeerId from, Connection& silent, wire::ProcessState state);
 
   PeerTable& peers_;
@@ -83,8 +87,8 @@ class ConnectionManager final : public message::Transport {
   std::vector<Connection*> all_;
   std::unordered_map<uint64_t, Connection*> newest_at_socket_;
   TimerHeap<Connection> timers_;
-  PeerQueue held_;    // and those that we pause: both get another look at the next poll
-  PeerQueue behind_;  // those that wait for catch_up()
+  PeerQueue held_;      // and those that we pause: both get another look at the next poll
+  PeerQueue deferred_;  // those that wait for run_deferred()
   uint64_t run_ = 1;
   bool found_overdue_ = false;
   bool closing_ = false;

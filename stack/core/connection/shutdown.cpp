@@ -5,8 +5,6 @@
 namespace sluice::core {
 namespace {
 
-using State = message::Channel::State;
-
 // A peer that goes on running must hear our BYE, or it will report us lost.
 constexpr Duration kLongLinger = 1s;
 // A closing peer that misses an ack asks again many times within this.
@@ -15,15 +13,15 @@ constexpr Duration kQuiet = 50ms;
 }  // namespace
 
 bool Shutdown::has_left(const message::Channel& channel, Time now) const {
-  return channel.state == State::kPeerClosed && channel.unexpected == 0 && !channel.is_receiving() &&
+  return channel.life.has_peer_closed() && channel.unexpected == 0 && !channel.is_receiving() &&
          now - heard_at_ >= kQuiet;
 }
 
 bool Shutdown::is_over(const message::Channel& channel, bool connected, Time now) {
-  if (channel.gone) return true;
-  if (!channel.said_bye) return false;
+  if (channel.life.is_disconnected()) return true;
+  if (channel.life.may_send()) return false;
   // What was reported as sent is waited for as long as the peer lives.
-  if (channel.state == State::kOpen &&
+  if (channel.life.is_peer_active() &&
       (channel.unacked() > sizeof(wire::ByeRecord) || channel.owes_bytes())) {
     return false;
   }

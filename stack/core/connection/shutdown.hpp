@@ -10,7 +10,7 @@ class Shutdown {
  public:
   void on_packet(Time now) { heard_at_ = now; }
 
-  // The peer has said goodbye, needs nothing more from us, and no longer asks for acks.
+  // The peer has sent BYE, needs nothing more from us, and no longer asks for acks.
   bool has_left(const message::Channel& channel, Time now) const;
 
   Time heard_at() const { return heard_at_; }

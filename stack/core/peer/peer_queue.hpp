@@ -10,6 +10,7 @@ namespace sluice::core {
 class PeerQueue {
  public:
   bool empty() const { return front_ == kEnd; }
+  bool contains(PeerId peer) const { return peer < next_.size() && next_[peer] != kAbsent; }
 
   void push(PeerId peer) {
     if (peer >= next_.size()) admit(peer);

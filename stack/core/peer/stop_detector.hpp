@@ -14,10 +14,10 @@ class StopDetector {
   bool is_traced() const { return traced_; }
   void set_traced(bool traced) { traced_ = traced; }
 
-  Time look_time(Time silent_since, const Config& config) const {
-    return std::max(silent_since + config.peer_timeout / 4, looked_at_ + interval(config));
+  Time next_check(Time silent_since, const Config& config) const {
+    return std::max(silent_since + config.peer_timeout / 4, checked_at_ + interval(config));
   }
-  void on_look(Time now) { looked_at_ = now; }
+  void on_check(Time now) { checked_at_ = now; }
   void on_seen(wire::ProcessState state, Time now, const Config& config);
 
   // For when the timeout has run out: until when to go on waiting, if at all. The first time, it tells the
@@ -25,7 +25,7 @@ class StopDetector {
   std::optional<Time> extension(SocketAddress peer, Time silent_since, Time now, const Config& config);
 
  private:
-  Time looked_at_ = kLongAgo;
+  Time checked_at_ = kLongAgo;
   Time seen_stopped_ = kLongAgo;
   Time seen_otherwise_ = kLongAgo;
   bool by_debugger_ = false;

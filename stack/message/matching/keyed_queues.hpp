@@ -62,6 +62,16 @@ class KeyedQueues {
     first->keyed.next_queue = hook.next_queue;
   }
 
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const T* first : buckets_) {
+      for (; first; first = first->keyed.next_queue) {
+        visit(*first);
+        for (const T* item = first->keyed.next; item != first; item = item->keyed.next) visit(*item);
+      }
+    }
+  }
+
   // Calls take(item) for every item, and forgets them all.
   template <class Take>
   void drain(Take take) {

@@ -40,7 +40,7 @@ PostedReceives::Posted* PostedReceives::find(const MessageInfo& message) {
 }
 
 PostedReceives::Posted* PostedReceives::look_up(Key message) {
-  catch_up();
+  update_index();
   Posted* oldest = nullptr;
   for (Group& group : groups_) {
     Posted* posted = group.queues.front(group.pattern.key(message));
@@ -49,11 +49,8 @@ PostedReceives::Posted* PostedReceives::look_up(Key message) {
   return oldest;
 }
 
-void PostedReceives::catch_up() {
-  Posted* first = nullptr;
-  for (Posted* posted = by_age_.back(); posted && posted->serial >= indexed_below_;
-       posted = by_age_.previous(posted))
-    first = posted;
+void PostedReceives::update_index() {
+  Posted* first = by_age_.first_of_tail([&](const Posted& each) { return each.serial >= indexed_below_; });
   for (Posted* posted = first; posted; posted = by_age_.next(posted)) {
     const Pattern pattern(posted->receive.selector);
     group_of(pattern).queues.push_back(pattern.key(posted->receive.selector), posted);

@@ -29,6 +29,8 @@ class PostedReceives {
     }
   }
 
+  void check_invariants(size_t count) const;
+
  private:
   struct Posted {
     Receive receive;
@@ -44,7 +46,7 @@ class PostedReceives {
   Group& group_of(Pattern pattern);
   Posted* find(const MessageInfo& message);
   [[gnu::noinline]] Posted* look_up(Key message);
-  void catch_up();
+  void update_index();
   [[gnu::noinline]] void unindex(Posted* posted);
   const Receive& remove(Posted* posted);
 

@@ -64,7 +64,7 @@ Unexpected* UnexpectedMessages::look_up(const Selector& selector, bool take) {
   const Key key = pattern.key(selector);
   Index& index = index_for(pattern);
   if (index.entries > 2 * size_ + kStaleAllowance) reset(index);
-  catch_up(index);
+  update_index(index);
   while (Entry* entry = index.queues.front(key)) {
     Unexpected* message = entry->message;
     const bool stale = message->serial != entry->serial;
@@ -95,12 +95,9 @@ void UnexpectedMessages::reset(Index& index) {
   index.newest_serial = 0;
 }
 
-void UnexpectedMessages::catch_up(Index& index) {
-  Unexpected* first = nullptr;
-  for (Unexpected* message = arrivals_.back(); message && message->serial > index.newest_serial;
-       message = arrivals_.previous(message)) {
-    first = message;
-  }
+void UnexpectedMessages::update_index(Index& index) {
+  Unexpected* first =
+      arrivals_.first_of_tail([&](const Unexpected& each) { return each.serial > index.newest_serial; });
   for (Unexpected* message = first; message; message = arrivals_.next(message)) {
     index.queues.push_back(index.pattern.key(message->info), entry_pool_.acquire({message, message->serial}));
     index.entries++;

@@ -34,6 +34,13 @@ class UnexpectedMessages {
   }
   Unexpected* take_claimed(const void* context);
 
+  struct Share {
+    uint64_t messages = 0;
+    uint64_t credit = 0;
+  };
+  // Returns what it stores for each peer.
+  std::vector<Share> check_invariants(size_t peers) const;
+
  private:
   // It is stale once its message has been taken by another route.
   struct Entry {
@@ -54,7 +61,7 @@ class UnexpectedMessages {
   Unexpected* look_up(const Selector& selector, bool take);
   Index& index_for(Pattern pattern);
   void reset(Index& index);
-  void catch_up(Index& index);
+  void update_index(Index& index);
 
   Pool<Unexpected> pool_;
   Pool<Entry> entry_pool_;

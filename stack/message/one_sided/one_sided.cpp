@@ -117,8 +117,8 @@ bool serve(Channel& channel, const wire::AccessRecord& record, const std::byte* 
       record.length > record.total - record.offset || payload_size(record) != size_t{record.size}) {
     return false;
   }
-  // Nothing may follow our goodbye, which fails the operation at its initiator.
-  if (channel.said_bye) return true;
+  // Nothing may follow our BYE, which fails the operation at its initiator.
+  if (!channel.life.may_send()) return true;
   const auto kind = static_cast<Kind>(record.kind);
   const auto op = static_cast<Operator>(record.op);
   const bool fetches = (record.flags & wire::kFetch) != 0;

@@ -18,6 +18,7 @@ class Initiator {
   // False if the reply fits no piece.
   bool on_reply(Channel& channel, const wire::ReplyRecord& reply, const std::byte* payload);
   void fail(Channel& channel, Status status);
+  void check_invariants(const Holdings& held) const;
 
  private:
   static void issue(Channel& channel);

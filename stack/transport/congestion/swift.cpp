@@ -30,27 +30,28 @@ Duration queue_target(double packets) {
 
 }  // namespace
 
-Congestion::Congestion(uint32_t packet_size, uint64_t first_number)
+Swift::Swift(uint32_t packet_size, uint64_t first_number)
     : window_(kInitialPackets * packet_size),
       queue_target_(queue_target(kInitialPackets)),
       round_{.ends_with = first_number} {}
 
-void Congestion::pace(uint32_t size, Time now, const RoundTrip& round_trip) {
+void Swift::pace(uint32_t size, Time now, const RoundTrip& round_trip) {
   const double round_trips = size / window_;
   paced_until_ =
       now + Duration(static_cast<int64_t>(round_trips * static_cast<double>(round_trip.smoothed().count())));
 }
 
-bool Congestion::on_ack(const Ack& ack, RoundTrip& round_trip, uint32_t packet_size, Time now) {
+AckOutcome Swift::on_ack(const AckEvent& ack, const RoundTrip& round_trip) {
+  const uint32_t packet_size = ack.packet_size;
   const RoundTripSample& sample = ack.sample;
   const bool tells = sample.doubt <= queue_target_ || sample.network > round_trip.least() + queue_target_;
   if (tells) round_.least_delay = std::min(round_.least_delay, sample.network);
   round_.acked += ack.packets;
-  if (ack.newest < round_.ends_with) return false;
+  if (ack.newest < round_.ends_with) return {};
 
   const Round round = std::exchange(round_, Round{.ends_with = ack.next_number});
   // A sender that leaves its window unused is not what fills the queue.
-  if (!round.limited) return false;
+  if (!round.limited) return {};
   const double factor = cut_factor(round, round_trip.least());
   // The round after a cut still shows the packets sent before it.
   const bool cut = factor < 1 && (!just_cut_ || window_ <= 2 * packet_size);
@@ -64,12 +65,11 @@ bool Congestion::on_ack(const Ack& ack, RoundTrip& round_trip, uint32_t packet_s
   // While hosts are away from their rings, only a queue keeps the port busy.
   queue_target_ = queue_target(window_ / packet_size) + round_trip.host_delay();
 
-  pinned_since_ = window_ > kMinPackets * packet_size ? kNever : std::min(pinned_since_, now);
-  if (pinned_since_ < now - kPinnedLimit) round_trip.forget_least();
-  return cut;
+  pinned_since_ = window_ > kMinPackets * packet_size ? kNever : std::min(pinned_since_, ack.now);
+  return {.window_was_cut = cut, .route_is_longer = pinned_since_ < ack.now - kPinnedLimit};
 }
 
-double Congestion::cut_factor(const Round& round, Duration least) {
+double Swift::cut_factor(const Round& round, Duration least) {
   const double packets = round.acked + round.lost;
   loss_share_ += (round.lost - loss_share_ * packets) / std::max(packets, kLossMemoryPackets);
 
@@ -83,7 +83,7 @@ double Congestion::cut_factor(const Round& round, Duration least) {
 }
 
 // A step that grows with the root of the window keeps many small windows from overshooting together.
-void Congestion::grow(const Round& round, uint32_t packet_size) {
+void Swift::grow(const Round& round, uint32_t packet_size) {
   const bool seen_clear = round.least_delay != kNever;
   const double step = starting_ && seen_clear ? window_ / 2 : std::sqrt(window_ * packet_size) / 8;
   window_ = std::min(window_ + step, kMaxWindow);

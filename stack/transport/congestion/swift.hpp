@@ -2,18 +2,17 @@
 
 #include <cstdint>
 
-#include "stack/transport/path/round_trip.hpp"
+#include "stack/transport/congestion/controller.hpp"
 
 namespace sluice::transport {
 
 // A delay-based window in the manner of Swift (SIGCOMM 2020), moved once a round trip. It goes by the least
 // delay of the round: a standing queue shows in every sample, and a host's hiccup does not.
-class Congestion {
+class Swift {
  public:
-  Congestion(uint32_t packet_size, uint64_t first_number);
+  Swift(uint32_t packet_size, uint64_t first_number);
 
   uint64_t window() const { return static_cast<uint64_t>(window_); }
-  bool allows(uint64_t in_flight, Time now) const { return in_flight < window() && now >= paced_until_; }
   Time paced_until() const { return paced_until_; }
 
   // A window smaller than the packet becomes a pause after it.
@@ -23,15 +22,7 @@ class Congestion {
   }
   void on_limited() { round_.limited = true; }
   void on_lost() { round_.lost++; }
-
-  struct Ack {
-    uint64_t newest = 0;       // the highest number that it acknowledged
-    uint64_t next_number = 0;  // of our next packet
-    unsigned packets = 0;
-    RoundTripSample sample;
-  };
-  // True if the window was cut.
-  bool on_ack(const Ack& ack, RoundTrip& round_trip, uint32_t packet_size, Time now);
+  AckOutcome on_ack(const AckEvent& ack, const RoundTrip& round_trip);
 
  private:
   struct Round {
@@ -55,5 +46,7 @@ class Congestion {
   bool starting_ = true;
   bool just_cut_ = false;
 };
+
+static_assert(CongestionController<Swift>);
 
 }  // namespace sluice::transport
