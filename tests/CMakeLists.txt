@@ -14,6 +14,7 @@ function(sluice_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${label} TIMEOUT 300)
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(unit)
 add_subdirectory(sim)
 add_subdirectory(mpi)

@@ -5,7 +5,7 @@ target_link_libraries(simulator PUBLIC sluice_shm)
 sluice_test(sim_test
             SOURCES bad_packet_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp
                     one_sided_test.cpp scale_test.cpp send_buffer_test.cpp shared_memory_test.cpp stopped_peer_test.cpp
-            LINKS simulator)
+            LINKS simulator test_support)
 
 add_executable(soak soak.cpp)
 target_link_libraries(soak PRIVATE simulator)

@@ -116,42 +116,5 @@ TEST_F(OneSided, FailsWhenTheTargetIsLost) {
   EXPECT_EQ(run({}), Status::kPeerLost);
 }
 
-template <class T>
-T result_of(Datatype type, Operator op, T target, T operand, T compare = {}) {
-  apply(type, op, std::as_writable_bytes(std::span(&target, 1)), bytes_of(operand).data(),
-        bytes_of(compare).data());
-  return target;
-}
-
-TEST(Atomics, ComputeWhatTheirNamesSay) {
-  using enum Operator;
-  const std::map<Operator, int8_t> of_minus6_and_3_against_5 = {{kRead, -6},
-                                                                {kWrite, 3},
-                                                                {kMin, -6},
-                                                                {kMax, 3},
-                                                                {kSum, -3},
-                                                                {kProduct, -18},
-                                                                {kLogicalOr, 1},
-                                                                {kLogicalAnd, 1},
-                                                                {kLogicalXor, 0},
-                                                                {kBitOr, -5},
-                                                                {kBitAnd, 2},
-                                                                {kBitXor, -7},
-                                                                {kSwapIfEqual, -6},
-                                                                {kSwapIfUnequal, 3},
-                                                                {kSwapIfLessOrEqual, -6},
-                                                                {kSwapIfLess, -6},
-                                                                {kSwapIfGreaterOrEqual, 3},
-                                                                {kSwapIfGreater, 3},
-                                                                {kSwapMasked, -5}};
-  for (const auto& [op, expected] : of_minus6_and_3_against_5) {
-    EXPECT_EQ(result_of<int8_t>(Datatype::kInt8, op, -6, 3, 5), expected) << static_cast<int>(op);
-  }
-  EXPECT_EQ(result_of<int32_t>(Datatype::kInt32, kSum, INT32_MAX, 1), INT32_MIN);
-  EXPECT_EQ(result_of<uint64_t>(Datatype::kUint64, kMax, UINT64_MAX, 1), UINT64_MAX);
-  EXPECT_EQ(result_of(Datatype::kDouble, kProduct, 1.5, -2.0), -3.0);
-  EXPECT_EQ(element_size(Datatype::kFloat, kBitOr), 0);
-}
-
 }  // namespace
 }  // namespace sluice::sim

@@ -1,16 +1,8 @@
-#include <malloc.h>
-
 #include "tests/sim/pair.hpp"
+#include "tests/support/heap.hpp"
 
 namespace sluice::sim {
 namespace {
-
-#ifdef __SANITIZE_ADDRESS__
-extern "C" size_t __sanitizer_get_current_allocated_bytes();  // NOLINT
-size_t heap_in_use() { return __sanitizer_get_current_allocated_bytes(); }
-#else
-size_t heap_in_use() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
-#endif
 
 constexpr size_t kPeers = 10'000;
 

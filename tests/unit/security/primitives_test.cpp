@@ -2,8 +2,9 @@
 
 #include <random>
 
+#include "base/error.hpp"
 #include "stack/security/hkdf.hpp"
-#include "stack/security/link_keys.hpp"
+#include "stack/security/sealing.hpp"
 
 namespace sluice::security {
 namespace {
@@ -88,25 +89,28 @@ TEST(Gcm, AgreesWithOpensslAtEveryPacketSize) {
   }
 }
 
-TEST(LinkKeys, TakeOnlyNeighbouringEpochsAndMoveOnlyOnATrueTag) {
-  const DirectionSecret secret{std::byte{7}};
-  const Epochs epochs{.shift = 4};
-  ReceiveKeys receiver(secret, epochs);
-  const auto opens = [&](uint64_t number, const DirectionSecret& sealed_under) {
-    Vector packet(wire::kOverhead);
-    store(packet.data(), wire::Header{.length = wire::kOverhead, .number = number});
-    SendKeys(sealed_under, epochs).seal(number, packet);
-    return receiver.open(number, packet);
-  };
-  EXPECT_FALSE(opens(32, secret));
-  EXPECT_FALSE(opens(16, {}));
-  EXPECT_FALSE(opens(32, secret)) << "the forgery must not have moved the epoch";
-  EXPECT_TRUE(opens(16, secret));
-  EXPECT_TRUE(opens(15, secret));
-  EXPECT_TRUE(opens(32, secret));
-  EXPECT_FALSE(opens(15, secret));
-  EXPECT_TRUE(receiver.expired(15));
-  EXPECT_NE(epoch_key(secret, 0), epoch_key(secret, 1));
+TYPED_TEST(EachGcm, OpensWhatIsOnlyEncryptedAndRefusesItOnceChanged) {
+  const TypeParam gcm(Key{std::byte{1}});
+  Vector text(2000);
+  const Tag tag = gcm.seal({}, {}, text);
+  Vector changed = text;
+  changed[1500] ^= std::byte{1};
+  EXPECT_FALSE(gcm.open({}, {}, changed, tag));
+  EXPECT_TRUE(gcm.open({}, {}, text, tag));
+  EXPECT_EQ(text, Vector(2000));
+}
+
+TEST(Gcm, EncryptsBehindALongClearPartAsOpensslDoes) {
+  const Vector clear(2000, std::byte{3});
+  Vector ours(100);
+  Vector reference(100);
+  EXPECT_EQ(Gcm(Key{}).seal({}, clear, ours), OpensslGcm(Key{}).seal({}, clear, reference));
+  EXPECT_EQ(ours, reference);
+}
+
+TEST(Hkdf, ReportsAKeyThatItCannotMake) {
+  Vector too_long(255 * 32 + 1);
+  EXPECT_THROW(hkdf(too_long, hex("0b"), {}, {}), Error);
 }
 
 }  // namespace

@@ -1,0 +1,2 @@
+add_library(test_support INTERFACE)
+sluice_own_headers(test_support INTERFACE)
