@@ -2,7 +2,7 @@
 
 #include "stack/wire/address.hpp"
 
-// What a PING may carry in place of padding. A receiver that knows no notes takes them for padding.
+// What a PING may carry in place of padding. A receiver that knows none takes them for padding.
 namespace sluice::wire {
 
 // How an endpoint's process looks from its own host.

@@ -17,7 +17,7 @@ enum class PacketType : uint8_t {
   kHello = 1,
   kWelcome = 2,
   kAck = 3,      // the only one of the link's packets that is not itself acknowledged
-  kPing = 4,     // its payload is notes or padding
+  kPing = 4,     // its payload is control messages or padding
   kOrdered = 5,  // bytes of the ordered lane: records
   kBulk = 6,     // bytes of the bulk lane: what the receiver has granted
 };
