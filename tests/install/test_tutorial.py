@@ -14,6 +14,8 @@ from tests.lab.hosts import Lab, why_no_hosts
 from tests.lab.jobs import BUILD, Job
 from tests.lab.slurm import slurm
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[2]
 TUTORIAL = CHECKOUT / "docs/tutorial.md"
 SLURM_PAGE = CHECKOUT / "docs/how-to/slurm.md"
