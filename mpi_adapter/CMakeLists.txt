@@ -4,35 +4,35 @@ add_subdirectory(open_mpi/proof)
 
 add_library(sluice-fi MODULE
   libfabric/address_vector.cpp
-  libfabric/transfer/atomic.cpp
   libfabric/completion/completion_queue.cpp
   libfabric/completion/completions.cpp
   libfabric/completion/counter.cpp
+  libfabric/completion/event_queue.cpp
+  libfabric/completion/poll_set.cpp
   libfabric/domain.cpp
   libfabric/endpoint.cpp
-  libfabric/completion/event_queue.cpp
   libfabric/info.cpp
   libfabric/job.cpp
   libfabric/memory_region.cpp
-  libfabric/completion/poll_set.cpp
   libfabric/provider.cpp
-  libfabric/transfer/rma.cpp
   libfabric/shared_stack.cpp
+  libfabric/transfer/atomic.cpp
+  libfabric/transfer/rma.cpp
   libfabric/transfer/tagged.cpp
   libfabric/transfer/untagged.cpp
   loaded_mpi.cpp
   mpich/start.cpp
-  open_mpi/repairs/acknowledgements.cpp
   open_mpi/repairs/btl.cpp
   open_mpi/repairs/buffered_sends.cpp
-  open_mpi/repairs/cm.cpp
-  open_mpi/repairs/eager_sends.cpp
-  open_mpi/repairs/losses.cpp
-  open_mpi/repairs/matched_probes.cpp
+  open_mpi/repairs/cm/acknowledgements.cpp
+  open_mpi/repairs/cm/cm.cpp
+  open_mpi/repairs/cm/matched_probes.cpp
+  open_mpi/repairs/cm/receives.cpp
+  open_mpi/repairs/cm/revoke.cpp
+  open_mpi/repairs/cm/sends.cpp
   open_mpi/repairs/modex.cpp
-  open_mpi/repairs/receives.cpp
-  open_mpi/repairs/revoke.cpp
-  open_mpi/repairs/sends.cpp)
+  open_mpi/repairs/ob1/eager_sends.cpp
+  open_mpi/repairs/ob1/losses.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
 target_include_directories(sluice-fi SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})

@@ -11,8 +11,8 @@
 #include "mpi_adapter/libfabric/completion/completion_queue.hpp"
 #include "mpi_adapter/libfabric/completion/counter.hpp"
 #include "mpi_adapter/libfabric/domain.hpp"
-#include "mpi_adapter/open_mpi/repairs/cm.hpp"
-#include "mpi_adapter/open_mpi/repairs/losses.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/cm.hpp"
+#include "mpi_adapter/open_mpi/repairs/ob1/losses.hpp"
 #include "stack/endpoint/endpoint.hpp"
 
 namespace sluice::ofi {

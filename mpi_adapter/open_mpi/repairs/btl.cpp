@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "mpi_adapter/open_mpi/repairs/buffered_sends.hpp"
-#include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
+#include "mpi_adapter/open_mpi/repairs/ob1/eager_sends.hpp"
 
 namespace sluice::open_mpi {
 namespace {

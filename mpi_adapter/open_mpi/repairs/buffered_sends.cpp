@@ -5,8 +5,8 @@
 #include <unordered_map>
 
 #include "base/text.hpp"
-#include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
+#include "mpi_adapter/open_mpi/repairs/ob1/eager_sends.hpp"
 
 namespace sluice::open_mpi {
 namespace {
@@ -80,7 +80,7 @@ int isend_init(const void* buffer, size_t count, Datatype* type, int rank, int t
 
 void repair_buffered_sends(const LoadedMpi& mpi, bool has_raised_eager_limit) {
   copies_standard_sends = has_raised_eager_limit;
-  PmlSends& pml = PmlSends::of(mpi);
+  PmlSends& pml = Pml::of(mpi).sends(mpi);
   interpose(pml.isend_init, isend_init, original.isend_init);
   original.send = pml.send;
 }

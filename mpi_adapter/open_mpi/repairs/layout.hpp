@@ -144,21 +144,45 @@ struct Mtl {
 // Version 5 brought sessions.
 inline bool is_version_5(const LoadedMpi& mpi) { return mpi.find("PMPI_Session_init") != nullptr; }
 
-// Three entries of mca_pml_base_module_t.
+// Three entries of a Pml.
 struct PmlSends {
-  // Version 5 added an entry before them. Throws Error.
-  static PmlSends& of(const LoadedMpi& mpi) {
-    void** table = nullptr;
-    mpi.need(table, "mca_pml");
-    return *reinterpret_cast<PmlSends*>(table + (is_version_5(mpi) ? 10 : 9));
-  }
-
   using Start = int (*)(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
                         Object* communicator, Request** request);
   Start isend_init;
   Start isend;
   int (*send)(const void* buffer, size_t count, Datatype* type, int rank, int tag, SendMode mode,
               Object* communicator);
+};
+
+// mca_pml_base_module_t
+struct Pml {
+  // Throws Error.
+  static Pml& of(const LoadedMpi& mpi) {
+    Pml* table = nullptr;
+    mpi.need(table, "mca_pml");
+    return *table;
+  }
+
+  PmlSends& sends(const LoadedMpi& mpi) { return is_version_5(mpi) ? version_5.sends : version_4.sends; }
+
+  struct Version4 {
+    Skipped<24> receives;
+    PmlSends sends;
+  };
+  struct Version5 {
+    int (*revoke_comm)(std::byte* communicator, bool only_collectives);
+    Skipped<24> receives;
+    PmlSends sends;
+  };
+
+  Skipped<8> before_del_procs;
+  int (*del_procs)(void* processes, size_t count);
+  Skipped<24> before_del_comm;
+  int (*del_comm)(Object* communicator);
+  union {
+    Version4 version_4;
+    Version5 version_5;
+  };
 };
 
 // Puts `ours` in a table's place and keeps what was there. An earlier session may have left it there.

@@ -1,4 +1,4 @@
-#include "mpi_adapter/open_mpi/repairs/acknowledgements.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/acknowledgements.hpp"
 
 namespace sluice::open_mpi {
 namespace {

@@ -1,11 +1,9 @@
-#include "mpi_adapter/open_mpi/repairs/revoke.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/revoke.hpp"
 
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
 
 namespace sluice::open_mpi {
 namespace {
-
-constexpr size_t kPlaceInPml = 6;
 
 // The end of ompi_communicator_t.
 struct alignas(8) Marks {
@@ -28,11 +26,9 @@ int mark_revoked(std::byte* communicator, bool only_collectives) {
 void repair_revoke(const LoadedMpi& mpi) {
   if (mpi.find("ompi_comm_revoke_internal") == nullptr) return;  // built without fault tolerance
   const Class* communicators = nullptr;
-  decltype(&mark_revoked)* table = nullptr;
   mpi.need(communicators, "ompi_communicator_t_class");
-  mpi.need(table, "mca_pml");
   marks_offset = communicators->size - sizeof(Marks);
-  table[kPlaceInPml] = mark_revoked;
+  Pml::of(mpi).version_5.revoke_comm = mark_revoked;
 }
 
 }  // namespace sluice::open_mpi

@@ -1,4 +1,4 @@
-#include "mpi_adapter/open_mpi/repairs/matched_probes.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/matched_probes.hpp"
 
 #include <atomic>
 

@@ -1,4 +1,4 @@
-#include "mpi_adapter/open_mpi/repairs/sends.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/sends.hpp"
 
 #include <array>
 #include <atomic>

@@ -1,10 +1,9 @@
-#include "mpi_adapter/open_mpi/repairs/eager_sends.hpp"
+#include "mpi_adapter/open_mpi/repairs/ob1/eager_sends.hpp"
 
 #include <dlfcn.h>
 #include <link.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <list>
@@ -17,7 +16,7 @@
 #include "base/error.hpp"
 #include "base/range.hpp"
 #include "base/text.hpp"
-#include "mpi_adapter/open_mpi/repairs/losses.hpp"
+#include "mpi_adapter/open_mpi/repairs/ob1/losses.hpp"
 #include "stack/message/send_buffer.hpp"
 #include "stack/settings/settings.hpp"
 
@@ -30,14 +29,6 @@ constexpr size_t kMostCopiedBytes = message::SendBuffer::kCap;
 constexpr std::chrono::milliseconds kLinger{2};
 constexpr size_t kLargestSwap = 16;
 
-// The start of mca_pml_base_module_t.
-struct PmlLifetimes {
-  void* add_procs;
-  int (*del_procs)(void* processes, size_t count);
-  std::array<void*, 3> other_calls;
-  int (*del_comm)(Object* communicator);
-};
-
 struct Copy {
   std::unique_ptr<std::byte[]> bytes;
   size_t size = 0;
@@ -47,7 +38,8 @@ struct Copy {
 };
 
 PmlSends original;
-PmlLifetimes original_lifetimes;
+decltype(Pml::del_procs) original_del_procs;
+decltype(Pml::del_comm) original_del_comm;
 int (*progress)();
 int (*test_inter)(Object* communicator, int* answer);
 int (*has_world)(int* answer);
@@ -184,7 +176,7 @@ int deliver_and_del_procs(void* processes, size_t count) {
   std::list<Copy> awaited = take_copies([&](const Copy& copy) { return copy.is_inter || !was_fenced; });
   await_delivery(awaited, "this rank ends");
   copies.splice(copies.end(), awaited);
-  return original_lifetimes.del_procs(processes, count);
+  return original_del_procs(processes, count);
 }
 
 // A request keeps its communicator alive, but MPI_Comm_free ends some intercommunicators regardless.
@@ -199,7 +191,7 @@ int deliver_and_del_comm(Object* communicator) {
       std::ignore = copy.bytes.release();  // ob1 may yet read them
     }
   }
-  return original_lifetimes.del_comm(communicator);
+  return original_del_comm(communicator);
 }
 
 }  // namespace
@@ -236,13 +228,11 @@ bool raise_eager_limit(const LoadedMpi& mpi) {
   // The requests of an earlier session went with it.
   copies.clear();
   copied_bytes = 0;
-  PmlSends& pml = PmlSends::of(mpi);
-  PmlLifetimes* lifetimes = nullptr;
-  mpi.need(lifetimes, "mca_pml");
-  interpose(lifetimes->del_procs, deliver_and_del_procs, original_lifetimes.del_procs);
-  interpose(lifetimes->del_comm, deliver_and_del_comm, original_lifetimes.del_comm);
-  interpose(pml.send, send, original.send);
-  interpose(pml.isend, isend, original.isend);
+  Pml& pml = Pml::of(mpi);
+  interpose(pml.del_procs, deliver_and_del_procs, original_del_procs);
+  interpose(pml.del_comm, deliver_and_del_comm, original_del_comm);
+  interpose(pml.sends(mpi).send, send, original.send);
+  interpose(pml.sends(mpi).isend, isend, original.isend);
   return true;
 }
 

@@ -1,4 +1,4 @@
-#include "mpi_adapter/open_mpi/repairs/receives.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/receives.hpp"
 
 #include <sys/uio.h>
 

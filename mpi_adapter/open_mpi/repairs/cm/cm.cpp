@@ -1,14 +1,14 @@
-#include "mpi_adapter/open_mpi/repairs/cm.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/cm.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/proof/identity.hpp"
 #include "mpi_adapter/open_mpi/repairs/buffered_sends.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/matched_probes.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/receives.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/revoke.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/sends.hpp"
 #include "mpi_adapter/open_mpi/repairs/layout.hpp"
-#include "mpi_adapter/open_mpi/repairs/matched_probes.hpp"
-#include "mpi_adapter/open_mpi/repairs/receives.hpp"
-#include "mpi_adapter/open_mpi/repairs/revoke.hpp"
-#include "mpi_adapter/open_mpi/repairs/sends.hpp"
 #include "stack/settings/settings.hpp"
 
 namespace sluice::open_mpi {

@@ -5,7 +5,7 @@
 #include <rdma/fabric.h>
 
 #include "mpi_adapter/loaded_mpi.hpp"
-#include "mpi_adapter/open_mpi/repairs/acknowledgements.hpp"
+#include "mpi_adapter/open_mpi/repairs/cm/acknowledgements.hpp"
 #include "sluice/types.hpp"
 
 namespace sluice::open_mpi {

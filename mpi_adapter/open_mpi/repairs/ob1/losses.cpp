@@ -1,4 +1,4 @@
-#include "mpi_adapter/open_mpi/repairs/losses.hpp"
+#include "mpi_adapter/open_mpi/repairs/ob1/losses.hpp"
 
 #include <cstdlib>
 
