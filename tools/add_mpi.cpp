@@ -43,7 +43,7 @@ struct ScratchFolder {
 };
 
 void compile(const std::string& wrapper, const fs::path& headers, const fs::path& component) {
-  const fs::path prefix = own_program().parent_path().parent_path();
+  const fs::path prefix = install_prefix();
   output_of(
       fmt::format("{} -shared -fPIC -O2 -flto -fvisibility=hidden {} -DSLUICE_VERSION='\"{}\"' -I{} "
                   "$CPPFLAGS {} {}/*.c -o {} "

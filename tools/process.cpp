@@ -35,6 +35,8 @@ Variables own_variables() {
 
 std::filesystem::path own_program() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
+std::filesystem::path install_prefix() { return own_program().parent_path().parent_path(); }
+
 void catch_signals(std::initializer_list<int> signals, void (*handler)(int)) {
   for (const int each : signals) {
     if (std::signal(each, handler) == SIG_IGN && each == SIGHUP) std::signal(each, SIG_IGN);

@@ -23,6 +23,8 @@ void set_variables(const Variables& variables);
 Variables own_variables();
 
 std::filesystem::path own_program();
+// The folder that holds bin, lib and share: of the build, or of the installation.
+std::filesystem::path install_prefix();
 
 // For a command that ends in order: `handler` gets these signals, and a closed pipe is only an error. Under
 // nohup, SIGHUP stays ignored.

@@ -135,8 +135,8 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   if (hides_losses_) {
     stack_.spare_wildcards();
     const auto is_inserted = [this](PeerId peer) { return peers_.index_of(peer) != FI_ADDR_NOTAVAIL; };
-    auto& watch = loss_watch_.emplace(domain.mpi(), *this, stack_, is_inserted,
-                                      settings_from_environment().peer_timeout);
+    auto& watch =
+        loss_watch_.emplace(domain.mpi(), *this, stack_, is_inserted, shared_stack_->peer_timeout());
     stack_.after_losses([&watch] { return watch.settle(); });
   }
   if (is_open_mpi) {

@@ -15,9 +15,11 @@ class SharedStack final : private CompletionHandler {
   enum class Role { kMessages, kOneSided, kBoth };
 
   // Throws Error.
-  SharedStack(const Settings& settings, ProgressLock& lock) : stack_(settings, *this, lock) {}
+  SharedStack(const Settings& settings, ProgressLock& lock)
+      : peer_timeout_(settings.peer_timeout), stack_(settings, *this, lock) {}
 
   sluice::Endpoint& stack() { return stack_; }
+  Duration peer_timeout() const { return peer_timeout_; }
 
   // A role is taken only once, as the stack may still hold its operations.
   bool is_free(Role role) const;
@@ -41,6 +43,7 @@ class SharedStack final : private CompletionHandler {
   void on_accessed(const Completion& completion) override;
   void on_signalled(const Completion& completion) override;
 
+  Duration peer_timeout_;
   User messages_;
   User one_sided_;
   sluice::Endpoint stack_;  // after all that its progress thread can reach

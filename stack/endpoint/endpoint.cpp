@@ -202,6 +202,11 @@ void Endpoint::poll() {
     impl_->settle_losses();
 }
 
+void Endpoint::poll_before_sleep() {
+  poll();
+  impl_->loop.catch_up();
+}
+
 // Not inlined, as with receive(): a flattened caller would take in the whole stack.
 [[gnu::noinline]] Status Endpoint::send(const Send& send) {
   return impl_->start([&](bool may_hold) { return impl_->core.send(send, may_hold); });

@@ -65,6 +65,9 @@ class Endpoint {
 
   // Moves one burst each way and runs the timers.
   void poll();
+  // The same, and also what poll() leaves for its next call: it applies the acks that came, and returns
+  // credit.
+  void poll_before_sleep();
 
   // True once polls have found nothing for a while. A waiting caller should then release the lock and
   // yield its core, as ranks may outnumber cores.

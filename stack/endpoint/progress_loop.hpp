@@ -23,6 +23,12 @@ class ProgressLoop {
     if (core_.has_output()) flush_network();
   }
 
+  // Does what the last poll() has left for the next, and takes no new burst for that.
+  void catch_up() {
+    core_.poll({.drained = false});
+    flush();
+  }
+
   bool should_yield() { return yield_policy_.should_yield(now_, moved_at_); }
 
  private:

@@ -57,6 +57,26 @@ TEST(ProgressThread, SendsTheEndOfARunThatWaitedToShareAPacket) {
   }
 }
 
+TEST(Endpoint, APollBeforeSleepLeavesNoAckForTheNextPoll) {
+  const Settings settings{.driver = {"udp:lo"}, .shm = false};
+  Rank a(settings), b(settings);
+  b.receive(a, {});
+  a.send(b, {});
+  ASSERT_TRUE(becomes(a.done, 1) && becomes(b.done, 1));
+
+  const std::lock_guard hold(a.lock);  // so that only this thread polls
+  a.endpoint.send({.peer = a.endpoint.add_peer(b.endpoint.address()), .mode = SendMode::kArrived});
+  for (int i = 0; i < 3000 && a.done == 1; i++) {
+    std::this_thread::sleep_for(10ms);
+    a.endpoint.poll_before_sleep();
+    const int done = a.done;
+    const uint64_t received = a.endpoint.stats().counters.rx_frames;
+    a.endpoint.poll();
+    EXPECT_TRUE(a.done == done || a.endpoint.stats().counters.rx_frames > received);
+  }
+  EXPECT_EQ(a.done, 2);
+}
+
 TEST(ProgressThread, KeepsABusyRankAlive) {
   Rank a(on_loopback(1s)), b(on_loopback(1s));
   a.receive(b, {});

@@ -13,7 +13,7 @@ namespace sluice::tools {
 
 namespace fs = std::filesystem;
 
-fs::path components_folder() { return own_program().parent_path().parent_path() / "lib/sluice/open_mpi"; }
+fs::path components_folder() { return install_prefix() / "lib/sluice/open_mpi"; }
 
 namespace {
 

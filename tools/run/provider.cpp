@@ -12,7 +12,7 @@
 namespace sluice::tools {
 
 std::filesystem::path provider_file() {
-  auto file = own_program().parent_path().parent_path() / "lib/libfabric/libsluice-fi.so";
+  auto file = install_prefix() / "lib/libfabric/libsluice-fi.so";
   if (access(file.c_str(), R_OK) != 0) {
     const std::string cause = error_text();
     throw Error("cannot read the provider {}: {}; install Sluice whole, with bin and lib side by side",

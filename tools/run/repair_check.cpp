@@ -96,7 +96,7 @@ std::string run_check(const std::string& command) {
 }  // namespace
 
 RepairCheck check_repairs(const std::string& library, const Route& route, const Variables& given) {
-  const fs::path program = provider_file().parent_path().parent_path() / "sluice/sluice-check-repairs";
+  const fs::path program = install_prefix() / "lib/sluice/sluice-check-repairs";
   if (!is_program(program)) {
     throw Error("cannot run {}; install Sluice whole, with bin and lib side by side",
                 in_quotes(program.native()));

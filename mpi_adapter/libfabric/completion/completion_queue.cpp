@@ -91,8 +91,7 @@ void CompletionQueue::signal() {
 bool CompletionQueue::prepare_to_sleep() {
   const std::lock_guard hold(domain_.lock());
   doorbell_.silence();
-  endpoints_.poll();
-  if (empty()) endpoints_.poll();  // a poll leaves some acks for the next
+  endpoints_.poll_before_sleep();
   sleeping_ = !signalled_.exchange(false) && empty();
   return sleeping_;
 }

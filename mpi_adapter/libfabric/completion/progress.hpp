@@ -34,6 +34,12 @@ class DrivenEndpoints {
     }
   }
 
+  void poll_before_sleep() const {
+    for (const Driven& driven : driven_) {
+      if (driven.is_due()) driven.endpoint->poll_before_sleep();
+    }
+  }
+
   // May release the lock.
   void yield_if_idle(std::unique_lock<ProgressLock>& hold) const {
     const auto waits = [](const Driven& driven) {

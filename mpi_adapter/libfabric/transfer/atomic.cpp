@@ -124,11 +124,15 @@ ssize_t start(fid_ep* handle, uint64_t family, const fi_msg_atomic& message, std
 fi_ioc elements(const void* buffer, size_t count) { return {const_cast<void*>(buffer), count}; }
 
 // The calls that name no count for the target take as many elements as they need.
-fi_rma_ioc target_at(uint64_t address, uint64_t key) { return {address, kMaxAtomicSize, key}; }
+Call call_at(uint64_t family, fi_addr_t to, uint64_t address, uint64_t key, fi_datatype type, fi_op op,
+             void* context, std::span<const fi_ioc> operands, std::span<const fi_ioc> results = {},
+             std::span<const fi_ioc> compared = {}) {
+  return {family, type, op, to, {address, kMaxAtomicSize, key}, context, operands, results, compared};
+}
 
 ssize_t writev(fid_ep* handle, const fi_ioc* operands, void** /*regions*/, size_t count, fi_addr_t to,
                uint64_t address, uint64_t key, fi_datatype type, fi_op op, void* context) {
-  return start(handle, {kPlain, type, op, to, target_at(address, key), context, {operands, count}, {}, {}});
+  return start(handle, call_at(kPlain, to, address, key, type, op, context, {operands, count}));
 }
 
 ssize_t write(fid_ep* handle, const void* operand, size_t count, void* /*region*/, fi_addr_t to,
@@ -144,22 +148,14 @@ ssize_t writemsg(fid_ep* handle, const fi_msg_atomic* message, uint64_t flags) {
 ssize_t inject(fid_ep* handle, const void* operand, size_t count, fi_addr_t to, uint64_t address,
                uint64_t key, fi_datatype type, fi_op op) {
   const fi_ioc operands = elements(operand, count);
-  return start(handle, {kPlain, type, op, to, target_at(address, key), nullptr, {&operands, 1}, {}, {}},
-               FI_INJECT);
+  return start(handle, call_at(kPlain, to, address, key, type, op, nullptr, {&operands, 1}), FI_INJECT);
 }
 
 ssize_t fetchv(fid_ep* handle, const fi_ioc* operands, void** /*regions*/, size_t count, fi_ioc* results,
                void** /*result_regions*/, size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
                fi_datatype type, fi_op op, void* context) {
-  return start(handle, {FI_FETCH_ATOMIC,
-                        type,
-                        op,
-                        to,
-                        target_at(address, key),
-                        context,
-                        {operands, count},
-                        {results, result_count},
-                        {}});
+  return start(handle, call_at(FI_FETCH_ATOMIC, to, address, key, type, op, context, {operands, count},
+                               {results, result_count}));
 }
 
 ssize_t fetch(fid_ep* handle, const void* operand, size_t count, void* /*region*/, void* result,
@@ -179,15 +175,8 @@ ssize_t comparev(fid_ep* handle, const fi_ioc* operands, void** /*regions*/, siz
                  const fi_ioc* compared, void** /*compared_regions*/, size_t compared_count, fi_ioc* results,
                  void** /*result_regions*/, size_t result_count, fi_addr_t to, uint64_t address, uint64_t key,
                  fi_datatype type, fi_op op, void* context) {
-  return start(handle, {FI_COMPARE_ATOMIC,
-                        type,
-                        op,
-                        to,
-                        target_at(address, key),
-                        context,
-                        {operands, count},
-                        {results, result_count},
-                        {compared, compared_count}});
+  return start(handle, call_at(FI_COMPARE_ATOMIC, to, address, key, type, op, context, {operands, count},
+                               {results, result_count}, {compared, compared_count}));
 }
 
 ssize_t compare(fid_ep* handle, const void* operand, size_t count, void* /*region*/, const void* expected,

@@ -58,7 +58,7 @@ Variables hydra_variables(const Words& command) {
   Variables variables;
   const std::string aborts = environment_value(kAbortVariable);
   variables[kAbortVariable] = aborts.empty() ? kAbortDuringStart : aborts;
-  const auto defaults = own_program().parent_path().parent_path() / "lib/sluice/sluice-hydra.conf";
+  const auto defaults = install_prefix() / "lib/sluice/sluice-hydra.conf";
   if (has_other_defaults(command, defaults)) return variables;
   variables[kConfigVariable] = defaults;
   // That file says why.
