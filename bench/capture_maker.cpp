@@ -27,11 +27,11 @@ void print_frame(uint64_t microseconds, uint32_t rank, wire::Header header, size
   header.connection = rank;
   header.length = static_cast<uint16_t>(wire::kOverhead + payload);
   const MutableBytes all = std::span(space).first(net::kDatagramHeaders + header.length);
-  const MutableBytes frame = all.last(header.length);
-  store(frame.data(), header);
-  wire::write_crc(frame);
-  net::write_synthetic_headers(all, from, to, frame);
-  const MutableBytes udp = all.last(net::UdpView::kSize + frame.size());
+  const MutableBytes packet = all.last(header.length);
+  store(packet.data(), header);
+  wire::write_crc(packet);
+  net::write_synthetic_headers(all, from, to, packet);
+  const MutableBytes udp = all.last(net::UdpView::kSize + packet.size());
   net::Checksum sum;
   sum.add(from.ip).add(to.ip).add(net::kProtocolUdp).add(static_cast<uint32_t>(udp.size())).add(udp);
   net::store_be16(&udp[6], sum.value());

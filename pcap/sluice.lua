@@ -47,7 +47,7 @@ local f = {
 }
 sluice.fields = f
 
-local unsound = ProtoExpert.new("sluice.unsound", "A receiver drops this frame", expert.group.MALFORMED,
+local unsound = ProtoExpert.new("sluice.unsound", "A receiver drops this packet", expert.group.MALFORMED,
                                 expert.severity.ERROR)
 sluice.experts = { unsound }
 
@@ -101,9 +101,9 @@ local function damaged_in_preamble(rest)
   return crc_holds(SIGNATURE .. bytes:sub(5, 6) .. string.char(size % 256, math.floor(size / 256)) .. bytes:sub(9))
 end
 
-local function is_well_formed(frame)
-  local kind, flags, sack = frame(4, 1):uint(), frame(5, 1):uint(), frame(30, 2):le_uint()
-  local body = frame:len() - OVERHEAD
+local function is_well_formed(packet)
+  local kind, flags, sack = packet(4, 1):uint(), packet(5, 1):uint(), packet(30, 2):le_uint()
+  local body = packet:len() - OVERHEAD
   if flags > 31 or (sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200)) then return false end
   if kind == HELLO or kind == WELCOME then
     return flags == 0 and sack == 0 and body == (kind == HELLO and 48 or 24)
@@ -111,16 +111,16 @@ local function is_well_formed(frame)
   return kind == PING or (kind == ACK and body == sack) or ((kind == ORDERED or kind == BULK) and body > sack)
 end
 
--- Gives the verdict and, if its CRC holds, the frame that starts `rest`.
+-- Gives the verdict and, if its CRC holds, the packet that starts `rest`.
 local function judge(rest, is_cut)
   local length = rest:len() >= HEADER and rest(6, 2):le_uint() or math.huge
   if is_cut and length > rest:len() then return "truncated" end
   if length < OVERHEAD or length > rest:len() or rest(0, 4):bytes():raw() ~= SIGNATURE then
     return damaged_in_preamble(rest) and "bad_crc" or "malformed"
   end
-  local frame = rest(0, length)
+  local packet = rest(0, length)
   if sluice.prefs.check_crc and not crc_holds(rest(0, length):bytes():raw()) then return "bad_crc" end
-  return is_well_formed(frame) and "ok" or "malformed", frame
+  return is_well_formed(packet) and "ok" or "malformed", packet
 end
 
 local function runs_of(sack)
@@ -137,14 +137,14 @@ local function runs_of(sack)
   return table.concat(runs, " ")
 end
 
--- Records run across frames. Wireshark dissects in order only once, so what that pass learns is kept.
+-- Records run across packets. Wireshark dissects in order only once, so what that pass learns is kept.
 local lanes, first_records
 function sluice.init() lanes, first_records = {}, {} end
 
-local function add_records(tree, frame, payload, pinfo)
-  local connection, offset = frame(8, 4):le_uint(), frame(32, 4):le_uint()
-  local lane = lanes[connection] or { next_record = 0, full_frame = 548 }
-  local key = pinfo.number .. ":" .. frame:offset()
+local function add_records(tree, packet, payload, pinfo)
+  local connection, offset = packet(8, 4):le_uint(), packet(32, 4):le_uint()
+  local lane = lanes[connection] or { next_record = 0, full_packet = 548 }
+  local key = pinfo.number .. ":" .. packet:offset()
   local is_first_pass = not first_records[key]
   if is_first_pass then first_records[key] = (lane.next_record - offset) % 2 ^ 32 end
   local at = first_records[key]
@@ -159,29 +159,29 @@ local function add_records(tree, frame, payload, pinfo)
   if not is_first_pass then return end
   -- A first transmission that is not full took all that was queued, so a record starts where it ends.
   local is_behind = (at - payload:len()) % 2 ^ 32 >= 2 ^ 31
-  if is_behind and frame:len() < lane.full_frame and bit.band(frame(5, 1):uint(), RESEND) == 0 then
+  if is_behind and packet:len() < lane.full_packet and bit.band(packet(5, 1):uint(), RESEND) == 0 then
     at = payload:len()
   end
-  lanes[connection] = { next_record = (offset + at) % 2 ^ 32, full_frame = math.max(lane.full_frame, frame:len()) }
+  lanes[connection] = { next_record = (offset + at) % 2 ^ 32, full_packet = math.max(lane.full_packet, packet:len()) }
 end
 
-local function add_body(tree, frame, pinfo)
-  local kind, sack = frame(4, 1):uint(), frame(30, 2):le_uint()
-  if sack > 0 then tree:add(f.sack, frame(HEADER, sack), runs_of(frame(HEADER, sack))) end
-  local payload = frame(HEADER + sack, frame:len() - OVERHEAD - sack)
+local function add_body(tree, packet, pinfo)
+  local kind, sack = packet(4, 1):uint(), packet(30, 2):le_uint()
+  if sack > 0 then tree:add(f.sack, packet(HEADER, sack), runs_of(packet(HEADER, sack))) end
+  local payload = packet(HEADER + sack, packet:len() - OVERHEAD - sack)
   tree:add(f.payload_size, payload, payload:len())
   add_fields(tree, payload, HANDSHAKE_FIELDS[kind] or {})
   if kind == HELLO then
     tree:add(f.reply_to, payload(16, 8), tostring(payload(16, 4):le_ipv4()) .. ":" .. payload(20, 4):le_uint())
-  elseif kind == ORDERED and bit.band(frame(5, 1):uint(), ENCRYPTED) == 0 then
-    add_records(tree, frame, payload, pinfo)
+  elseif kind == ORDERED and bit.band(packet(5, 1):uint(), ENCRYPTED) == 0 then
+    add_records(tree, packet, payload, pinfo)
   end
 end
 
--- Gives words for the Info column and, if another frame may follow, this one's length.
-local function add_frame(root, rest, is_cut, pinfo)
-  local verdict, frame = judge(rest, is_cut)
-  local tree = root:add(sluice, frame or rest)
+-- Gives words for the Info column and, if another packet may follow, this one's length.
+local function add_packet(root, rest, is_cut, pinfo)
+  local verdict, packet = judge(rest, is_cut)
+  local tree = root:add(sluice, packet or rest)
   tree:add(f.verdict, verdict):set_generated()
   local words = {}
   if rest:len() > 4 then
@@ -193,20 +193,20 @@ local function add_frame(root, rest, is_cut, pinfo)
     words[2] = "#" .. tostring(rest(16, 8):le_uint64()) .. " ack=" .. rest(12, 4):le_uint()
     if bit.band(rest(5, 1):uint(), RESEND) ~= 0 then words[3] = "[resend]" end
   end
-  if verdict == "ok" then add_body(tree, frame, pinfo) else words[#words + 1] = "[" .. verdict .. "]" end
+  if verdict == "ok" then add_body(tree, packet, pinfo) else words[#words + 1] = "[" .. verdict .. "]" end
   if verdict ~= "ok" and verdict ~= "truncated" then tree:add_proto_expert_info(unsound) end
-  if frame then
-    tree:add(f.tag, frame(frame:len() - TAG - CRC, TAG))
-    tree:add_le(f.crc, frame(frame:len() - CRC, CRC))
+  if packet then
+    tree:add(f.tag, packet(packet:len() - TAG - CRC, TAG))
+    tree:add_le(f.crc, packet(packet:len() - CRC, CRC))
   end
-  return table.concat(words, " "), frame and frame:len()
+  return table.concat(words, " "), packet and packet:len()
 end
 
--- GSO and GRO merge frames into one datagram.
+-- GSO and GRO merge packets into one datagram.
 function sluice.dissector(tvb, pinfo, root)
   local at, summaries = 0, {}
   while at < tvb:len() do
-    local summary, length = add_frame(root, tvb(at, tvb:len() - at), tvb:len() < tvb:reported_len(), pinfo)
+    local summary, length = add_packet(root, tvb(at, tvb:len() - at), tvb:len() < tvb:reported_len(), pinfo)
     summaries[#summaries + 1] = summary
     at = length and at + length or tvb:len()
   end
@@ -215,7 +215,7 @@ function sluice.dissector(tvb, pinfo, root)
   return tvb:len()
 end
 
--- Ranks take any free port, so frames are known by how they start. One wrong byte there may be damage.
+-- Ranks take any free port, so packets are known by how they start. One wrong byte there may be damage.
 local function try_sluice(tvb, pinfo, root)
   if tvb:len() < #SIGNATURE then return false end
   local start, wrong = tvb:raw(0, #SIGNATURE), 0

@@ -4,13 +4,13 @@ add_executable(sluice
   command.cpp cores.cpp main.cpp process.cpp
   add_mpi.cpp env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
   doctor/doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
-  perf/line.cpp perf/other_end.cpp perf/perf.cpp perf/plan.cpp perf/signals.cpp perf/sizes.cpp perf/watch.cpp
+  perf/control_channel.cpp perf/peer_process.cpp perf/perf.cpp perf/plan.cpp perf/signals.cpp perf/sizes.cpp perf/monitor.cpp
     perf/raw/port.cpp perf/raw/receiver.cpp perf/raw/sender.cpp perf/stack/modes.cpp perf/stack/port.cpp
     perf/report/histogram.cpp perf/report/json.cpp perf/report/table.cpp
   run/component.cpp run/job_environment.cpp run/mpi_library.cpp run/provider.cpp run/repair_check.cpp run/route.cpp
-    run/run.cpp run/stop.cpp run/transport_choice.cpp
+    run/run.cpp run/fallback_guard.cpp run/transport_choice.cpp
     run/launcher/hydra.cpp run/launcher/open_mpi.cpp run/launcher/options.cpp run/launcher/slurm.cpp
-  top/asking.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/top.cpp top/views.cpp)
+  top/stats_client.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/top.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
 target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})

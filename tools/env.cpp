@@ -3,10 +3,10 @@
 #include <cstdio>
 
 #include "tools/output.hpp"
+#include "tools/run/fallback_guard.hpp"
 #include "tools/run/job_environment.hpp"
 #include "tools/run/launcher/hydra.hpp"
 #include "tools/run/launcher/slurm.hpp"
-#include "tools/run/stop.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -36,11 +36,11 @@ int print_environment(const Arguments& arguments) {
 // `eval "$(sluice env)"` drops our exit status, so the code that we print must do the failing.
 void print_failure() {
   if (isatty(STDOUT_FILENO) != 0) return;
-  Variables stop = stop_variables(Stop::kEnvFailed);
-  stop.merge(slurm_variables(stop));
-  stop.merge(hydra_variables({}));
+  Variables guard = guard_variables(GuardCause::kEnvFailed);
+  guard.merge(slurm_variables(guard));
+  guard.merge(hydra_variables({}));
   // With semicolons, since an `eval` without quotes joins the lines.
-  std::fputs((shell_code(stop, own_variables(), ";\n") + kFail).c_str(), stdout);
+  std::fputs((shell_code(guard, own_variables(), ";\n") + kFail).c_str(), stdout);
 }
 
 }  // namespace

@@ -181,9 +181,10 @@ class Inspection {
         {.link_type = DLT_RAW, .bytes = packet, .length = static_cast<uint32_t>(packet.size())});
   }
 
-  void show(const pcap::Frame& frame, const std::vector<pcap::PartFields>& parts, bool flush) const {
+  void show(const pcap::Frame& frame, const std::vector<pcap::PacketFields>& packets, bool flush) const {
     if (wanted_ && frame.number != *wanted_) return;
-    print(json_ ? pcap::json_line(frame, parts, numbers_files_ ? files_ : 0) : pcap::frame_page(frame, parts),
+    print(json_ ? pcap::json_line(frame, packets, numbers_files_ ? files_ : 0)
+                : pcap::frame_page(frame, packets),
           flush);
   }
 

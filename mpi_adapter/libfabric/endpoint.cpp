@@ -135,16 +135,16 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   if (hides_losses_) {
     stack_.spare_wildcards();
     const auto is_inserted = [this](PeerId peer) { return peers_.index_of(peer) != FI_ADDR_NOTAVAIL; };
-    auto& watch =
-        loss_watch_.emplace(domain.mpi(), *this, stack_, is_inserted, shared_stack_->peer_timeout());
-    stack_.after_losses([&watch] { return watch.settle(); });
+    auto& monitor =
+        loss_monitor_.emplace(domain.mpi(), *this, stack_, is_inserted, shared_stack_->peer_timeout());
+    stack_.after_losses([&monitor] { return monitor.settle(); });
   }
   if (is_open_mpi) {
     peers_.on_index_given = [this, is_first = true](const fi_addr_t& index, SocketAddress at) mutable {
       if (repairs_) repairs_->note_peer();
       if (role_ == SharedStack::Role::kBoth && std::exchange(is_first, false))
         open_mpi::repair_ob1(LoadedMpi::of_caller());
-      if (loss_watch_) loss_watch_->note_peer(peers_.find(index), index, at);
+      if (loss_monitor_) loss_monitor_->note_peer(peers_.find(index), index, at);
     };
   }
   shared_stack_->join(role_, *this);
@@ -154,13 +154,13 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
 Endpoint::~Endpoint() {
   const std::lock_guard hold(domain_.lock());
   shared_stack_->leave(*this);
-  if (loss_watch_) stack_.after_losses(nullptr);
+  if (loss_monitor_) stack_.after_losses(nullptr);
   if (vector_ != nullptr) vector_->detach(peers_);
   for (const Direction* direction : {&sending_, &receiving_}) {
     if (direction->queue != nullptr) direction->queue->endpoints().detach(stack_);
   }
-  for (const Tally* tally : {&sends_, &receives_, &reads_, &writes_}) {
-    if (tally->counter != nullptr) tally->counter->endpoints().detach(stack_);
+  for (const CounterBinding* binding : {&sends_, &receives_, &reads_, &writes_}) {
+    if (binding->counter != nullptr) binding->counter->endpoints().detach(stack_);
   }
 }
 
@@ -205,18 +205,18 @@ int Endpoint::bind(Counter& counter, uint64_t flags) {
   if ((flags & ~(FI_SEND | FI_RECV | FI_READ | FI_WRITE | FI_REMOTE_READ | FI_REMOTE_WRITE)) != 0) {
     return -FI_EBADFLAGS;
   }
-  const std::array<std::pair<uint64_t, Tally*>, 4> kinds{
+  const std::array<std::pair<uint64_t, CounterBinding*>, 4> kinds{
       {{FI_SEND, &sends_}, {FI_RECV, &receives_}, {FI_READ, &reads_}, {FI_WRITE, &writes_}}};
   const std::lock_guard hold(domain_.lock());
   const auto is_taken = [&](const auto& kind) { return (flags & kind.first) != 0 && kind.second->counter; };
   if (&counter.domain() != &domain_ || std::ranges::any_of(kinds, is_taken)) {
     return refuse(FI_EINVAL, "an endpoint takes one counter for each kind of operation, of its own domain");
   }
-  for (const auto& [flag, tally] : kinds) {
+  for (const auto& [flag, binding] : kinds) {
     if ((flags & flag) == 0) continue;
     counter.endpoints().attach(stack_);
-    tally->counter = &counter;
-    tally->counter_use.emplace(counter);
+    binding->counter = &counter;
+    binding->counter_use.emplace(counter);
   }
   return 0;
 }

@@ -66,7 +66,7 @@ class Endpoint final : public fid_ep, public Closable {
   };
 
   // The counter of one kind of operation, if any is bound.
-  struct Tally {
+  struct CounterBinding {
     void count(Status status) const {
       if (counter != nullptr) counter->count(status);
     }
@@ -96,10 +96,10 @@ class Endpoint final : public fid_ep, public Closable {
   Use domain_use_{domain_};
   Direction sending_;
   Direction receiving_;
-  Tally sends_;
-  Tally receives_;
-  Tally reads_;
-  Tally writes_;
+  CounterBinding sends_;
+  CounterBinding receives_;
+  CounterBinding reads_;
+  CounterBinding writes_;
   std::unordered_map<void*, std::unique_ptr<Copy>> copies_;
   std::unordered_map<SharedBuffer*, std::unique_ptr<SharedBuffer>> shared_buffers_;
   std::atomic<size_t> least_room_ = kEagerLimit;
@@ -116,7 +116,7 @@ class Endpoint final : public fid_ep, public Closable {
   std::shared_ptr<SharedStack> shared_stack_;
   sluice::Endpoint& stack_ = shared_stack_->stack();
   PeerMap peers_{stack_};
-  std::optional<open_mpi::LossWatch> loss_watch_;
+  std::optional<open_mpi::LossMonitor> loss_monitor_;
 };
 
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** result, void* context);

@@ -17,14 +17,14 @@ Path hosts_of(Path path) {
   return path;
 }
 
-wire::SackView sack_of(const Part& part) {
-  const size_t size = part.header->sack_size;
-  const bool is_there = size >= 16 && size <= part.bytes.size() - wire::kHeaderSize;
-  return wire::SackView(is_there ? part.bytes.subspan(wire::kHeaderSize, size) : Bytes());
+wire::SackView sack_of(const Packet& packet) {
+  const size_t size = packet.header->sack_size;
+  const bool is_there = size >= 16 && size <= packet.bytes.size() - wire::kHeaderSize;
+  return wire::SackView(is_there ? packet.bytes.subspan(wire::kHeaderSize, size) : Bytes());
 }
 
 bool is_dropped_whole(const Frame& frame) {
-  return frame.verdict == Verdict::kBadChecksum || frame.layers.stop == Stop::kMalformed;
+  return frame.verdict == Verdict::kBadChecksum || frame.layers.stop == StopReason::kMalformed;
 }
 
 bool is_damaged(const Frame& frame) {
@@ -37,11 +37,11 @@ bool is_damaged(const Frame& frame) {
 void Analysis::begin_source(const std::string& name) { summary_.sources.push_back(name); }
 
 void Analysis::note(Symptom symptom, const Frame& frame) {
-  Sighting& sighting = summary_.sightings[index(symptom)];
-  if (sighting.count++ > 0) return;
-  sighting.where = fmt::format("first in frame {}", frame.number);
-  if (names_sources_) sighting.where += " of " + summary_.sources.back();
-  if (frame.layers.is_datagram) sighting.where += ", " + to_string(frame.layers.path);
+  Occurrences& seen = summary_.occurrences[index(symptom)];
+  if (seen.count++ > 0) return;
+  seen.where = fmt::format("first in frame {}", frame.number);
+  if (names_sources_) seen.where += " of " + summary_.sources.back();
+  if (frame.layers.is_datagram) seen.where += ", " + to_string(frame.layers.path);
 }
 
 void Analysis::add(const Frame& frame) {
@@ -82,7 +82,7 @@ FlowTracker* Analysis::tracker(const FlowKey& key, const Frame& frame) {
   if (const auto reverse = newest_on_path_.find(path.reversed()); reverse != newest_on_path_.end()) {
     flow.pair_with(*reverse->second);
   }
-  if (greeted_.contains(path) || greeted_.contains(path.reversed())) flow.on_handshake();
+  if (seen_hello_.contains(path) || seen_hello_.contains(path.reversed())) flow.on_handshake();
   newest_on_path_[path] = &flow;
   answered_.insert(path.reversed());
   sluice_sockets_.insert({path.from, path.to});
@@ -102,7 +102,7 @@ bool Analysis::is_damage_seen_elsewhere(const Frame& frame) {
 
 void Analysis::add_sluice(const Frame& frame, bool is_news) {
   const Layers& layers = frame.layers;
-  if (frame.parts.size() + frame.unseen_parts > 1) note(Symptom::kMerged, frame);
+  if (frame.packets.size() + frame.unseen_packets > 1) note(Symptom::kMerged, frame);
   if (is_damaged(frame)) {
     summary_.totals.damaged += is_news;
     const auto flow = newest_on_path_.find(layers.path);
@@ -110,35 +110,36 @@ void Analysis::add_sluice(const Frame& frame, bool is_news) {
     if (is_dropped_whole(frame)) return;
   }
   std::optional<wire::Header> last;
-  for (const Part& part : frame.parts) {
-    if (!part.header || (part.verdict != Verdict::kOk && part.verdict != Verdict::kTruncated)) continue;
-    if (is_handshake(part.header->type)) return add_handshake(frame, part);
-    add_part(frame, *part.header, sack_of(part), part.crc_holds);
-    last = part.header;
+  for (const Packet& packet : frame.packets) {
+    if (!packet.header || (packet.verdict != Verdict::kOk && packet.verdict != Verdict::kTruncated)) continue;
+    if (is_handshake(packet.header->type)) return add_handshake(frame, packet);
+    add_packet(frame, *packet.header, sack_of(packet), packet.crc_holds);
+    last = packet.header;
   }
-  // Merged frames are numbered in a row, so those beyond the snap length are no loss.
-  for (size_t i = 0; last && i < frame.unseen_parts; i++) {
+  // Merged packets are numbered in a row, so those beyond the snap length are no loss.
+  for (size_t i = 0; last && i < frame.unseen_packets; i++) {
     last->number++;
     last->flags = 0;
     last->offset += last->length - wire::kOverhead - last->sack_size;
-    if (i + 1 == frame.unseen_parts && last->length > 0)
+    if (i + 1 == frame.unseen_packets && last->length > 0)
       last->length = (layers.payload_length - 1) % last->length + 1;
-    add_part(frame, *last, wire::SackView({}), false);
+    add_packet(frame, *last, wire::SackView({}), false);
   }
 }
 
-void Analysis::add_part(const Frame& frame, const wire::Header& header, wire::SackView sack,
-                        bool is_checked) {
+void Analysis::add_packet(const Frame& frame, const wire::Header& header, wire::SackView sack,
+                          bool is_checked) {
   FlowTracker* flow = tracker({hosts_of(frame.layers.path), header.connection}, frame);
-  if (flow != nullptr) flow->on_frame({header, frame.record.time, is_checked}, sack);
+  if (flow != nullptr) flow->on_packet({header, frame.record.time, is_checked}, sack);
 }
 
-void Analysis::add_handshake(const Frame& frame, const Part& part) {
+void Analysis::add_handshake(const Frame& frame, const Packet& packet) {
   const Path& path = frame.layers.path;
-  if (part.header->type == wire::PacketType::kHello && greeted_.size() < kMaxFlows) greeted_.insert(path);
+  if (packet.header->type == wire::PacketType::kHello && seen_hello_.size() < kMaxFlows)
+    seen_hello_.insert(path);
   if (hellos_.size() == kMaxFlows) return;
-  if (part.header->type == wire::PacketType::kHello) hellos_[path]++;
-  if (part.header->type == wire::PacketType::kWelcome && hellos_.contains(path.reversed())) {
+  if (packet.header->type == wire::PacketType::kHello) hellos_[path]++;
+  if (packet.header->type == wire::PacketType::kWelcome && hellos_.contains(path.reversed())) {
     answered_.insert(path.reversed());
   }
 }
@@ -161,23 +162,23 @@ void Analysis::end_source(const std::string& flaw) {
   for (auto& [key, tracker] : trackers_) tracker.on_end();
   share_usnic_numbers();
   for (auto& [key, tracker] : trackers_) flows_[key].push_back(tracker.finish());
-  greeted_.clear();
+  seen_hello_.clear();
   newest_on_path_.clear();
   trackers_.clear();
 }
 
 void Analysis::blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&)) {
-  Sighting& sighting = summary_.sightings[index(symptom)];
+  Occurrences& seen = summary_.occurrences[index(symptom)];
   double worst = 0;
   for (const Flow& flow : summary_.flows) {
     const uint64_t here = count(flow.counts);
     const uint64_t total = std::max(here, flow.counts.frames);
     const double badness = least_share(here, total);
-    sighting.count += here;
+    seen.count += here;
     if (badness <= worst) continue;
     worst = badness;
-    sighting.share = static_cast<double>(here) / static_cast<double>(total);
-    sighting.where = "worst on " + to_string(flow.path);
+    seen.share = static_cast<double>(here) / static_cast<double>(total);
+    seen.where = "worst on " + to_string(flow.path);
   }
 }
 
@@ -208,8 +209,8 @@ Summary Analysis::finish() {
   blame_worst_flow(Symptom::kMissedByCapture, [](Counts c) { return c.missed; });
   for (const auto& [path, count] : hellos_) {
     if (answered_.contains(path)) continue;
-    Sighting& sighting = summary_.sightings[index(Symptom::kUnanswered)];
-    sighting = {sighting.count + count, "as on " + to_string(path)};
+    Occurrences& seen = summary_.occurrences[index(Symptom::kUnanswered)];
+    seen = {seen.count + count, "as on " + to_string(path)};
   }
   return std::move(summary_);
 }

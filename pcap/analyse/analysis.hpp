@@ -9,7 +9,7 @@
 
 namespace sluice::pcap {
 
-struct Sighting {
+struct Occurrences {
   uint64_t count = 0;
   std::string where;  // the first frame, or the worst flow
   double share = 0;   // of that flow's frames
@@ -28,7 +28,7 @@ struct Summary {
   std::map<Opaque, uint64_t> unexamined;
   std::vector<Flow> flows;  // the worst first, then the busiest
   FlowCounts totals;
-  std::array<Sighting, kSymptoms> sightings;
+  std::array<Occurrences, kSymptoms> occurrences;
 };
 
 // Adds up the frames of one or more captures.
@@ -57,8 +57,8 @@ class Analysis {
   FlowTracker* tracker(const FlowKey& key, const Frame& frame);
   bool is_damage_seen_elsewhere(const Frame& frame);
   void add_sluice(const Frame& frame, bool is_news);
-  void add_part(const Frame& frame, const wire::Header& header, wire::SackView sack, bool is_checked);
-  void add_handshake(const Frame& frame, const Part& part);
+  void add_packet(const Frame& frame, const wire::Header& header, wire::SackView sack, bool is_checked);
+  void add_handshake(const Frame& frame, const Packet& packet);
   void share_usnic_numbers();
   void blame_worst_flow(Symptom symptom, uint64_t (*count)(const FlowCounts&));
 
@@ -75,7 +75,7 @@ class Analysis {
   std::unordered_set<Path, HashBytes> answered_;
 
   // Of the current source.
-  std::unordered_set<Path, HashBytes> greeted_;
+  std::unordered_set<Path, HashBytes> seen_hello_;
   std::unordered_map<FlowKey, FlowTracker, HashBytes> trackers_;
   std::unordered_map<Path, FlowTracker*, HashBytes> newest_on_path_;
 };

@@ -5,7 +5,7 @@
 namespace sluice::pcap {
 namespace {
 
-// Jumps that the next frame has to confirm. Under a good CRC a shorter one is loss or reordering.
+// Jumps that the next packet has to confirm. Under a good CRC a shorter one is loss or reordering.
 constexpr uint64_t kFar = 1024;
 constexpr uint64_t kFarUnchecked = 64;
 // After such a jump, it is the capture that has a hole.
@@ -13,7 +13,7 @@ constexpr uint64_t kHole = 1 << 20;
 
 constexpr uint64_t kMaxNumber = UINT64_MAX / 2;
 
-// A mirror's copy follows its frame sooner than usNIC's resend timer does.
+// A mirror's copy follows its packet sooner than usNIC's resend timer does.
 constexpr Duration kCopyDelay = 1ms;
 constexpr size_t kCopyDistance = 32;
 
@@ -21,7 +21,7 @@ uint64_t distance(uint64_t a, uint64_t b) { return std::max(a, b) - std::min(a, 
 
 bool are_mirrored(uint64_t copies, uint64_t frames) { return copies >= 2 && 2 * copies > frames; }
 
-// Frames that overtake one another make two pieces overlap a little.
+// Packets that overtake one another make two pieces overlap a little.
 bool is_same_stretch(Range a, Range b) {
   const Range shared{std::max(a.begin, b.begin), std::min(a.end, b.end)};
   const uint64_t shorter = std::min(a.size(), b.size());
@@ -87,8 +87,8 @@ Flow joined(std::vector<Flow> pieces) {
   return flow;
 }
 
-size_t fingerprint(Bytes frame) {
-  return std::hash<std::string_view>()({reinterpret_cast<const char*>(frame.data()), frame.size()});
+size_t fingerprint(Bytes packet) {
+  return std::hash<std::string_view>()({reinterpret_cast<const char*>(packet.data()), packet.size()});
 }
 
 void FlowTracker::Lane::add(const wire::Header& header) {
@@ -108,13 +108,13 @@ void FlowTracker::pair_with(FlowTracker& reverse) {
   reverse.reverse_ = this;
 }
 
-bool FlowTracker::is_far(const NumberedFrame& frame) const {
-  const uint64_t number = frame.header.number;
+bool FlowTracker::is_far(const NumberedPacket& packet) const {
+  const uint64_t number = packet.header.number;
   if (number > kMaxNumber) return true;
   if (!seen_) return false;
-  // A step back is a late frame, unless the first number is all that speaks against it.
+  // A step back is a late packet, unless the first number is all that speaks against it.
   if (number < seen_->end() && numbered_ > 1) return seen_->end() - number >= kHole;
-  return distance(number, seen_->end()) >= (is_trusted(frame.is_checked) ? kFar : kFarUnchecked);
+  return distance(number, seen_->end()) >= (is_trusted(packet.is_checked) ? kFar : kFarUnchecked);
 }
 
 void FlowTracker::count_wild(bool is_checked, uint64_t copies) {
@@ -123,14 +123,14 @@ void FlowTracker::count_wild(bool is_checked, uint64_t copies) {
 
 void FlowTracker::settle_held(bool is_confirmed) {
   if (!held_) return;
-  const NumberedFrame frame = *held_;
+  const NumberedPacket packet = *held_;
   const uint64_t copies = std::exchange(held_copies_, 0);
   held_.reset();
-  if (!is_confirmed || !seen_ || frame.header.number > kMaxNumber) {
-    gaps_from_damage_ += !frame.is_checked;  // its true number is missing
-    return count_wild(frame.is_checked, 1 + copies);
+  if (!is_confirmed || !seen_ || packet.header.number > kMaxNumber) {
+    gaps_from_damage_ += !packet.is_checked;  // its true number is missing
+    return count_wild(packet.is_checked, 1 + copies);
   }
-  const uint64_t number = frame.header.number;
+  const uint64_t number = packet.header.number;
   if (numbered_ == 1 && (number < seen_->end() || !is_trusted(is_first_checked_))) {
     count_wild(is_first_checked_, 1);
     numbered_ = gaps_ = 0;
@@ -141,11 +141,11 @@ void FlowTracker::settle_held(bool is_confirmed) {
     seen_.emplace(number);
     flow_.numbers.begin = std::min(flow_.numbers.begin, number);
   }
-  for (uint64_t i = 0; i <= copies; i++) take(frame, wire::SackView({}));
+  for (uint64_t i = 0; i <= copies; i++) take(packet, wire::SackView({}));
 }
 
-void FlowTracker::on_frame(const NumberedFrame& frame, wire::SackView sack) {
-  const uint64_t number = frame.header.number;
+void FlowTracker::on_packet(const NumberedPacket& packet, wire::SackView sack) {
+  const uint64_t number = packet.header.number;
   if (held_) {
     if (number == held_->header.number) {
       held_copies_++;
@@ -153,14 +153,14 @@ void FlowTracker::on_frame(const NumberedFrame& frame, wire::SackView sack) {
     }
     settle_held(seen_ && distance(number, held_->header.number) < distance(number, seen_->end()));
   }
-  if (is_far(frame)) {
-    held_ = frame;
+  if (is_far(packet)) {
+    held_ = packet;
   } else {
-    take(frame, sack);
+    take(packet, sack);
   }
 }
 
-// No frame is left to confirm a jump.
+// No packet is left to confirm a jump.
 void FlowTracker::on_end() {
   settle_held(held_ && seen_ && is_trusted(held_->is_checked) &&
               distance(held_->header.number, seen_->end()) < kHole);
@@ -198,10 +198,10 @@ void FlowTracker::count(size_t bytes, bool is_resend, Time time) {
   if (keeps_timeline_) flow_.timeline.add(time, {.frames = 1, .bytes = bytes, .resends = is_resend});
 }
 
-void FlowTracker::take(const NumberedFrame& frame, wire::SackView sack) {
-  const auto& [header, time, is_checked] = frame;
+void FlowTracker::take(const NumberedPacket& packet, wire::SackView sack) {
+  const auto& [header, time, is_checked] = packet;
   if (!seen_) is_first_checked_ = is_checked;
-  if (flow_.protocol == Protocol::kUsnic) return take_usnic(frame);
+  if (flow_.protocol == Protocol::kUsnic) return take_usnic(packet);
   if (!take_number(header.number)) return;
   const bool is_resend = (header.flags & wire::Header::kResend) != 0;
   count(header.length, is_resend, time);
@@ -211,9 +211,9 @@ void FlowTracker::take(const NumberedFrame& frame, wire::SackView sack) {
 }
 
 // Its number cannot be trusted, so it leaves a gap; but only one, however often it is seen.
-void FlowTracker::on_damaged(Bytes frame) {
+void FlowTracker::on_damaged(Bytes packet) {
   flow_.counts.damaged++;
-  const size_t bytes = fingerprint(frame);
+  const size_t bytes = fingerprint(packet);
   gaps_from_damage_ += std::exchange(last_damaged_, bytes) != bytes;
 }
 
@@ -231,9 +231,9 @@ void FlowTracker::on_ack(uint32_t ack, wire::SackView sack, Time time) {
   }
 }
 
-// A frame has one copy at most; a third is a resend.
-bool FlowTracker::is_usnic_copy(Bytes frame, Time time) {
-  const size_t bytes = fingerprint(frame);
+// A packet has one copy at most; a third is a resend.
+bool FlowTracker::is_usnic_copy(Bytes packet, Time time) {
+  const size_t bytes = fingerprint(packet);
   const auto original = std::ranges::find_if(usnic_recent_, [&](const Recent& recent) {
     return recent.fingerprint == bytes && time - recent.time < kCopyDelay;
   });
@@ -246,29 +246,29 @@ bool FlowTracker::is_usnic_copy(Bytes frame, Time time) {
   return false;
 }
 
-// usNIC numbers data frames with 16 bits, and resends them under the same number.
-void FlowTracker::on_usnic_frame(const UsnicFrame& frame, size_t length, Time time) {
-  if (!frame.well_formed) return count(length, false, time);
-  const bool is_data = frame.type() != UsnicFrame::kAck;
-  if (is_usnic_copy(frame.bytes, time)) {
+// usNIC numbers data packets with 16 bits, and resends them under the same number.
+void FlowTracker::on_usnic_frame(const UsnicFrame& packet, size_t length, Time time) {
+  if (!packet.well_formed) return count(length, false, time);
+  const bool is_data = packet.type() != UsnicFrame::kAck;
+  if (is_usnic_copy(packet.bytes, time)) {
     usnic_copies_ += {.frames = 1, .bytes = length, .resent = is_data};
     return;
   }
   if (!is_data) return count(length, false, time);
-  usnic_sender_ = load<uint32_t>(&frame.bytes[UsnicFrame::kRank]);
-  const auto low_bits = load<uint16_t>(&frame.bytes[UsnicFrame::kSequence]);
+  usnic_sender_ = load<uint32_t>(&packet.bytes[UsnicFrame::kRank]);
+  const auto low_bits = load<uint16_t>(&packet.bytes[UsnicFrame::kSequence]);
   const uint64_t near = seen_ ? seen_->end() : (uint64_t{1} << 16) + low_bits;
-  NumberedFrame numbered{{}, time};
+  NumberedPacket numbered{{}, time};
   numbered.header.number = near + static_cast<uint64_t>(static_cast<int16_t>(low_bits - near));
   numbered.header.length = static_cast<uint16_t>(length);
-  on_frame(numbered, wire::SackView({}));
+  on_packet(numbered, wire::SackView({}));
 }
 
-void FlowTracker::take_usnic(const NumberedFrame& frame) {
-  const uint64_t number = frame.header.number;
+void FlowTracker::take_usnic(const NumberedPacket& packet) {
+  const uint64_t number = packet.header.number;
   if (!seen_) seen_.emplace(flow_.numbers.begin = number);
   const bool is_resend = number < seen_->end();
-  count(frame.header.length, is_resend, frame.time);
+  count(packet.header.length, is_resend, packet.time);
   if (number < flow_.numbers.begin || !seen_->is_fresh(number)) return;
   if (!is_resend) {
     gaps_ += number - seen_->end();

@@ -8,7 +8,7 @@
 namespace sluice::pcap {
 
 #define SLUICE_FLOW_COUNTS(X)                                    \
-  X(frames) /* sound ones, each counted once */                  \
+  X(frames) /* valid ones, each counted once */                  \
   X(bytes)                                                       \
   X(lost)                                                        \
   X(resent)                                                      \
@@ -18,7 +18,7 @@ namespace sluice::pcap {
   X(wild)     /* numbered far from the rest, under a good CRC */ \
   X(doubtful) /* the same, with no CRC to check */               \
   X(mirrored) /* duplicates that the capture made */             \
-  X(missed)   /* frames that arrived, but that the capture did not get */
+  X(missed)   /* packets that arrived, but that the capture did not get */
 
 struct FlowCounts {
 #define SLUICE_DECLARE(name) uint64_t name = 0;
@@ -46,10 +46,10 @@ struct Flow {
 // One flow from what each file shows of it: pieces that follow each other, and the same from other places.
 Flow joined(std::vector<Flow> pieces);
 
-// Tells frames apart by their bytes. A CRC would not: over a damaged frame it depends on the damage alone.
-size_t fingerprint(Bytes frame);
+// Tells packets apart by their bytes. A CRC would not: over a damaged packet it depends on the damage alone.
+size_t fingerprint(Bytes packet);
 
-struct NumberedFrame {
+struct NumberedPacket {
   wire::Header header;  // of a usNIC frame, only the number and the length
   Time time;
   bool is_checked = false;  // its CRC holds
@@ -67,9 +67,9 @@ class FlowTracker {
   // The handshake was captured, so the flow's first number is 0.
   void on_handshake() { saw_handshake_ = true; }
 
-  void on_frame(const NumberedFrame& frame, wire::SackView sack);
-  void on_usnic_frame(const UsnicFrame& frame, size_t length, Time time);
-  void on_damaged(Bytes frame);
+  void on_packet(const NumberedPacket& packet, wire::SackView sack);
+  void on_usnic_frame(const UsnicFrame& packet, size_t length, Time time);
+  void on_damaged(Bytes packet);
 
   void on_end();
 
@@ -84,7 +84,7 @@ class FlowTracker {
   struct Lane {
     bool started = false;
     uint64_t end = 0;
-    int64_t unseen = 0;  // bytes before `end` that no frame has shown
+    int64_t unseen = 0;  // bytes before `end` that no packet has shown
 
     void add(const wire::Header& header);
   };
@@ -101,12 +101,12 @@ class FlowTracker {
 
   // usNIC has no CRC, and its numbers do jump.
   bool is_trusted(bool is_checked) const { return is_checked || flow_.protocol == Protocol::kUsnic; }
-  bool is_far(const NumberedFrame& frame) const;
+  bool is_far(const NumberedPacket& packet) const;
   void settle_held(bool is_confirmed);
   void count_wild(bool is_checked, uint64_t copies);
-  void take(const NumberedFrame& frame, wire::SackView sack);
-  void take_usnic(const NumberedFrame& frame);
-  bool is_usnic_copy(Bytes frame, Time time);
+  void take(const NumberedPacket& packet, wire::SackView sack);
+  void take_usnic(const NumberedPacket& packet);
+  bool is_usnic_copy(Bytes packet, Time time);
   bool take_number(uint64_t number);
   void count(size_t bytes, bool is_resend, Time time);
   void on_ack(uint32_t ack, wire::SackView sack, Time time);
@@ -124,15 +124,15 @@ class FlowTracker {
   uint64_t acked_ = 0;
   uint64_t numbered_ = 0;  // distinct numbers
   bool is_first_checked_ = false;
-  std::optional<NumberedFrame>
-      held_;  // far from the rest, until the next frame shows whether the flow follows
+  std::optional<NumberedPacket>
+      held_;  // far from the rest, until the next packet shows whether the flow follows
   uint64_t held_copies_ = 0;
   std::array<Lane, 2> lanes_;
-  std::optional<Timed> timed_;  // one frame at a time
+  std::optional<Timed> timed_;  // one packet at a time
 
   std::optional<uint32_t> usnic_sender_;  // its rank
   std::vector<Recent> usnic_recent_;
-  FlowCounts usnic_copies_;  // a mirror's if most frames have one, or else quick resends
+  FlowCounts usnic_copies_;  // a mirror's if most packets have one, or else quick resends
 };
 
 }  // namespace sluice::pcap

@@ -85,11 +85,11 @@ constexpr std::array<Explanation, kSymptoms> kExplanations = {{
 static_assert(Layers::kMaxHeaders == 32 && kMaxFlows == 65536, "the texts above name these limits");
 
 Symptom cause_of_malformed(const Frame& frame) {
-  if (frame.layers.stop == Stop::kMalformed) return Symptom::kBadHeaders;
+  if (frame.layers.stop == StopReason::kMalformed) return Symptom::kBadHeaders;
   const bool checksum_holds = frame.layers.udp_checksum == Checksum::kGood;
   if (frame.protocol == Protocol::kUsnic)
     return checksum_holds ? Symptom::kUsnicMalformed : Symptom::kUnproven;
-  return checksum_holds || frame.parts.back().crc_holds ? Symptom::kMalformed : Symptom::kUnproven;
+  return checksum_holds || frame.packets.back().crc_holds ? Symptom::kMalformed : Symptom::kUnproven;
 }
 
 Symptom cause_of_cut(const Frame& frame) {
@@ -109,7 +109,7 @@ std::string_view name_of(Origin origin) {
 
 std::optional<Symptom> symptom_of(const Frame& frame) {
   const Layers& layers = frame.layers;
-  if (layers.stop == Stop::kFragment && frame.protocol == Protocol::kSluice) return Symptom::kFragment;
+  if (layers.stop == StopReason::kFragment && frame.protocol == Protocol::kSluice) return Symptom::kFragment;
   switch (frame.verdict) {
     case Verdict::kTruncated: return cause_of_cut(frame);
     case Verdict::kBadChecksum: return Symptom::kBadChecksum;
@@ -119,13 +119,13 @@ std::optional<Symptom> symptom_of(const Frame& frame) {
     case Verdict::kMalformed: return cause_of_malformed(frame);
     case Verdict::kOk: break;
   }
-  if (layers.stop == Stop::kTooDeep) return Symptom::kTooDeep;
-  if (layers.stop == Stop::kUnknownLink) return Symptom::kUnknownLink;
+  if (layers.stop == StopReason::kTooDeep) return Symptom::kTooDeep;
+  if (layers.stop == StopReason::kUnknownLink) return Symptom::kUnknownLink;
   if (frame.opaque == Opaque::kUnknownEncapsulation) return Symptom::kUnknownEncapsulation;
   if (frame.opaque == Opaque::kEsp || frame.opaque == Opaque::kWireGuard || frame.opaque == Opaque::kMacsec)
     return Symptom::kEncrypted;
   if (layers.is_pause) return Symptom::kPause;
-  if (!frame.parts.empty() && frame.parts.front().tag == TagCheck::kNoKey) return Symptom::kNoKey;
+  if (!frame.packets.empty() && frame.packets.front().tag == TagCheck::kNoKey) return Symptom::kNoKey;
   return std::nullopt;
 }
 

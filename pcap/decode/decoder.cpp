@@ -17,7 +17,7 @@ bool starts_as_ours(Bytes bytes) {
 }
 
 // It gives away a tunnel that is not known, such as one over TCP.
-bool holds_sluice_frame(Bytes bytes) {
+bool holds_sluice_packet(Bytes bytes) {
   while (!bytes.empty()) {
     const void* magic = std::memchr(bytes.data(), wire::kMagic[0], bytes.size());
     if (magic == nullptr) break;
@@ -44,12 +44,12 @@ const Frame& Decoder::decode(uint64_t number, const Record& record) {
   frame_.record = record;
   frame_.layers = strip(record);
   frame_.protocol = record.known_usnic ? Protocol::kUsnic : Protocol::kOther;
-  frame_.parts.clear();
-  frame_.unseen_parts = 0;
+  frame_.packets.clear();
+  frame_.unseen_packets = 0;
   frame_.usnic = {};
   if (frame_.layers.is_datagram) {
     if (!record.known_usnic) find_parts();
-    if (frame_.parts.empty()) {
+    if (frame_.packets.empty()) {
       find_usnic();
     } else {
       frame_.protocol = Protocol::kSluice;
@@ -60,7 +60,7 @@ const Frame& Decoder::decode(uint64_t number, const Record& record) {
   return frame_;
 }
 
-// Like a receiver, it stops at the first frame whose length cannot be trusted.
+// Like a receiver, it stops at the first packet whose length cannot be trusted.
 void Decoder::find_parts() {
   const Layers& layers = frame_.layers;
   const size_t uncaptured = layers.payload_length - layers.payload.size();
@@ -68,48 +68,48 @@ void Decoder::find_parts() {
   for (Bytes rest = layers.payload; !rest.empty();) {
     const auto header = header_of(rest);
     if (uncaptured > 0 && (!header || header->length > rest.size())) {
-      if (frame_.parts.empty() && !starts_as_ours(rest)) return;
-      frame_.parts.push_back({rest, header, Verdict::kTruncated});
+      if (frame_.packets.empty() && !starts_as_ours(rest)) return;
+      frame_.packets.push_back({rest, header, Verdict::kTruncated});
       break;
     }
-    const Part part = whole_part(rest);
-    if (frame_.parts.empty() && part.verdict == Verdict::kMalformed && !starts_as_ours(rest)) return;
-    frame_.parts.push_back(part);
-    if (!part.crc_holds) return;
-    rest = rest.subspan(part.bytes.size());
+    const Packet packet = whole_packet(rest);
+    if (frame_.packets.empty() && packet.verdict == Verdict::kMalformed && !starts_as_ours(rest)) return;
+    frame_.packets.push_back(packet);
+    if (!packet.crc_holds) return;
+    rest = rest.subspan(packet.bytes.size());
   }
-  // Merged frames have one size, but for the last.
-  if (uncaptured == 0 || frame_.parts.empty()) return;
-  const auto& first = frame_.parts.front().header;
+  // Merged packets have one size, but for the last.
+  if (uncaptured == 0 || frame_.packets.empty()) return;
+  const auto& first = frame_.packets.front().header;
   if (!first || first->length < wire::kOverhead) return;
   const size_t all = (layers.payload_length + first->length - 1) / first->length;
-  const size_t seen = frame_.parts.size() - (frame_.parts.back().header ? 0 : 1);
-  frame_.unseen_parts = std::min(all - std::min(all, seen), kMaxMerged);
+  const size_t seen = frame_.packets.size() - (frame_.packets.back().header ? 0 : 1);
+  frame_.unseen_packets = std::min(all - std::min(all, seen), kMaxMerged);
 }
 
-Part Decoder::whole_part(Bytes rest) {
-  Part part{rest, header_of(rest), Verdict::kMalformed};
+Packet Decoder::whole_packet(Bytes rest) {
+  Packet packet{rest, header_of(rest), Verdict::kMalformed};
   if (const wire::Verdict verdict = wire::check_packet(rest); verdict != wire::Verdict::kOk) {
-    if (verdict == wire::Verdict::kBadCrc) part.verdict = Verdict::kBadCrc;
-    return part;
+    if (verdict == wire::Verdict::kBadCrc) packet.verdict = Verdict::kBadCrc;
+    return packet;
   }
   wire::PacketView view(rest);
-  part.crc_holds = true;
-  part.bytes = view.bytes();
-  if (tags_.has_keys() && !is_handshake(part.header->type)) {
+  packet.crc_holds = true;
+  packet.bytes = view.bytes();
+  if (tags_.has_keys() && !is_handshake(packet.header->type)) {
     const auto copy =
-        std::span(opened_).subspan(rest.data() - frame_.layers.payload.data(), part.bytes.size());
-    part.tag = tags_.open(frame_.layers.path.to, copy);
+        std::span(opened_).subspan(rest.data() - frame_.layers.payload.data(), packet.bytes.size());
+    packet.tag = tags_.open(frame_.layers.path.to, copy);
     view = wire::PacketView(copy);
   }
-  if (part.tag == TagCheck::kBad) {
-    part.verdict = Verdict::kBadAuth;
+  if (packet.tag == TagCheck::kBad) {
+    packet.verdict = Verdict::kBadAuth;
   } else if (view.well_formed()) {
-    part.verdict = Verdict::kOk;
-    const bool encrypted = (part.header->flags & wire::Header::kEncrypted) != 0;
-    if (!encrypted || part.tag == TagCheck::kGood) part.payload = view.payload();
+    packet.verdict = Verdict::kOk;
+    const bool encrypted = (packet.header->flags & wire::Header::kEncrypted) != 0;
+    if (!encrypted || packet.tag == TagCheck::kGood) packet.payload = view.payload();
   }
-  return part;
+  return packet;
 }
 
 void Decoder::find_usnic() {
@@ -126,14 +126,14 @@ void Decoder::find_usnic() {
 Verdict Decoder::verdict() const {
   const Layers& layers = frame_.layers;
   if (layers.ip_checksum == Checksum::kBad) return Verdict::kBadChecksum;
-  if (layers.stop == Stop::kMalformed) return Verdict::kMalformed;
+  if (layers.stop == StopReason::kMalformed) return Verdict::kMalformed;
   const auto flawed =
-      std::ranges::find_if(frame_.parts, [](auto& part) { return part.verdict != Verdict::kOk; });
+      std::ranges::find_if(frame_.packets, [](auto& packet) { return packet.verdict != Verdict::kOk; });
   // The CRC says more than the UDP checksum, which not every sender makes.
-  if (flawed != frame_.parts.end() && flawed->verdict == Verdict::kBadCrc) return Verdict::kBadCrc;
+  if (flawed != frame_.packets.end() && flawed->verdict == Verdict::kBadCrc) return Verdict::kBadCrc;
   if (layers.udp_checksum == Checksum::kBad) return Verdict::kBadChecksum;
-  if (flawed != frame_.parts.end()) return flawed->verdict;
-  if (layers.stop == Stop::kTruncated) return Verdict::kTruncated;
+  if (flawed != frame_.packets.end()) return flawed->verdict;
+  if (layers.stop == StopReason::kTruncated) return Verdict::kTruncated;
   if (frame_.protocol == Protocol::kUsnic && !frame_.usnic.well_formed) return Verdict::kMalformed;
   const bool is_snapped = frame_.record.bytes.size() < frame_.record.length;
   return is_snapped && !layers.is_datagram ? Verdict::kTruncated : Verdict::kOk;
@@ -142,10 +142,10 @@ Verdict Decoder::verdict() const {
 Opaque Decoder::opaque() const {
   const Layers& layers = frame_.layers;
   if (frame_.protocol != Protocol::kOther || layers.ip_checksum == Checksum::kBad) return Opaque::kNone;
-  if (layers.opaque == Opaque::kTruncated && layers.stop == Stop::kFragment) return Opaque::kFragment;
+  if (layers.opaque == Opaque::kTruncated && layers.stop == StopReason::kFragment) return Opaque::kFragment;
   if (layers.opaque != Opaque::kNone) return layers.opaque;
   const Bytes payload = layers.is_datagram ? layers.payload : layers.tcp_segment;
-  return holds_sluice_frame(payload) ? Opaque::kUnknownEncapsulation : Opaque::kNone;
+  return holds_sluice_packet(payload) ? Opaque::kUnknownEncapsulation : Opaque::kNone;
 }
 
 }  // namespace sluice::pcap

@@ -7,7 +7,7 @@
 #include "pcap/decode/tag_checker.hpp"
 #include "pcap/decode/usnic.hpp"
 
-// Says what each captured frame is, and whether it is sound.
+// Says what each captured frame is, and whether it is valid.
 namespace sluice::pcap {
 
 enum class Protocol : uint8_t { kSluice, kUsnic, kOther };
@@ -16,14 +16,14 @@ enum class Verdict : uint8_t { kOk, kTruncated, kBadChecksum, kBadCrc, kBadAuth,
 std::string_view name_of(Protocol protocol);
 std::string_view name_of(Verdict verdict);
 
-// One Sluice frame. A datagram that GSO or GRO merged has several.
-struct Part {
+// One Sluice packet. A datagram that GSO or GRO merged has several.
+struct Packet {
   Bytes bytes;  // as far as captured
   std::optional<wire::Header> header;
   Verdict verdict = Verdict::kOk;
   bool crc_holds = false;
   TagCheck tag = TagCheck::kUnchecked;
-  Bytes payload;  // empty unless the frame is sound, and in clear or decrypted
+  Bytes payload;  // empty unless the packet is valid, and in clear or decrypted
 };
 
 inline bool is_handshake(wire::PacketType type) {
@@ -37,8 +37,8 @@ struct Frame {
   Protocol protocol = Protocol::kOther;
   Verdict verdict = Verdict::kOk;
   Opaque opaque = Opaque::kNone;
-  std::vector<Part> parts;
-  size_t unseen_parts = 0;  // merged into the datagram, but beyond the snap length
+  std::vector<Packet> packets;
+  size_t unseen_packets = 0;  // merged into the datagram, but beyond the snap length
   UsnicFrame usnic;
 };
 
@@ -54,7 +54,7 @@ class Decoder {
 
  private:
   void find_parts();
-  Part whole_part(Bytes rest);
+  Packet whole_packet(Bytes rest);
   void find_usnic();
   Verdict verdict() const;
   Opaque opaque() const;

@@ -95,24 +95,24 @@ void list_handshake(Lister list, wire::PacketType type) {
   list.number("max_frame", offer + SLUICE_PLACE(wire::TransportParameters, max_packet));
 }
 
-Fields frame_fields(const Part& part) {
+Fields packet_fields(const Packet& packet) {
   Fields fields;
-  Lister list{fields, part.bytes};
-  list.text("verdict", 0, 0, std::string(name_of(part.verdict)));
+  Lister list{fields, packet.bytes};
+  list.text("verdict", 0, 0, std::string(name_of(packet.verdict)));
   list_header(list);
-  if (part.verdict == Verdict::kOk) {
-    const wire::PacketView view(part.bytes);
-    const size_t sack_size = part.header->sack_size;
+  if (packet.verdict == Verdict::kOk) {
+    const wire::PacketView view(packet.bytes);
+    const size_t sack_size = packet.header->sack_size;
     if (sack_size > 0) list.text("sack", wire::kHeaderSize, sack_size, runs_of(view.sack()));
     const size_t size = view.payload().size();
     fields.push_back({"payload_size", std::to_string(size), true, wire::kHeaderSize + sack_size, size});
-    if (is_handshake(part.header->type))
-      list_handshake({fields, part.payload, wire::kHeaderSize}, part.header->type);
+    if (is_handshake(packet.header->type))
+      list_handshake({fields, packet.payload, wire::kHeaderSize}, packet.header->type);
   }
-  if (part.crc_holds) {
-    const size_t crc = part.bytes.size() - wire::kCrcSize;
+  if (packet.crc_holds) {
+    const size_t crc = packet.bytes.size() - wire::kCrcSize;
     constexpr std::array kChecks = {"unchecked", "no_key", "good", "bad"};
-    list.text("auth", crc - wire::kTagSize, wire::kTagSize, kChecks[static_cast<size_t>(part.tag)]);
+    list.text("auth", crc - wire::kTagSize, wire::kTagSize, kChecks[static_cast<size_t>(packet.tag)]);
     list.hex("crc", crc, wire::kCrcSize);
   }
   return fields;
@@ -166,35 +166,35 @@ Fields usnic_fields(const UsnicFrame& frame) {
   return fields;
 }
 
-std::vector<Fields> FieldReader::records(const Part& part) {
-  const wire::Header& header = *part.header;
+std::vector<Fields> FieldReader::records(const Packet& packet) {
+  const wire::Header& header = *packet.header;
   if (lanes_.size() == kMaxFlows) lanes_.clear();
   Lane& lane = lanes_[header.connection];
   std::vector<Fields> found;
   for (size_t at = 0;
-       (at = lane.next_record - header.offset) + wire::kRecordPrefixSize <= part.payload.size();) {
-    const size_t size = wire::record_size(&part.payload[at]);
+       (at = lane.next_record - header.offset) + wire::kRecordPrefixSize <= packet.payload.size();) {
+    const size_t size = wire::record_size(&packet.payload[at]);
     if (size == 0) break;
-    found.push_back(record_fields(part.payload.subspan(at), wire::kHeaderSize + header.sack_size + at));
+    found.push_back(record_fields(packet.payload.subspan(at), wire::kHeaderSize + header.sack_size + at));
     lane.next_record += size;
   }
   // A first transmission that is not full took all that was queued, so a record starts where it ends.
-  const auto end = static_cast<uint32_t>(header.offset + part.payload.size());
+  const auto end = static_cast<uint32_t>(header.offset + packet.payload.size());
   const bool is_behind = static_cast<int32_t>(lane.next_record - end) < 0;
-  if (is_behind && header.length < lane.full_frame && !(header.flags & wire::Header::kResend))
+  if (is_behind && header.length < lane.full_packet && !(header.flags & wire::Header::kResend))
     lane.next_record = end;
-  lane.full_frame = std::max<uint32_t>(lane.full_frame, header.length);
+  lane.full_packet = std::max<uint32_t>(lane.full_packet, header.length);
   return found;
 }
 
-std::vector<PartFields> FieldReader::read(const Frame& frame) {
-  std::vector<PartFields> parts;
-  for (const Part& part : frame.parts) {
-    parts.push_back({frame_fields(part)});
-    if (!part.payload.empty() && part.header->type == wire::PacketType::kOrdered)
-      parts.back().records = records(part);
+std::vector<PacketFields> FieldReader::read(const Frame& frame) {
+  std::vector<PacketFields> packets;
+  for (const Packet& packet : frame.packets) {
+    packets.push_back({packet_fields(packet)});
+    if (!packet.payload.empty() && packet.header->type == wire::PacketType::kOrdered)
+      packets.back().records = records(packet);
   }
-  return parts;
+  return packets;
 }
 
 }  // namespace sluice::pcap

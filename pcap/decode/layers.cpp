@@ -43,7 +43,7 @@ class Stripper {
       case DLT_RAW:
       case DLT_IPV4:
       case DLT_IPV6: return ip();
-      default: out_.stop = Stop::kUnknownLink; out_.opaque = Opaque::kUnknownLink;
+      default: out_.stop = StopReason::kUnknownLink; out_.opaque = Opaque::kUnknownLink;
     }
   }
 
@@ -56,20 +56,21 @@ class Stripper {
   bool is_too_cut_to_search(size_t length) const { return rest_.size() < std::min(length, kSearchedBytes); }
 
   void note_lack_of(size_t size) {
-    if (out_.stop == Stop::kNone) out_.stop = size <= wire_length() ? Stop::kTruncated : Stop::kMalformed;
+    if (out_.stop == StopReason::kNone)
+      out_.stop = size <= wire_length() ? StopReason::kTruncated : StopReason::kMalformed;
   }
 
   bool has(size_t size) {
     if (size <= rest_.size()) return true;
     note_lack_of(size);
-    if (out_.stop != Stop::kMalformed) out_.opaque = Opaque::kTruncated;
+    if (out_.stop != StopReason::kMalformed) out_.opaque = Opaque::kTruncated;
     return false;
   }
 
   bool take(Header header, size_t size) {
     if (!has(size)) return false;
     if (out_.count == Layers::kMaxHeaders) {
-      out_.stop = Stop::kTooDeep;
+      out_.stop = StopReason::kTooDeep;
       out_.opaque = Opaque::kTooDeep;
       return false;
     }
@@ -145,8 +146,8 @@ class Stripper {
   // A fragment of a tunnel holds the start of a packet that was itself whole.
   void enter_ip() {
     is_routed_ = false;
-    if (out_.stop != Stop::kFragment) return;
-    out_.stop = Stop::kNone;
+    if (out_.stop != StopReason::kFragment) return;
+    out_.stop = StopReason::kNone;
     note_cut_by_tunnel();
   }
 
@@ -158,7 +159,7 @@ class Stripper {
     // Segmentation offload leaves the length 0.
     const size_t length = word(2) == 0 ? wire_length() : word(2);
     if (byte(0) >> 4 != 4 || size < net::Ipv4View::kSize || size > length) {
-      out_.stop = Stop::kMalformed;
+      out_.stop = StopReason::kMalformed;
       return;
     }
     set_addresses(4, 12, 4);
@@ -170,7 +171,7 @@ class Stripper {
     limit_to(length);
     out_.ip_packet = rest_;
     if (!take(Header::kIpv4, size)) return;
-    if (fragment != 0) out_.stop = Stop::kFragment;
+    if (fragment != 0) out_.stop = StopReason::kFragment;
     (fragment & 0x1fff) == 0 ? transport(protocol) : later_fragment(protocol);
   }
 
@@ -194,7 +195,7 @@ class Stripper {
       if (!has(size + 8)) return;
       const bool is_fragment = next == IPPROTO_FRAGMENT;
       is_routed_ |= next == IPPROTO_ROUTING;
-      if (is_fragment && (word(size + 2) & 0xfff9) != 0) out_.stop = Stop::kFragment;
+      if (is_fragment && (word(size + 2) & 0xfff9) != 0) out_.stop = StopReason::kFragment;
       is_first = !is_fragment || word(size + 2) >> 3 == 0;
       next = byte(size);
       size += is_fragment ? 8 : 8 * (size_t{1} + byte(size + 1));
@@ -232,7 +233,7 @@ class Stripper {
     out_.path.to.port = word(2);
     const size_t length = word(4) == 0 ? wire_length() : word(4);
     if (length < net::UdpView::kSize) {
-      out_.stop = Stop::kMalformed;
+      out_.stop = StopReason::kMalformed;
       return;
     }
     limit_to(length);
@@ -378,7 +379,7 @@ std::string_view name_of(Opaque opaque) {
   return kNames[static_cast<size_t>(opaque)];
 }
 
-bool is_known_link(int link_type) { return strip({.link_type = link_type}).stop != Stop::kUnknownLink; }
+bool is_known_link(int link_type) { return strip({.link_type = link_type}).stop != StopReason::kUnknownLink; }
 
 Layers strip(const Record& record) {
   Layers layers;

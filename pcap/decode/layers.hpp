@@ -36,7 +36,7 @@ std::string_view name_of(Header header);
 inline bool is_encapsulation(Header header) { return header >= Header::kVlan; }
 
 // Why stripping stopped short of a whole payload.
-enum class Stop : uint8_t {
+enum class StopReason : uint8_t {
   kNone,
   kTruncated,  // by the capture
   kMalformed,  // a header contradicts itself or the frame's length
@@ -82,7 +82,7 @@ struct Layers {
 
   std::array<Place, kMaxHeaders> places;
   size_t count = 0;
-  Stop stop = Stop::kNone;
+  StopReason stop = StopReason::kNone;
   Opaque opaque = Opaque::kNone;  // by the headers alone; a datagram may yet be of a known protocol
   bool is_cut_by_tunnel = false;  // a mirror says so, or the outer packet is a first fragment
   bool is_pause = false;          // IEEE 802.3x or 802.1Qbb

@@ -9,8 +9,8 @@ TagChecker::TagChecker(std::span<const security::LinkSecrets> links) {
   }
 }
 
-TagCheck TagChecker::open(const Socket& receiver, MutableBytes frame) {
-  const auto header = load<wire::Header>(frame.data());
+TagCheck TagChecker::open(const Socket& receiver, MutableBytes packet) {
+  const auto header = load<wire::Header>(packet.data());
   const auto found = directions_.find({uint32_t{header.connection}, receiver});
   if (found == directions_.end()) return TagCheck::kNoKey;
   Direction& direction = found->second;
@@ -19,7 +19,7 @@ TagCheck TagChecker::open(const Socket& receiver, MutableBytes frame) {
     direction.key = std::make_unique<security::Gcm>(security::epoch_key(direction.secret, epoch));
     direction.epoch = epoch;
   }
-  return security::open_packet(*direction.key, frame) ? TagCheck::kGood : TagCheck::kBad;
+  return security::open_packet(*direction.key, packet) ? TagCheck::kGood : TagCheck::kBad;
 }
 
 }  // namespace sluice::pcap

@@ -10,15 +10,15 @@ namespace sluice::pcap {
 
 enum class TagCheck : uint8_t { kUnchecked, kNoKey, kGood, kBad };
 
-// Opens frames with a key log. Unlike a receiver it takes any epoch, since a capture may start anywhere.
+// Opens packets with a key log. Unlike a receiver it takes any epoch, since a capture may start anywhere.
 class TagChecker {
  public:
   explicit TagChecker(std::span<const security::LinkSecrets> links);
 
   bool has_keys() const { return !directions_.empty(); }
 
-  // The frame's CRC holds, and it is no handshake. It is decrypted in place.
-  TagCheck open(const Socket& receiver, MutableBytes frame);
+  // The packet's CRC holds, and it is no handshake. It is decrypted in place.
+  TagCheck open(const Socket& receiver, MutableBytes packet);
 
  private:
   struct Direction {

@@ -22,12 +22,12 @@ struct Message {
 };
 
 // What came to one endpoint's socket.
-struct Tally {
+struct ReceiveStats {
   Counters counters;
   uint64_t messages = 0;
   uint64_t handshakes = 0;  // a key log cannot check their tags
-  uint64_t keyless = 0;     // sound frames of connections that have no keys
-  uint64_t mid_stream = 0;  // authentic frames of connections whose start the capture lacks
+  uint64_t keyless = 0;     // valid packets of connections that have no keys
+  uint64_t mid_stream = 0;  // authentic packets of connections whose start the capture lacks
 };
 
 // Captured frames that reach no endpoint.

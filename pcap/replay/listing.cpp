@@ -7,7 +7,6 @@
 namespace sluice::replay {
 namespace {
 
-
 std::string fields_of(const Message& message) {
   const Envelope& envelope = message.envelope;
   std::string text = envelope.untagged ? "untagged" : fmt::format("tag={:#x}", envelope.tag);
@@ -61,14 +60,14 @@ void Listing::on_remark(SocketAddress from, SocketAddress to, std::string_view r
   add_line(from, to, fmt::format("note: {}", remark));
 }
 
-void Listing::add_tally(const pcap::Socket& socket, const Tally& tally) {
+void Listing::add_stats(const pcap::Socket& socket, const ReceiveStats& stats) {
   std::string drops;
-  tally.counters.for_each([&](std::string_view name, uint64_t value) {
+  stats.counters.for_each([&](std::string_view name, uint64_t value) {
     const bool is_drop = name.starts_with("drop_") || name == "needless_retransmits";
     if (is_drop && value > 0) drops += fmt::format(" {}={}", name, value);
   });
   text_ += fmt::format("To {}: {}, {} delivered, dropped{}\n", to_string(socket),
-                       counted(tally.counters.rx_frames, "frame{}"), counted(tally.messages, "message{}"),
+                       counted(stats.counters.rx_frames, "frame{}"), counted(stats.messages, "message{}"),
                        drops.empty() ? " none" : drops);
 }
 
@@ -77,12 +76,12 @@ void Listing::add_count(uint64_t count, std::string_view what, std::string_view 
 }
 
 void Listing::sum_up(const Replay& replay, bool has_keys) {
-  Tally all;
+  ReceiveStats all;
   for (const auto& [socket, destination] : replay.destinations()) {
-    add_tally(socket, destination.tally);
-    all.handshakes += destination.tally.handshakes;
-    all.keyless += destination.tally.keyless;
-    all.mid_stream += destination.tally.mid_stream;
+    add_stats(socket, destination.stats);
+    all.handshakes += destination.stats.handshakes;
+    all.keyless += destination.stats.keyless;
+    all.mid_stream += destination.stats.mid_stream;
   }
   if (replay.destinations().empty()) text_ += "No frame reached a Sluice endpoint\n";
   add_count(all.handshakes, "greeting{}", ": tags not checked, as no key log holds their keys");

@@ -27,7 +27,7 @@ class Listing final : public Listener {
 
  private:
   void add_line(SocketAddress from, SocketAddress to, std::string_view what);
-  void add_tally(const pcap::Socket& socket, const Tally& tally);
+  void add_stats(const pcap::Socket& socket, const ReceiveStats& stats);
   void add_count(uint64_t count, std::string_view what, std::string_view rest);
 
   std::string text_;

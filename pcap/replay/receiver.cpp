@@ -17,8 +17,8 @@ bool is_last(const wire::GrantRecord& grant) { return (grant.flags & wire::kLast
 
 }  // namespace
 
-Receiver::Receiver(const security::LinkSecrets& link, Tally& tally, Listener& listener)
-    : tally_(tally),
+Receiver::Receiver(const security::LinkSecrets& link, ReceiveStats& stats, Listener& listener)
+    : stats_(stats),
       listener_(listener),
       peer_(link.peer),
       local_(link.local),
@@ -26,7 +26,7 @@ Receiver::Receiver(const security::LinkSecrets& link, Tally& tally, Listener& li
       keys_(link.receive, {}) {}
 
 void Receiver::on_packet(MutableBytes bytes, Time now) {
-  Counters& counters = tally_.counters;
+  Counters& counters = stats_.counters;
   if (has_given_up_) {
     counters.drop_closed++;
     return;
@@ -140,7 +140,7 @@ void Receiver::finish_pieces() {
 
 // As the real end does.
 void Receiver::give_up() {
-  tally_.counters.drop_malformed++;
+  stats_.counters.drop_malformed++;
   has_given_up_ = true;
   records_.discard();
   remark(core::lost_peer_text(peer_, core::kBrokeProtocol));
@@ -148,7 +148,7 @@ void Receiver::give_up() {
 
 void Receiver::deliver(Message message, uint64_t digest) {
   message.digest = digest;
-  tally_.messages++;
+  stats_.messages++;
   listener_.on_delivered(message);
 }
 

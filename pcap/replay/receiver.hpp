@@ -16,7 +16,7 @@ namespace sluice::replay {
 // once, and follows the real end's grants, which it learns from the receiver of the other direction.
 class Receiver {
  public:
-  Receiver(const security::LinkSecrets& link, Tally& tally, Listener& listener);
+  Receiver(const security::LinkSecrets& link, ReceiveStats& stats, Listener& listener);
   Receiver(const Receiver&) = delete;
   Receiver& operator=(const Receiver&) = delete;
   ~Receiver() = default;
@@ -59,7 +59,7 @@ class Receiver {
   Message message_of(const MessageInfo& info, bool is_rendezvous) const;
   void remark(std::string_view text) { listener_.on_remark(peer_, local_, text); }
 
-  Tally& tally_;
+  ReceiveStats& stats_;
   Listener& listener_;
   SocketAddress peer_;
   SocketAddress local_;

@@ -50,14 +50,14 @@ void Replay::add(const pcap::Record& record) {
   }
   Destination& destination = destination_at(*socket);
   for (const PacketBuffer& datagram : destination.port->receive().packets) {
-    core::for_each_packet(datagram, destination.tally.counters, [&](MutableBytes frame) {
-      on_frame(*socket, destination.tally, frame, record.time);
+    core::for_each_packet(datagram, destination.stats.counters, [&](MutableBytes packet) {
+      on_packet(*socket, destination.stats, packet, record.time);
     });
   }
 }
 
-// An endpoint shows itself by a sound frame to its socket. No CRC covers the UDP header, so a frame to a new
-// port goes where its connection's frames went before, and is dropped there.
+// An endpoint shows itself by a valid packet to its socket. No CRC covers the UDP header, so a packet to a
+// new port goes where its connection's packets went before, and is dropped there.
 std::optional<Socket> Replay::receiver_of(const pcap::Layers& layers) {
   const auto& [from, to] = layers.path;
   if (to.version != 4 || !layers.has_ports) return std::nullopt;
@@ -79,35 +79,35 @@ Replay::Destination& Replay::destination_at(const Socket& socket) {
     throw Error("the capture has more than {} endpoints; filter it down to those of one job",
                 pcap::kMaxFlows);
   }
-  if (!destination.port) destination.port = pipe_.open_port(address_of(socket), destination.tally.counters);
+  if (!destination.port) destination.port = pipe_.open_port(address_of(socket), destination.stats.counters);
   return destination;
 }
 
-void Replay::on_frame(const Socket& socket, Tally& tally, MutableBytes bytes, Time now) {
-  const wire::PacketView frame(bytes);
-  const bool is_handshake = pcap::is_handshake(frame.header().type);
-  const auto receiver = receivers_.find({socket, uint32_t{frame.header().connection}});
+void Replay::on_packet(const Socket& socket, ReceiveStats& stats, MutableBytes bytes, Time now) {
+  const wire::PacketView packet(bytes);
+  const bool is_handshake = pcap::is_handshake(packet.header().type);
+  const auto receiver = receivers_.find({socket, uint32_t{packet.header().connection}});
   if (!is_handshake && receiver != receivers_.end()) return receiver->second->on_packet(bytes, now);
 
   const pcap::TagCheck tag = is_handshake ? pcap::TagCheck::kUnchecked : tags_.open(socket, bytes);
   if (tag == pcap::TagCheck::kBad) {
-    tally.counters.drop_auth++;
-  } else if (!frame.well_formed()) {
-    tally.counters.drop_malformed++;
+    stats.counters.drop_auth++;
+  } else if (!packet.well_formed()) {
+    stats.counters.drop_malformed++;
   } else if (is_handshake) {
-    tally.handshakes++;
-    on_handshake(socket, frame);
+    stats.handshakes++;
+    on_handshake(socket, packet);
   } else {
-    (tag == pcap::TagCheck::kGood ? tally.mid_stream : tally.keyless)++;
+    (tag == pcap::TagCheck::kGood ? stats.mid_stream : stats.keyless)++;
   }
 }
 
 // Either handshake packet shows that the capture has the connection from its start, and names the initiator's
 // end.
-void Replay::on_handshake(const Socket& socket, const wire::PacketView& frame) {
-  LinkName name{socket, uint32_t{frame.header().connection}};
-  if (frame.header().type == wire::PacketType::kHello) {
-    const auto hello = load<wire::Hello>(frame.payload().data());
+void Replay::on_handshake(const Socket& socket, const wire::PacketView& packet) {
+  LinkName name{socket, uint32_t{packet.header().connection}};
+  if (packet.header().type == wire::PacketType::kHello) {
+    const auto hello = load<wire::Hello>(packet.payload().data());
     name = {socket_of(hello.reply_to), hello.offer.connection};
   }
   const auto link = keys_.find(name);
@@ -123,7 +123,7 @@ Receiver& Replay::add_receiver(const LinkSecrets& link) {
     throw Error("the key log gives {} one connection id twice; give the file that this job wrote",
                 to_string(link.local));
   }
-  receiver = std::make_unique<Receiver>(link, destination_at(socket).tally, listener_);
+  receiver = std::make_unique<Receiver>(link, destination_at(socket).stats, listener_);
   return *receiver;
 }
 

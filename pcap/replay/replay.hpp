@@ -16,7 +16,7 @@ class Receiver;
 class Replay {
  public:
   struct Destination {
-    Tally tally;
+    ReceiveStats stats;
     std::unique_ptr<Queue> port;
   };
 
@@ -36,8 +36,8 @@ class Replay {
 
   std::optional<pcap::Socket> receiver_of(const pcap::Layers& layers);
   Destination& destination_at(const pcap::Socket& socket);
-  void on_frame(const pcap::Socket& socket, Tally& tally, MutableBytes bytes, Time now);
-  void on_handshake(const pcap::Socket& socket, const wire::PacketView& frame);
+  void on_packet(const pcap::Socket& socket, ReceiveStats& stats, MutableBytes bytes, Time now);
+  void on_handshake(const pcap::Socket& socket, const wire::PacketView& packet);
   Receiver& add_receiver(const security::LinkSecrets& link);
 
   Listener& listener_;

@@ -36,16 +36,16 @@ void open_object(std::string& json, const Fields& fields) {
   }
 }
 
-void add_parts(std::string& json, const std::vector<PartFields>& parts) {
+void add_packets(std::string& json, const std::vector<PacketFields>& packets) {
   json += R"(,"sluice":[)";
-  for (const PartFields& part : parts) {
-    open_object(next_in(json), part.frame);
-    if (!part.records.empty()) json += R"(,"records":[)";
-    for (const Fields& record : part.records) {
+  for (const PacketFields& packet : packets) {
+    open_object(next_in(json), packet.header);
+    if (!packet.records.empty()) json += R"(,"records":[)";
+    for (const Fields& record : packet.records) {
       open_object(next_in(json), record);
       json += '}';
     }
-    json += part.records.empty() ? "}" : "]}";
+    json += packet.records.empty() ? "}" : "]}";
   }
   json += ']';
 }
@@ -92,10 +92,10 @@ std::string row(Bytes frame, size_t offset, size_t size, std::string_view name, 
                      value);
 }
 
-std::string rows(Bytes frame, Bytes part, const Fields& fields, std::string_view indent) {
+std::string rows(Bytes frame, Bytes packet, const Fields& fields, std::string_view indent) {
   std::string text;
   for (const Field& field : fields) {
-    text += row(frame, part.data() - frame.data() + field.offset, field.size,
+    text += row(frame, packet.data() - frame.data() + field.offset, field.size,
                 fmt::format("{}{}", indent, field.name), field.value);
   }
   return text;
@@ -117,7 +117,7 @@ std::string hex_dump(Bytes bytes) {
 
 }  // namespace
 
-std::string json_line(const Frame& frame, const std::vector<PartFields>& parts, size_t file) {
+std::string json_line(const Frame& frame, const std::vector<PacketFields>& packets, size_t file) {
   const Layers& layers = frame.layers;
   std::string json = fmt::format(R"({{"frame":{},"encap":[)", frame.number);
   for (const Layers::Place& place : layers.headers()) {
@@ -133,7 +133,7 @@ std::string json_line(const Frame& frame, const std::vector<PartFields>& parts, 
   if (frame.opaque != Opaque::kNone) json += fmt::format(R"(,"opaque":"{}")", name_of(frame.opaque));
   if (file != 0) json += fmt::format(R"(,"file":{})", file);
   if (layers.is_datagram) json += fmt::format(R"(,"udp_checksum":"{}")", name_of(layers.udp_checksum));
-  if (!parts.empty()) add_parts(json, parts);
+  if (!packets.empty()) add_packets(json, packets);
   if (frame.protocol == Protocol::kUsnic) {
     open_object(json += R"(,"usnic":)", usnic_fields(frame.usnic));
     json += '}';
@@ -141,7 +141,7 @@ std::string json_line(const Frame& frame, const std::vector<PartFields>& parts, 
   return json + "}\n";
 }
 
-std::string frame_page(const Frame& frame, const std::vector<PartFields>& parts) {
+std::string frame_page(const Frame& frame, const std::vector<PacketFields>& packets) {
   const Bytes bytes = frame.record.bytes;
   const Layers& layers = frame.layers;
   std::string text =
@@ -162,11 +162,12 @@ std::string frame_page(const Frame& frame, const std::vector<PartFields>& parts)
   for (const auto& [header, offset, size] : layers.headers()) {
     text += row(bytes, offset, size, name_of(header), details_of(header, bytes.subspan(offset, size)));
   }
-  for (size_t i = 0; i < parts.size(); i++) {
-    const Bytes part = frame.parts[i].bytes;
-    text += rows(bytes, part, {{.name = "sluice", .size = std::min(wire::kMagic.size(), part.size())}}, "");
-    text += rows(bytes, part, parts[i].frame, "  ");
-    for (const Fields& record : parts[i].records) text += rows(bytes, part, record, "  record ");
+  for (size_t i = 0; i < packets.size(); i++) {
+    const Bytes packet = frame.packets[i].bytes;
+    text +=
+        rows(bytes, packet, {{.name = "sluice", .size = std::min(wire::kMagic.size(), packet.size())}}, "");
+    text += rows(bytes, packet, packets[i].header, "  ");
+    for (const Fields& record : packets[i].records) text += rows(bytes, packet, record, "  record ");
   }
   if (frame.usnic.layout != nullptr) {
     text += row(bytes, 0, 0, "usnic", "") + rows(bytes, frame.usnic.bytes, usnic_fields(frame.usnic), "  ");

@@ -17,7 +17,7 @@ std::string list_counts(const std::array<uint64_t, Size>& counts) {
 }
 
 // Judged by the worst flow, since many sound ones would hide it in an average.
-std::string is_it_normal(const Sighting& losses) {
+std::string is_it_normal(const Occurrences& losses) {
   const char* judgement =
       "That is more than a sound network loses: check switch buffers, receive rings and the ports' error "
       "counters.";
@@ -73,15 +73,15 @@ Finding finding_of(const SkippedFile& file) {
 std::vector<Finding> findings_of(const Summary& summary) {
   std::vector<Finding> findings;
   for (size_t i = 0; i < kSymptoms; i++) {
-    const Sighting& sighting = summary.sightings[i];
-    if (sighting.count == 0) continue;
+    const Occurrences& seen = summary.occurrences[i];
+    if (seen.count == 0) continue;
     const auto symptom = static_cast<Symptom>(i);
     const Explanation& explanation = explain(symptom);
     std::string why(explanation.why);
     if (symptom == Symptom::kLost || symptom == Symptom::kLostFurtherOn) {
-      why += is_it_normal(sighting);
+      why += is_it_normal(seen);
     }
-    findings.push_back({explanation.origin, counted(sighting.count, explanation.what), sighting.where, why});
+    findings.push_back({explanation.origin, counted(seen.count, explanation.what), seen.where, why});
   }
   for (const std::string& flaw : summary.flaws) {
     findings.push_back({Origin::kCapture, flaw, "", "The figures are those of the frames that were read."});

@@ -13,7 +13,7 @@
 #include "stack/host/datagram_port.hpp"
 #include "stack/host/key_log.hpp"
 #include "stack/host/own_file.hpp"
-#include "stack/host/process_watch.hpp"
+#include "stack/host/process_monitor.hpp"
 #include "stack/host/random.hpp"
 #include "stack/security/hkdf.hpp"
 #include "stack/settings/key_file.hpp"
@@ -55,7 +55,7 @@ wire::JobId job_id(std::string_view job) {
   return 1 + security::derive<uint32_t>(std::as_bytes(std::span(job)), {}, "sluice1 job") % wire::kMaxJobId;
 }
 
-core::Config config_of(const Settings& settings, const DeviceInfo& device, ProcessWatch& processes) {
+core::Config config_of(const Settings& settings, const DeviceInfo& device, ProcessMonitor& processes) {
   return {.local = device.local,
           .host = shares_memory(settings) ? host_id() : wire::HostId{},
           .job = job_id(settings.mpi_job),
@@ -152,7 +152,7 @@ struct Endpoint::Impl {
   Counters counters;
   DatagramPort port;
   std::filesystem::path stats_file;
-  ProcessWatch processes;
+  ProcessMonitor processes;
   core::Core core;
   std::unique_ptr<shm::ShmTransport> shm_transport;
   ProgressLoop loop;

@@ -34,15 +34,15 @@ class EthernetPort final : public SharedPort {
   }
 
   std::span<PacketBuffer> transmit(size_t count) override {
-    uint32_t doubted = 0;
-    for (size_t i = 0; i < count; ++i) encapsulate(loan_[i], frame_loan_[i], doubted);
+    uint32_t refreshed = 0;
+    for (size_t i = 0; i < count; ++i) encapsulate(loan_[i], frame_loan_[i], refreshed);
     frame_loan_ = frames_.transmit(count);
     if (loan_.size() < frame_loan_.size()) loan_.resize(frame_loan_.size());
     for (size_t i = 0; i < frame_loan_.size(); ++i) loan_[i].data = frame_loan_[i].data + kDatagramHeaders;
     return std::span(loan_).first(frame_loan_.size());
   }
 
-  bool knows_way_to(uint32_t ip) override { return neighbours_.find(next_hop_to(ip)) != nullptr; }
+  bool is_resolved(uint32_t ip) override { return neighbours_.find(next_hop_to(ip)) != nullptr; }
 
   // Without a gateway, every address is taken to be on the link.
   uint32_t next_hop_to(uint32_t ip) const override {
@@ -52,8 +52,8 @@ class EthernetPort final : public SharedPort {
   void hold(const PacketBuffer& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
 
  private:
-  // `doubted` is the next hop that this burst last asked for again.
-  void encapsulate(PacketBuffer& packet, PacketBuffer& frame, uint32_t& doubted) {
+  // `refreshed` is the next hop that this burst last asked for again.
+  void encapsulate(PacketBuffer& packet, PacketBuffer& frame, uint32_t& refreshed) {
     if (!shared_) packet.local_port = static_cast<uint16_t>(info_.local.port);
     frame.traffic_class = packet.traffic_class;
     const uint32_t next_hop = next_hop_to(packet.peer.ip);
@@ -65,8 +65,8 @@ class EthernetPort final : public SharedPort {
       frame.size = sizeof(ArpFrame);
       return;
     }
-    if ((packet.hints & PacketBuffer::kUnanswered) != 0 && next_hop != doubted) [[unlikely]] {
-      doubted = next_hop;
+    if ((packet.hints & PacketBuffer::kUnanswered) != 0 && next_hop != refreshed) [[unlikely]] {
+      refreshed = next_hop;
       frames_.send_copy(arp_request(self_, next_hop));
     }
     headers->write(frame.data, packet.local_port, packet.peer, packet.size);

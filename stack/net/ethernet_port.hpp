@@ -20,7 +20,7 @@ std::unique_ptr<Queue> over_ethernet(std::unique_ptr<Queue> frames, const Device
 class SharedPort : public Queue {
  public:
   // False if sending there would take an ARP request.
-  virtual bool knows_way_to(uint32_t ip) = 0;
+  virtual bool is_resolved(uint32_t ip) = 0;
   virtual uint32_t next_hop_to(uint32_t ip) const = 0;
   // Keeps a copy of the packet until a request that has been made already is answered.
   virtual void hold(const PacketBuffer& packet) = 0;

@@ -11,11 +11,11 @@ namespace sluice::nic {
 // answer takes an entry in the kernel's table, which the whole host shares.
 class ArpRateLimiter {
  public:
-  // So many requests at once, and then one each kAskGap.
-  static constexpr int kMaxAsks = 1024;
-  static constexpr Duration kAskGap = 5ms;
+  // So many requests at once, and then one each kRequestGap.
+  static constexpr int kMaxRequests = 1024;
+  static constexpr Duration kRequestGap = 5ms;
   // For so long, one request serves every packet for that neighbour.
-  static constexpr Duration kLately = 50ms;
+  static constexpr Duration kRequestLife = 50ms;
   static constexpr size_t kMaxUnanswered = 64;
   // By then the kernel has given up on a neighbour.
   static constexpr Duration kTimeout = 4s;
@@ -24,7 +24,7 @@ class ArpRateLimiter {
   enum class Verdict { kAsk, kWait, kDrop };
   Verdict on_unknown(uint32_t next_hop, Time now);
   // Whether to ask again for a neighbour that is known.
-  bool on_doubt(uint32_t next_hop, Time now);
+  bool on_refresh(uint32_t next_hop, Time now);
 
   // At kMaxUnanswered, packets stay in their rings for a moment: a large job's first round would otherwise
   // lose most of them.
@@ -40,7 +40,7 @@ class ArpRateLimiter {
   Time paid_at_{};
   // When each next hop was last asked for.
   std::unordered_map<uint32_t, Time> unanswered_;
-  std::unordered_map<uint32_t, Time> doubted_;
+  std::unordered_map<uint32_t, Time> refreshed_;
 };
 
 }  // namespace sluice::nic

@@ -101,7 +101,7 @@ void Listener::check_room(uid_t user) const {
   }
 }
 
-// Whatever is not a first request, the end of the file included, ends the visit.
+// Whatever is not a first request, the end of the file included, ends the connection.
 void Listener::read_request(Client& client) {
   if (client.port != 0) return detach(client);
   Request request;

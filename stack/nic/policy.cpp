@@ -20,16 +20,16 @@ uint8_t granted(std::string_view name, uint8_t wanted, uint8_t usual, const Numb
 
 NumberSet parse_number_set(std::string_view text, unsigned most) {
   NumberSet numbers;
-  bool sound = true;
+  bool valid = true;
   for (const std::string_view item : syntax::split(text, ",")) {
     const auto [before, after] = syntax::cut(item, '-');
     const auto first = syntax::number<unsigned>(before);
     const auto last = syntax::number<unsigned>(after.value_or(before));
-    sound = first && last && *first <= *last && *last <= most;
-    if (!sound) break;
+    valid = first && last && *first <= *last && *last <= most;
+    if (!valid) break;
     for (unsigned each = *first; each <= *last; ++each) numbers.set(each);
   }
-  if (sound && numbers.any()) return numbers;
+  if (valid && numbers.any()) return numbers;
   throw Error("{} is not a list of numbers from 0 to {}; write it as in 0,3-5", in_quotes(text), most);
 }
 

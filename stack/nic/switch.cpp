@@ -94,7 +94,7 @@ uint32_t Switch::serve(Client& client, uint32_t most) {
   for (; count < most && filled_ < loan_.size() && !client.arp_limiter.is_paused(now_); ++count) {
     const std::optional<PacketBuffer> packet = client.outbound.take();
     if (!packet) break;
-    if (!is_sound(*packet)) [[unlikely]] {
+    if (!is_valid(*packet)) [[unlikely]] {
       ++counters_.drop_malformed;
       write_once(client.published.tx, ++client.drops.tx);
     } else if (packet->peer.ip == ip_) {
@@ -109,7 +109,7 @@ uint32_t Switch::serve(Client& client, uint32_t most) {
 
 void Switch::flush() { loan_ = wire_->transmit(std::exchange(filled_, 0)); }
 
-bool Switch::is_sound(const PacketBuffer& packet) const {
+bool Switch::is_valid(const PacketBuffer& packet) const {
   return packet.size <= max_packet_ && packet.peer.port != 0 && is_unicast(packet.peer.ip);
 }
 
@@ -131,9 +131,9 @@ bool Switch::may_ask(Client& from, PacketBuffer packet) {
 
 void Switch::send(Client& from, const PacketBuffer& packet) {
   uint32_t hints = packet.hints & PacketBuffer::kUnanswered;
-  if (!wire_->knows_way_to(packet.peer.ip)) [[unlikely]] {
+  if (!wire_->is_resolved(packet.peer.ip)) [[unlikely]] {
     if (!may_ask(from, packet)) return;
-  } else if (hints != 0 && !from.arp_limiter.on_doubt(wire_->next_hop_to(packet.peer.ip), now_))
+  } else if (hints != 0 && !from.arp_limiter.on_refresh(wire_->next_hop_to(packet.peer.ip), now_))
       [[unlikely]] {
     hints = 0;
   }

@@ -51,7 +51,7 @@ class Switch {
   bool serve_in_turn();
   uint32_t serve(Client& client, uint32_t most);
   void flush();
-  bool is_sound(const PacketBuffer& packet) const;
+  bool is_valid(const PacketBuffer& packet) const;
   bool may_ask(Client& from, PacketBuffer packet);
   void send(Client& from, const PacketBuffer& packet);
   void loop_back(Client& from, const PacketBuffer& packet);

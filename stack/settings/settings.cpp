@@ -59,7 +59,7 @@ void set_driver(std::string_view value, Settings& settings) {
 
 constexpr std::array kTable{
     Setting{"--driver", "FI_SLUICE_DRIVER", "SPEC",
-            "What moves the frames: auto (the default), nic, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], "
+            "What moves the packets: auto (the default), nic, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], "
             "memif or dpdk:DEVICE",
             Kind::kText, set_driver},
     Setting{"--no-shm", "FI_SLUICE_SHM", "", "Ranks on one host use the driver too, not shared memory",
@@ -77,7 +77,7 @@ constexpr std::array kTable{
               to.driver.traffic_class.priority = parse_class_number(value, 7);
             }},
     Setting{"--faults", "FI_SLUICE_FAULTS", "LIST",
-            "Damage frames on purpose, as in loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7",
+            "Damage packets on purpose, as in loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7",
             Kind::kText, [](std::string_view value, Settings& to) { to.faults = parse_faults(value); }},
     Setting{"--stats", "FI_SLUICE_STATS", "DIR",
             "Write each rank's counters to a JSON file in DIR at the end", Kind::kFolder,

@@ -10,12 +10,12 @@
 namespace sluice {
 namespace {
 
-// These two bound the work that askers can cause.
-constexpr Duration kLookInterval = 50ms;
-constexpr int kAskersPerLook = 32;
+// These two bound the work that clients can cause.
+constexpr Duration kPollInterval = 50ms;
+constexpr int kClientsPerPoll = 32;
 
-bool may_ask(const Descriptor& asker) {
-  const uid_t user = peer_credentials(asker).uid;
+bool may_ask(const Descriptor& client) {
+  const uid_t user = peer_credentials(client).uid;
   return user == 0 || user == geteuid();
 }
 
@@ -30,13 +30,13 @@ StatsSocket::StatsSocket(wire::EndpointId id) : listener_(listen_on_name(stats_s
 void StatsSocket::on_tick() {
   const Step step = step_.load(std::memory_order_acquire);
   if (step == Step::kSupplied) {
-    answer_askers();
-    askers_.clear();
+    answer_clients();
+    clients_.clear();
     step_ = Step::kIdle;
-  } else if (const auto now = steady_now(); step == Step::kIdle && now >= next_look_) {
-    next_look_ = now + kLookInterval;
-    admit_askers();
-    if (!askers_.empty()) step_ = Step::kAsked;
+  } else if (const auto now = steady_now(); step == Step::kIdle && now >= next_poll_) {
+    next_poll_ = now + kPollInterval;
+    accept_clients();
+    if (!clients_.empty()) step_ = Step::kAsked;
   }
 }
 
@@ -45,22 +45,22 @@ void StatsSocket::supply(Stats stats) {
   step_ = Step::kSupplied;
 }
 
-void StatsSocket::admit_askers() {
+void StatsSocket::accept_clients() {
   // An accept that finds nobody still makes a socket, and costs ten times as much.
   pollfd watched{.fd = listener_.get(), .events = POLLIN};
-  for (int i = 0; i < kAskersPerLook && poll(&watched, 1, 0) > 0; ++i) {
-    if (Descriptor asker = accept_from(listener_); may_ask(asker)) askers_.push_back(std::move(asker));
+  for (int i = 0; i < kClientsPerPoll && poll(&watched, 1, 0) > 0; ++i) {
+    if (Descriptor client = accept_from(listener_); may_ask(client)) clients_.push_back(std::move(client));
   }
 }
 
-void StatsSocket::answer_askers() try {
+void StatsSocket::answer_clients() try {
   const std::string text = stats_text(stats_);
   const uint64_t size = text.size();
   const Descriptor memory = make_shared_memory("sluice-stats", size);
   if (write(memory.get(), text.data(), size) != static_cast<ssize_t>(size)) return;
-  for (const Descriptor& asker : askers_) send_message(asker, bytes_of(size), memory);
+  for (const Descriptor& client : clients_) send_message(client, bytes_of(size), memory);
 } catch (const Error&) {
-  // A rank that is short of descriptors carries on. Its askers see it hang up.
+  // A rank that is short of descriptors carries on. Its clients see the socket close.
   return;
 }
 

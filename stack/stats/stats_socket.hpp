@@ -35,14 +35,14 @@ class StatsSocket {
  private:
   enum class Step : uint8_t { kIdle, kAsked, kSupplied };
 
-  void admit_askers();
-  void answer_askers();
+  void accept_clients();
+  void answer_clients();
 
   std::atomic<Step> step_ = Step::kIdle;
   Stats stats_;  // the progress thread's while the step is kSupplied
   Descriptor listener_;
-  std::vector<Descriptor> askers_;
-  Time next_look_{};
+  std::vector<Descriptor> clients_;
+  Time next_poll_{};
 };
 
 }  // namespace sluice

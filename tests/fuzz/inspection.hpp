@@ -19,10 +19,10 @@ class Inspection {
     record.bytes = bytes;
     const Frame& frame = decoder_.decode(++count_, record);
     analysis_.add(frame);
-    const std::vector<PartFields> parts = fields_.read(frame);
-    check(json_line(frame, parts, 0));
+    const std::vector<PacketFields> packets = fields_.read(frame);
+    check(json_line(frame, packets, 0));
     // Printing every byte takes long.
-    if (count_ <= 2) check(frame_page(frame, parts));
+    if (count_ <= 2) check(frame_page(frame, packets));
   }
 
   void next_source() {

@@ -15,7 +15,7 @@
 #include "driver/host/interfaces.hpp"
 #include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/yield_policy.hpp"
-#include "stack/host/process_watch.hpp"
+#include "stack/host/process_monitor.hpp"
 #include "stack/settings/key_file.hpp"
 #include "stack/stats/stats_socket.hpp"
 #include "tests/unit/rank.hpp"
@@ -166,7 +166,7 @@ TEST(PeersOfTheHost, AreKnownByAnyOfItsAddressesOnceTheyHaveEnded) {
   }
 }
 
-TEST(ProcessWatch, TellsRunningStoppedTracedAndEndedApart) {
+TEST(ProcessMonitor, TellsRunningStoppedTracedAndEndedApart) {
   using enum wire::ProcessState;
   const uint64_t id = getpid();
   const pid_t child = fork();
@@ -175,7 +175,7 @@ TEST(ProcessWatch, TellsRunningStoppedTracedAndEndedApart) {
     raise(SIGSTOP);
     for (;;) usleep(100);
   }
-  ProcessWatch watch(400ms);
+  ProcessMonitor watch(400ms);
   const auto comes_to = [&](wire::ProcessState state) {
     for (int i = 0; i < 1000 && watch.state_of(id) != state; i++) std::this_thread::sleep_for(5ms);
     return watch.state_of(id) == state;

@@ -10,7 +10,7 @@
 namespace sluice::tools {
 namespace {
 
-// The settings that decide where frames go.
+// The settings that decide where packets go.
 bool is_offered(const Setting& setting) {
   constexpr std::array<std::string_view, 4> kOptions{"--driver", "--ports", "--dscp", "--priority"};
   return std::ranges::count(kOptions, setting.option) != 0;

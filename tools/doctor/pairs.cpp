@@ -92,14 +92,14 @@ std::optional<Finding> judge(const std::string& subject, const Path& path) {
   if (path.largest < path.full_size) {
     return Finding{
         Health::kFailed, subject,
-        fmt::format("frames pass only up to {} bytes, though both interfaces take {}; raise the MTU "
+        fmt::format("packets pass only up to {} bytes, though both interfaces take {}; raise the MTU "
                     "of the switches between them by {}",
                     path.largest, path.full_size, path.full_size - path.largest)};
   }
   if (path.samples_answered >= path.samples_sent) return std::nullopt;
   return Finding{
       Health::kWarning, subject,
-      fmt::format("{} of {} full-size frames got no answer; check cables and the switch's error counts",
+      fmt::format("{} of {} full-size packets got no answer; check cables and the switch's error counts",
                   path.samples_sent - path.samples_answered, path.samples_sent)};
 }
 
@@ -133,7 +133,7 @@ Findings judge_hosts(const std::vector<Host>& hosts) {
       findings.push_back({Health::kFailed, host.name, host.driver});
     } else if (host.max_packet < widest.max_packet) {
       findings.push_back({Health::kWarning, host.title(),
-                          fmt::format("{} takes frames of {} bytes, and {} takes {}; give all the same MTU",
+                          fmt::format("{} takes packets of {} bytes, and {} takes {}; give all the same MTU",
                                       host.driver, host.max_packet, widest.name, widest.max_packet)});
     }
   }
@@ -164,7 +164,7 @@ Findings judge_all(const std::vector<Host>& hosts, const Paths& paths) {
   findings.push_back(
       {health, counted(hosts.size(), "host{}"),
        fmt::format("{} of {} passed{}", passed, counted(hosts.size() * (hosts.size() - 1) / 2, "pair{}"),
-                   passed == 0 ? "" : fmt::format(", with small frames and {} bytes", size))});
+                   passed == 0 ? "" : fmt::format(", with small packets and {} bytes", size))});
   return findings;
 }
 

@@ -5,18 +5,18 @@
 #include "base/text.hpp"
 #include "tools/cores.hpp"
 #include "tools/output.hpp"
-#include "tools/perf/other_end.hpp"
+#include "tools/perf/monitor.hpp"
+#include "tools/perf/peer_process.hpp"
 #include "tools/perf/report/json.hpp"
 #include "tools/perf/report/table.hpp"
 #include "tools/perf/signals.hpp"
-#include "tools/perf/watch.hpp"
 #include "tools/process.hpp"
 
 namespace sluice::tools {
 namespace perf {
 namespace {
 
-std::unique_ptr<Side> open_side(const Plan& plan) {
+std::unique_ptr<Role> open_role(const Plan& plan) {
   // First, so that the device's memory is near this core.
   if (plan.core) move_to_core(*plan.core);
   switch (plan.mode) {
@@ -29,49 +29,49 @@ std::unique_ptr<Side> open_side(const Plan& plan) {
   }
 }
 
-// The other end's part. The first note holds its options and the sender's address, and it answers with its
+// The other end's part. The first message holds its options and the sender's address, and it answers with its
 // own. At the second, it closes its driver and gives its counters.
 int serve() {
   if (isatty(STDIN_FILENO) != 0 || isatty(STDOUT_FILENO) != 0) {
     throw Error("`sluice perf serve` is started by a sender, with no terminal; give that --via 'ssh HOST'");
   }
   end_on_signals({SIGTERM, SIGHUP});
-  Line line(STDIN_FILENO, STDOUT_FILENO, "start it again");
+  ControlChannel control(STDIN_FILENO, STDOUT_FILENO, "start it again");
   Plan plan;
-  std::unique_ptr<Side> side;
+  std::unique_ptr<Role> role;
   try {
-    ControlMessage order = line.receive();
-    plan = plan_of({.options = order, .operands = {order["mode"]}});
-    set_variables({{kJobVariable, order["job"]}});
-    side = open_side(plan);
-    side->meet(order["address"]);
-    ControlMessage answer = note_of(side->state());
-    answer["address"] = side->address();
-    line.send(answer);
+    ControlMessage request = control.receive();
+    plan = plan_of({.options = request, .operands = {request["mode"]}});
+    set_variables({{kJobVariable, request["job"]}});
+    role = open_role(plan);
+    role->set_peer_address(request["address"]);
+    ControlMessage answer = message_of(role->state());
+    answer["address"] = role->address();
+    control.send(answer);
 
-    Watch watch(plan, *side, &line);
-    side->run(watch, [](const Result&) {});
+    Monitor monitor(plan, *role, &control);
+    role->run(monitor, [](const Result&) {});
     if (got_signal()) throw Error("stopped by a signal; run it again for a result");
-    line.receive();
-    const End end = side->state();
-    side.reset();
-    line.send(note_of(end));
+    control.receive();
+    const EndState end = role->state();
+    role.reset();
+    control.send(message_of(end));
     return 0;
   } catch (const std::exception& error) {
-    line.send_error(error.what());
+    control.send_error(error.what());
     return 1;
   }
 }
 
-End introduce(const Plan& plan, Side& side, Line& line) {
-  ControlMessage order = plan.peer_arguments->options;
-  order["mode"] = plan.peer_arguments->operands.front();
-  order["job"] = environment_value(kJobVariable);
-  order["address"] = side.address();
-  line.send(order);
-  ControlMessage answer = line.receive();
-  side.meet(answer["address"]);
-  return end_of(answer);
+EndState exchange_addresses(const Plan& plan, Role& role, ControlChannel& control) {
+  ControlMessage request = plan.peer_arguments->options;
+  request["mode"] = plan.peer_arguments->operands.front();
+  request["job"] = environment_value(kJobVariable);
+  request["address"] = role.address();
+  control.send(request);
+  ControlMessage answer = control.receive();
+  role.set_peer_address(answer["address"]);
+  return state_of(answer);
 }
 
 // Where the text goes, unless JSON takes its place.
@@ -80,32 +80,32 @@ void show(const Plan& plan, const std::string& text) {
 }
 
 Outcome measure(const Plan& plan) {
-  std::optional<OtherEnd> other;
+  std::optional<PeerProcess> other;
   if (plan.peer_arguments) {
-    // So that two runs over memif do not meet.
+    // So that two runs over memif do not connect to each other.
     std::random_device random;
     set_variables({{kJobVariable, fmt::format("perf-{:08x}", random())}});
     other.emplace(plan);
   }
   end_on_signals({SIGINT, SIGTERM, SIGHUP});
-  const std::unique_ptr<Side> side = open_side(plan);
-  Outcome outcome{.ends = {side->state()}};
-  if (other) outcome.ends.push_back(introduce(plan, *side, other->line()));
+  const std::unique_ptr<Role> role = open_role(plan);
+  Outcome outcome{.ends = {role->state()}};
+  if (other) outcome.ends.push_back(exchange_addresses(plan, *role, other->control()));
   show(plan, introduction(plan, outcome.ends));
   if (plan.trials.empty())
     report(fmt::format("waiting; give the sender --to {}", to_string(outcome.ends.front().address)));
 
-  Watch watch(plan, *side, other ? &other->line() : nullptr);
-  side->run(watch, [&](const Result& result) {
+  Monitor monitor(plan, *role, other ? &other->control() : nullptr);
+  role->run(monitor, [&](const Result& result) {
     outcome.results.push_back(result);
-    watch.clear_status();
+    monitor.clear_status();
     show(plan, newest_row(outcome.results));
   });
   outcome.interrupted = got_signal() && !plan.trials.empty();
-  outcome.ends.front() = side->state();
+  outcome.ends.front() = role->state();
   if (other) {
-    other->line().send({});
-    outcome.ends.back() = end_of(other->line().receive());
+    other->control().send({});
+    outcome.ends.back() = state_of(other->control().receive());
   }
   return outcome;
 }

@@ -182,7 +182,7 @@ void refuse_idle_options(const Arguments& arguments) {
   if (!is_sender(mode)) refuse({"--size", "--count", "--to", "--via", "--peer-driver", "--peer-program"});
   if (has(arguments, "--shm") &&
       (has(arguments, "--encrypt") || has(arguments, "--faults") || has(arguments, "--capture"))) {
-    throw Error("shared memory has no frames to encrypt, damage or capture; leave that out, or --shm");
+    throw Error("shared memory has no packets to encrypt, damage or capture; leave that out, or --shm");
   }
   if (!is_raw && has(arguments, "--to")) {
     throw Error("{} starts its other end itself; in place of --to, give --via 'ssh HOST'", name_of(mode));

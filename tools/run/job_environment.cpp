@@ -10,11 +10,11 @@
 #include "stack/host/key_log.hpp"
 #include "stack/settings/key_file.hpp"
 #include "stack/settings/settings.hpp"
+#include "tools/run/fallback_guard.hpp"
 #include "tools/run/launcher/hydra.hpp"
 #include "tools/run/launcher/open_mpi.hpp"
 #include "tools/run/launcher/slurm.hpp"
 #include "tools/run/provider.hpp"
-#include "tools/run/stop.hpp"
 #include "tools/run/transport_choice.hpp"
 
 namespace sluice::tools {
@@ -64,7 +64,7 @@ std::vector<Option> setting_options() {
 }
 
 Variables job_environment(const Arguments& arguments, const std::string& job_id) {
-  Variables resumed = resume_variables();
+  Variables resumed = unguard_variables();
   set_variables(resumed);
   reject_unknown_variables(environ);
   Variables job;

@@ -56,10 +56,10 @@ void add_peer(const std::string& endpoint, const PeerSnapshot& peer, Metrics& me
 
 }  // namespace
 
-std::string prometheus_text(const Survey& survey) {
+std::string prometheus_text(const Snapshots& snapshots) {
   Metrics metrics;
-  metrics.add("endpoints", "", survey.endpoints.size());
-  for (const Snapshot& endpoint : survey.endpoints) {
+  metrics.add("endpoints", "", snapshots.endpoints.size());
+  for (const Snapshot& endpoint : snapshots.endpoints) {
     const std::string labels = labels_of(endpoint);
     for (const auto& [name, value] : endpoint.counters) metrics.add(name + "_total", labels, value);
     for (const PeerSnapshot& peer : endpoint.peers) add_peer(labels, peer, metrics);

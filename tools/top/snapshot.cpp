@@ -108,18 +108,18 @@ uint64_t Snapshot::count(const std::string& counter) const {
   return found == counters.end() ? 0 : found->second;
 }
 
-void Survey::add(const std::string& source, std::string_view text) try {
+void Snapshots::add(const std::string& source, std::string_view text) try {
   endpoints.push_back(parse(source, text));
 } catch (const Error& error) {
   problems.push_back(left_out(source, error));
 }
 
-void Survey::sort() {
+void Snapshots::sort() {
   std::ranges::sort(endpoints, {},
                     [](const Snapshot& each) { return std::tie(each.job, each.rank, each.source); });
 }
 
-Survey read_stats_folder(const fs::path& folder) {
+Snapshots read_stats_folder(const fs::path& folder) {
   std::error_code error;
   std::set<fs::path> files;
   for (const auto& entry : fs::directory_iterator(folder, error)) {
@@ -129,17 +129,17 @@ Survey read_stats_folder(const fs::path& folder) {
     throw Error("cannot read the folder {}: {}; name the one that was given to --stats",
                 in_quotes(folder.native()), error.message());
   }
-  Survey survey;
+  Snapshots snapshots;
   for (const fs::path& file : files) {
     const std::string source = in_quotes(file.filename().native());
     try {
-      survey.add(source, content_of(file));
+      snapshots.add(source, content_of(file));
     } catch (const Error& unreadable) {
-      survey.problems.push_back(left_out(source, unreadable));
+      snapshots.problems.push_back(left_out(source, unreadable));
     }
   }
-  survey.sort();
-  return survey;
+  snapshots.sort();
+  return snapshots;
 }
 
 }  // namespace sluice::tools

@@ -40,7 +40,7 @@ struct Snapshot {
   uint64_t count(const std::string& counter) const;
 };
 
-struct Survey {
+struct Snapshots {
   std::vector<Snapshot> endpoints;
   std::vector<std::string> problems;  // a line for each source that gave nothing
 
@@ -50,9 +50,9 @@ struct Survey {
 };
 
 // Throws Error if the folder cannot be read.
-Survey read_stats_folder(const std::filesystem::path& folder);
+Snapshots read_stats_folder(const std::filesystem::path& folder);
 
 // Asks the endpoints of this network namespace, all at once, and waits a second at most.
-Survey ask_endpoints();
+Snapshots query_endpoints();
 
 }  // namespace sluice::tools

@@ -19,30 +19,30 @@ void show(const View& view) {
   for (const std::string& line : lines_of(view)) print(line + '\n', true);
 }
 
-Survey survey_folder(const std::string& folder) {
-  Survey survey = read_stats_folder(folder);
-  for (const std::string& problem : survey.problems) report(problem);
-  if (survey.endpoints.empty()) {
+Snapshots snapshots_in(const std::string& folder) {
+  Snapshots snapshots = read_stats_folder(folder);
+  for (const std::string& problem : snapshots.problems) report(problem);
+  if (snapshots.endpoints.empty()) {
     throw Error("{} holds no stats; ranks write them when they close, if the job was run with --stats",
                 in_quotes(folder));
   }
-  return survey;
+  return snapshots;
 }
 
 void watch(Duration interval) {
-  Survey before;
+  Snapshots before;
   for (Screen screen;;) {
-    Survey now = ask_endpoints();
+    Snapshots now = query_endpoints();
     if (!screen.show(live_view(before, now), interval)) return;
     before = std::move(now);
   }
 }
 
 void print_reports(Duration interval, uint64_t count) {
-  Survey before = ask_endpoints();
+  Snapshots before = query_endpoints();
   for (uint64_t i = 0; i < count; ++i) {
     std::this_thread::sleep_for(interval);
-    Survey now = ask_endpoints();
+    Snapshots now = query_endpoints();
     if (i > 0) print("\n", true);
     show(live_view(before, now));
     before = std::move(now);
@@ -62,12 +62,12 @@ int top(const Arguments& arguments) {
   const auto count = static_cast<uint64_t>(number_option(arguments, "--count", 1, 1e9));
 
   if (!folders.empty()) {
-    const Survey survey = survey_folder(folders.front());
-    has("--prometheus") ? print(prometheus_text(survey), true) : show(folder_view(survey));
+    const Snapshots snapshots = snapshots_in(folders.front());
+    has("--prometheus") ? print(prometheus_text(snapshots), true) : show(folder_view(snapshots));
   } else if (has("--prometheus")) {
-    const Survey survey = ask_endpoints();
-    for (const std::string& problem : survey.problems) report(problem);
-    print(prometheus_text(survey), true);
+    const Snapshots snapshots = query_endpoints();
+    for (const std::string& problem : snapshots.problems) report(problem);
+    print(prometheus_text(snapshots), true);
   } else if (Screen::is_available() && !has("--count")) {
     watch(interval);
   } else {

@@ -199,7 +199,7 @@ void shorten(Words& table, size_t lines) {
 
 }  // namespace
 
-View live_view(const Survey& before, const Survey& now) {
+View live_view(const Snapshots& before, const Snapshots& now) {
   std::vector<Snapshot> changes;
   double seconds = 0;
   for (const Snapshot& each : now.endpoints) {
@@ -215,8 +215,8 @@ View live_view(const Survey& before, const Survey& now) {
   return view;
 }
 
-View folder_view(const Survey& survey) {
-  std::vector<Snapshot> endpoints = survey.endpoints;
+View folder_view(const Snapshots& snapshots) {
+  std::vector<Snapshot> endpoints = snapshots.endpoints;
   std::ranges::stable_sort(endpoints, std::greater(),
                            [](const Snapshot& each) { return each.count("retransmits") + drops_of(each); });
   View view = view_of(endpoints, Figures::kTotals);

@@ -13,15 +13,15 @@ struct View {
 };
 
 // Rates between two surveys. An endpoint that is new in `now` is measured from its start.
-View live_view(const Survey& before, const Survey& now);
+View live_view(const Snapshots& before, const Snapshots& now);
 
 // The totals of a stats folder.
-View folder_view(const Survey& survey);
+View folder_view(const Snapshots& snapshots);
 
 // In at most `height` lines, if there is room for the summary and the headings.
 Words lines_of(const View& view, size_t height = SIZE_MAX);
 
 // Prometheus's text format, version 0.0.4.
-std::string prometheus_text(const Survey& survey);
+std::string prometheus_text(const Snapshots& snapshots);
 
 }  // namespace sluice::tools

@@ -114,7 +114,7 @@ def test_a_running_job_keeps_its_device(rig: Rig, lab: Lab) -> None:
 
 def test_every_pair_passes_with_one_rank_speaking_for_each_host(rig: Rig) -> None:
     report = rig.start(DOCTOR, rig.lab(3, mtu=9000), per_host=2).succeed()
-    assert has(report, r"ok +3 hosts: +3 of 3 pairs passed, with small frames and 8972 bytes")
+    assert has(report, r"ok +3 hosts: +3 of 3 pairs passed, with small packets and 8972 bytes")
     assert len(report.splitlines()) == 1
 
 
@@ -139,13 +139,13 @@ def test_a_narrow_path_is_measured_to_the_byte(rig: Rig) -> None:
     lab = rig.lab(mtu=9000)
     lab.drop("ip saddr 198.19.0.2 ip length > 4321")
     report = rig.start(DOCTOR, lab).fail()
-    assert has(report, r"\(198.19.0.2\) -> .*: frames pass only up to 4293 bytes, .* take 8972")
-    assert report.count("frames pass only") == 1
+    assert has(report, r"\(198.19.0.2\) -> .*: packets pass only up to 4293 bytes, .* take 8972")
+    assert report.count("packets pass only") == 1
 
 
 def test_loss_is_a_warning_and_not_a_narrow_path(rig: Rig, lab: Lab) -> None:
     lab.lose(0.05)
-    assert has(rig.start(DOCTOR, lab).succeed(), r"warn .* of 100 full-size frames got no answer")
+    assert has(rig.start(DOCTOR, lab).succeed(), r"warn .* of 100 full-size packets got no answer")
 
 
 def test_a_host_whose_driver_cannot_start_is_named(rig: Rig) -> None:

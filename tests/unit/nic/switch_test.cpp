@@ -228,7 +228,7 @@ TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
   for (uint32_t i = 0; i < 100; ++i) bob.send({kNew.ip, 9000 + i}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
-  hub.set_time(ArpRateLimiter::kLately);
+  hub.set_time(ArpRateLimiter::kRequestLife);
   bob.send({kNew.ip, 9100}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
@@ -242,11 +242,11 @@ TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
 TEST(ArpRateLimiterTest, DoubtsAreChargedByNeighbourAndLeaveSomeForNewOnes) {
   ArpRateLimiter arp_limiter;
   int asked = 0;
-  for (uint32_t i = 0; i < 2000; ++i) asked += arp_limiter.on_doubt(i / 2, {}) ? 1 : 0;
-  EXPECT_EQ(asked, ArpRateLimiter::kMaxAsks / 2);
-  EXPECT_TRUE(arp_limiter.on_doubt(600, ArpRateLimiter::kAskGap));
-  EXPECT_FALSE(arp_limiter.on_doubt(601, ArpRateLimiter::kAskGap));
-  EXPECT_EQ(arp_limiter.on_unknown(602, ArpRateLimiter::kAskGap), ArpRateLimiter::Verdict::kAsk);
+  for (uint32_t i = 0; i < 2000; ++i) asked += arp_limiter.on_refresh(i / 2, {}) ? 1 : 0;
+  EXPECT_EQ(asked, ArpRateLimiter::kMaxRequests / 2);
+  EXPECT_TRUE(arp_limiter.on_refresh(600, ArpRateLimiter::kRequestGap));
+  EXPECT_FALSE(arp_limiter.on_refresh(601, ArpRateLimiter::kRequestGap));
+  EXPECT_EQ(arp_limiter.on_unknown(602, ArpRateLimiter::kRequestGap), ArpRateLimiter::Verdict::kAsk);
 }
 
 TEST_F(SwitchTest, WhatAClientSentBeforeLeavingStillGoes) {

@@ -27,7 +27,7 @@ inline void write_datagram(MutableBytes out, uint32_t number, const Pattern& pat
   copy_bytes(out.data() + sizeof(Stamp), pattern.payload(number, out.size() - sizeof(Stamp)));
 }
 
-// Without a sound stamp the rest cannot be judged, and that counts as one.
+// Without a valid stamp the rest cannot be judged, and that counts as one.
 inline uint64_t wrong_bytes_in(Bytes datagram, const Pattern& pattern) {
   if (datagram.size() < sizeof(Stamp)) return 1;
   const auto stamp = load<Stamp>(datagram.data());

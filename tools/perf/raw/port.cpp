@@ -6,7 +6,7 @@ namespace sluice::tools::perf {
 
 RawPort::RawPort(const Plan& plan) : plan_(plan), port_(plan.settings, counters_) { flush(); }
 
-End RawPort::state() {
+EndState RawPort::state() {
   port_.device->collect_counters(counters_);
   return {host_name(), info().name, info().local, plan_.core, counters_, verdict_};
 }

@@ -5,18 +5,18 @@
 
 #include "base/clock.hpp"
 #include "stack/host/datagram_port.hpp"
+#include "tools/perf/monitor.hpp"
 #include "tools/perf/raw/datagrams.hpp"
-#include "tools/perf/watch.hpp"
 
 namespace sluice::tools::perf {
 
 // A driver of datagrams, with no protocol above UDP.
-class RawPort : public Side {
+class RawPort : public Role {
  public:
   explicit RawPort(const Plan& plan);
 
   std::string address() const override { return packed(port_.info.local); }
-  End state() override;
+  EndState state() override;
 
  protected:
   const DeviceInfo& info() const { return port_.info; }

@@ -12,11 +12,11 @@ class Receiver final : public RawPort {
  public:
   using RawPort::RawPort;
 
-  void run(Watch& watch, const Sink& sink) override {
+  void run(Monitor& monitor, const Sink& sink) override {
     const Time start = steady_now();
     Time busy_at = start;
-    Time noticed_at = start;
-    for (Time time = start; time - start < plan_.duration && !watch.should_end(time);) {
+    Time errors_read_at = start;
+    for (Time time = start; time - start < plan_.duration && !monitor.should_end(time);) {
       if (const std::span<PacketBuffer> packets = receive(); !packets.empty()) {
         if (plan_.mode == Mode::kEcho) reflect(packets);
         time = busy_at = steady_now();
@@ -24,18 +24,18 @@ class Receiver final : public RawPort {
         continue;
       }
       time = idle(busy_at).value_or(time);
-      if (time - std::max(busy_at, noticed_at) < kBetweenErrorReads) continue;
+      if (time - std::max(busy_at, errors_read_at) < kBetweenErrorReads) continue;
       drop_peer_errors();
-      noticed_at = time;
+      errors_read_at = time;
     }
     for (size_t size = 0; size < by_size_.size(); ++size) {
-      const Tally& tally = by_size_[size];
-      if (tally.count > 0) sink({{plan_.mode, size}, tally.count, tally.last - tally.first});
+      const Arrivals& arrivals = by_size_[size];
+      if (arrivals.count > 0) sink({{plan_.mode, size}, arrivals.count, arrivals.last - arrivals.first});
     }
   }
 
  private:
-  struct Tally {
+  struct Arrivals {
     uint64_t count = 0;
     Time first{};
     Time last{};
@@ -70,17 +70,17 @@ class Receiver final : public RawPort {
     }
     check(packet);
     ++received_;
-    Tally& tally = by_size_[packet.size];
-    if (tally.count++ == 0) tally.first = time;
-    tally.last = time;
+    Arrivals& arrivals = by_size_[packet.size];
+    if (arrivals.count++ == 0) arrivals.first = time;
+    arrivals.last = time;
   }
 
   uint64_t received_ = 0;
-  std::vector<Tally> by_size_ = std::vector<Tally>(kMaxDatagram + 1);
+  std::vector<Arrivals> by_size_ = std::vector<Arrivals>(kMaxDatagram + 1);
 };
 
 }  // namespace
 
-std::unique_ptr<Side> open_raw_receiver(const Plan& plan) { return std::make_unique<Receiver>(plan); }
+std::unique_ptr<Role> open_raw_receiver(const Plan& plan) { return std::make_unique<Receiver>(plan); }
 
 }  // namespace sluice::tools::perf

@@ -22,15 +22,15 @@ class Sender final : public RawPort {
     }
   }
 
-  void meet(const std::string& address) override { to_ = unpacked<SocketAddress>(address); }
+  void set_peer_address(const std::string& address) override { to_ = unpacked<SocketAddress>(address); }
 
-  void run(Watch& watch, const Sink& sink) override {
+  void run(Monitor& monitor, const Sink& sink) override {
     heard_at_ = steady_now();
     for (const Trial& trial : plan_.trials) {
-      if (watch.should_end(steady_now())) break;
-      const std::optional<Probe> answer = ask(watch);
+      if (monitor.should_end(steady_now())) break;
+      const std::optional<Probe> answer = ask(monitor);
       if (!answer) break;
-      const Result result = trial.mode == Mode::kPing ? ping(trial, watch) : flood(trial, *answer, watch);
+      const Result result = trial.mode == Mode::kPing ? ping(trial, monitor) : flood(trial, *answer, monitor);
       if (result.count > 0) sink(result);
     }
   }
@@ -47,11 +47,11 @@ class Sender final : public RawPort {
 
   // Probes until the receiver answers, which it does after all that was sent before. Any other reflector
   // gives the question back. Nothing, if a signal ends the wait.
-  std::optional<Probe> ask(Watch& watch) {
+  std::optional<Probe> ask(Monitor& monitor) {
     const uint32_t number = ++probes_;
     const Time start = steady_now();
     Time next_probe = start;
-    for (Time time = start; !watch.should_end(time) || time - start < kLostAfter;
+    for (Time time = start; !monitor.should_end(time) || time - start < kLostAfter;
          time = idle(start).value_or(time)) {
       insist_on_life(time);
       if (time >= next_probe) {
@@ -68,19 +68,19 @@ class Sender final : public RawPort {
     return std::nullopt;
   }
 
-  Result flood(const Trial& trial, const Probe& before, Watch& watch) {
+  Result flood(const Trial& trial, const Probe& before, Monitor& monitor) {
     Result result{trial};
     const uint32_t hints = before.takes_merged != 0 ? 0 : PacketBuffer::kAlone;
     const Time start = steady_now();
-    Time next_probe = start + Watch::kInterval;
+    Time next_probe = start + Monitor::kInterval;
     for (Time time = start;
-         result.count < plan_.count && time - start < plan_.duration && !watch.should_end(time);
+         result.count < plan_.count && time - start < plan_.duration && !monitor.should_end(time);
          time = steady_now()) {
       if (time >= next_probe) [[unlikely]] {
-        listen(time, watch);
+        listen(time, monitor);
         if (room() > 0) {
           send_probe({}, to_);
-          next_probe = time + Watch::kInterval;
+          next_probe = time + Monitor::kInterval;
         }
       }
       const uint64_t burst = std::min<uint64_t>(room(), plan_.count - result.count);
@@ -91,7 +91,7 @@ class Sender final : public RawPort {
       result.count += burst;
       if (burst == 0) idle(start);
     }
-    const std::optional<Probe> after = ask(watch);
+    const std::optional<Probe> after = ask(monitor);
     result.time = steady_now() - start;
     if (after && after->is_answer != 0) {
       result.lost = result.count - std::min(result.count, after->received - before.received);
@@ -100,20 +100,20 @@ class Sender final : public RawPort {
   }
 
   // A receiver that is swamped drops probes too, so silence first gets a pause.
-  void listen(Time time, Watch& watch) {
+  void listen(Time time, Monitor& monitor) {
     for (const PacketBuffer& packet : receive()) {
       if (packet.peer == to_) heard_at_ = time;
     }
-    if (time - heard_at_ > std::min(kLongestSilence, plan_.settings.peer_timeout / 2)) ask(watch);
+    if (time - heard_at_ > std::min(kLongestSilence, plan_.settings.peer_timeout / 2)) ask(monitor);
   }
 
-  Result ping(const Trial& trial, Watch& watch) {
-    warm_up(trial.size, watch);
+  Result ping(const Trial& trial, Monitor& monitor) {
+    warm_up(trial.size, monitor);
     Histogram trips;
     Result result{.trial = trial, .lost = 0};
     const Time start = steady_now();
     Time time = start;
-    while (result.count < plan_.count && time - start < plan_.duration && !watch.should_end(time)) {
+    while (result.count < plan_.count && time - start < plan_.duration && !monitor.should_end(time)) {
       const Time sent_at = steady_now();
       const bool came_back = round_trip(trial.size, sent_at);
       time = steady_now();
@@ -131,9 +131,9 @@ class Sender final : public RawPort {
     return result;
   }
 
-  void warm_up(size_t size, Watch& watch) {
-    for (int lost = 0; !round_trip(size, steady_now()); ask(watch)) {
-      if (watch.should_end(steady_now())) return;
+  void warm_up(size_t size, Monitor& monitor) {
+    for (int lost = 0; !round_trip(size, steady_now()); ask(monitor)) {
+      if (monitor.should_end(steady_now())) return;
       if (++lost < kMissesOfTooBig) continue;
       throw Error(
           "{} returns no datagram of {} bytes; check that it runs `sluice perf echo`, and the path's MTU",
@@ -169,6 +169,6 @@ class Sender final : public RawPort {
 
 }  // namespace
 
-std::unique_ptr<Side> open_raw_sender(const Plan& plan) { return std::make_unique<Sender>(plan); }
+std::unique_ptr<Role> open_raw_sender(const Plan& plan) { return std::make_unique<Sender>(plan); }
 
 }  // namespace sluice::tools::perf

@@ -10,7 +10,7 @@ using Json = nlohmann::ordered_json;
 // Keys may be added within a format. None is removed or changes its meaning.
 constexpr int kFormat = 1;
 
-Json json_of(const End& end) {
+Json json_of(const EndState& end) {
   Json json = {{"host", end.host},
                {"driver", end.driver},
                {"address", to_string(end.address)},
@@ -57,7 +57,7 @@ std::string json_text(const Plan& plan, const Outcome& outcome) {
                {"results", Json::array()},
                {"ends", Json::array()}};
   for (const Result& result : outcome.results) json["results"].push_back(json_of(result));
-  for (const End& end : outcome.ends) json["ends"].push_back(json_of(end));
+  for (const EndState& end : outcome.ends) json["ends"].push_back(json_of(end));
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 

@@ -21,7 +21,7 @@ struct Result {
 };
 
 // One of the two ends, at one moment. Nothing in it is secret.
-struct End {
+struct EndState {
   std::string host;
   std::string driver;
   SocketAddress address;
@@ -31,13 +31,13 @@ struct End {
 };
 
 struct Outcome {
-  std::vector<End> ends;  // this one, and the other if this one started it
+  std::vector<EndState> ends;  // this one, and the other if this one started it
   std::vector<Result> results;
   bool interrupted = false;
 
   Verdict verdict() const {
     Verdict sum;
-    for (const End& end : ends) {
+    for (const EndState& end : ends) {
       sum.payloads += end.verdict.payloads;
       sum.wrong_payloads += end.verdict.wrong_payloads;
       sum.wrong_bytes += end.verdict.wrong_bytes;
@@ -51,8 +51,8 @@ struct Path {
   const char* caveat;  // empty if there is none
 };
 
-inline Path path_of(const Plan& plan, const std::vector<End>& ends) {
-  const End& own = ends.front();
+inline Path path_of(const Plan& plan, const std::vector<EndState>& ends) {
+  const EndState& own = ends.front();
   if (plan.settings.shm) return {"shared memory", "No driver and no NIC take part."};
   if (own.driver == "memif") {
     return {"memif", "memif is not a NIC: this shows what the software costs, not what a cluster will see."};

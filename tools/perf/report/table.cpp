@@ -12,7 +12,7 @@ struct Cell {
   std::string text;
 };
 
-std::string title_of(const End& end) {
+std::string title_of(const EndState& end) {
   return fmt::format("{} on {} at {}{}", as_text(end.driver), as_text(end.host), to_string(end.address),
                      end.core ? fmt::format(", core {}", *end.core) : "");
 }
@@ -63,7 +63,7 @@ std::string troubles_of(const Counters& counters) {
 
 }  // namespace
 
-std::string introduction(const Plan& plan, const std::vector<End>& ends) {
+std::string introduction(const Plan& plan, const std::vector<EndState>& ends) {
   std::string text = "This end:  " + title_of(ends.front()) + '\n';
   if (ends.size() > 1) text += "Other end: " + title_of(ends.back()) + '\n';
   if (plan.destination) text += "Other end: " + to_string(*plan.destination) + '\n';
@@ -87,9 +87,9 @@ std::string newest_row(const std::vector<Result>& results) {
 
 std::string summary(const Plan& plan, const Outcome& outcome) {
   std::string text = "\n";
-  for (const End& end : outcome.ends) {
+  for (const EndState& end : outcome.ends) {
     if (plan.settings.shm) break;
-    text += fmt::format("{:<10} {} frames out, {} in{}\n",
+    text += fmt::format("{:<10} {} packets out, {} in{}\n",
                         &end == &outcome.ends.front() ? "This end:" : "Other end:", end.counters.tx_frames,
                         end.counters.rx_frames, troubles_of(end.counters));
   }

@@ -6,7 +6,7 @@
 
 namespace sluice::tools::perf {
 
-std::string introduction(const Plan& plan, const std::vector<End>& ends);
+std::string introduction(const Plan& plan, const std::vector<EndState>& ends);
 
 // The row of the newest result, under a heading if it is the first of its mode.
 std::string newest_row(const std::vector<Result>& results);

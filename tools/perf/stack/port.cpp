@@ -9,28 +9,28 @@
 
 namespace sluice::tools::perf {
 
-void StackPort::meet(const std::string& address) {
+void StackPort::set_peer_address(const std::string& address) {
   const std::lock_guard hold(lock_);
   peer_ = endpoint_.add_peer(unpacked<wire::AddressBytes>(address));
 }
 
-End StackPort::state() {
+EndState StackPort::state() {
   const std::lock_guard hold(lock_);
   const Stats stats = endpoint_.stats();
   return {host_name(), stats.driver, stats.address, plan_.core, stats.counters, verdict_};
 }
 
-void StackPort::announce(const Batch& batch, Watch& watch) {
+void StackPort::announce(const Batch& batch, Monitor& monitor) {
   batch_ = batch;
   make_room();
   send(Tag::kBatch, bytes_of(batch_));
   receive_answer();
-  wait(watch);
+  wait(monitor);
 }
 
-const StackPort::Batch& StackPort::await_batch(Watch& watch) {
+const StackPort::Batch& StackPort::await_batch(Monitor& monitor) {
   receive(Tag::kBatch, std::as_writable_bytes(std::span(&batch_, 1)));
-  wait(watch);
+  wait(monitor);
   make_room();
   send_answer();
   return batch_;
@@ -90,28 +90,28 @@ void StackPort::on_received(const Completion& completion) {
   on_sent(completion);
 }
 
-void StackPort::wait(Watch& watch) {
+void StackPort::wait(Monitor& monitor) {
   std::unique_lock hold(lock_);
   while (open_ > 0 && !failed_) {
     endpoint_.poll();
     if (open_ == 0 || !endpoint_.should_yield()) continue;
     hold.unlock();
-    look_up(watch);
+    check_monitor(monitor);
     std::this_thread::yield();
     hold.lock();
   }
   if (!failed_) [[likely]]
     return;
   hold.unlock();
-  // If the other end has failed, its line says so in a moment, and says why.
-  std::this_thread::sleep_for(10 * Watch::kInterval);
-  look_up(watch);
+  // If the other end has failed, its control channel says so in a moment, and says why.
+  std::this_thread::sleep_for(10 * Monitor::kInterval);
+  check_monitor(monitor);
   throw Error("the other end does not answer; check that it runs, and test the path with `sluice perf ping`");
 }
 
 // A leader that is told to end finishes its batch first, so that the follower's counters are not lost.
-void StackPort::look_up(Watch& watch) const {
-  if (watch.should_end(steady_now()) && (plan_.trials.empty() || signal_is_overdue())) {
+void StackPort::check_monitor(Monitor& monitor) const {
+  if (monitor.should_end(steady_now()) && (plan_.trials.empty() || signal_is_overdue())) {
     throw Error("stopped by a signal; run it again for a result");
   }
 }

@@ -3,19 +3,19 @@
 #include <mutex>
 
 #include "stack/endpoint/endpoint.hpp"
-#include "tools/perf/watch.hpp"
+#include "tools/perf/monitor.hpp"
 
 namespace sluice::tools::perf {
 
 // An endpoint with one peer, and the memory for a window of messages. Buffers are members, since the progress
 // thread may fill them until the endpoint has closed.
-class StackPort : public Side, private CompletionHandler {
+class StackPort : public Role, private CompletionHandler {
  public:
   explicit StackPort(const Plan& plan) : plan_(plan), endpoint_(plan.settings, *this, lock_) {}
 
   std::string address() const override { return packed(endpoint_.address()); }
-  void meet(const std::string& address) override;
-  End state() override;
+  void set_peer_address(const std::string& address) override;
+  EndState state() override;
 
  protected:
   // The leader's word on what comes next. One without rounds is the last.
@@ -25,8 +25,8 @@ class StackPort : public Side, private CompletionHandler {
   };
 
   // Both ends call one of these, and return when both are ready for the batch.
-  void announce(const Batch& batch, Watch& watch);
-  const Batch& await_batch(Watch& watch);
+  void announce(const Batch& batch, Monitor& monitor);
+  const Batch& await_batch(Monitor& monitor);
 
   // These start operations, of the batch's size and number.
   void send_window();
@@ -35,7 +35,7 @@ class StackPort : public Side, private CompletionHandler {
   void receive_answer() { receive(Tag::kAnswer, {}); }
 
   // Until all that was started has completed. Throws Error if the peer is gone.
-  void wait(Watch& watch);
+  void wait(Monitor& monitor);
   // After the wait for a receive_window().
   void check_window();
 
@@ -50,7 +50,7 @@ class StackPort : public Side, private CompletionHandler {
   void receive(Tag tag, MutableBytes buffer, Bytes* filled = nullptr);
   void count_start(Status status);
   void make_room();
-  void look_up(Watch& watch) const;
+  void check_monitor(Monitor& monitor) const;
 
   Batch batch_;
   Pattern pattern_;

@@ -7,8 +7,8 @@
 #include "stack/settings/settings.hpp"
 #include "tools/output.hpp"
 #include "tools/run/component.hpp"
+#include "tools/run/fallback_guard.hpp"
 #include "tools/run/provider.hpp"
-#include "tools/run/stop.hpp"
 #include "tools/run/transport_choice.hpp"
 
 namespace sluice::tools {
@@ -82,7 +82,7 @@ bool is_task_prolog() { return environment_value("SLURM_SCRIPT_CONTEXT") == "pro
 int run_task_prolog() {
   try {
     give_to_task(variables_left_behind());
-    if (!is_stopped()) {
+    if (!is_guarded()) {
       check_choice_arrived();
       check_provider_loads();
       if (is_pmix_task()) check_component_is_here();
@@ -91,7 +91,7 @@ int run_task_prolog() {
     // The prolog itself succeeds, so that a step without MPI runs. In one with MPI, the other tasks would
     // wait for this one for ever.
     print(fmt::format("print sluice: on {}: {}\n", host_name(), error.what()), false);
-    give_to_task(stop_variables(Stop::kCannotStart));
+    give_to_task(guard_variables(GuardCause::kCannotStart));
     if (is_pmix_task() || !environment_value("PMI_FD").empty()) cancel_step();
   }
   print("", true);

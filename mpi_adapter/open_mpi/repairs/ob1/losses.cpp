@@ -22,8 +22,8 @@ bool reports_failures(const LoadedMpi& mpi) {
 }
 
 // An ompi_proc_t is an opal_proc_t and then the flag proc_active.
-LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
-                     std::function<bool(PeerId)> is_inserted, Duration timeout)
+LossMonitor::LossMonitor(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
+                         std::function<bool(PeerId)> is_inserted, Duration timeout)
     : handle_(handle), stack_(stack), is_inserted_(std::move(is_inserted)), timeout_(timeout) {
   const Class* process_class = nullptr;
   mpi.need(process_class, "opal_proc_t_class");
@@ -33,13 +33,13 @@ LossWatch::LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::E
 
 // libfabric is never told whose an address is. But btl/ofi keeps the index between a pointer to our endpoint
 // and one to the peer's process.
-void LossWatch::note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket) {
+void LossMonitor::note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket) {
   const auto* place = reinterpret_cast<const std::byte*>(&index);
   const bool from_btl = load<const void*>(place - sizeof(void*)) == &handle_;
   peers_[peer] = {socket, from_btl ? load<const std::byte*>(place + sizeof(index)) : nullptr};
 }
 
-bool LossWatch::settle() {
+bool LossMonitor::settle() {
   const auto now = steady_now();
   if (now < next_look_) return false;
   next_look_ = now + kLookInterval;
@@ -55,11 +55,11 @@ bool LossWatch::settle() {
   return settled;
 }
 
-bool LossWatch::has_failed(const Peer& peer) const {
+bool LossMonitor::has_failed(const Peer& peer) const {
   return peer.process != nullptr && !load<bool>(peer.process + active_flag_offset_);
 }
 
-void LossWatch::end_job(const Peer& peer) const {
+void LossMonitor::end_job(const Peer& peer) const {
   report(
       fmt::format("ending the job: peer {} is lost, but Open MPI has not reported it dead, so ULFM cannot "
                   "recover; check the network between the hosts, or raise --peer-timeout",

@@ -20,11 +20,11 @@ bool reports_failures(const LoadedMpi& mpi);
 // would let both sides of the cut shrink, and go on as if each were the job.
 //
 // Hold the domain's lock for every call.
-class LossWatch {
+class LossMonitor {
  public:
   // `is_inserted` tells whether the address vector still holds a peer. Throws Error.
-  LossWatch(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
-            std::function<bool(PeerId)> is_inserted, Duration timeout);
+  LossMonitor(const LoadedMpi& mpi, const fid_ep& handle, const sluice::Endpoint& stack,
+              std::function<bool(PeerId)> is_inserted, Duration timeout);
 
   // `index` is the very variable that the caller of fi_av_insert had filled.
   void note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket);

@@ -12,9 +12,9 @@ namespace sluice {
 
 // Tells from /proc whether a debugger is attached to this process, and whether another endpoint of this host
 // is stopped.
-class ProcessWatch {
+class ProcessMonitor {
  public:
-  explicit ProcessWatch(Duration peer_timeout);
+  explicit ProcessMonitor(Duration peer_timeout);
 
   // For the progress thread, without the lock. It allocates nothing.
   void on_tick();
@@ -24,7 +24,7 @@ class ProcessWatch {
   wire::ProcessState state_of(wire::EndpointId id);
 
  private:
-  struct Stop {
+  struct StoppedProcess {
     pid_t process = 0;
     uint64_t switches = 0;  // it has not run for as long as this stays the same
     Time since{};
@@ -34,9 +34,9 @@ class ProcessWatch {
 
   Duration shortest_stop_;
   std::atomic<bool> traced_ = false;
-  Time next_look_{};
+  Time next_poll_{};
   // Each connection to a stopped process stays in its backlog, so we make only one.
-  std::unordered_map<wire::EndpointId, Stop> stops_;
+  std::unordered_map<wire::EndpointId, StoppedProcess> stopped_;
 };
 
 }  // namespace sluice

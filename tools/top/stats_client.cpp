@@ -1,4 +1,4 @@
-// The asker's side of stack/stats/stats_socket.hpp.
+// The client's side of stack/stats/stats_socket.hpp.
 
 #include <poll.h>
 #include <sys/resource.h>
@@ -16,9 +16,9 @@ namespace {
 
 constexpr Duration kTimeout = 1s;
 
-struct Question {
+struct Query {
   std::string name;
-  Descriptor line;
+  Descriptor socket;
 };
 
 // Each endpoint takes one, and a large host has more ranks than the usual soft limit allows.
@@ -29,59 +29,59 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-std::vector<Question> put_questions(Survey& survey) {
-  std::vector<Question> questions;
+std::vector<Query> send_queries(Snapshots& snapshots) {
+  std::vector<Query> queries;
   size_t of_others = 0;
   size_t full = 0;
   for (const std::string& name : held_names(kStatsSocketPrefix)) {
-    Descriptor line = connect_to_name(name);
-    if (!line) {
+    Descriptor socket = connect_to_name(name);
+    if (!socket) {
       full += errno == EAGAIN ? 1 : 0;  // else it has just closed
-    } else if (geteuid() != 0 && peer_credentials(line).uid != geteuid()) {
+    } else if (geteuid() != 0 && peer_credentials(socket).uid != geteuid()) {
       ++of_others;
     } else {
-      questions.push_back({as_text(name), std::move(line)});
+      queries.push_back({as_text(name), std::move(socket)});
     }
   }
   if (of_others > 0) {
-    survey.problems.push_back(counted(of_others, "endpoint{} of other users can be seen only by root"));
+    snapshots.problems.push_back(counted(of_others, "endpoint{} of other users can be seen only by root"));
   }
-  if (full > 0) survey.problems.push_back(counted(full, "endpoint{} stopped answering long ago"));
-  return questions;
+  if (full > 0) snapshots.problems.push_back(counted(full, "endpoint{} stopped answering long ago"));
+  return queries;
 }
 
-void take_answer(const Question& question, Time deadline, Survey& survey) {
+void read_reply(const Query& query, Time deadline, Snapshots& snapshots) {
   const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - steady_now());
-  pollfd watched{.fd = question.line.get(), .events = POLLIN};
+  pollfd watched{.fd = query.socket.get(), .events = POLLIN};
   poll(&watched, 1, std::max(0, static_cast<int>(left.count())));
   uint64_t size = 0;
-  const auto answer = receive_message(question.line, std::as_writable_bytes(std::span(&size, 1)));
+  const auto answer = receive_message(query.socket, std::as_writable_bytes(std::span(&size, 1)));
   if (!answer) throw Error("does not answer; it may be stopped, or short of CPU time");
   if (answer->size == 0) return;  // it has closed meanwhile
   if (answer->size != sizeof size || size > kMaxStatsSize || !answer->attached) {
     throw Error("answers with something other than stats");
   }
   const SharedRegion memory(answer->attached, size);
-  survey.add(question.name, std::string(reinterpret_cast<const char*>(memory.bytes().data()), size));
+  snapshots.add(query.name, std::string(reinterpret_cast<const char*>(memory.bytes().data()), size));
 }
 
 }  // namespace
 
-Survey ask_endpoints() {
+Snapshots query_endpoints() {
   allow_many_descriptors();
-  Survey survey;
-  const std::vector<Question> questions = put_questions(survey);
+  Snapshots snapshots;
+  const std::vector<Query> queries = send_queries(snapshots);
   const auto deadline = steady_now() + kTimeout;
-  for (const Question& question : questions) {
+  for (const Query& query : queries) {
     try {
-      take_answer(question, deadline, survey);
+      read_reply(query, deadline, snapshots);
     } catch (const Error& error) {
-      survey.problems.push_back(
-          fmt::format("process {}: {}", peer_credentials(question.line).pid, error.what()));
+      snapshots.problems.push_back(
+          fmt::format("process {}: {}", peer_credentials(query.socket).pid, error.what()));
     }
   }
-  survey.sort();
-  return survey;
+  snapshots.sort();
+  return snapshots;
 }
 
 }  // namespace sluice::tools

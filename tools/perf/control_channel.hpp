@@ -23,26 +23,26 @@ T unpacked(const std::string& bytes) {
   throw Error("the two ends do not understand each other; run both from one release of Sluice");
 }
 
-ControlMessage note_of(const End& end);
-End end_of(ControlMessage note);
+ControlMessage message_of(const EndState& end);
+EndState state_of(ControlMessage message);
 
-// Carries notes between the two ends, beside the path that is measured: on the other end's standard input and
-// output. Each is one line of text, since launchers forward whole lines. Other lines, such as a login
-// script's, are passed over and never shown.
-class Line {
+// Carries control messages between the two ends, beside the path that is measured: on the other end's
+// standard input and output. Each is one line of text, since launchers forward whole lines. Other lines, such
+// as a login script's, are passed over and never shown.
+class ControlChannel {
  public:
   // `cure` is for when the other end is gone.
-  Line(int in, int out, std::string cure) : in_(in), out_(out), cure_(std::move(cure)) {}
+  ControlChannel(int in, int out, std::string cure) : in_(in), out_(out), cure_(std::move(cure)) {}
 
   // A failure shows at the next receive().
-  void send(const ControlMessage& note) const;
+  void send(const ControlMessage& message) const;
   void send_error(const std::string& text) const { send({{"error", text}}); }
 
   // Throws Error if the other end has sent one, is gone, or is silent for a minute.
   ControlMessage receive();
 
   // Whether receive() would return or throw at once.
-  bool has_news();
+  bool has_input();
 
  private:
   void read_some(int wait_ms);
@@ -51,7 +51,7 @@ class Line {
   int out_;
   std::string cure_;
   std::string partial_;
-  std::deque<ControlMessage> notes_;
+  std::deque<ControlMessage> messages_;
   bool ended_ = false;
 };
 

@@ -1,4 +1,4 @@
-#include "tools/perf/other_end.hpp"
+#include "tools/perf/peer_process.hpp"
 
 #include <spawn.h>
 #include <sys/socket.h>
@@ -48,10 +48,10 @@ std::string cure_of(const Plan& plan) {
 
 }  // namespace
 
-OtherEnd::OtherEnd(const Plan& plan)
-    : socket_(start(plan, child_)), line_(socket_.get(), socket_.get(), cure_of(plan)) {}
+PeerProcess::PeerProcess(const Plan& plan)
+    : socket_(start(plan, child_)), control_(socket_.get(), socket_.get(), cure_of(plan)) {}
 
-OtherEnd::~OtherEnd() {
+PeerProcess::~PeerProcess() {
   shutdown(socket_.get(), SHUT_WR);
   for (const int signal : {SIGTERM, SIGKILL}) {
     if (has_ended()) return;
@@ -61,7 +61,7 @@ OtherEnd::~OtherEnd() {
 }
 
 // Gives it a moment.
-bool OtherEnd::has_ended() const {
+bool PeerProcess::has_ended() const {
   for (const Time deadline = steady_now() + kTimeToEnd; steady_now() < deadline;
        std::this_thread::sleep_for(2ms)) {
     if (waitpid(child_, nullptr, WNOHANG) != 0) return true;

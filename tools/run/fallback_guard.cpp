@@ -1,4 +1,4 @@
-#include "tools/run/stop.hpp"
+#include "tools/run/fallback_guard.hpp"
 
 #include <algorithm>
 #include <array>
@@ -13,27 +13,27 @@ constexpr std::array kCauses{"sluice_env_failed", "sluice_cannot_start"};
 
 std::string saved(const char* variable) { return std::string("SLUICE_SAVED_") + variable; }
 
-bool holds_stop(const char* variable) {
+bool holds_guard(const char* variable) {
   return std::ranges::count(kCauses, environment_value(variable)) != 0;
 }
 
 }  // namespace
 
-Variables stop_variables(Stop cause) {
+Variables guard_variables(GuardCause cause) {
   Variables variables;
   for (const char* name : kChoosers) {
     variables[name] = kCauses.at(static_cast<size_t>(cause));
-    if (!holds_stop(name)) variables[saved(name)] = environment_value(name);
+    if (!holds_guard(name)) variables[saved(name)] = environment_value(name);
   }
   return variables;
 }
 
-bool is_stopped() { return std::ranges::all_of(kChoosers, holds_stop); }
+bool is_guarded() { return std::ranges::all_of(kChoosers, holds_guard); }
 
-Variables resume_variables() {
+Variables unguard_variables() {
   Variables variables;
   for (const char* name : kChoosers) {
-    if (holds_stop(name)) variables[name] = environment_value(saved(name).c_str());
+    if (holds_guard(name)) variables[name] = environment_value(saved(name).c_str());
     variables[saved(name)] = "";
   }
   return variables;

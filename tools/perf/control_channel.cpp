@@ -1,4 +1,4 @@
-#include "tools/perf/line.hpp"
+#include "tools/perf/control_channel.hpp"
 
 #include <poll.h>
 #include <unistd.h>
@@ -29,39 +29,39 @@ std::string from_hex(std::string_view hex) {
 }
 
 ControlMessage parse_note(std::string_view text) {
-  ControlMessage note;
+  ControlMessage message;
   for (const std::string_view field : syntax::split(text, " ")) {
     const auto [name, hex] = syntax::cut(field, '=');
-    note[std::string(name)] = from_hex(hex.value_or(""));
+    message[std::string(name)] = from_hex(hex.value_or(""));
   }
-  return note;
+  return message;
 }
 
 }  // namespace
 
-ControlMessage note_of(const End& end) {
-  ControlMessage note{{"host", end.host},
-                      {"driver", end.driver},
-                      {"socket", packed(end.address)},
-                      {"counters", packed(end.counters)},
-                      {"verdict", packed(end.verdict)}};
-  if (end.core) note["core"] = packed(*end.core);
-  return note;
+ControlMessage message_of(const EndState& end) {
+  ControlMessage message{{"host", end.host},
+                         {"driver", end.driver},
+                         {"socket", packed(end.address)},
+                         {"counters", packed(end.counters)},
+                         {"verdict", packed(end.verdict)}};
+  if (end.core) message["core"] = packed(*end.core);
+  return message;
 }
 
-End end_of(ControlMessage note) {
-  End end{.host = note["host"],
-          .driver = note["driver"],
-          .address = unpacked<SocketAddress>(note["socket"]),
-          .counters = unpacked<Counters>(note["counters"]),
-          .verdict = unpacked<Verdict>(note["verdict"])};
-  if (note.contains("core")) end.core = unpacked<unsigned>(note["core"]);
+EndState state_of(ControlMessage message) {
+  EndState end{.host = message["host"],
+               .driver = message["driver"],
+               .address = unpacked<SocketAddress>(message["socket"]),
+               .counters = unpacked<Counters>(message["counters"]),
+               .verdict = unpacked<Verdict>(message["verdict"])};
+  if (message.contains("core")) end.core = unpacked<unsigned>(message["core"]);
   return end;
 }
 
-void Line::send(const ControlMessage& note) const {
+void ControlChannel::send(const ControlMessage& message) const {
   std::string text(kMark);
-  for (const auto& [name, value] : note) {
+  for (const auto& [name, value] : message) {
     text += " " + name + "=";
     for (const char byte : value) text += fmt::format("{:02x}", static_cast<uint8_t>(byte));
   }
@@ -73,27 +73,27 @@ void Line::send(const ControlMessage& note) const {
   }
 }
 
-ControlMessage Line::receive() {
+ControlMessage ControlChannel::receive() {
   const Time deadline = steady_now() + kTimeout;
-  while (notes_.empty()) {
+  while (messages_.empty()) {
     if (ended_) throw Error("the other end is gone; {}", cure_);
     if (steady_now() > deadline)
       throw Error("the other end has said nothing for {} s; {}", kTimeout.count(), cure_);
     if (signal_is_overdue()) throw Error("stopped by a signal while waiting for the other end");
     read_some(100);
   }
-  ControlMessage note = std::move(notes_.front());
-  notes_.pop_front();
-  if (note.contains("error")) throw Error("at the other end: {}", as_text(note["error"]));
-  return note;
+  ControlMessage message = std::move(messages_.front());
+  messages_.pop_front();
+  if (message.contains("error")) throw Error("at the other end: {}", as_text(message["error"]));
+  return message;
 }
 
-bool Line::has_news() {
+bool ControlChannel::has_input() {
   read_some(0);
-  return ended_ || !notes_.empty();
+  return ended_ || !messages_.empty();
 }
 
-void Line::read_some(int wait_ms) {
+void ControlChannel::read_some(int wait_ms) {
   pollfd watched{.fd = in_, .events = POLLIN};
   if (ended_ || poll(&watched, 1, wait_ms) <= 0) return;
   std::array<char, 4096> block{};
@@ -105,7 +105,7 @@ void Line::read_some(int wait_ms) {
   for (size_t end = 0; (end = partial_.find('\n')) != std::string::npos; partial_.erase(0, end + 1)) {
     const std::string_view text = std::string_view(partial_).substr(0, end);
     const size_t mark = text.find(kMark);
-    if (mark != std::string_view::npos) notes_.push_back(parse_note(text.substr(mark + kMark.size())));
+    if (mark != std::string_view::npos) messages_.push_back(parse_note(text.substr(mark + kMark.size())));
   }
 }
 

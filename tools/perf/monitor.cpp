@@ -1,4 +1,4 @@
-#include "tools/perf/watch.hpp"
+#include "tools/perf/monitor.hpp"
 
 #include <unistd.h>
 
@@ -19,20 +19,20 @@ uint64_t drops_in(const Counters& counters) {
 
 }  // namespace
 
-Watch::Watch(const Plan& plan, Side& side, Line* line)
-    : plan_(plan), side_(side), line_(line), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+Monitor::Monitor(const Plan& plan, Role& role, ControlChannel* control)
+    : plan_(plan), role_(role), control_(control), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
-void Watch::look(Time time) {
-  next_look_ = time + kInterval;
-  const bool has_news = line_ != nullptr && line_->has_news();
+void Monitor::check(Time time) {
+  next_check_ = time + kInterval;
+  const bool has_input = control_ != nullptr && control_->has_input();
   // While a sender runs, the other end speaks only of failure.
-  if (has_news && !plan_.trials.empty()) line_->receive();
-  should_end_ = has_news || got_signal();
+  if (has_input && !plan_.trials.empty()) control_->receive();
+  should_end_ = has_input || got_signal();
   if (!plan_.quiet && time - shown_at_ >= 1s) show_status(time);
 }
 
-void Watch::show_status(Time time) {
-  const Counters counters = side_.state().counters;
+void Monitor::show_status(Time time) {
+  const Counters counters = role_.state().counters;
   const Counters before = std::exchange(shown_, counters);
   const double seconds = to_seconds(time - std::exchange(shown_at_, time));
   const auto rate = [&](uint64_t Counters::* counter) {
@@ -53,7 +53,7 @@ void Watch::show_status(Time time) {
   is_showing_ = on_terminal_;
 }
 
-void Watch::clear_status() {
+void Monitor::clear_status() {
   if (std::exchange(is_showing_, false)) std::fputs("\033[K", stderr);
 }
 

@@ -1,4 +1,4 @@
-#include "stack/host/process_watch.hpp"
+#include "stack/host/process_monitor.hpp"
 
 #include <fcntl.h>
 
@@ -14,7 +14,7 @@ namespace {
 
 using wire::ProcessState;
 
-constexpr Duration kLookInterval = 100ms;
+constexpr Duration kPollInterval = 100ms;
 
 // The text of a /proc/PID/status. Every field is empty if that cannot be read.
 class Status {
@@ -50,36 +50,37 @@ class Status {
 }  // namespace
 
 // Under strace a process stops at every system call, so a stop counts only once it has lasted.
-ProcessWatch::ProcessWatch(Duration peer_timeout) : shortest_stop_(std::min<Duration>(peer_timeout / 8, 1s)) {
+ProcessMonitor::ProcessMonitor(Duration peer_timeout)
+    : shortest_stop_(std::min<Duration>(peer_timeout / 8, 1s)) {
   on_tick();
 }
 
-void ProcessWatch::on_tick() {
+void ProcessMonitor::on_tick() {
   const auto now = steady_now();
-  if (now < next_look_) return;
-  next_look_ = now + kLookInterval;
+  if (now < next_poll_) return;
+  next_poll_ = now + kPollInterval;
   traced_.store(Status("/proc/self/status").is_traced(), std::memory_order_relaxed);
 }
 
-ProcessState ProcessWatch::state_of(wire::EndpointId id) {
-  if (const auto known = stops_.find(id); known != stops_.end()) {
-    const Stop& stop = known->second;
+ProcessState ProcessMonitor::state_of(wire::EndpointId id) {
+  if (const auto known = stopped_.find(id); known != stopped_.end()) {
+    const StoppedProcess& stop = known->second;
     const Status status(stop.process);
     if (status.state() != ProcessState::kUnknown && status.switches() == stop.switches)
       return steady_now() - stop.since < shortest_stop_ ? ProcessState::kRunning : status.state();
-    stops_.erase(known);
+    stopped_.erase(known);
   }
   return find(id);
 }
 
 // The kernel tells who listens on a socket, also while that process is stopped.
-ProcessState ProcessWatch::find(wire::EndpointId id) try {
+ProcessState ProcessMonitor::find(wire::EndpointId id) try {
   const Descriptor line = connect_to_name(stats_socket_name(id));
   if (!line) return errno == ECONNREFUSED ? ProcessState::kAbsent : ProcessState::kUnknown;
   const Credentials owner = peer_credentials(line);
   const Status status(owner.pid);
   if (owner.uid != geteuid() || status.state() == ProcessState::kUnknown) return ProcessState::kUnknown;
-  if (status.state() != ProcessState::kRunning) stops_[id] = {owner.pid, status.switches(), steady_now()};
+  if (status.state() != ProcessState::kRunning) stopped_[id] = {owner.pid, status.switches(), steady_now()};
   return ProcessState::kRunning;
 } catch (const Error&) {
   return ProcessState::kUnknown;  // no descriptor is left
