@@ -204,7 +204,7 @@ void Endpoint::poll() {
 
 void Endpoint::poll_before_sleep() {
   poll();
-  impl_->loop.catch_up();
+  impl_->loop.run_deferred();
 }
 
 // Not inlined, as with receive(): a flattened caller would take in the whole stack.

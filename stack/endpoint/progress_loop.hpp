@@ -24,7 +24,7 @@ class ProgressLoop {
   }
 
   // Does what the last poll() has left for the next, and takes no new burst for that.
-  void catch_up() {
+  void run_deferred() {
     core_.poll({.drained = false});
     flush();
   }

@@ -11,6 +11,7 @@
 #include <fstream>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "driver/host/interfaces.hpp"
 #include "stack/endpoint/fast_clock.hpp"
@@ -64,17 +65,19 @@ TEST(Endpoint, APollBeforeSleepLeavesNoAckForTheNextPoll) {
   a.send(b, {});
   ASSERT_TRUE(becomes(a.done, 1) && becomes(b.done, 1));
 
-  const std::lock_guard hold(a.lock);  // so that only this thread polls
-  a.endpoint.send({.peer = a.endpoint.add_peer(b.endpoint.address()), .mode = SendMode::kArrived});
-  for (int i = 0; i < 3000 && a.done == 1; i++) {
-    std::this_thread::sleep_for(10ms);
-    a.endpoint.poll_before_sleep();
-    const int done = a.done;
-    const uint64_t received = a.endpoint.stats().counters.rx_frames;
-    a.endpoint.poll();
-    EXPECT_TRUE(a.done == done || a.endpoint.stats().counters.rx_frames > received);
-  }
-  EXPECT_EQ(a.done, 2);
+  // So that only this thread polls, and the ack rides on the reply.
+  const std::lock_guard hold_a(a.lock), hold_b(b.lock);
+  const PeerId to_b = a.endpoint.add_peer(b.endpoint.address());
+  const PeerId to_a = b.endpoint.add_peer(a.endpoint.address());
+  std::byte reply{0};
+  a.endpoint.receive({{to_b}, std::span(&reply, 1)});
+  b.endpoint.receive({{to_a}});
+  a.endpoint.send({.peer = to_b, .mode = SendMode::kArrived});
+  const Time deadline = steady_now() + 30s;
+  while (b.done == 1 && steady_now() < deadline) b.endpoint.poll();
+  b.endpoint.send({to_a, bytes_of(std::byte{1})});
+  while (reply == std::byte{0} && steady_now() < deadline) a.endpoint.poll_before_sleep();
+  EXPECT_EQ(a.done, 3);
 }
 
 TEST(ProgressThread, KeepsABusyRankAlive) {
