@@ -293,7 +293,7 @@ def test_a_failed_run_keeps_an_earlier_result(tmp_path: Path) -> None:
     ("--cores 0,1023", "at the other end: cannot run on core 1023"),
     ("--faults loss=1", "percent sign"),
     ("--json /dev/null/x", "cannot write"),
-    ("--shm --encrypt", "no frames"),
+    ("--shm --encrypt", "no packets"),
     ("latency --window 2", "does nothing"),
     ("latency --to local", "--via"),
     ("rxonly --size 8", "does nothing"),
