@@ -34,7 +34,7 @@ class Library:
 
     def why_missing(self) -> str | None:
         if self.variable and not os.environ.get(self.variable):
-            return f"set {self.variable} to where {self.name} is installed; see docs/how-to/testing.md"
+            return f"set {self.variable} to where {self.name} is installed; see docs/reference/mpi.md"
         return why_no_hosts() if self.enter else None
 
     def program(self, name: str, *arguments: object) -> Command:
