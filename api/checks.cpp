@@ -61,7 +61,7 @@ void check(const Selector& selector, size_t peers) {
 
 void check(const Receive& receive, size_t peers) {
   check(receive.selector, peers);
-  if (receive.shared) throw Error("a Node has no shared receive buffers; leave Receive::shared null");
+  if (receive.multi_recv) throw Error("a Node has no multi-receive buffers; leave Receive::multi_recv null");
 }
 
 void check(const Send& send, size_t peers) {

@@ -213,7 +213,7 @@ Status Node::state_of(PeerId peer) const {
 
 std::vector<PeerId> Node::acknowledge_losses() {
   const Hold hold(impl_->lock);
-  impl_->endpoint.acknowledge_losses();
+  impl_->endpoint.ack_peer_failures();
   std::vector<PeerId> lost;
   for (PeerId peer = 0; peer < impl_->acknowledged.size(); peer++) {
     if (impl_->acknowledged[peer] || impl_->endpoint.state_of(peer) != Status::kPeerLost) continue;

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 
-// What must hold between any two calls into the protocol core. Each layer states that in its invariants.cpp.
+// What must hold between any two calls into the protocol core. A layer states that in its invariants.cpp.
 // The simulator checks it after every step, and sanitizer builds at every poll. Other builds never do.
 #define SLUICE_INVARIANT(condition) sluice::require_invariant(condition, #condition, __FILE__, __LINE__)
 

@@ -10,7 +10,7 @@ namespace sluice {
 // A buffer on loan from a driver.
 struct PacketBuffer {
   // Hints from the stack for a packet that it sends.
-  static constexpr uint32_t kAlone = 1;       // the peer cannot take it merged with others by GSO
+  static constexpr uint32_t kNoGso = 1;       // the peer cannot take it merged with others by GSO
   static constexpr uint32_t kUnanswered = 2;  // earlier ones got no answer: doubt the cached next hop
 
   std::byte* data = nullptr;

@@ -24,8 +24,8 @@ struct DeviceInfo {
   std::string name;  // starts with the name that the user gave: "memif", "udp:eth1"
   Layer layer = Layer::kDatagram;
   SocketAddress local;
-  uint32_t max_packet = 0;   // the room in each lent buffer
-  bool takes_merged = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
+  uint32_t max_packet = 0;  // the room in each lent buffer
+  bool accepts_gso = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
   bool polls_by_system_call = false;
   bool sends_by_system_call = false;
 

@@ -12,8 +12,8 @@ class EthernetDevice : public Device {
  public:
   // Makes the datagrams for one more UDP port arrive, beside those for info().local, and keeps that port from
   // the kernel. Takes a free port of the range, or any. Throws Error.
-  virtual uint16_t reserve_port(std::optional<PortRange> ports) = 0;
-  virtual void release_port(uint16_t port) = 0;
+  virtual uint16_t reserve_udp_port(std::optional<PortRange> ports) = 0;
+  virtual void release_udp_port(uint16_t port) = 0;
 };
 
 // Its user, stack/net, writes plain frames and finds neighbours by ARP, whatever the device. The queue adds

@@ -57,19 +57,25 @@ bool needs_dpdk(DriverSpec::Kind kind) {
 
 std::unique_ptr<Device> open_device(const DriverOptions& options) {
   const DriverSpec spec = parse_driver_spec(options.spec);
-  if (needs_dpdk(spec.kind)) {
-    return open_module("dpdk", "DPDK", options);
+  const auto udp = [&] { return open_udp(choose_interface(list_interfaces(), spec.interface), options); };
+  switch (spec.kind) {
+    using enum DriverSpec::Kind;
+    case kAuto: {
+      auto client = nic::attach(options);
+      return client ? std::move(client) : udp();
+    }
+    case kNic:
+      if (auto client = nic::attach(options)) return client;
+      throw Error(
+          "no `sluice nic` runs in this network namespace; start it (\"systemctl start sluice-nic\"), or use "
+          "--driver udp");
+    case kUdp: return udp();
+    case kVerbs: return open_module("verbs", "rdma-core", options);
+    case kMemif:
+    case kXdp:
+    case kDpdk: break;
   }
-  if (spec.kind == DriverSpec::Kind::kAuto || spec.kind == DriverSpec::Kind::kNic) {
-    if (auto client = nic::attach(options)) return client;
-  }
-  if (spec.kind == DriverSpec::Kind::kNic) {
-    throw Error(
-        "no `sluice nic` runs in this network namespace; start it (\"systemctl start sluice-nic\"), or use "
-        "--driver udp");
-  }
-  if (spec.kind == DriverSpec::Kind::kVerbs) return open_module("verbs", "rdma-core", options);
-  return open_udp(choose_interface(list_interfaces(), spec.interface), options);
+  return open_module("dpdk", "DPDK", options);
 }
 
 std::unique_ptr<Device> open_pcap_pmd(const std::string& path) {

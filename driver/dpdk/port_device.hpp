@@ -14,8 +14,8 @@ namespace sluice::dpdk {
 class PortDevice : public EthernetDevice {
  public:
   const DeviceInfo& info() const final { return info_; }
-  uint16_t reserve_port(std::optional<PortRange> ports) override { return udp_ports_.reserve(ports); }
-  void release_port(uint16_t port) override { udp_ports_.release(port); }
+  uint16_t reserve_udp_port(std::optional<PortRange> ports) override { return udp_ports_.reserve(ports); }
+  void release_udp_port(uint16_t port) override { udp_ports_.release(port); }
 
   // The buffers for sending come from this pool.
   const Pool& pool() const { return *pool_; }

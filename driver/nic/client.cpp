@@ -33,7 +33,7 @@ class NicDevice final : public Device {
         info_{.name = fmt::format("nic ({})", reply.get_text()),
               .local = {reply.ip, reply.port},
               .max_packet = reply.max_packet,
-              .takes_merged = reply.takes_merged != 0},
+              .accepts_gso = reply.accepts_gso != 0},
         layout_(reply.max_packet),
         region_(memory, layout_.size()) {
     peer_errors_.reserve(kMaxPeerErrors);

@@ -29,7 +29,7 @@ struct Reply {
   uint32_t ip = 0;
   uint32_t port = 0;  // 0 for a refusal
   uint32_t max_packet = 0;
-  uint32_t takes_merged = 0;
+  uint32_t accepts_gso = 0;
   std::array<char, 300> text{};  // the daemon's driver, or why it refuses; padded with zeros
 
   void set_text(std::string_view line) { line.copy(text.data(), text.size()); }

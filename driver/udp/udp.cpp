@@ -253,11 +253,11 @@ class UdpQueue final : public Queue {
   // GSO takes packets of one size for one peer, of which the last may be shorter.
   size_t batch_length(std::span<const PacketBuffer> packets) const {
     const PacketBuffer& first = packets.front();
-    if (!gso_ || (first.hints & PacketBuffer::kAlone) != 0) return 1;
+    if (!gso_ || (first.hints & PacketBuffer::kNoGso) != 0) return 1;
     size_t length = 1;
     for (; length < std::min(packets.size(), kMaxSegments); ++length) {
       const PacketBuffer& next = packets[length];
-      if (next.peer != first.peer || (next.hints & PacketBuffer::kAlone) != 0) break;
+      if (next.peer != first.peer || (next.hints & PacketBuffer::kNoGso) != 0) break;
       if (next.size == 0 || next.size > first.size || length * first.size + next.size > kMaxBatchBytes) break;
       if (next.size < first.size) return length + 1;
     }

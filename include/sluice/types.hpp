@@ -69,13 +69,13 @@ struct Send {
   SendMode mode = SendMode::kNormal;
 };
 
-struct SharedBuffer;  // for the libfabric provider alone
+struct MultiRecv;  // for the libfabric provider alone
 
 struct Receive {
   Selector selector;
   MutableBytes buffer;
   Ticket ticket;
-  SharedBuffer* shared = nullptr;
+  MultiRecv* multi_recv = nullptr;
 };
 
 // Memory that peers may reach by one-sided operations.
@@ -159,7 +159,7 @@ struct Completion {
   Status status = Status::kOk;
   MessageInfo message;
   MutableBytes received;  // the part of a receive's buffer that was filled
-  SharedBuffer* shared = nullptr;
+  MultiRecv* multi_recv = nullptr;
 };
 
 }  // namespace sluice

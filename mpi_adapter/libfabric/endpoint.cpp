@@ -133,11 +133,11 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   open_mpi::pad_modex(domain.mpi());
   const std::lock_guard hold(domain_.lock());
   if (hides_losses_) {
-    stack_.spare_wildcards();
+    stack_.keep_wildcards_on_failure();
     const auto is_inserted = [this](PeerId peer) { return peers_.index_of(peer) != FI_ADDR_NOTAVAIL; };
     auto& monitor =
         loss_monitor_.emplace(domain.mpi(), *this, stack_, is_inserted, shared_stack_->peer_timeout());
-    stack_.after_losses([&monitor] { return monitor.settle(); });
+    stack_.on_peer_failure([&monitor] { return monitor.settle(); });
   }
   if (is_open_mpi) {
     peers_.on_index_given = [this, is_first = true](const fi_addr_t& index, SocketAddress at) mutable {
@@ -154,7 +154,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
 Endpoint::~Endpoint() {
   const std::lock_guard hold(domain_.lock());
   shared_stack_->leave(*this);
-  if (loss_monitor_) stack_.after_losses(nullptr);
+  if (loss_monitor_) stack_.on_peer_failure(nullptr);
   if (vector_ != nullptr) vector_->detach(peers_);
   for (const Direction* direction : {&sending_, &receiving_}) {
     if (direction->queue != nullptr) direction->queue->endpoints().detach(stack_);

@@ -101,7 +101,7 @@ class Endpoint final : public fid_ep, public Closable {
   CounterBinding reads_;
   CounterBinding writes_;
   std::unordered_map<void*, std::unique_ptr<Copy>> copies_;
-  std::unordered_map<SharedBuffer*, std::unique_ptr<SharedBuffer>> shared_buffers_;
+  std::unordered_map<MultiRecv*, std::unique_ptr<MultiRecv>> shared_buffers_;
   std::atomic<size_t> least_room_ = kEagerLimit;
   AddressVector* vector_ = nullptr;
   std::optional<Use> vector_use_;

@@ -6,7 +6,7 @@ namespace sluice::pcap {
 namespace {
 
 // Jumps that the next packet has to confirm. Under a good CRC a shorter one is loss or reordering.
-constexpr uint64_t kFar = 1024;
+constexpr uint64_t kSaturated = 1024;
 constexpr uint64_t kFarUnchecked = 64;
 // After such a jump, it is the capture that has a hole.
 constexpr uint64_t kHole = 1 << 20;
@@ -114,7 +114,7 @@ bool FlowTracker::is_far(const NumberedPacket& packet) const {
   if (!seen_) return false;
   // A step back is a late packet, unless the first number is all that speaks against it.
   if (number < seen_->end() && numbered_ > 1) return seen_->end() - number >= kHole;
-  return distance(number, seen_->end()) >= (is_trusted(packet.is_checked) ? kFar : kFarUnchecked);
+  return distance(number, seen_->end()) >= (is_trusted(packet.is_checked) ? kSaturated : kFarUnchecked);
 }
 
 void FlowTracker::count_wild(bool is_checked, uint64_t copies) {

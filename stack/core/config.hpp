@@ -17,7 +17,7 @@ struct Config {
   wire::HostId host{};
   wire::JobId job = 0;
   uint32_t max_packet = wire::kEthernetPacket;
-  bool takes_merged = true;
+  bool accepts_gso = true;
   Duration peer_timeout = 60s;
   bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
   bool encrypt = false;

@@ -16,7 +16,7 @@ class Core {
   const wire::AddressBytes& address() const { return address_; }
   PeerId add_peer(const wire::AddressBytes& address);
 
-  // With `may_hold`, a run of sends shares packets, and the caller promises an flush_batches() soon.
+  // With `may_hold`, a run of sends shares packets, and the caller promises a flush_batches() soon.
   Status send(const Send& send, bool may_hold);
   Status receive(const Receive& receive);
   Status probe(const Selector& selector, MessageInfo& found, void* claim);
@@ -27,9 +27,9 @@ class Core {
   bool is_receiving(const void* context) const { return engine_.is_receiving(context); }
   Status access(const Access& access, bool may_hold);
   void expose(const Regions* regions) { engine_.expose(regions); }
-  void acknowledge_losses() { engine_.acknowledge_losses(); }
+  void ack_peer_failures() { engine_.ack_peer_failures(); }
   Status state_of(PeerId peer) const { return engine_.state_of(peer); }
-  void spare_wildcards() { engine_.spare_wildcards(); }
+  void keep_wildcards_on_failure() { engine_.keep_wildcards_on_failure(); }
   void fail_wildcards(uint64_t tag, uint64_t ignore) { engine_.fail_wildcards(tag, ignore); }
   void flush_batches() { network_.flush_batches(); }
 

@@ -60,7 +60,7 @@ core::Config config_of(const Settings& settings, const DeviceInfo& device, Proce
           .host = shares_memory(settings) ? host_id() : wire::HostId{},
           .job = job_id(settings.mpi_job),
           .max_packet = device.max_packet,
-          .takes_merged = device.takes_merged,
+          .accepts_gso = device.accepts_gso,
           .peer_timeout = settings.peer_timeout,
           .waits_for_stopped_peers = settings.waits_for_stopped_peers,
           .encrypt = settings.encrypt,
@@ -137,8 +137,8 @@ struct Endpoint::Impl {
     return result;
   }
 
-  [[gnu::cold, gnu::noinline]] void settle_losses() {
-    if (!settle || settle()) settled_losses = counters.peers_lost;
+  [[gnu::cold, gnu::noinline]] void handle_failures() {
+    if (!settle || settle()) handled_failures = counters.peers_lost;
   }
 
   [[gnu::cold]] void supply_stats() { stats_socket.supply(stats()); }
@@ -159,7 +159,7 @@ struct Endpoint::Impl {
   ProgressLock& lock;
   pid_t process = getpid();
   bool saved_after_loss = false;
-  uint64_t settled_losses = 0;
+  uint64_t handled_failures = 0;
   std::function<bool()> settle;
   Launch launch = launch_of_process();
   Time opened_at = steady_now();
@@ -198,8 +198,8 @@ PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
 void Endpoint::poll() {
   impl_->progress_thread->on_application_poll();
   impl_->poll();
-  if (impl_->counters.peers_lost != impl_->settled_losses) [[unlikely]]
-    impl_->settle_losses();
+  if (impl_->counters.peers_lost != impl_->handled_failures) [[unlikely]]
+    impl_->handle_failures();
 }
 
 void Endpoint::poll_before_sleep() {
@@ -217,12 +217,12 @@ Status Endpoint::access(const Access& access) {
 }
 
 void Endpoint::expose(const Regions& regions) { impl_->core.expose(&regions); }
-void Endpoint::acknowledge_losses() { impl_->core.acknowledge_losses(); }
+void Endpoint::ack_peer_failures() { impl_->core.ack_peer_failures(); }
 Status Endpoint::state_of(PeerId peer) const { return impl_->core.state_of(peer); }
 
-void Endpoint::spare_wildcards() { impl_->core.spare_wildcards(); }
+void Endpoint::keep_wildcards_on_failure() { impl_->core.keep_wildcards_on_failure(); }
 void Endpoint::fail_wildcards(uint64_t tag, uint64_t ignore) { impl_->core.fail_wildcards(tag, ignore); }
-void Endpoint::after_losses(std::function<bool()> settle) { impl_->settle = std::move(settle); }
+void Endpoint::on_peer_failure(std::function<bool()> settle) { impl_->settle = std::move(settle); }
 
 [[gnu::noinline]] Status Endpoint::receive(const Receive& receive) {
   const Status status = impl_->core.receive(receive);

@@ -50,18 +50,19 @@ class Endpoint {
   // Lets peers reach these regions, which must outlive the endpoint. Until then every access is refused.
   void expose(const Regions& regions);
 
-  // The loss of a peer fails wildcard receives and probes, later ones too, until this call. That of a peer
-  // with another Settings::mpi_job does not.
-  void acknowledge_losses();
   // Status::kOk, kPeerLost or kPeerClosed. It sends nothing.
   Status state_of(PeerId peer) const;
-  // From now on it does not: for a caller that learns of failures in another way.
-  void spare_wildcards();
+  // The failure of a peer fails wildcard receives and probes, later ones too, until this call. That of a peer
+  // with another Settings::mpi_job does not.
+  void ack_peer_failures();
+  // Keeps failures from failing wildcards at all, for a caller that learns of them in another way.
+  void keep_wildcards_on_failure();
   // For such a caller: fails the posted receives for any peer whose tag is `tag`, but for the bits in
   // `ignore`.
   void fail_wildcards(uint64_t tag, uint64_t ignore);
-  // After each loss, every poll() calls `settle` until it returns true. The progress thread never calls it.
-  void after_losses(std::function<bool()> settle);
+  // After each failure, every poll() calls `settle` until it returns true. The progress thread never calls
+  // it.
+  void on_peer_failure(std::function<bool()> settle);
 
   // Moves one burst each way and runs the timers.
   void poll();

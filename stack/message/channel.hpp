@@ -13,11 +13,11 @@ struct Holdings;  // for the invariants
 struct Outgoing;
 
 // A send that is to be copied if no receive takes it soon; see SendBuffer.
-struct BlockedSend {
+struct DeferredCopy {
   Channel* channel = nullptr;
   Outgoing* transfer = nullptr;
   uint64_t pass = 0;
-  ListHook<BlockedSend> hook;
+  ListHook<DeferredCopy> hook;
 };
 
 // A rendezvous send, from its request until all of it is acknowledged.
@@ -25,7 +25,7 @@ struct Outgoing {
   uint64_t id = 0;  // never used twice
   Bytes payload;
   BufferPool::Buffer copy;  // holds the payload of a send that has completed already
-  BlockedSend* blocked = nullptr;
+  DeferredCopy* deferred_copy = nullptr;
   Ticket ticket;
   uint64_t granted = 0;
   bool fully_granted = false;

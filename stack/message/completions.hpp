@@ -16,8 +16,8 @@ class Completions {
   }
   void received(const Completion& completion) {
     if (!handler_) return;
-    if (completion.shared) [[unlikely]]
-      completion.shared->open_parts--;
+    if (completion.multi_recv) [[unlikely]]
+      completion.multi_recv->open_parts--;
     handler_->on_received(completion);
   }
   void failed(const Receive& receive, Status status) {
@@ -26,13 +26,13 @@ class Completions {
               status,
               {wanted.peer, {.tag = wanted.tag, .untagged = wanted.untagged}},
               {},
-              receive.shared});
+              receive.multi_recv});
   }
   // For a receive that ends while it is posted.
   void withdrawn(const Receive& receive, Status status) {
-    if (receive.shared) {
-      receive.shared->ended = true;
-      receive.shared->open_parts++;
+    if (receive.multi_recv) {
+      receive.multi_recv->ended = true;
+      receive.multi_recv->open_parts++;
     }
     failed(receive, status);
   }
@@ -52,16 +52,17 @@ class Completions {
 inline Completion outcome_of(const Receive& receive, const MessageInfo& message) {
   const bool fits = message.size <= receive.buffer.size();
   return {receive.ticket, fits ? Status::kOk : Status::kTruncated, message,
-          fits ? receive.buffer.first(message.size) : receive.buffer, receive.shared};
+          fits ? receive.buffer.first(message.size) : receive.buffer, receive.multi_recv};
 }
 
-// Splits the part for one message off a receive with a shared buffer.
+// Splits the part for one message off a multi-receive.
 inline Receive split_off(Receive& receive, uint64_t size) {
   Receive part = receive;
   part.buffer = receive.buffer.first(std::min<uint64_t>(size, receive.buffer.size()));
   receive.buffer = receive.buffer.subspan(part.buffer.size());
-  receive.shared->open_parts++;
-  receive.shared->ended = receive.buffer.empty() || receive.buffer.size() < receive.shared->least_room;
+  receive.multi_recv->open_parts++;
+  receive.multi_recv->ended =
+      receive.buffer.empty() || receive.buffer.size() < receive.multi_recv->least_room;
   return part;
 }
 

@@ -8,7 +8,7 @@ namespace sluice::message {
 struct Holdings {
   size_t outgoing = 0;
   size_t send_extents = 0;
-  size_t blocked_sends = 0;
+  size_t deferred_copies = 0;
   uint64_t copied_bytes = 0;
   size_t incoming = 0;
   size_t receive_extents = 0;
@@ -42,9 +42,9 @@ void check_sends(const Channel& channel, Holdings& held) {
   for (const Outgoing& transfer : channel.outgoing) {
     SLUICE_INVARIANT(transfer.granted <= transfer.payload.size());
     // Only a send that is neither matched nor complete waits to be copied.
-    SLUICE_INVARIANT(!transfer.blocked || (!transfer.copy && transfer.granted == 0));
+    SLUICE_INVARIANT(!transfer.deferred_copy || (!transfer.copy && transfer.granted == 0));
     held.outgoing++;
-    if (transfer.blocked) held.blocked_sends++;
+    if (transfer.deferred_copy) held.deferred_copies++;
     if (!transfer.copy) continue;
     copies++;
     held.copied_bytes += credit_cost(transfer.payload.size());
@@ -120,7 +120,7 @@ uint64_t CreditAccount::check_invariants(uint64_t stored) const {
 
 void SendBuffer::check_invariants(const Holdings& held) const {
   SLUICE_INVARIANT(used_ == held.copied_bytes && used_ <= limit_ && limit_ <= kCap);
-  SLUICE_INVARIANT(pool_.in_use() == held.blocked_sends && blocked_.count() == held.blocked_sends);
+  SLUICE_INVARIANT(pool_.in_use() == held.deferred_copies && deferred_.count() == held.deferred_copies);
 }
 
 void RendezvousSender::check_invariants(const Holdings& held) const {

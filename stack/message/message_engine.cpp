@@ -71,14 +71,14 @@ Status MessageEngine::send_request(Channel& channel, const Send& send, uint8_t f
     send_buffer_.copy(channel, transfer);
     if (!injected) completions_.sent(send.ticket, Status::kOk, channel.peer);
   } else if (buffered) {
-    send_buffer_.block(channel, transfer);
+    send_buffer_.defer_copy(channel, transfer);
   }
   return Status::kOk;
 }
 
 Status MessageEngine::receive(const Receive& receive) {
-  if (receive.shared) [[unlikely]] {
-    receive_shared(receive);
+  if (receive.multi_recv) [[unlikely]] {
+    receive_multi(receive);
   } else if (Unexpected* message = unexpected_.take(receive.selector)) {
     deliver(receive, message);
   } else {
@@ -87,10 +87,10 @@ Status MessageEngine::receive(const Receive& receive) {
   return Status::kOk;
 }
 
-void MessageEngine::receive_shared(Receive receive) {
+void MessageEngine::receive_multi(Receive receive) {
   while (Unexpected* message = unexpected_.take(receive.selector)) {
     const Receive part = split_off(receive, message->info.size);
-    const bool ended = receive.shared->ended;
+    const bool ended = receive.multi_recv->ended;
     deliver(part, message);
     if (ended) return;
   }
@@ -205,27 +205,28 @@ void MessageEngine::read(const Channel& channel, wire::Lane lane, Range range, s
   }
 }
 
-void MessageEngine::on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor) {
-  if (ordered_floor > channel.outbox.begin()) channel.outbox.drop_below(ordered_floor);
+void MessageEngine::on_acked(Channel& channel, uint64_t ordered_acked, uint64_t bulk_acked) {
+  if (ordered_acked > channel.outbox.begin()) channel.outbox.drop_below(ordered_acked);
   if (!channel.arriving.empty()) [[unlikely]]
-    settle_arrivals(channel, ordered_floor, Status::kOk);
-  if (bulk_floor > channel.bulk_out.begin) sender_.on_acked(channel, bulk_floor);
+    settle_arrivals(channel, ordered_acked, Status::kOk);
+  if (bulk_acked > channel.bulk_out.begin) sender_.on_acked(channel, bulk_acked);
 }
 
-void MessageEngine::settle_arrivals(Channel& channel, uint64_t floor, Status status) {
-  while (!channel.arriving.empty() && channel.arriving.front()->end <= floor) {
+void MessageEngine::settle_arrivals(Channel& channel, uint64_t contiguous_end, Status status) {
+  while (!channel.arriving.empty() && channel.arriving.front()->end <= contiguous_end) {
     Arriving* send = channel.arriving.pop_front();
     completions_.sent(send->ticket, status, channel.peer);
     arriving_.release(send);
   }
 }
 
-bool MessageEngine::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor) {
+bool MessageEngine::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes,
+                            uint64_t contiguous_end) {
   if (lane == wire::Lane::kOrdered) {
-    return channel.inbox.read(offset, bytes, floor,
+    return channel.inbox.read(offset, bytes, contiguous_end,
                               [&](const std::byte* record) { return on_record(channel, record); });
   }
-  receiver_.on_data(channel, offset, bytes, floor);
+  receiver_.on_data(channel, offset, bytes, contiguous_end);
   return true;
 }
 
@@ -257,7 +258,7 @@ const Receive* MessageEngine::take_posted(Channel& channel, const MessageInfo& m
   if (!match) {
     counters_.unexpected_messages++;
     channel.unexpected++;
-  } else if (!match->shared || match->shared->ended) {
+  } else if (!match->multi_recv || match->multi_recv->ended) {
     (match->selector.peer == kAnyPeer ? posted_for_any_peer_ : channel.posted)--;
   }
   return match;
@@ -328,7 +329,7 @@ void MessageEngine::on_disconnect(Channel& channel) {
   if (!channel.life.is_lost()) return;
 
   // A server must outlive its clients.
-  if (!channel.of_other_job) has_lost_a_peer_ = !spares_wildcards_;
+  if (!channel.of_other_job) has_lost_a_peer_ = !keeps_wildcards_;
   fail_posted([&](const Selector& selector) {
     return selector.peer == channel.peer || (selector.peer == kAnyPeer && has_lost_a_peer_);
   });

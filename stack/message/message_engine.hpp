@@ -35,12 +35,12 @@ class MessageEngine {
   bool is_receiving(const void* context) const;
   Status access(Channel& channel, const Access& access);
   void expose(const Regions* regions) { regions_ = regions; }
-  void acknowledge_losses() { has_lost_a_peer_ = false; }
+  void ack_peer_failures() { has_lost_a_peer_ = false; }
   Status state_of(PeerId peer) const {
     const Channel* used = peer < channels_.size() ? channels_[peer].get() : nullptr;
     return used ? used->life.status() : Status::kOk;
   }
-  void spare_wildcards() { spares_wildcards_ = true; }
+  void keep_wildcards_on_failure() { keeps_wildcards_ = true; }
   void fail_wildcards(uint64_t tag, uint64_t ignore);
 
   // When to call on_timer(). Once closing, the buffers of open sends may be gone.
@@ -51,10 +51,10 @@ class MessageEngine {
   // For transports.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
   static void put_credit(Channel& channel);
-  void on_acked(Channel& channel, uint64_t ordered_floor, uint64_t bulk_floor);
-  // The bytes start at or above the lane's last floor, and all below `floor` have now arrived.
+  void on_acked(Channel& channel, uint64_t ordered_acked, uint64_t bulk_acked);
+  // The bytes start at or above the last call's `contiguous_end`, and all below this one's have now arrived.
   // False if the peer has broken the protocol.
-  bool on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t floor);
+  bool on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes, uint64_t contiguous_end);
   // Requests need no credit, so a peer could send any number. Its transport pauses it while very many
   // messages are unreceived and nothing here waits for more; whatever waits lifts the pause, so it cannot
   // deadlock.
@@ -87,9 +87,9 @@ class MessageEngine {
   template <class Wanted>
   void fail_posted(Wanted wanted);
   Status check_alive(const Selector& selector);
-  [[gnu::cold]] void receive_shared(Receive receive);
+  [[gnu::cold]] void receive_multi(Receive receive);
   Status post(const Receive& receive);
-  void settle_arrivals(Channel& channel, uint64_t floor, Status status);
+  void settle_arrivals(Channel& channel, uint64_t contiguous_end, Status status);
   void deliver(const Receive& receive, Unexpected* message);
   void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
                      const std::byte* payload);
@@ -123,7 +123,7 @@ class MessageEngine {
   bool probing_ = false;  // the last probe found nothing
   bool closing_ = false;
   bool has_lost_a_peer_ = false;
-  bool spares_wildcards_ = false;
+  bool keeps_wildcards_ = false;
 };
 
 }  // namespace sluice::message

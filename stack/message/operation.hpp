@@ -7,7 +7,7 @@ namespace sluice {
 
 // Makes one receive take message after message, each into the next part of its buffer and with a completion
 // of its own. The caller owns this, and keeps it until a completion finds it released.
-struct SharedBuffer {
+struct MultiRecv {
   size_t least_room = 0;  // the receive ends once less than this is left, or nothing
 
   size_t open_parts = 0;

@@ -16,15 +16,16 @@ class RecordReader {
   Range pending() const { return {stored_.begin(), stored_.end()}; }
   void discard() { stored_.drop_below(stored_.end()); }
 
-  // The bytes start at or above the last floor, and all below `floor` have now arrived. Calls
-  // on_record(start) for each record that this completes. False if that call was, or the bytes are no record.
+  // The bytes start at or above the last call's `contiguous_end`, and all below this one's have now arrived.
+  // Calls on_record(start) for each record that is now whole. Returns false if on_record() does, or if a
+  // record has an impossible type or size.
   template <class OnRecord>
-  bool read(uint64_t offset, Bytes bytes, uint64_t floor, OnRecord on_record) {
+  bool read(uint64_t offset, Bytes bytes, uint64_t contiguous_end, OnRecord on_record) {
     // Whole records in their turn are read straight from the packet.
     const bool in_turn = stored_.empty() && offset == stored_.begin();
     if (!in_turn) [[unlikely]] {
       copy_bytes(stored_.extend(offset, offset + bytes.size()), bytes);
-      bytes = stored_.view({stored_.begin(), floor});
+      bytes = stored_.view({stored_.begin(), contiguous_end});
     }
     while (bytes.size() >= wire::kRecordPrefixSize) {
       const size_t size = wire::record_size(bytes.data());
@@ -32,7 +33,7 @@ class RecordReader {
       if (size == 0 || !on_record(bytes.data())) return false;
       bytes = bytes.subspan(size);
     }
-    stored_.drop_below(floor - bytes.size());
+    stored_.drop_below(contiguous_end - bytes.size());
     if (in_turn && !bytes.empty()) keep_start_of_record(bytes);
     return true;
   }

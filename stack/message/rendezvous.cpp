@@ -59,7 +59,7 @@ bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant
       (grant.size == 0 && !last)) {
     return false;
   }
-  buffer_.unblock(*transfer);
+  buffer_.cancel_copy(*transfer);
   const Range range{channel.bulk_out.end, channel.bulk_out.end + grant.size};
   channel.send_extents.push_back(
       extents_.acquire({range, transfer->payload.data() + transfer->granted, last ? transfer : nullptr}));
@@ -84,9 +84,9 @@ Bytes RendezvousSender::source(const Channel& channel, uint64_t offset) {
   return {extent->data + (offset - extent->range.begin), extent->range.end - offset};
 }
 
-void RendezvousSender::on_acked(Channel& channel, uint64_t floor) {
-  channel.bulk_out.begin = floor;
-  while (!channel.send_extents.empty() && channel.send_extents.front()->range.end <= floor) {
+void RendezvousSender::on_acked(Channel& channel, uint64_t contiguous_end) {
+  channel.bulk_out.begin = contiguous_end;
+  while (!channel.send_extents.empty() && channel.send_extents.front()->range.end <= contiguous_end) {
     SendExtent* extent = channel.send_extents.pop_front();
     if (extent->completes) finish(channel, extent->completes, Status::kOk);
     extents_.release(extent);
@@ -99,7 +99,7 @@ void RendezvousSender::fail(Channel& channel, Status status) {
 }
 
 void RendezvousSender::finish(Channel& channel, Outgoing* transfer, Status status) {
-  buffer_.unblock(*transfer);
+  buffer_.cancel_copy(*transfer);
   if (transfer->copy) {
     buffer_.release(channel, *transfer);
   } else {
@@ -130,13 +130,13 @@ void RendezvousReceiver::append_extent(Channel& channel, MutableBytes target, In
   channel.bulk_in.end = range.end;
 }
 
-void RendezvousReceiver::on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor) {
+void RendezvousReceiver::on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t contiguous_end) {
   for_each_piece(channel.receive_extents, {offset, offset + bytes.size()},
                  [&](MutableBytes piece, size_t distance, MutableBytes following) {
                    copy_bytes(piece.data(), bytes.subspan(distance, piece.size()));
                    prefetch_to_write(following.first(std::min(following.size(), kPrefetched)));
                  });
-  channel.bulk_in.begin = floor;
+  channel.bulk_in.begin = contiguous_end;
   advance(channel);
 }
 

@@ -22,7 +22,7 @@ class RendezvousSender {
   static void read(const Channel& channel, Range range, std::byte* out);
   // Where the lane's bytes lie, from `offset` to the end of its extent.
   static Bytes source(const Channel& channel, uint64_t offset);
-  void on_acked(Channel& channel, uint64_t floor);
+  void on_acked(Channel& channel, uint64_t contiguous_end);
 
   // Ends every transfer to the peer that is not complete.
   void fail(Channel& channel, Status status);
@@ -52,8 +52,8 @@ class RendezvousReceiver {
     completions_.received(outcome);
   }
 
-  // The bytes lie within what was granted. All below `floor` have now arrived.
-  void on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t floor);
+  // The bytes lie within what was granted. All below `contiguous_end` have now arrived.
+  void on_data(Channel& channel, uint64_t offset, Bytes bytes, uint64_t contiguous_end);
   // Where the lane's next bytes belong, to the end of their extent.
   static MutableBytes next_target(const Channel& channel);
   // Whether the receive with that context has matched a message of this peer, and is not complete.

@@ -38,23 +38,23 @@ void SendBuffer::release(Channel& channel, const Outgoing& transfer) {
   if (used_ < kUsualSize / 2) limit_ = kUsualSize;
 }
 
-void SendBuffer::block(Channel& channel, Outgoing& transfer) {
-  transfer.blocked = pool_.acquire({&channel, &transfer, pass_});
-  blocked_.push_back(transfer.blocked);
+void SendBuffer::defer_copy(Channel& channel, Outgoing& transfer) {
+  transfer.deferred_copy = pool_.acquire({&channel, &transfer, pass_});
+  deferred_.push_back(transfer.deferred_copy);
 }
 
-void SendBuffer::unblock(Outgoing& transfer) {
-  BlockedSend* send = std::exchange(transfer.blocked, nullptr);
+void SendBuffer::cancel_copy(Outgoing& transfer) {
+  DeferredCopy* send = std::exchange(transfer.deferred_copy, nullptr);
   if (!send) return;
-  blocked_.remove(send);
+  deferred_.remove(send);
   pool_.release(send);
 }
 
 void SendBuffer::on_timer(Time now) {
-  copy_blocked();
+  make_deferred_copies();
   pass_++;
   next_pass_ = now + kBetweenPasses;
-  const BlockedSend* oldest = blocked_.front();
+  const DeferredCopy* oldest = deferred_.front();
   const bool lacks_room = oldest && !has_room(oldest->transfer->payload.size());
   const std::optional<PeerId> refused = std::exchange(refused_, std::nullopt);
   if (std::exchange(drained_, false) || (!lacks_room && !refused)) return;
@@ -68,11 +68,11 @@ void SendBuffer::on_timer(Time now) {
 }
 
 // Those that have waited from one pass to the next.
-void SendBuffer::copy_blocked() {
-  for (const uint64_t most = used_ + kGrowth; used_ < most && !blocked_.empty();) {
-    const auto [channel, transfer, pass, hook] = *blocked_.front();
+void SendBuffer::make_deferred_copies() {
+  for (const uint64_t most = used_ + kGrowth; used_ < most && !deferred_.empty();) {
+    const auto [channel, transfer, pass, hook] = *deferred_.front();
     if (pass == pass_ || !has_room(transfer->payload.size())) return;
-    unblock(*transfer);
+    cancel_copy(*transfer);
     copy(*channel, *transfer);
     completions_.sent(transfer->ticket, Status::kOk, channel->peer);
   }

@@ -31,13 +31,13 @@ class SendBuffer {
   void copy(Channel& channel, Outgoing& transfer);
   void release(Channel& channel, const Outgoing& transfer);
 
-  // Copies the transfer and completes its send, unless unblock() comes first.
-  void block(Channel& channel, Outgoing& transfer);
-  void unblock(Outgoing& transfer);
+  // Copies the transfer and completes its send, unless cancel_copy() comes first.
+  void defer_copy(Channel& channel, Outgoing& transfer);
+  void cancel_copy(Outgoing& transfer);
   // An inject found no room, and will be tried again.
   void on_refused(PeerId peer) { refused_ = peer; }
 
-  Time deadline() const { return blocked_.empty() && !refused_ ? kNever : next_pass_; }
+  Time deadline() const { return deferred_.empty() && !refused_ ? kNever : next_pass_; }
   void on_timer(Time now);
 
   // The peer of a send that has been blocked at the cap, with nothing received, since before `time`.
@@ -48,12 +48,12 @@ class SendBuffer {
   void check_invariants(const Holdings& held) const;
 
  private:
-  void copy_blocked();
+  void make_deferred_copies();
 
   BufferPool& buffers_;
   Completions& completions_;
-  Pool<BlockedSend> pool_;
-  List<BlockedSend> blocked_;
+  Pool<DeferredCopy> pool_;
+  List<DeferredCopy> deferred_;
   std::optional<PeerId> refused_;
   uint64_t used_ = 0;
   uint64_t limit_ = kUsualSize;

@@ -29,7 +29,7 @@ std::unique_ptr<Device> open_shared_device(const DaemonOptions& options) {
   std::unique_ptr<Device> device =
       open_device({.spec = options.driver, .traffic_class = options.policy.usual_class});
   // The daemon has no use for a port of its own.
-  dynamic_cast<EthernetDevice&>(*device).release_port(static_cast<uint16_t>(device->info().local.port));
+  dynamic_cast<EthernetDevice&>(*device).release_udp_port(static_cast<uint16_t>(device->info().local.port));
   return device;
 }
 

@@ -130,7 +130,7 @@ void Listener::attach(Client& client, const Request& request) {
   Reply reply{.ip = info.local.ip,
               .port = client.port,
               .max_packet = info.max_packet,
-              .takes_merged = info.takes_merged ? 1U : 0U};
+              .accepts_gso = info.accepts_gso ? 1U : 0U};
   reply.set_text(info.name);
   if (!send_message(client.socket, bytes_of(reply), memory)) {
     throw Error("it cannot pass the rings: {}; raise the daemon's \"ulimit -n\"", error_text());

@@ -20,7 +20,7 @@ uint16_t PortLeases::take(uid_t user, std::optional<PortRange> ports, size_t mos
   }
   trim(user, most_kept);
   try {
-    return device_.reserve_port(ports);
+    return device_.reserve_udp_port(ports);
   } catch (const Error& error) {
     if (std::ranges::none_of(kept_, fits)) throw;
     throw Error("{}, or wait {} s for those that another user has just left", error.what(), kKeptFor.count());
@@ -30,14 +30,14 @@ uint16_t PortLeases::take(uid_t user, std::optional<PortRange> ports, size_t mos
 void PortLeases::trim(uid_t user, size_t most_kept) {
   for (size_t count = std::ranges::count(kept_, user, &Kept::user); count > most_kept; --count) {
     const auto oldest = std::ranges::find(kept_, user, &Kept::user);
-    device_.release_port(oldest->port);
+    device_.release_udp_port(oldest->port);
     kept_.erase(oldest);
   }
 }
 
 void PortLeases::expire(Time now) {
   for (; !kept_.empty() && kept_.front().until <= now; kept_.pop_front()) {
-    device_.release_port(kept_.front().port);
+    device_.release_udp_port(kept_.front().port);
   }
 }
 

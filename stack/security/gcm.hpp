@@ -37,6 +37,8 @@ class IpsecMbGcm {
   void shrink() { long_hash_.reset(); }
   Tag seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;
+  // What seal() and open() use for a long packet on some processors. It runs on all.
+  [[gnu::noinline]] Tag authenticate_long(const GcmNonce& nonce, Bytes clear) const;
 
  private:
   struct LongHash;
@@ -45,7 +47,6 @@ class IpsecMbGcm {
   };
 
   Tag run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
-  [[gnu::noinline]] Tag authenticate_long(const GcmNonce& nonce, Bytes clear) const;
 
   alignas(64) std::array<std::byte, 1008> schedule_;
   IMB_MGR* library_;

@@ -25,7 +25,7 @@ struct Settings {
   std::string key_log;
 
   // These have no option: the code that opens the endpoint decides.
-  std::string mpi_job;                  // if given, the loss of a peer with another fails no wildcard receive
+  std::string mpi_job;                  // if given, a lost peer of a different job fails no wildcard receive
   bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
 };
 

@@ -9,8 +9,9 @@ void AckTracker::on_packet(const Header& header, Arrival arrival) {
   const bool in_order = number == seen_.end();
   const bool newest = is_newest(number);
   seen_.insert(number);
-  if (header.floor_distance != Header::kFar) complete_ = std::max(complete_, number - header.floor_distance);
-  while (seen_.contains(complete_)) complete_++;
+  if (header.floor_distance != Header::kSaturated)
+    cumulative_ = std::max(cumulative_, number - header.floor_distance);
+  while (seen_.contains(cumulative_)) cumulative_++;
 
   if (header.type == wire::PacketType::kAck) return;
   if (newest) newest_ = arrival;
@@ -22,10 +23,10 @@ void AckTracker::on_packet(const Header& header, Arrival arrival) {
 }
 
 void AckTracker::write(Header& header, std::byte* sack, Time now) {
-  header.ack = static_cast<uint32_t>(complete_);
+  header.ack = static_cast<uint32_t>(cumulative_);
   header.ack_delay = wire::to_ticks(now - newest_.now);
   header.ring_wait = wire::to_ticks(newest_.ring_wait);
-  if (complete_ < seen_.end()) header.sack_size = write_sack(sack);
+  if (cumulative_ < seen_.end()) header.sack_size = write_sack(sack);
   if (saw_duplicate_) header.flags |= Header::kSawDuplicate;
   saw_duplicate_ = false;
   unacked_ = 0;
@@ -35,7 +36,7 @@ void AckTracker::write(Header& header, std::byte* sack, Time now) {
 // If the gap is too wide, the newest words win: an ack of something newer is what gets a loss repaired.
 uint16_t AckTracker::write_sack(std::byte* sack) const {
   const uint64_t last = (seen_.end() - 1) / 64;
-  const uint64_t count = std::min(last - complete_ / 64 + 1, wire::SackView::kMaxWords);
+  const uint64_t count = std::min(last - cumulative_ / 64 + 1, wire::SackView::kMaxWords);
   const uint64_t first = last + 1 - count;
   store(sack, first * 64);
   for (uint64_t i = 0; i < count; i++) store(sack + 8 + 8 * i, seen_.word(first + i));

@@ -17,7 +17,7 @@ class AckTracker {
   static constexpr Duration kMaxDelay = 8us;
   static constexpr unsigned kMaxUnacked = 10;
 
-  explicit AckTracker(uint64_t first_number) : seen_(first_number), complete_(first_number) {}
+  explicit AckTracker(uint64_t first_number) : seen_(first_number), cumulative_(first_number) {}
 
   bool is_fresh(uint64_t number) const { return seen_.is_fresh(number); }
   bool is_newest(uint64_t number) const { return number >= seen_.end(); }
@@ -36,7 +36,7 @@ class AckTracker {
   uint16_t write_sack(std::byte* sack) const;
 
   security::ReplayWindow seen_;
-  uint64_t complete_;  // every number below has arrived or was given up
+  uint64_t cumulative_;  // every number below has arrived or was given up
   Time due_ = kNever;
   Arrival newest_;
   unsigned unacked_ = 0;

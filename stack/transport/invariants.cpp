@@ -15,8 +15,8 @@ uint64_t RangeSet::check_invariants(Range bounds) const {
 }
 
 uint64_t Coverage::check_invariants(uint64_t end) const {
-  SLUICE_INVARIANT(floor_ <= end);
-  return above_.check_invariants({floor_ + 1, end});
+  SLUICE_INVARIANT(contiguous_end_ <= end);
+  return above_.check_invariants({contiguous_end_ + 1, end});
 }
 
 // No byte is forgotten: each that was sent is acknowledged, in flight, or waits to be sent again.

@@ -18,9 +18,9 @@ Lane other(Lane lane) { return lane == Lane::kOrdered ? Lane::kBulk : Lane::kOrd
 
 RoundTripSample Link::ReceivedAck::sample(Time sent) const {
   const Duration total = arrival.now - sent;
-  if (ack_delay == Header::kFar || ring_wait == Header::kFar) return {total, {}, total};
-  const Duration doubt = ring_wait * wire::kTick + arrival.ring_wait;
-  return {total, std::max(total - ack_delay * wire::kTick - doubt, Duration{}), doubt};
+  if (ack_delay == Header::kSaturated || ring_wait == Header::kSaturated) return {total, {}, total};
+  const Duration uncertainty = ring_wait * wire::kTick + arrival.ring_wait;
+  return {total, std::max(total - ack_delay * wire::kTick - uncertainty, Duration{}), uncertainty};
 }
 
 Link::Link(LinkContext& context, SocketAddress remote, uint32_t max_packet)
@@ -58,7 +58,7 @@ void Link::on_ack(wire::SackView sack) {
   bool data_acked = false;
   AckEvent ack{.now = now, .next_number = next_number_};
   Time newest_sent{};
-  sent_.acknowledge(last_ack_.complete, sack, now, [&](const SentPacket& sent) {
+  sent_.acknowledge(last_ack_.cumulative, sack, now, [&](const SentPacket& sent) {
     path_.on_acked(sent, now);
     if (sent.has_data()) lanes_[index_of(lane_of(sent.type))].on_acked(sent.range);
     data_acked |= sent.has_data();
@@ -99,7 +99,7 @@ bool Link::is_quiet(const Backlog& backlog, Time now) const {
 }
 
 bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, PlannedPacket& packet) {
-  // The end of a pause must get through, and a ping is probed for until something later is acknowledged.
+  // The end of a pause must get through. A PING sees to that: probes follow it until an ack comes.
   if (std::exchange(pausing_, backlog.pause_peer) && !pausing_) [[unlikely]]
     ping_due_ = true;
   if (!has_room(now)) [[unlikely]]
@@ -112,7 +112,8 @@ bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, Plan
   Header& header = *(packet.header = new (buffer) Header);
   header.number = next_number_++;
   if (pausing_) header.flags |= Header::kPause;
-  header.floor_distance = static_cast<uint16_t>(std::min<uint64_t>(sent_.span(header.number), Header::kFar));
+  header.floor_distance =
+      static_cast<uint16_t>(std::min<uint64_t>(sent_.span(header.number), Header::kSaturated));
   receiver_.acks().write(header, buffer + wire::kHeaderSize, now);
   header.length = wire::kOverhead + header.sack_size;
   if (lane) {
@@ -195,28 +196,30 @@ void Link::plan_ping(bool is_mtu_probe, PlannedPacket& packet) {
 
 // A probe carries no data: a peer that is merely slow then costs no resend, and its ack shows what is
 // missing.
+// When the next PING is due: a tail probe if an ack is owed, and otherwise a heartbeat.
 Time Link::probe_time() const {
   if (ping_due_) return kNever;
   if (sent_.empty())
-    return watched_ ? liveness_.heartbeat_time(context_.timeouts) : liveness_.disuse_time(context_.timeouts);
+    return keep_alive_ ? liveness_.heartbeat_time(context_.timeouts)
+                       : liveness_.idle_deadline(context_.timeouts);
   const Duration usual = path_.round_trip().smoothed() + path_.round_trip().host_delay();
   return liveness_.probe_time(std::max(2 * usual + AckTracker::kMaxDelay, kMinProbeGap), context_.timeouts);
 }
 
 Time Link::deadline() const {
   return std::min({receiver_.acks().due(), sent_.loss_time(path_.round_trip().smoothed()), probe_time(),
-                   liveness_.verdict_time(context_.timeouts), path_.pacing_deadline()});
+                   liveness_.peer_deadline(context_.timeouts), path_.pacing_deadline()});
 }
 
 Link::TimerResult Link::on_timer(Time now) {
   apply_deferred_ack();
-  if (now >= liveness_.verdict_time(context_.timeouts)) return TimerResult::kSilent;
+  if (now >= liveness_.peer_deadline(context_.timeouts)) return TimerResult::kSilent;
   detect_losses(now);
   if (sent_.empty() && !has_unacked_data() && !ping_due_) liveness_.on_progress(now, false);
   path_.on_timer(now);
   if (now < probe_time()) return TimerResult::kNothing;
-  if (sent_.empty() && !watched_) {
-    liveness_.on_disuse(now);
+  if (sent_.empty() && !keep_alive_) {
+    liveness_.on_idle_timeout(now);
     return TimerResult::kUnused;
   }
   ping_due_ = true;

@@ -20,7 +20,7 @@ struct LinkContext {
   uint64_t first_number = 0;
   uint64_t first_offset = 0;
   Pool<SentPacket> sent_packets;
-  bool repeats_lost_pings = false;  // they carry news
+  bool repeats_lost_pings = false;  // set once PINGs tell of a debugger
 };
 
 // Where each lane ends so far.
@@ -47,7 +47,7 @@ class Link {
   enum class TimerResult : uint8_t {
     kNothing,
     kIdle,    // for a heartbeat's time
-    kUnused,  // for the timeout, while it is not watched
+    kUnused,  // for the timeout, while it is not kept alive
     kSilent,  // for too long: the peer is lost
   };
 
@@ -58,7 +58,7 @@ class Link {
   // Takes a packet that has passed every check. Returns its data, unless all of that had arrived before.
   // A plain ack is only stored, so that a message and its answer need not wait for the bookkeeping.
   std::optional<Delivery> on_packet(const wire::PacketView& packet, Arrival arrival);
-  // False if there was none.
+  // False if no ack was stored.
   bool apply_deferred_ack() {
     if (!std::exchange(ack_is_deferred_, false)) return false;
     on_ack(wire::SackView({}));
@@ -81,7 +81,7 @@ class Link {
 
   bool is_pausing() const { return pausing_; }
   // Whether an idle link is tested by heartbeats.
-  void watch(bool watched) { watched_ = watched; }
+  void set_keep_alive(bool on) { keep_alive_ = on; }
 
   void ping() { ping_due_ = true; }
   // The peer may stay silent until then.
@@ -104,7 +104,7 @@ class Link {
   static constexpr uint64_t kMaxNumbersInFlight = 1024;
 
   struct ReceivedAck {
-    uint64_t complete = 0;
+    uint64_t cumulative = 0;
     Arrival arrival;
     uint16_t ack_delay = 0;
     uint16_t ring_wait = 0;
@@ -137,7 +137,7 @@ class Link {
   bool ack_is_deferred_ = false;
   bool paused_ = false;
   bool pausing_ = false;
-  bool watched_ = true;
+  bool keep_alive_ = true;
   Receiver receiver_;
 };
 

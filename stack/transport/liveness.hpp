@@ -12,7 +12,7 @@ struct Timeouts {
   Duration max_probe_gap = 250ms;  // however long the round trip seems to be
 };
 
-// Times the probes to a peer that owes an answer, and the verdict if none comes.
+// Times the probes to a peer that owes an answer (QUIC's PTO), and the deadline at which it is lost.
 class Liveness {
  public:
   // After a refusal from the peer's host. A live peer answers well within it, so a forged one does no harm.
@@ -34,7 +34,7 @@ class Liveness {
     last_event_ = now;
   }
   void on_probe_due() { unanswered_ = std::min(unanswered_ + 1, kMaxDoublings); }
-  // Puts off the verdict, unless the peer is suspect.
+  // Puts off the deadline, unless the peer is suspect.
   void extend(Time until) { extended_until_ = until; }
   void suspect(Time now) { suspect_since_ = std::min(suspect_since_, now); }
 
@@ -55,9 +55,9 @@ class Liveness {
     return is_suspect() ? suspect_since_ : last_event_ + timeouts.heartbeat;
   }
   // For a link that gets no heartbeats.
-  Time disuse_time(const Timeouts& timeouts) const { return last_event_ + timeouts.peer_timeout; }
-  void on_disuse(Time now) { last_event_ = now; }
-  Time verdict_time(const Timeouts& timeouts) const {
+  Time idle_deadline(const Timeouts& timeouts) const { return last_event_ + timeouts.peer_timeout; }
+  void on_idle_timeout(Time now) { last_event_ = now; }
+  Time peer_deadline(const Timeouts& timeouts) const {
     if (!is_waiting()) return kNever;
     return std::min(std::max(waiting_since_ + timeouts.peer_timeout, extended_until_),
                     is_suspect() ? suspect_since_ + kSuspectTimeout : kNever);

@@ -27,10 +27,10 @@ void RangeSet::remove_below(uint64_t offset) {
 }
 
 void Coverage::absorb() {
-  above_.remove_below(floor_);
-  if (above_.empty() || above_.front().begin > floor_) return;
-  floor_ = above_.front().end;
-  above_.remove_below(floor_);
+  above_.remove_below(contiguous_end_);
+  if (above_.empty() || above_.front().begin > contiguous_end_) return;
+  contiguous_end_ = above_.front().end;
+  above_.remove_below(contiguous_end_);
 }
 
 }  // namespace sluice::transport

@@ -25,30 +25,30 @@ class RangeSet {
   std::vector<Range> ranges_;
 };
 
-// The bytes of a lane that have arrived, or been acknowledged: all below a floor, and some above it.
+// The bytes of a lane that have arrived, or been acknowledged: all below contiguous_end(), and some above.
 class Coverage {
  public:
-  explicit Coverage(uint64_t floor) : floor_(floor) {}
+  explicit Coverage(uint64_t contiguous_end) : contiguous_end_(contiguous_end) {}
 
-  uint64_t floor() const { return floor_; }
+  uint64_t contiguous_end() const { return contiguous_end_; }
 
   // False if all of it was there already.
   bool add(Range range) {
-    if (range.end <= floor_) return false;
-    if (range.begin > floor_) return above_.add(range);
-    floor_ = range.end;
+    if (range.end <= contiguous_end_) return false;
+    if (range.begin > contiguous_end_) return above_.add(range);
+    contiguous_end_ = range.end;
     if (!above_.empty()) absorb();
     return true;
   }
 
   void shrink() { above_.shrink(); }
-  // Returns how many bytes it holds above the floor.
+  // Returns how many bytes it holds above the contiguous ones.
   uint64_t check_invariants(uint64_t end) const;
 
  private:
   void absorb();
 
-  uint64_t floor_;
+  uint64_t contiguous_end_;
   RangeSet above_;
 };
 

@@ -27,7 +27,7 @@ bool Receiver::open(const wire::PacketView& packet, MutableBytes bytes, security
 
 bool Receiver::is_possible(const wire::PacketView& packet, uint64_t granted_end) const {
   const Header& header = packet.header();
-  if (header.floor_distance > header.number && header.floor_distance != Header::kFar) return false;
+  if (header.floor_distance > header.number && header.floor_distance != Header::kSaturated) return false;
   if (!carries_data(header.type)) return true;
   const Lane lane = lane_of(header.type);
   const uint64_t limit = lane == Lane::kOrdered ? received(lane) + kOrderedWindow : granted_end;
@@ -42,15 +42,15 @@ std::optional<Delivery> Receiver::on_packet(const wire::PacketView& packet, Arri
   if (!carries_data(header.type)) return std::nullopt;
 
   const Lane lane = lane_of(header.type);
-  const uint64_t floor = received(lane);
-  const uint64_t offset = wire::widen(header.offset, floor);
+  const uint64_t contiguous_end = received(lane);
+  const uint64_t offset = wire::widen(header.offset, contiguous_end);
   const Bytes payload = packet.payload();
   if (!lanes_[index_of(lane)].add({offset, offset + payload.size()})) [[unlikely]] {
     counters.needless_retransmits++;
     acks_.on_duplicate_data();
     return std::nullopt;
   }
-  const uint64_t start = std::max(offset, floor);
+  const uint64_t start = std::max(offset, contiguous_end);
   return Delivery{lane, start, payload.subspan(start - offset)};
 }
 

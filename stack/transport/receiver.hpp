@@ -38,7 +38,7 @@ class Receiver {
   std::optional<Delivery> on_packet(const wire::PacketView& packet, Arrival arrival, Counters& counters);
 
   // All bytes below this have arrived.
-  uint64_t received(wire::Lane lane) const { return lanes_[index_of(lane)].floor(); }
+  uint64_t received(wire::Lane lane) const { return lanes_[index_of(lane)].contiguous_end(); }
   AckTracker& acks() { return acks_; }
   const AckTracker& acks() const { return acks_; }
 

@@ -12,7 +12,7 @@ class SendLane {
   explicit SendLane(uint64_t first) : next_(first), acked_(first) {}
 
   uint64_t next() const { return next_; }
-  uint64_t acked() const { return acked_.floor(); }
+  uint64_t acked() const { return acked_.contiguous_end(); }
   bool has_lost() const { return !lost_.empty(); }
   bool has_sent(uint64_t end) const { return next_ >= end && !has_lost(); }
 

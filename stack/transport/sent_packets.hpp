@@ -42,13 +42,13 @@ class SentPackets {
     if (packet.has_data()) data_bytes_ += packet.size;
   }
 
-  // Calls on_acked(packet) for each packet below `complete` or in `sack`, oldest first, and forgets it.
+  // Calls on_acked(packet) for each packet below `cumulative` or in `sack`, oldest first, and forgets it.
   template <class OnAcked>
-  void acknowledge(uint64_t complete, wire::SackView sack, Time now, OnAcked on_acked) {
-    const uint64_t end = sack.empty() ? complete : std::max(complete, sack.end());
+  void acknowledge(uint64_t cumulative, wire::SackView sack, Time now, OnAcked on_acked) {
+    const uint64_t end = sack.empty() ? cumulative : std::max(cumulative, sack.end());
     for (SentPacket* packet = packets_.front(); packet && packet->number < end;) {
       SentPacket* next = packets_.next(packet);
-      if (packet->number < complete || sack.contains(packet->number)) {
+      if (packet->number < cumulative || sack.contains(packet->number)) {
         if (packet->number >= acked_end_) {
           acked_end_ = packet->number + 1;
           latest_round_trip_ = now - packet->sent;

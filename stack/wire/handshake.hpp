@@ -9,7 +9,7 @@ using Nonce = std::array<std::byte, 16>;
 
 // How the sender wants the connection's packets to reach it.
 struct TransportParameters {
-  static constexpr uint16_t kTakesMerged = 1;
+  static constexpr uint16_t kAcceptsGso = 1;
   static constexpr uint16_t kTraced = 2;
 
   uint32_t connection = 0;

@@ -37,7 +37,7 @@ struct [[gnu::packed]] Header {
   static constexpr uint8_t kEncrypted = 8;
   static constexpr uint8_t kPause = 16;
   static constexpr uint8_t kKnownFlags = 31;
-  static constexpr uint16_t kFar = 0xffff;
+  static constexpr uint16_t kSaturated = 0xffff;
 
   std::array<char, 3> magic = kMagic;
   uint8_t version = kVersion;
@@ -47,9 +47,9 @@ struct [[gnu::packed]] Header {
   uint32_t connection = 0;  // chosen by this packet's receiver
   uint32_t ack = 0;         // low bits; every number below it has arrived or was given up
   uint64_t number = 0;
-  uint16_t floor_distance = 0;  // nothing below number - floor_distance is in flight; or kFar
-  uint16_t ack_delay = 0;       // ticks since the newest acknowledged packet was read; or kFar
-  uint16_t ring_wait = 0;       // ticks that it may have waited to be read; or kFar
+  uint16_t floor_distance = 0;  // nothing below number - floor_distance is in flight; or kSaturated
+  uint16_t ack_delay = 0;       // ticks since the newest acknowledged packet was read; or kSaturated
+  uint16_t ring_wait = 0;       // ticks that it may have waited to be read; or kSaturated
   uint16_t sack_size = 0;
   uint32_t offset = 0;  // low bits of the payload's place in its lane
 };
@@ -68,7 +68,7 @@ inline constexpr uint32_t kMaxPacket = 8972;
 inline constexpr Duration kTick = 256ns;
 
 inline uint16_t to_ticks(Duration duration) {
-  return static_cast<uint16_t>(std::clamp<int64_t>(duration / kTick, 0, Header::kFar));
+  return static_cast<uint16_t>(std::clamp<int64_t>(duration / kTick, 0, Header::kSaturated));
 }
 
 // The 64-bit value nearest to `near` that has these low bits.

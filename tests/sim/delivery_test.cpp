@@ -132,10 +132,10 @@ TEST(Matching, ASharedBufferIsReleasedOnlyByItsLastCompletion) {
   Pair pair;
   const std::array messages = {pattern(10), pattern(300'000), pattern(20), pattern(30)};
   std::vector<std::byte> buffer(300'100);
-  SharedBuffer shared{.least_room = 80};
+  MultiRecv shared{.least_room = 80};
   pair.a.send(pair.b, messages[0]);
   pair.network.run_for(1ms);
-  pair.b.post(Receive{.buffer = buffer, .shared = &shared});
+  pair.b.post(Receive{.buffer = buffer, .multi_recv = &shared});
   for (int i = 1; i < 4; i++) pair.a.send(pair.b, messages[i]);
   ASSERT_TRUE(pair.network.run_until([&] { return pair.b.received.size() == 2; }, 1ms));
   EXPECT_TRUE(shared.ended && !shared.is_released()) << "the large message is still on its way";

@@ -41,7 +41,7 @@ TEST(DeadPeer, FailsEverythingThatDependsOnItWithOneLine) {
   EXPECT_EQ(pair.a.core.probe({.tag = 9}, found, nullptr), Status::kPeerLost);
   pair.a.receive(pair.b, buffer, 2);
   EXPECT_EQ(pair.a.received.back().status, Status::kPeerLost) << "its request came, but the bytes never will";
-  pair.a.core.acknowledge_losses();
+  pair.a.core.ack_peer_failures();
   EXPECT_EQ(pair.a.core.probe({.tag = 9}, found, nullptr), Status::kNoMessage);
   other.send(pair.a, {}, 5);
   pair.network.run_for(1ms);

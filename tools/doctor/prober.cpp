@@ -120,7 +120,7 @@ void Prober::flush() {
     const auto& [header, to, hints] = outgoing_.front();
     PacketBuffer& packet = loan_[count];
     packet.size = header.is_answer != 0 ? sizeof header : header.size;
-    packet.hints = hints | PacketBuffer::kAlone;
+    packet.hints = hints | PacketBuffer::kNoGso;
     packet.peer = to;
     for (uint32_t i = 0; i < packet.size; ++i) packet.data[i] = static_cast<std::byte>(i);
     store(packet.data, header);

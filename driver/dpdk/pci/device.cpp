@@ -204,7 +204,7 @@ std::unique_ptr<Device> try_open(const DeviceSpec& device, bool with_pci, const 
                   .layer = Layer::kEthernet,
                   .local = {.ip = subnet.ip},
                   .max_packet = running.settings.mtu + kEthernetHeader,
-                  .takes_merged = !is_kernel_backed(device),
+                  .accepts_gso = !is_kernel_backed(device),
                   .mac = running.port->mac(),
                   .prefix_length = subnet.prefix_length,
                   .gateway = gateway};

@@ -170,7 +170,7 @@ class XdpDevice final : public PortDevice {
                     .layer = Layer::kEthernet,
                     .local = {.ip = interface.ip},
                     .max_packet = std::min(interface.mtu, kLargestMtu) + kEthernetHeader,
-                    .takes_merged = false,
+                    .accepts_gso = false,
                     .sends_by_system_call = true,
                     .mac = sockets->ports.front()->mac()},
                    options.ports, {options.traffic_class}, sockets->pools.front()),
@@ -180,15 +180,15 @@ class XdpDevice final : public PortDevice {
     sockets_->filter.take(info().local);
   }
 
-  uint16_t reserve_port(std::optional<PortRange> ports) override {
-    const uint16_t port = PortDevice::reserve_port(ports);
+  uint16_t reserve_udp_port(std::optional<PortRange> ports) override {
+    const uint16_t port = PortDevice::reserve_udp_port(ports);
     sockets_->filter.take({info().local.ip, port});
     return port;
   }
 
-  void release_port(uint16_t port) override {
+  void release_udp_port(uint16_t port) override {
     sockets_->filter.give_back(port);
-    PortDevice::release_port(port);
+    PortDevice::release_udp_port(port);
   }
 
   // DPDK's figures leave out a full ring, and count as lost the frames that are sent again from the backlog.

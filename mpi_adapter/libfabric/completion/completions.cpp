@@ -36,7 +36,7 @@ CompletionQueue::Entry Endpoint::entry_for(const Completion& completion) const {
 }
 
 void Endpoint::on_received(const Completion& completion) {
-  if (completion.status != Status::kOk || completion.shared != nullptr) [[unlikely]] {
+  if (completion.status != Status::kOk || completion.multi_recv != nullptr) [[unlikely]] {
     return on_unusual_receive(completion);
   }
   if (completion.message.size == 0 && repairs_) repairs_->note_empty(completion);
@@ -55,11 +55,11 @@ void Endpoint::on_received(const Completion& completion) {
     entry.excess = status == Status::kTruncated ? completion.message.size - completion.received.size() : 0;
     entry.error = error_of(status);
   }
-  const bool released = completion.shared != nullptr && completion.shared->is_released();
-  if (completion.shared != nullptr) entry.result.buf = completion.received.data();
+  const bool released = completion.multi_recv != nullptr && completion.multi_recv->is_released();
+  if (completion.multi_recv != nullptr) entry.result.buf = completion.received.data();
   if (released) {
     entry.result.flags |= FI_MULTI_RECV;
-    shared_buffers_.erase(completion.shared);
+    shared_buffers_.erase(completion.multi_recv);
   }
   receives_.count(status);
   if (released || (is_reported(completion) && has_reader(entry.error, entry.result.op_context)))

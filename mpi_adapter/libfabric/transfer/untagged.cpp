@@ -10,9 +10,9 @@ ssize_t Endpoint::receive_untagged(MutableBytes buffer, fi_addr_t from, void* co
   if (!peer) return refuse_address();
   Receive receive{{.peer = *peer, .untagged = true}, buffer, {context, flags | receiving_.forced_flags}};
   if ((flags & FI_MULTI_RECV) != 0) {
-    auto shared = std::make_unique<SharedBuffer>(SharedBuffer{.least_room = least_room_});
-    receive.shared = shared.get();
-    shared_buffers_.emplace(receive.shared, std::move(shared));
+    auto shared = std::make_unique<MultiRecv>(MultiRecv{.least_room = least_room_});
+    receive.multi_recv = shared.get();
+    shared_buffers_.emplace(receive.multi_recv, std::move(shared));
   }
   return -error_of(stack_.receive(receive));
 }

@@ -25,8 +25,8 @@ struct Engine {
     const std::lock_guard hold(lock);
     endpoint.expose(regions);
     // The component knows which communicators a lost peer was in.
-    endpoint.spare_wildcards();
-    endpoint.after_losses([this] { return has_new_loss = true; });
+    endpoint.keep_wildcards_on_failure();
+    endpoint.on_peer_failure([this] { return has_new_loss = true; });
   }
 
   ProgressLock lock;

@@ -29,7 +29,7 @@ Connection::Connection(ConnectionContext& context, Channel& channel, SocketAddre
 
 wire::TransportParameters Connection::parameters() const {
   const int flags =
-      (context_.config.takes_merged ? wire::TransportParameters::kTakesMerged : 0) |
+      (context_.config.accepts_gso ? wire::TransportParameters::kAcceptsGso : 0) |
       (context_.tracing == ControlMessage::Type::kTraced ? wire::TransportParameters::kTraced : 0);
   return {id_, static_cast<uint16_t>(context_.config.max_packet), static_cast<uint16_t>(flags)};
 }
@@ -168,7 +168,7 @@ bool Connection::run_deferred() {
   transport::Link& link = session_->link;
   const bool took_ack = link.apply_deferred_ack();
   context_.engine.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
-  link.watch(channel_.life.is_peer_active() || channel_.is_receiving());
+  link.set_keep_alive(channel_.life.is_peer_active() || channel_.is_receiving());
   return took_ack;
 }
 
@@ -198,8 +198,8 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
   datagram.size = header.length;
   datagram.peer = link.path().remote();
   datagram.hints =
-      packet.is_mtu_probe || !(session_->peer_parameters.flags & wire::TransportParameters::kTakesMerged)
-          ? PacketBuffer::kAlone
+      packet.is_mtu_probe || !(session_->peer_parameters.flags & wire::TransportParameters::kAcceptsGso)
+          ? PacketBuffer::kNoGso
           : 0;
 
   std::byte* payload = datagram.data + wire::kHeaderSize + header.sack_size;
@@ -229,7 +229,7 @@ Time Connection::deadline() const {
   if (!is_handshaking() || !handshake_liveness_.is_waiting()) return kNever;
   const transport::Timeouts& timeouts = context_.links.timeouts;
   return std::min(handshake_liveness_.probe_time(kFirstHandshakeGap, timeouts),
-                  handshake_liveness_.verdict_time(timeouts));
+                  handshake_liveness_.peer_deadline(timeouts));
 }
 
 void Connection::on_timer(Time now) {
@@ -248,7 +248,7 @@ void Connection::on_timer(Time now) {
 
 void Connection::on_handshake_timer(Time now) {
   if (now < deadline()) return;
-  if (now < handshake_liveness_.verdict_time(context_.links.timeouts)) {
+  if (now < handshake_liveness_.peer_deadline(context_.links.timeouts)) {
     handshake_due_ = true;
     handshake_liveness_.on_probe_due();
     handshake_liveness_.on_sent(now);

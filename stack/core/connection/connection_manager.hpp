@@ -87,7 +87,7 @@ class ConnectionManager final : public message::Transport {
   std::vector<Connection*> all_;
   std::unordered_map<uint64_t, Connection*> newest_at_socket_;
   TimerHeap<Connection> timers_;
-  PeerQueue held_;      // and those that we pause: both get another look at the next poll
+  PeerQueue held_;      // peers with a batch, and those that we pause; looked at in the next poll
   PeerQueue deferred_;  // those that wait for run_deferred()
   uint64_t run_ = 1;
   bool found_overdue_ = false;

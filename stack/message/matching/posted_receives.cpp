@@ -23,10 +23,10 @@ PostedReceives::Group& PostedReceives::group_of(Pattern pattern) {
 const Receive* PostedReceives::take_match(const MessageInfo& message) {
   Posted* posted = find(message);
   if (!posted) return nullptr;
-  if (!posted->receive.shared) [[likely]]
+  if (!posted->receive.multi_recv) [[likely]]
     return &remove(posted);
   part_ = split_off(posted->receive, message.size);
-  if (part_.shared->ended) remove(posted);
+  if (part_.multi_recv->ended) remove(posted);
   return &part_;
 }
 

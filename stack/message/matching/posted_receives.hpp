@@ -14,7 +14,7 @@ class PostedReceives {
  public:
   void add(const Receive& receive) { by_age_.push_back(pool_.acquire({receive, next_serial_++})); }
 
-  // Removes the oldest receive that takes the message, or a part of it if its buffer is shared. The result
+  // Removes the oldest receive that takes the message, or a part of it if it is a multi-receive. The result
   // lasts until the next call. Null if there is none.
   const Receive* take_match(const MessageInfo& message);
   std::optional<Receive> take_by_context(const void* context);

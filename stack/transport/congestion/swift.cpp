@@ -44,15 +44,16 @@ void Swift::pace(uint32_t size, Time now, const RoundTrip& round_trip) {
 AckOutcome Swift::on_ack(const AckEvent& ack, const RoundTrip& round_trip) {
   const uint32_t packet_size = ack.packet_size;
   const RoundTripSample& sample = ack.sample;
-  const bool tells = sample.doubt <= queue_target_ || sample.network > round_trip.least() + queue_target_;
-  if (tells) round_.least_delay = std::min(round_.least_delay, sample.network);
+  const bool tells =
+      sample.uncertainty <= queue_target_ || sample.network > round_trip.minimum() + queue_target_;
+  if (tells) round_.min_delay = std::min(round_.min_delay, sample.network);
   round_.acked += ack.packets;
   if (ack.newest < round_.ends_with) return {};
 
   const Round round = std::exchange(round_, Round{.ends_with = ack.next_number});
   // A sender that leaves its window unused is not what fills the queue.
   if (!round.limited) return {};
-  const double factor = cut_factor(round, round_trip.least());
+  const double factor = cut_factor(round, round_trip.minimum());
   // The round after a cut still shows the packets sent before it.
   const bool cut = factor < 1 && (!just_cut_ || window_ <= 2 * packet_size);
   just_cut_ = cut;
@@ -69,22 +70,22 @@ AckOutcome Swift::on_ack(const AckEvent& ack, const RoundTrip& round_trip) {
   return {.window_was_cut = cut, .route_is_longer = pinned_since_ < ack.now - kPinnedLimit};
 }
 
-double Swift::cut_factor(const Round& round, Duration least) {
+double Swift::cut_factor(const Round& round, Duration min_rtt) {
   const double packets = round.acked + round.lost;
   loss_share_ += (round.lost - loss_share_ * packets) / std::max(packets, kLossMemoryPackets);
 
-  const bool blind = round.least_delay == kNever;
-  const bool queueing = blind || round.least_delay > least + least / 2 + kNoticeableQueue;
+  const bool blind = round.min_delay == kNever;
+  const bool queueing = blind || round.min_delay > min_rtt + min_rtt / 2 + kNoticeableQueue;
   if (round.lost > 0 && (queueing || loss_share_ > kHeavyLoss)) return kLossFactor;
-  if (blind || round.least_delay <= least + queue_target_) return 1;
-  const Duration excess = round.least_delay - least - queue_target_;
+  if (blind || round.min_delay <= min_rtt + queue_target_) return 1;
+  const Duration excess = round.min_delay - min_rtt - queue_target_;
   return std::max(
-      0.5, 1 - 0.8 * static_cast<double>(excess.count()) / static_cast<double>(round.least_delay.count()));
+      0.5, 1 - 0.8 * static_cast<double>(excess.count()) / static_cast<double>(round.min_delay.count()));
 }
 
 // A step that grows with the root of the window keeps many small windows from overshooting together.
 void Swift::grow(const Round& round, uint32_t packet_size) {
-  const bool seen_clear = round.least_delay != kNever;
+  const bool seen_clear = round.min_delay != kNever;
   const double step = starting_ && seen_clear ? window_ / 2 : std::sqrt(window_ * packet_size) / 8;
   window_ = std::min(window_ + step, kMaxWindow);
 }

@@ -27,14 +27,14 @@ class Swift {
  private:
   struct Round {
     uint64_t ends_with = 0;  // the ack of this number, or of a later one
-    Duration least_delay = kNever;
+    Duration min_delay = kNever;
     unsigned acked = 0;
     unsigned lost = 0;
     bool limited = false;
   };
 
   void pace(uint32_t size, Time now, const RoundTrip& round_trip);
-  double cut_factor(const Round& round, Duration least);
+  double cut_factor(const Round& round, Duration min_rtt);
   void grow(const Round& round, uint32_t packet_size);
 
   double window_;

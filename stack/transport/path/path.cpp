@@ -27,7 +27,7 @@ void Path::on_lost(const SentPacket& packet, uint64_t next_number, Time now, Cou
 void Path::on_ack(const AckEvent& ack, Counters& counters) {
   const AckOutcome outcome = congestion_.on_ack(ack, round_trip_);
   if (outcome.window_was_cut) counters.window_cuts++;
-  if (outcome.route_is_longer) round_trip_.forget_least();
+  if (outcome.route_is_longer) round_trip_.forget_minimum();
 }
 
 }  // namespace sluice::transport

@@ -8,15 +8,15 @@ namespace sluice::transport {
 
 // There are no NIC timestamps, so a round trip is known only within bounds.
 struct RoundTripSample {
-  Duration total{};    // from our send to our reading of the ack
-  Duration network{};  // at least this much of it was spent between the hosts
-  Duration doubt{};    // and up to this much more, unless the packets were waiting in a ring
+  Duration total{};        // from our send to our reading of the ack
+  Duration network{};      // at least this much of it was spent between the hosts
+  Duration uncertainty{};  // and up to this much more, unless the packets were waiting in a ring
 };
 
 class RoundTrip {
  public:
-  bool known() const { return least_ != kNever; }
-  Duration least() const { return least_; }
+  bool known() const { return minimum_ != kNever; }
+  Duration minimum() const { return minimum_; }
   Duration smoothed() const { return smoothed_; }
   // What waits in rings usually add to that.
   Duration host_delay() const { return host_delay_; }
@@ -24,23 +24,23 @@ class RoundTrip {
   // A rank that was computing must not slow down the repair of the next loss, so waits in rings are kept
   // apart.
   void add(const RoundTripSample& sample) {
-    host_delay_ += (std::min(sample.doubt, kMaxHostDelay) - host_delay_) / 8;
+    host_delay_ += (std::min(sample.uncertainty, kMaxHostDelay) - host_delay_) / 8;
     const bool first = !known();
-    least_ = std::min(least_, sample.total);
-    const Duration value = std::min(std::max(sample.network, least_), kLongest);
+    minimum_ = std::min(minimum_, sample.total);
+    const Duration value = std::min(std::max(sample.network, minimum_), kLongest);
     smoothed_ = first ? value : smoothed_ + (value - smoothed_) / 8;
     if (sample.total < smoothed_ / 8) smoothed_ = 8 * sample.total;
   }
 
   // The route may have become longer.
-  void forget_least() { least_ = smoothed_; }
+  void forget_minimum() { minimum_ = smoothed_; }
 
  private:
   static constexpr Duration kLongest = 1s;
   static constexpr Duration kMaxHostDelay = 400us;
 
   Duration host_delay_{};
-  Duration least_ = kNever;
+  Duration minimum_ = kNever;
   Duration smoothed_ = 500us;
 };
 

@@ -115,7 +115,7 @@ class Conformance : public EveryDriver {
   static void expect_delivery(Node& from, Node& to, const std::vector<Buffer>& packets) {
     std::vector<Node::Outgoing> burst;
     burst.reserve(packets.size());
-    const uint32_t hints = to.info.takes_merged ? 0 : PacketBuffer::kAlone;
+    const uint32_t hints = to.info.accepts_gso ? 0 : PacketBuffer::kNoGso;
     for (const Buffer& bytes : packets) burst.push_back({to.address(), bytes, hints});
     from.send(burst);
     ASSERT_TRUE(to.await(packets.size(), &from))
@@ -180,7 +180,7 @@ TEST_P(Conformance, LendsSeparateBuffersThatOutlastReceiving) {
   std::vector<Buffer> expected;
   for (PacketBuffer& packet : loan) {
     copy_bytes(packet.data, expected.emplace_back(pattern(largest(), expected.size())));
-    packet = {packet.data, static_cast<uint32_t>(largest()), PacketBuffer::kAlone, far().address()};
+    packet = {packet.data, static_cast<uint32_t>(largest()), PacketBuffer::kNoGso, far().address()};
   }
   far().send({{near().address(), pattern(largest(), 99)}});
   ASSERT_TRUE(near().await(1, &far()));
@@ -202,7 +202,7 @@ TEST_P(Conformance, RecoversFromAReceiverThatWasNotPolled) {
        loan = near().queue->transmit(loan.size())) {
     for (PacketBuffer& packet : loan) {
       copy_bytes(packet.data, pattern(16, sent++));
-      packet = {packet.data, 16, PacketBuffer::kAlone, far().address()};
+      packet = {packet.data, 16, PacketBuffer::kNoGso, far().address()};
     }
   }
   ASSERT_TRUE(eventually([&] {

@@ -263,7 +263,7 @@ class AfPacket : public TwoHosts {
     kernel->inbox.clear();
     dpdk->send({{kernel->address(), pattern(size, 1)}});
     ASSERT_TRUE(kernel->await(1, &*dpdk));
-    kernel->send({{kernel->last_sender, pattern(size, 2), PacketBuffer::kAlone}});
+    kernel->send({{kernel->last_sender, pattern(size, 2), PacketBuffer::kNoGso}});
     ASSERT_TRUE(dpdk->await(1));
     EXPECT_TRUE(kernel->inbox == std::vector({pattern(size, 1)}));
     EXPECT_TRUE(dpdk->inbox == std::vector({pattern(size, 2)}));
@@ -296,7 +296,7 @@ TEST_F(AfPacket, SharesAnAddressWithTheKernelAndSeesNothingThatLeaves) {
   expect_exchange(8);
   Node neighbour("udp:eth1");
   const uint64_t before = dpdk->counters.drop_foreign;
-  neighbour.send(std::vector<Node::Outgoing>(50, {kernel->address(), pattern(8, 0), PacketBuffer::kAlone}));
+  neighbour.send(std::vector<Node::Outgoing>(50, {kernel->address(), pattern(8, 0), PacketBuffer::kNoGso}));
   ASSERT_TRUE(kernel->await(51));
   expect_exchange(8);
   EXPECT_LT(dpdk->counters.drop_foreign - before, 25U);  // the other host sends a little IPv6

@@ -22,7 +22,7 @@ TEST(Udp, AnyMixOfSizesAndPeersArrivesWholeAndInOrder) {
       const size_t to = random() % 2;
       for (size_t run = 1 + random() % 70; run > 0 && cost < 100'000; --run, cost += 2 * size + 1000) {
         burst.push_back({receivers[to].address(), pattern(size, random()),
-                         random() % 20 == 0 ? PacketBuffer::kAlone : 0});
+                         random() % 20 == 0 ? PacketBuffer::kNoGso : 0});
         expected[to].push_back(burst.back().bytes);
       }
     }
@@ -43,7 +43,7 @@ TEST(Udp, MergesPacketsUnlessTheyMustGoAlone) {
   std::vector<Node::Outgoing> burst(44, {receiver.local(), pattern(1472, 0)});
   burst.insert(burst.end(), 2, {receiver.local(), pattern(1472, 0)});
   burst.push_back({receiver.local(), pattern(10, 0)});
-  burst.insert(burst.end(), 2, {receiver.local(), pattern(10, 0), PacketBuffer::kAlone});
+  burst.insert(burst.end(), 2, {receiver.local(), pattern(10, 0), PacketBuffer::kNoGso});
   sender.send(burst);
   for (const ssize_t expected : {44 * 1472, 2 * 1472 + 10, 10, 10}) {
     ssize_t size = 0;
@@ -73,7 +73,7 @@ TEST(Udp, CountsWhatOverflowsTheSocket) {
   Node receiver("udp:lo");
   constexpr size_t kCount = 3000;
   sender.send(
-      std::vector<Node::Outgoing>(kCount, {receiver.address(), pattern(8972, 0), PacketBuffer::kAlone}));
+      std::vector<Node::Outgoing>(kCount, {receiver.address(), pattern(8972, 0), PacketBuffer::kNoGso}));
   EXPECT_TRUE(eventually([&] {
     receiver.poll();
     receiver.collect_counters();
@@ -111,7 +111,7 @@ TEST_F(UdpBetweenHosts, WhatTheKernelRefusesIsCountedAndTheRestGoesOn) {
   near.send({{no_route, pattern(9, 0)}, {no_route, pattern(9, 0)}, {far.address(), pattern(9, 1)}});
   ASSERT_TRUE(far.await(1));
   run("ip link set eth1 mtu 1400");
-  near.send({{far.address(), pattern(1472, 0), PacketBuffer::kAlone}, {far.address(), pattern(9, 2)}});
+  near.send({{far.address(), pattern(1472, 0), PacketBuffer::kNoGso}, {far.address(), pattern(9, 2)}});
   ASSERT_TRUE(far.await(2));
   run("ip link set eth1 down");
   near.send({{far.address(), pattern(9, 0)}});

@@ -238,11 +238,12 @@ TEST(RecordReader, GivesEachRecordOnceAndInOrderHoweverTheLaneIsCutAndShuffled) 
   BufferPool buffers;
   RecordReader reader(buffers, 0);
   size_t records = 0;
-  const auto read = [&](size_t begin, size_t end, size_t floor) {
-    return reader.read(begin, Bytes(lane).subspan(begin, end - begin), floor, [&](const std::byte* record) {
-      const size_t start = records == 0 ? 0 : ends[records - 1];
-      return std::equal(record, record + ends.at(records++) - start, &lane[start]);
-    });
+  const auto read = [&](size_t begin, size_t end, size_t contiguous_end) {
+    return reader.read(begin, Bytes(lane).subspan(begin, end - begin), contiguous_end,
+                       [&](const std::byte* record) {
+                         const size_t start = records == 0 ? 0 : ends[records - 1];
+                         return std::equal(record, record + ends.at(records++) - start, &lane[start]);
+                       });
   };
   for (size_t begin = 0, end = 0; begin < lane.size(); begin = end) {
     end = std::min(begin + 2 + random() % 40, lane.size());

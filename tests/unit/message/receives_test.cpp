@@ -57,7 +57,7 @@ class SharedBuffers : public Rig {
   void post() { ASSERT_EQ(engine.receive({{peer}, buffer, {&shared}, &shared}), kOk); }
 
   Buffer buffer = Buffer(30);
-  SharedBuffer shared{.least_room = 10};
+  MultiRecv shared{.least_room = 10};
 };
 
 TEST_F(SharedBuffers, TakeMessagesUntilLessThanTheLeastRoomIsLeft) {
@@ -204,7 +204,7 @@ TEST_F(PeersEnd, ALostPeerFailsAllThatDependsOnIt) {
 TEST_F(PeersEnd, WildcardsFailUntilTheLossIsAcknowledged) {
   engine.on_disconnect(channel());
   EXPECT_EQ(receive_from_any(), kPeerLost);
-  engine.acknowledge_losses();
+  engine.ack_peer_failures();
   EXPECT_EQ(receive_from_any(), kOk);
 }
 
@@ -213,7 +213,7 @@ TEST_F(PeersEnd, WildcardsOutliveAPeerOfAnotherJobAndCanBeFailedByTag) {
   channel().of_other_job = true;
   engine.on_disconnect(channel());
   peer = 2;
-  engine.spare_wildcards();
+  engine.keep_wildcards_on_failure();
   engine.on_disconnect(channel());
   peer = 3;
   receive({}, 0x12);

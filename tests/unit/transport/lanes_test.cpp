@@ -12,13 +12,13 @@ TEST(Coverage, TracksBytesAsABitmapWould) {
   std::mt19937_64 random(3);
   Coverage coverage(0);
   std::vector<char> model(200'000);
-  for (uint64_t floor = 0; floor < model.size() - 1000;) {
-    const uint64_t begin = std::max<uint64_t>(floor + random() % 300, 20) - 20;
+  for (uint64_t contiguous_end = 0; contiguous_end < model.size() - 1000;) {
+    const uint64_t begin = std::max<uint64_t>(contiguous_end + random() % 300, 20) - 20;
     const std::span bytes = std::span(model).subspan(begin, 1 + random() % 30);
     ASSERT_EQ(coverage.add({begin, begin + bytes.size()}), std::count(bytes.begin(), bytes.end(), 0) > 0);
     std::fill(bytes.begin(), bytes.end(), 1);
-    while (model[floor]) floor++;
-    ASSERT_EQ(coverage.floor(), floor);
+    while (model[contiguous_end]) contiguous_end++;
+    ASSERT_EQ(coverage.contiguous_end(), contiguous_end);
   }
 }
 

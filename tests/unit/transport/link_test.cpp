@@ -62,7 +62,7 @@ TEST_F(Receiving, EachFailedCheckHasItsCounter) {
   EXPECT_EQ(offer({.number = 5, .floor_distance = 6}), "drop_malformed");
   EXPECT_EQ(offer({.number = 5, .floor_distance = 5}), "");
   EXPECT_EQ(offer({.number = 5}), "drop_replay");
-  EXPECT_EQ(offer({.number = 64, .floor_distance = Header::kFar, .offset = 999}), "");
+  EXPECT_EQ(offer({.number = 64, .floor_distance = Header::kSaturated, .offset = 999}), "");
   EXPECT_EQ(offer({.number = 128}), "");
   EXPECT_EQ(offer({.number = 6}), "drop_replay") << "its key is gone";
   expected.encrypted = true;
@@ -176,7 +176,7 @@ TEST_F(OneLink, AcknowledgesDataWithAPacketThatNeedsNoAck) {
 }
 
 TEST_F(OneLink, ASelectiveAckTakesItsRoomFromThePayload) {
-  arrive({.number = 5, .floor_distance = Header::kFar});
+  arrive({.number = 5, .floor_distance = Header::kSaturated});
   backlog.bulk_end = kRoom;
   const Headers sent = send_all();
   EXPECT_EQ(sent.at(0).length, 1472);
@@ -327,7 +327,7 @@ TEST_F(OneLink, ARoundTripLeavesOutTheAckDelayAndBothRingWaits) {
   EXPECT_EQ(trip.host_delay(), 80us / 8);
   // With "too long to say", all of the time may have been spent in a ring.
   for (const auto& [ack_delay, peers_wait] :
-       {std::pair<uint16_t, uint16_t>(Header::kFar, 0), {0, Header::kFar}}) {
+       {std::pair<uint16_t, uint16_t>(Header::kSaturated, 0), {0, Header::kSaturated}}) {
     const Duration before = trip.host_delay();
     sample(ack_delay, peers_wait);
     EXPECT_EQ(trip.host_delay(), before + (200us + 100 * wire::kTick - before) / 8);
@@ -367,7 +367,7 @@ TEST_F(OneLink, AnIdleLinkSendsAHeartbeatEachSecond) {
 }
 
 TEST_F(OneLink, AnUnwatchedLinkSendsNoHeartbeatButStillProbesForData) {
-  link.watch(false);
+  link.set_keep_alive(false);
   for (int i = 0; i < 2; i++) {
     EXPECT_EQ(link.deadline(), now + 60s);
     EXPECT_EQ(fire(), kUnused);

@@ -16,7 +16,7 @@ TEST(RoundTrip, StartsAtTheFirstSampleAndMovesByAnEighth) {
   EXPECT_EQ(trip.smoothed(), 100us);
   trip.add({900us, 180us, 720us});
   EXPECT_EQ(trip.smoothed(), 110us);
-  EXPECT_EQ(trip.least(), 100us);
+  EXPECT_EQ(trip.minimum(), 100us);
   EXPECT_EQ(trip.host_delay(), 400us / 8) << "a ring wait counts for 400 us at most";
   trip.add({100us, 20us, 10us});
   EXPECT_EQ(trip.host_delay(), 45us);
@@ -311,10 +311,10 @@ TEST_F(OnePath, CountsCutsAndLearnsThatTheRouteIsLonger) {
   end_a_round_with_a_long_queue();
   EXPECT_EQ(counters.window_cuts, 1);
   for (int i = 0; i < 12; i++) end_a_round_with_a_long_queue();
-  EXPECT_EQ(path.round_trip().least(), 10us);
+  EXPECT_EQ(path.round_trip().minimum(), 10us);
   now += 2s;
   end_a_round_with_a_long_queue();
-  EXPECT_GT(path.round_trip().least(), 5ms);
+  EXPECT_GT(path.round_trip().minimum(), 5ms);
 }
 
 TEST_F(OnePath, HasATimerOnlyWhileDataWaitsForThePacing) {

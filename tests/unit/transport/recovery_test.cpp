@@ -15,7 +15,7 @@ using Numbers = std::vector<uint64_t>;
 class Acks : public testing::Test {
  protected:
   void arrive(uint64_t number, wire::PacketType type = kBulk, uint8_t flags = 0) {
-    tracker.on_packet({.type = type, .flags = flags, .number = number, .floor_distance = Header::kFar},
+    tracker.on_packet({.type = type, .flags = flags, .number = number, .floor_distance = Header::kSaturated},
                       {now});
   }
   Header ack() {
@@ -124,11 +124,11 @@ class InFlight : public testing::Test {
   void send(wire::PacketType type = kBulk, bool is_mtu_probe = false) {
     sent.add({next++, now, {}, 100, type, is_mtu_probe});
   }
-  Numbers acknowledge(uint64_t complete, const Numbers& above = {}) {
+  Numbers acknowledge(uint64_t cumulative, const Numbers& above = {}) {
     std::array<uint64_t, 2> words = {above.empty() ? 0 : above[0], 0};
     for (const uint64_t number : above) words[1] |= uint64_t{1} << (number - words[0]);
     Numbers acked;
-    sent.acknowledge(complete, wire::SackView(above.empty() ? Bytes() : bytes_of(words)), now,
+    sent.acknowledge(cumulative, wire::SackView(above.empty() ? Bytes() : bytes_of(words)), now,
                      [&](const SentPacket& packet) { acked.push_back(packet.number); });
     return acked;
   }
@@ -222,15 +222,15 @@ constexpr Timeouts kTimeouts;
 
 TEST(Liveness, TheTimeoutRunsFromTheFirstUnansweredSendUntilProgress) {
   Liveness peer;
-  EXPECT_EQ(peer.verdict_time(kTimeouts), kNever);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), kNever);
   peer.on_sent(1s);
   peer.on_sent(2s);
   peer.on_answer(3s);
-  EXPECT_EQ(peer.verdict_time(kTimeouts), 61s);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), 61s);
   peer.on_progress(4s, true);
-  EXPECT_EQ(peer.verdict_time(kTimeouts), 64s);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), 64s);
   peer.on_progress(5s, false);
-  EXPECT_EQ(peer.verdict_time(kTimeouts), kNever);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), kNever);
 }
 
 TEST(Liveness, ProbesBackOffUntilAnAnswer) {
@@ -251,23 +251,23 @@ TEST(Liveness, IdleTimeCountsFromTheLastSendOrAnswer) {
   peer.on_sent(5s);
   peer.on_answer(4s);
   EXPECT_EQ(peer.heartbeat_time(kTimeouts), 6s);
-  EXPECT_EQ(peer.disuse_time(kTimeouts), 65s);
-  peer.on_disuse(65s);
-  EXPECT_EQ(peer.disuse_time(kTimeouts), 125s);
+  EXPECT_EQ(peer.idle_deadline(kTimeouts), 65s);
+  peer.on_idle_timeout(65s);
+  EXPECT_EQ(peer.idle_deadline(kTimeouts), 125s);
 }
 
 TEST(Liveness, ASuspectPeerIsProbedAtOnceAndHasOneSecondToAnswer) {
   Liveness peer;
   peer.on_sent(1s);
   peer.extend(100s);
-  EXPECT_EQ(peer.verdict_time(kTimeouts), 100s);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), 100s);
   peer.suspect(10s);
   peer.suspect(11s);
   EXPECT_EQ(peer.heartbeat_time(kTimeouts), 10s);
   EXPECT_EQ(peer.probe_time(1s, kTimeouts), 1s + 20ms);
-  EXPECT_EQ(peer.verdict_time(kTimeouts), 11s);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), 11s);
   peer.on_answer(10s + 1ms);
-  EXPECT_EQ(peer.verdict_time(kTimeouts), 100s);
+  EXPECT_EQ(peer.peer_deadline(kTimeouts), 100s);
 }
 
 TEST(Liveness, APeerIsOverdueAfter50MillisecondsOfOwingAnAnswer) {

@@ -45,7 +45,7 @@ struct Probe {
   uint64_t received = 0;  // in an answer: the datagrams so far, without probes
   uint32_t number = 0;
   uint16_t is_answer = 0;
-  uint16_t takes_merged = 0;
+  uint16_t accepts_gso = 0;
   uint64_t crc = 0;
 
   uint64_t right_crc() const { return wire::crc32c(bytes_of(*this).first(offsetof(Probe, crc))); }

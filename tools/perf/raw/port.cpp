@@ -13,7 +13,7 @@ EndState RawPort::state() {
 
 void RawPort::send_probe(Probe probe, SocketAddress to, uint32_t hints) {
   probe.crc = probe.right_crc();
-  if (std::byte* out = add(to, sizeof probe, hints | PacketBuffer::kAlone)) store(out, probe);
+  if (std::byte* out = add(to, sizeof probe, hints | PacketBuffer::kNoGso)) store(out, probe);
   flush();
 }
 

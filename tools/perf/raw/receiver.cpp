@@ -49,7 +49,7 @@ class Receiver final : public RawPort {
     for (const PacketBuffer& packet : packets) {
       if (Probe::parse(packet.bytes())) continue;
       const bool fits = packet.size <= info().max_packet && can_answer(packet);
-      if (std::byte* out = fits ? add(packet.peer, packet.size, PacketBuffer::kAlone) : nullptr) {
+      if (std::byte* out = fits ? add(packet.peer, packet.size, PacketBuffer::kNoGso) : nullptr) {
         copy_bytes(out, packet.bytes());
       } else {
         ++counters_.drop_tx;
@@ -61,11 +61,9 @@ class Receiver final : public RawPort {
   void take(const PacketBuffer& packet, Time time) {
     if (const auto probe = Probe::parse(packet.bytes())) [[unlikely]] {
       if (probe->is_answer != 0 || !can_answer(packet)) return;
-      send_probe({.received = received_,
-                  .number = probe->number,
-                  .is_answer = 1,
-                  .takes_merged = info().takes_merged},
-                 packet.peer);
+      send_probe(
+          {.received = received_, .number = probe->number, .is_answer = 1, .accepts_gso = info().accepts_gso},
+          packet.peer);
       return;
     }
     check(packet);

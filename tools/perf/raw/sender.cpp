@@ -70,7 +70,7 @@ class Sender final : public RawPort {
 
   Result flood(const Trial& trial, const Probe& before, Monitor& monitor) {
     Result result{trial};
-    const uint32_t hints = before.takes_merged != 0 ? 0 : PacketBuffer::kAlone;
+    const uint32_t hints = before.accepts_gso != 0 ? 0 : PacketBuffer::kNoGso;
     const Time start = steady_now();
     Time next_probe = start + Monitor::kInterval;
     for (Time time = start;
@@ -147,7 +147,7 @@ class Sender final : public RawPort {
 
   bool round_trip(size_t size, Time start) {
     const Stamp stamp = Stamp::of(++number_, size);
-    if (std::byte* out = add(to_, size, PacketBuffer::kAlone)) write_datagram({out, size}, number_, pattern_);
+    if (std::byte* out = add(to_, size, PacketBuffer::kNoGso)) write_datagram({out, size}, number_, pattern_);
     flush();
     for (Time time = start; time - start < kLostAfter; time = idle(start).value_or(time)) {
       bool came_back = false;
