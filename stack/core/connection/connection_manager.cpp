@@ -49,9 +49,12 @@ Connection& ConnectionManager::connection_to(PeerId peer, Time now) {
 // Once a second, but no more than a thousand a second in all, and always several within the timeout.
 void ConnectionManager::pace_heartbeats() {
   transport::Timeouts& timeouts = context_.links.timeouts;
+  const transport::Timeouts before = timeouts;
   const Duration spread = std::max<Duration>(1s, static_cast<int64_t>(all_.size() - context_.ended) * 1ms);
   timeouts.heartbeat = std::min(spread, timeouts.peer_timeout / 4);
   timeouts.max_probe_gap = closing_ ? kClosingProbeGap : timeouts.heartbeat / 16;
+  if (timeouts.heartbeat >= before.heartbeat && timeouts.max_probe_gap >= before.max_probe_gap) return;
+  for (Connection* connection : all_) timers_.fire_by(connection, connection->deadline());
 }
 
 Connection& ConnectionManager::start_connecting(PeerId peer, Time now) {
