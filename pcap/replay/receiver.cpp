@@ -143,7 +143,11 @@ void Receiver::give_up() {
   stats_.counters.drop_malformed++;
   has_given_up_ = true;
   records_.discard();
-  remark(core::lost_peer_text(peer_, core::kBrokeProtocol));
+  if (!saw_bye_) {
+    remark(core::lost_peer_text(peer_, core::kBrokeProtocol));
+  } else if (!pieces_.empty()) {
+    remark(core::closed_early_text(peer_));
+  }
 }
 
 void Receiver::deliver(Message message, uint64_t digest) {

@@ -12,15 +12,18 @@ void disconnect(message::Channel& channel, SocketAddress socket, std::string_vie
     context.counters.peers_lost++;
     context.config.report(lost_peer_text(socket, reason));
   } else if (channel.is_receiving()) {
-    context.config.report(
-        fmt::format("peer {} closed before its message had crossed; complete every send before MPI_Finalize",
-                    to_string(socket)));
+    context.config.report(closed_early_text(socket));
   }
   context.engine.on_disconnect(channel);
 }
 
 std::string lost_peer_text(SocketAddress socket, std::string_view reason) {
   return fmt::format("lost peer {}: {}", to_string(socket), reason);
+}
+
+std::string closed_early_text(SocketAddress socket) {
+  return fmt::format("peer {} closed before its message had crossed; complete every send before MPI_Finalize",
+                     to_string(socket));
 }
 
 std::string_view state_name(const message::Channel& channel, bool connected) {

@@ -23,6 +23,7 @@ inline constexpr std::string_view kBrokeProtocol =
     "--capture";
 
 std::string lost_peer_text(SocketAddress socket, std::string_view reason);
+std::string closed_early_text(SocketAddress socket);
 
 // For the stats.
 std::string_view state_name(const message::Channel& channel, bool connected);

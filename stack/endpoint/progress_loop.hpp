@@ -23,7 +23,7 @@ class ProgressLoop {
     if (core_.has_output()) flush_network();
   }
 
-  // Does what the last poll() has left for the next, and takes no new burst for that.
+  // Does what the last poll() has left for the next, such as applying acks and setting timers.
   void run_deferred() {
     core_.poll({.drained = false});
     flush();
