@@ -4,7 +4,8 @@
 
 namespace sluice {
 
-// Every counter of an endpoint, under its name in the stats file. docs/reference/counters.md says what each means.
+// Every counter of an endpoint, under its name in the stats file. docs/reference/counters.md says what each
+// means.
 #define SLUICE_COUNTERS(X) \
   X(tx_frames)             \
   X(rx_frames)             \

@@ -1,7 +1,7 @@
 #pragma once
 
-// A route names the components by which Open MPI reaches Sluice; docs/reference/mpi.md compares them. MPICH needs the
-// same variables on every route.
+// A route names the components by which Open MPI reaches Sluice; docs/reference/mpi.md compares them. MPICH
+// needs the same variables on every route.
 
 #include <string_view>
 #include <vector>
