@@ -100,7 +100,7 @@ void Host::poll() {
   const bool moved = shm_ && poll_shared_memory();
   if (closing_) {
     const bool closed = core.close();
-    running_ = !((!shm_ || shm_->close()) && closed);
+    running_ = (shm_ && !shm_->close()) || !closed;
     poll_by(network_.now() + 200us);
   } else if (after_poll) {
     after_poll();

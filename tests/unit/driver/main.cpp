@@ -29,9 +29,12 @@ int try_to_open(const std::string& spec) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   if (argc == 2 && std::string_view(argv[1]) == "echo-on-memif") return echo_on_memif();
   if (argc == 3 && std::string_view(argv[1]) == "open") return try_to_open(argv[2]);
   testing::InitGoogleMock(&argc, argv);
   return RUN_ALL_TESTS();
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }
