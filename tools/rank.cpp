@@ -17,7 +17,7 @@ int start_rank(const Arguments& arguments) {
     set_variables({{"FI_PROVIDER_PATH", provider_search_path()}});
     settle_choice_in_rank(arguments.command, settings_from_environment());
     check_choice_arrived();
-    check_provider_loads();
+    environment_value("OMPI_MCA_pml") == "sluice" ? check_engine_loads() : check_provider_loads();
   } catch (const Error& error) {
     throw Error("on {}: {}", host_name(), error.what());
   }

@@ -187,8 +187,9 @@ def test_a_fork_agent_from_a_parameter_file_still_runs() -> None:
     assert variables_of(call(SLUICE, "run", "--", *remote_mpirun(), "env"))["SITE"] == "a:b"
 
 
-def test_an_override_file_that_keeps_sluice_out_is_refused(tmp_path: Path) -> None:
-    Path("openmpi-mca-params-override.conf").write_text("pml = ob1\n")
+@pytest.mark.parametrize("line", ["pml = ob1", "orte_fork_agent = env"])
+def test_an_override_file_that_keeps_sluice_out_is_refused(tmp_path: Path, line: str) -> None:
+    Path("openmpi-mca-params-override.conf").write_text(f"{line}\n")
     assert "override" in refusal(call(SLUICE, "run", "--", "true", OPAL_SYSCONFDIR=str(tmp_path)))
 
 
@@ -201,8 +202,10 @@ def test_a_missing_or_broken_provider_is_named(tmp_path: Path) -> None:
     sluice = install(tmp_path / "prefix")
     provider = tmp_path / "prefix" / PROVIDER
     provider.write_text("damaged")
-    result = call(sluice, "run", "--", *remote_mpirun(), "true")
-    assert result.returncode != 0 and "cannot load the provider" in result.stderr
+    assert "cannot load the provider" in refusal(call(sluice, "check-host"))
+    damage = f'echo damaged >{tmp_path}/prefix/lib/libsluice-open-mpi.so; exec "$@"'
+    result = call(sluice, "run", "--", "sh", "-c", damage, "sh", *remote_mpirun(), "true")
+    assert result.returncode != 0 and "cannot load the component's library" in result.stderr
     provider.unlink()
     assert str(provider) in refusal(call(sluice, "run", "--", "true"))
 

@@ -34,6 +34,14 @@ std::string provider_search_path() {
   return path;
 }
 
+// Open MPI would pass over the component, and say only that it has no pml.
+void check_engine_loads() {
+  if (dlopen((install_prefix() / "lib/libsluice-open-mpi.so").c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr)
+    return;
+  throw Error("cannot load the component's library: {}; install Sluice and the libraries it needs here",
+              in_quotes(dlerror()));
+}
+
 // libfabric passes over a provider that it cannot load without a word, and Open MPI then blames its pml.
 void check_provider_loads() {
   if (dlopen(provider_file().c_str(), RTLD_NOW | RTLD_LOCAL) != nullptr) return;

@@ -13,5 +13,7 @@ std::string provider_search_path();
 
 // Throws Error if the provider cannot be loaded on this host.
 void check_provider_loads();
+// The same for the library behind the Open MPI component. Loading libfabric can take a fifth of a second.
+void check_engine_loads();
 
 }  // namespace sluice::tools

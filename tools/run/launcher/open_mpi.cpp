@@ -66,47 +66,65 @@ std::string agent_for(const std::string& program) {
   return fmt::format("/bin/sh -c eval\teval\t'$'{{{}:?}} sh", kStartScript);
 }
 
+struct Parameters {
+  Variables values;
+  Variables sources;  // such as "default"
+};
+
 // The parameters that mpirun would see, from its files and the environment with `changes`, named as
-// variables. Empty where there is no Open MPI.
-Variables effective_parameters(const Words& command, const Variables& changes) {
-  // Loading no components saves a quarter of a second.
-  std::string script = "OMPI_MCA_mca_base_component_path=/dev/null ";
+// variables. Empty where there is no Open MPI. It can take half a second.
+Parameters effective_parameters(const Words& command, const Variables& changes) {
+  std::string script;
   for (const auto& [name, value] : changes) script += fmt::format("{}={} ", name, shell_word(value));
   script += shell_word(ompi_info_for(command));
-  Variables parameters;
+  Parameters parameters;
   for (const std::string& line : split(output_of(script + " --all --parsable 2>/dev/null"), '\n')) {
     const Words fields = split(line, ':');  // mca:FRAMEWORK:base:param:NAME:value:VALUE
-    if (fields.size() < 7 || fields[3] != "param" || fields[5] != "value") continue;
+    if (fields.size() < 7 || fields[3] != "param") continue;
+    const std::string name = std::string(kParameterPrefix) + fields[4];
+    if (fields[5] == "source") parameters.sources[name] = fields[6];
+    if (fields[5] != "value") continue;
     std::string value = line.substr(line.find(":value:") + std::string_view(":value:").size());
     if (fields.size() > 7) value = value.substr(1, value.size() - 2);  // quoted, as it holds a colon
-    parameters[std::string(kParameterPrefix) + fields[4]] = value;
+    parameters.values[name] = value;
   }
   return parameters;
 }
 
-std::string find_site_agent(const Words& command, const Variables& given) {
+// The parameters, given `wanted`. Throws Error if an administrator's override file beats one of those.
+Parameters checked_parameters(const Words& command, Variables wanted, Variables files) {
+  std::erase_if(wanted, [](const auto& entry) { return !entry.first.starts_with(kParameterPrefix); });
+  // Loading no components saves a quarter of a second.
+  constexpr const char* kPath = "OMPI_MCA_mca_base_component_path";
+  files[kPath] = "/dev/null";
+  if (wanted.contains(kPath)) wanted[kPath] = files[kPath];
+  files.insert(wanted.begin(), wanted.end());
+  Parameters parameters = effective_parameters(command, files);
+  for (const auto& [name, value] : parameters.values) {
+    if (wanted.contains(name) && wanted.at(name) != value) {
+      throw Error("Open MPI forces {} to {}, which keeps Sluice out; remove it from {}",
+                  name.substr(kParameterPrefix.size()), in_quotes(value), "openmpi-mca-params-override.conf");
+    }
+  }
+  return parameters;
+}
+
+Variables parameter_files(const Variables& given) {
+  Variables files;
+  for (const char* name : {"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_base_envar_file_prefix"}) {
+    if (given.contains(name)) files[name] = given.at(name);
+  }
+  return files;
+}
+
+std::string find_site_agent(const Parameters& parameters) {
   const std::string ours = agent_for(environment_value(kProgram));
   for (const char* variable : {kAgent, kAgent5}) {
     std::string inherited = environment_value(variable);
     if (!inherited.empty() && inherited != ours) return inherited;
   }
   if (environment_value(kAgent) == ours) return unescaped_variable(kSiteAgent);
-  Variables files;
-  for (const char* name : {"OMPI_MCA_mca_base_param_files", "OMPI_MCA_mca_base_envar_file_prefix"}) {
-    if (given.contains(name)) files[name] = given.at(name);
-  }
-  return value_in(effective_parameters(command, files), kAgent);
-}
-
-// An administrator's override file beats the environment.
-void check_not_overridden(const Words& command, Variables wanted) {
-  std::erase_if(wanted, [](const auto& entry) { return !entry.first.starts_with(kParameterPrefix); });
-  for (const auto& [name, value] : effective_parameters(command, wanted)) {
-    if (wanted.contains(name) && wanted.at(name) != value) {
-      throw Error("Open MPI forces {} to {}, which keeps Sluice out; remove it from {}",
-                  name.substr(kParameterPrefix.size()), in_quotes(value), "openmpi-mca-params-override.conf");
-    }
-  }
+  return value_in(parameters.values, kAgent);
 }
 
 }  // namespace
@@ -130,9 +148,12 @@ Variables forwarding_variables(const Variables& job, const Words& command) {
                 kAgent);
   }
   const std::string program = own_program();
+  const Parameters parameters = checked_parameters(command, job, parameter_files(given));
+  if (const std::string source = value_in(parameters.sources, kAgent); !source.empty() && source != "default")
+    checked_parameters(command, {{kAgent, agent_for(program)}}, {});
   Variables variables{{kAgent, agent_for(program)},
                       {kAgent5, agent_for(program)},
-                      {kSiteAgent, escaped(find_site_agent(command, given))},
+                      {kSiteAgent, escaped(find_site_agent(parameters))},
                       {kProgram, program},
                       {kStartScript, fmt::format(R"(exec "${}" rank -- "$@")", kProgram)},
                       {kSetByLauncher, ""}};
@@ -140,9 +161,6 @@ Variables forwarding_variables(const Variables& job, const Words& command) {
     variables[copy_of(name)] = escaped(value_in(job, name));
     if (given.contains(name)) variables[kSetByLauncher] += name + ",";
   }
-  Variables wanted = job;
-  wanted[kAgent] = variables[kAgent];
-  check_not_overridden(command, wanted);
   return variables;
 }
 
