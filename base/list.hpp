@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <type_traits>
+#include <utility>
 
 namespace sluice {
 
@@ -10,15 +12,16 @@ struct ListHook {
   T* next = nullptr;
 };
 
-// A doubly linked list through a ListHook named `hook` in each item. It owns nothing and never allocates.
-template <class T>
+// A doubly linked list through a ListHook in each item: the member `Hook`, or else the one named `hook`. It
+// owns nothing and never allocates.
+template <class T, auto Hook = nullptr>
 class List {
  public:
   bool empty() const { return front_ == nullptr; }
   T* front() const { return front_; }
   T* back() const { return back_; }
-  static T* next(const T* item) { return item->hook.next; }
-  static T* previous(const T* item) { return item->hook.previous; }
+  static T* next(const T* item) { return hook_of(item).next; }
+  static T* previous(const T* item) { return hook_of(item).previous; }
 
   struct Iterator {
     T* item;
@@ -45,15 +48,21 @@ class List {
   }
 
   void push_back(T* item) {
-    item->hook = {back_, nullptr};
-    (back_ ? back_->hook.next : front_) = item;
+    hook_of(item) = {back_, nullptr};
+    (back_ ? hook_of(back_).next : front_) = item;
     back_ = item;
   }
 
+  void insert_before(T* follower, T* item) {
+    T* before = std::exchange(hook_of(follower).previous, item);
+    hook_of(item) = {before, follower};
+    (before ? hook_of(before).next : front_) = item;
+  }
+
   void remove(T* item) {
-    const auto [before, after] = item->hook;
-    (before ? before->hook.next : front_) = after;
-    (after ? after->hook.previous : back_) = before;
+    const auto [before, after] = hook_of(item);
+    (before ? hook_of(before).next : front_) = after;
+    (after ? hook_of(after).previous : back_) = before;
   }
 
   // Null if the list is empty.
@@ -64,6 +73,14 @@ class List {
   }
 
  private:
+  static auto& hook_of(auto* item) {
+    if constexpr (std::is_null_pointer_v<decltype(Hook)>) {
+      return item->hook;
+    } else {
+      return item->*Hook;
+    }
+  }
+
   T* front_ = nullptr;
   T* back_ = nullptr;
 };

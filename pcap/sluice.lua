@@ -2,15 +2,15 @@
 local sluice = Proto("sluice", "Sluice")
 sluice.prefs.check_crc = Pref.bool("Check the CRC", true, "Turn this off to load long captures faster")
 
-local SIGNATURE = "SLU\1"
+local MAGIC, OLDEST_VERSION, VERSION = "SLU", 1, 2
 local HEADER, TAG, CRC = 36, 16, 4
 local OVERHEAD = HEADER + TAG + CRC
 local HELLO, WELCOME, ACK, PING, ORDERED, BULK = 1, 2, 3, 4, 5, 6
 local RESEND, ENCRYPTED = 2, 8
 local TYPES = { "hello", "welcome", "ack", "ping", "ordered", "bulk" }
-local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye", "access", "reply" }
-local RECORD_SIZES = { 20, 36, 16, 8, 4, 52, 4 }
-local HAS_PAYLOAD = { [1] = true, [6] = true, [7] = true }
+local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull" }
+local RECORD_SIZES = { 20, 36, 16, 8, 4, 52, 4, 16, 12 }
+local HAS_PAYLOAD = { [1] = true, [6] = true, [7] = true, [8] = true }
 
 local f = {
   verdict = ProtoField.string("sluice.verdict", "Verdict"),
@@ -70,6 +70,8 @@ local RECORD_FIELDS = {
   {},
   { { f.record_size, 2, 2 } },
   { { f.record_size, 2, 2 } },
+  { { f.record_size, 2, 2 }, { f.record_transfer, 8, 8 } },
+  { { f.record_transfer, 4, 8 } },
 }
 
 local function add_fields(tree, range, fields)
@@ -98,7 +100,18 @@ local function damaged_in_preamble(rest)
   local size = rest:len()
   if not sluice.prefs.check_crc or size < OVERHEAD or size > 8972 then return false end
   local bytes = rest(0, size):bytes():raw()
-  return crc_holds(SIGNATURE .. bytes:sub(5, 6) .. string.char(size % 256, math.floor(size / 256)) .. bytes:sub(9))
+  local after = bytes:sub(5, 6) .. string.char(size % 256, math.floor(size / 256)) .. bytes:sub(9)
+  for version = OLDEST_VERSION, VERSION do
+    if crc_holds(MAGIC .. string.char(version) .. after) then return true end
+  end
+  return false
+end
+
+-- Among the four of the magic and the version.
+local function wrong_bytes(start)
+  local wrong = (start:byte(4) < OLDEST_VERSION or start:byte(4) > VERSION) and 1 or 0
+  for i = 1, #MAGIC do wrong = wrong + (start:byte(i) == MAGIC:byte(i) and 0 or 1) end
+  return wrong
 end
 
 local function is_well_formed(packet)
@@ -115,7 +128,7 @@ end
 local function judge(rest, is_cut)
   local length = rest:len() >= HEADER and rest(6, 2):le_uint() or math.huge
   if is_cut and length > rest:len() then return "truncated" end
-  if length < OVERHEAD or length > rest:len() or rest(0, 4):bytes():raw() ~= SIGNATURE then
+  if length < OVERHEAD or length > rest:len() or wrong_bytes(rest(0, 4):bytes():raw()) > 0 then
     return damaged_in_preamble(rest) and "bad_crc" or "malformed"
   end
   local packet = rest(0, length)
@@ -217,9 +230,8 @@ end
 
 -- Ranks take any free port, so packets are known by how they start. One wrong byte there may be damage.
 local function try_sluice(tvb, pinfo, root)
-  if tvb:len() < #SIGNATURE then return false end
-  local start, wrong = tvb:raw(0, #SIGNATURE), 0
-  for i = 1, #SIGNATURE do wrong = wrong + (start:byte(i) == SIGNATURE:byte(i) and 0 or 1) end
+  if tvb:len() < 4 then return false end
+  local wrong = wrong_bytes(tvb:raw(0, 4))
   if wrong > 1 or (wrong == 1 and not damaged_in_preamble(tvb())) then return false end
   sluice.dissector(tvb, pinfo, root)
   return true

@@ -53,12 +53,17 @@ class Bootstrap {
   // Makes a ring and leaves it with that endpoint. Throws Error.
   virtual Connected connect(uint64_t id, const PeerInfo& self, size_t capacity) = 0;
 
+  // Makes that endpoint's descriptor() readable, if it can.
+  virtual void ring_doorbell(uint64_t id) = 0;
+
   struct Events {
     std::vector<RxRing> accepted;
     std::vector<uint64_t> hung_up;  // ids that we connected to; any ring that they left us has come by now
     std::string error;              // why a peer could not be accepted
   };
   virtual bool has_events() const = 0;
+  // Readable while it has events, or negative.
+  virtual int descriptor() const { return -1; }
   virtual Events take_events() = 0;
 };
 

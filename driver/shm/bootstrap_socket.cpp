@@ -92,6 +92,10 @@ Bootstrap::Connected BootstrapSocket::connect(uint64_t id, const PeerInfo& self,
   return {TxRing{std::move(mapping), ring}};
 }
 
+void BootstrapSocket::ring_doorbell(uint64_t id) try { connect_to_name(name_of(id)); } catch (const Error&) {
+  return;  // no descriptor is left, so the peer wakes at its next tick
+}
+
 bool BootstrapSocket::has_events() const {
   pollfd events{.fd = epoll_.get(), .events = POLLIN};
   return poll(&events, 1, 0) > 0;

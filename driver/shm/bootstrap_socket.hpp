@@ -23,7 +23,9 @@ class BootstrapSocket final : public Bootstrap {
   bool is_listening(uint64_t id) override;
   bool is_own_address(uint32_t ip) override;
   Connected connect(uint64_t id, const PeerInfo& self, size_t capacity) override;
+  void ring_doorbell(uint64_t id) override;
   bool has_events() const override;
+  int descriptor() const override { return epoll_.get(); }
   Events take_events() override;
 
  private:

@@ -18,7 +18,8 @@ struct alignas(2 * kCacheLine) Feedback {
   std::atomic<uint64_t> taken;      // for the ring's user: how much it has consumed
   std::atomic<uint64_t> heartbeat;  // moves for as long as the reader runs
   alignas(kCacheLine) std::atomic<bool> reads_memory;
-  std::atomic<bool> traced;  // a debugger is attached to the reader
+  std::atomic<bool> wants_doorbell;  // the reader may sleep for long; the writer clears this
+  std::atomic<bool> traced;          // a debugger is attached to the reader
 };
 
 struct Entry {

@@ -42,7 +42,8 @@ class UdpDevice final : public Device {
               .local = socket_.local(),
               .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders,
               .polls_by_system_call = true,
-              .sends_by_system_call = true} {
+              .sends_by_system_call = true,
+              .arrivals = socket_.fd()} {
     configure_socket();
     mark_packets(options.traffic_class);
   }

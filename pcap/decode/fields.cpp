@@ -122,7 +122,7 @@ Fields record_fields(Bytes record, size_t base) {
   using namespace wire;
   Fields fields;
   Lister list{fields, record, base};
-  list.type(0, {"eager", "request", "grant", "credit", "bye", "access", "reply"});
+  list.type(0, {"eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull"});
   const auto type = load<RecordType>(record.data());
   if (type == RecordType::kEager) {
     list.number("size", SLUICE_PLACE(EagerRecord, size));
@@ -134,6 +134,11 @@ Fields record_fields(Bytes record, size_t base) {
   } else if (type == RecordType::kGrant) {
     list.number("size", SLUICE_PLACE(GrantRecord, size));
     list.hex("transfer", SLUICE_PLACE(GrantRecord, transfer));
+  } else if (type == RecordType::kData) {
+    list.number("size", SLUICE_PLACE(DataRecord, size));
+    list.hex("transfer", SLUICE_PLACE(DataRecord, transfer));
+  } else if (type == RecordType::kPull) {
+    list.hex("transfer", SLUICE_PLACE(PullRecord, transfer));
   } else if (type == RecordType::kCredit) {
     list.number("size", SLUICE_PLACE(CreditRecord, amount));
   } else if (type == RecordType::kAccess || type == RecordType::kReply) {

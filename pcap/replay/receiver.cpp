@@ -23,7 +23,7 @@ Receiver::Receiver(const security::LinkSecrets& link, ReceiveStats& stats, Liste
       peer_(link.peer),
       local_(link.local),
       is_encrypted_(link.encrypt),
-      keys_(link.receive, {}) {}
+      keys_(link.receive, {}, link.encrypt) {}
 
 void Receiver::on_packet(MutableBytes bytes, Time now) {
   Counters& counters = stats_.counters;
@@ -32,7 +32,9 @@ void Receiver::on_packet(MutableBytes bytes, Time now) {
     return;
   }
   const wire::PacketView packet(bytes);
-  if (!lanes_.open(packet, bytes, keys_, {is_encrypted_, granted_end_}, counters)) return;
+  if (!transport::Receiver::open(packet, bytes, keys_, counters) ||
+      !lanes_.accepts(packet, {is_encrypted_, granted_end_}, counters))
+    return;
   const std::optional<transport::Delivery> data = lanes_.on_packet(packet, {now}, counters);
   if (!data) return;
   if (data->lane == wire::Lane::kBulk) {
@@ -45,12 +47,15 @@ void Receiver::on_packet(MutableBytes bytes, Time now) {
 }
 
 bool Receiver::on_record(const std::byte* record) {
-  if (saw_bye_) return false;
+  const auto type = load<wire::RecordType>(record);
+  if (saw_bye_ && type != wire::RecordType::kData) return false;
   const Bytes whole(record, wire::record_size(record));
-  switch (load<wire::RecordType>(record)) {
+  switch (type) {
     case wire::RecordType::kEager: on_eager(whole); break;
     case wire::RecordType::kRequest: on_request(load<wire::RequestRecord>(record)); break;
     case wire::RecordType::kGrant: return on_grant(load<wire::GrantRecord>(record));
+    case wire::RecordType::kData: return on_unscheduled(whole);
+    case wire::RecordType::kPull: other_end_->on_pulled(load<wire::PullRecord>(record).transfer); break;
     case wire::RecordType::kCredit: break;
     case wire::RecordType::kAccess: return on_access(whole);
     case wire::RecordType::kReply:
@@ -71,9 +76,46 @@ void Receiver::on_eager(Bytes record) {
 
 void Receiver::on_request(const wire::RequestRecord& request) {
   const uint64_t id = request.transfer;
-  if (!transfers_.emplace(id, Transfer{message_of(message::info_of(kSender, request), true)}).second) {
+  const bool is_whole = wire::is_whole(request.unscheduled_kib, request.size);
+  const uint32_t unscheduled = wire::unscheduled_size(request.unscheduled_kib, request.size);
+  Transfer transfer{.message = message_of(message::info_of(kSender, request), !is_whole),
+                    .unscheduled = unscheduled,
+                    .granted = unscheduled,
+                    .awaits_data = request.unscheduled_kib > 0,
+                    .fully_granted = is_whole};
+  if (!transfers_.emplace(id, std::move(transfer)).second) {
     remark(fmt::format("a second request has the transfer id {}, and is left out", id));
   }
+}
+
+bool Receiver::on_unscheduled(Bytes record) {
+  const auto data = load<wire::DataRecord>(record.data());
+  const auto found = transfers_.find(uint64_t{data.transfer});
+  if (found == transfers_.end()) return false;
+  Transfer& transfer = found->second;
+  if (!transfer.awaits_data || data.total != transfer.unscheduled ||
+      data.size > transfer.unscheduled - transfer.message.received)
+    return false;
+  transfer.add(record.subspan(sizeof data));
+  transfer.awaits_data = transfer.message.received < transfer.unscheduled;
+  if (transfer.awaits_data) return true;
+  if (transfer.message.is_rendezvous) {
+    finish_pieces();
+  } else {
+    deliver(transfer.message, transfer.digest->finish());
+    transfers_.erase(found);
+  }
+  return true;
+}
+
+void Receiver::on_pulled(uint64_t id) {
+  if (const auto found = transfers_.find(id); found != transfers_.end()) found->second.was_matched = true;
+}
+
+void Receiver::Transfer::add(Bytes bytes) {
+  if (!digest) digest = std::make_unique<Digest>();
+  digest->add(bytes);
+  message.received += bytes.size();
 }
 
 // It lays out the bulk lane that runs the other way.
@@ -102,7 +144,7 @@ bool Receiver::follow_grants() {
     if (pieces_.size() == kMaxPieces || range.end - lanes_.received(wire::Lane::kBulk) > kMaxGrantedBytes)
       break;
     grants_.pop_front();
-    if (!transfer.digest) transfer.digest = std::make_unique<Digest>();
+    transfer.was_matched = true;
     transfer.granted += grant.size;
     transfer.fully_granted = is_last(grant);
     granted_end_ = range.end;
@@ -130,8 +172,8 @@ void Receiver::finish_pieces() {
     const Piece& piece = pieces_.front();
     const uint64_t id = piece.grant.transfer;
     Transfer& transfer = transfers_.at(id);
-    transfer.digest->add({piece.bytes.get(), piece.range.size()});
-    transfer.message.received += piece.range.size();
+    if (transfer.awaits_data) return;
+    transfer.add({piece.bytes.get(), piece.range.size()});
     if (!is_last(piece.grant)) continue;
     deliver(transfer.message, transfer.digest->finish());
     transfers_.erase(id);
@@ -162,7 +204,7 @@ Message Receiver::message_of(const MessageInfo& info, bool is_rendezvous) const 
 
 void Receiver::finish() {
   for (const auto& [id, transfer] : transfers_) {
-    listener_.on_unfinished(transfer.message, transfer.digest != nullptr);
+    listener_.on_unfinished(transfer.message, transfer.was_matched);
   }
   if (records_.pending().size() > 0) {
     remark(

@@ -35,9 +35,14 @@ class Receiver {
  private:
   struct Transfer {
     Message message;
-    uint64_t granted = 0;
+    uint32_t unscheduled = 0;
+    uint64_t granted = 0;  // counted from the message's start
+    bool awaits_data = false;
     bool fully_granted = false;
-    std::unique_ptr<Digest> digest;  // from the first grant on
+    bool was_matched = false;
+    std::unique_ptr<Digest> digest;  // from the first bytes on
+
+    void add(Bytes bytes);
   };
   // What one grant covers. Only these are held in memory, so a message may have any size.
   struct Piece {
@@ -49,6 +54,8 @@ class Receiver {
   bool on_record(const std::byte* record);
   void on_eager(Bytes record);
   void on_request(const wire::RequestRecord& request);
+  bool on_unscheduled(Bytes record);
+  void on_pulled(uint64_t id);
   bool on_grant(const wire::GrantRecord& grant);
   bool on_access(Bytes record);
   bool follow_grants();

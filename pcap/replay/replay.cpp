@@ -50,9 +50,9 @@ void Replay::add(const pcap::Record& record) {
   }
   Destination& destination = destination_at(*socket);
   for (const PacketBuffer& datagram : destination.port->receive().packets) {
-    core::for_each_packet(datagram, destination.stats.counters, [&](MutableBytes packet) {
-      on_packet(*socket, destination.stats, packet, record.time);
-    });
+    core::for_each_packet(
+        datagram, destination.stats.counters, [](const wire::PacketView&) { return false; },
+        [&](MutableBytes packet, bool) { on_packet(*socket, destination.stats, packet, record.time); });
   }
 }
 

@@ -18,6 +18,7 @@ struct Config {
   wire::JobId job = 0;
   uint32_t max_packet = wire::kEthernetPacket;
   bool accepts_gso = true;
+  bool sends_by_system_call = false;  // so fewer and larger bursts pay
   Duration peer_timeout = 60s;
   bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
   bool encrypt = false;

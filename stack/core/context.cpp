@@ -7,7 +7,7 @@ namespace sluice::core {
 void disconnect(message::Channel& channel, SocketAddress socket, std::string_view reason,
                 const Context& context) {
   const bool only_bye_is_left =
-      !channel.life.may_send() && channel.copies == 0 && channel.unacked() <= sizeof(wire::ByeRecord);
+      !channel.life.may_send() && channel.copies == 0 && channel.has_only_bye_unacked();
   if (channel.life.is_peer_active() && !only_bye_is_left) {
     context.counters.peers_lost++;
     context.config.report(lost_peer_text(socket, reason));

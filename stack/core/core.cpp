@@ -100,6 +100,7 @@ void Core::run_housekeeping() {
   next_housekeeping_ = now + kHousekeepingInterval;
   engine_.forget_probes();
   network_.set_traced(config_.is_traced());
+  network_.follow_rest();
   if (!told_of_cap_) report_full_send_buffer();
   // Such a receive is not failed, since the program may mean to cancel it.
   const std::optional<PeerId> closed = told_of_closed_ ? std::nullopt : engine_.closed_but_awaited();

@@ -32,6 +32,13 @@ class Core {
   void keep_wildcards_on_failure() { engine_.keep_wildcards_on_failure(); }
   void fail_wildcards(uint64_t tag, uint64_t ignore) { engine_.fail_wildcards(tag, ignore); }
   void flush_batches() { network_.flush_batches(); }
+  // While the application stays away, no call of it waits to learn of a death, so heartbeats can be rare.
+  void set_resting(bool resting) {
+    network_.set_resting(resting);
+    clock_.allow_steps_of(resting ? config_.peer_timeout / 32 : Duration{});
+  }
+  // It changes whenever bytes of any lane come, go or are acknowledged.
+  uint64_t lane_traffic() const { return engine_.traffic() + network_.data_packets(); }
 
   // Times are the caller's monotonic clock.
   void set_time(Time wall) { clock_.advance(wall); }
@@ -39,6 +46,8 @@ class Core {
   bool poll(Burst burst);
   bool has_output() const { return network_.has_output(); }
   size_t transmit(std::span<PacketBuffer> buffers) { return network_.transmit(buffers, clock_.now()); }
+  // For a driver whose sends take long.
+  void on_transmitted(Duration took) { network_.on_transmitted(took); }
   // When to poll again if nothing arrives.
   Time next_poll() const {
     if (loopback_.has_work() || network_.has_deferred()) return clock_.wall_time_of({});

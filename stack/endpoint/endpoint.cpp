@@ -24,6 +24,8 @@ namespace sluice {
 namespace {
 
 constexpr Duration kClosingPause = 50us;
+// The core's clock would lose time over a longer one.
+constexpr Duration kLongestSleep = core::RunningClock::kLongestStepAtRest - 20ms;
 
 // memif joins two ranks of one host, so shared memory would leave it nothing to carry.
 bool shares_memory(const Settings& settings) {
@@ -61,6 +63,7 @@ core::Config config_of(const Settings& settings, const DeviceInfo& device, Proce
           .job = job_id(settings.mpi_job),
           .max_packet = device.max_packet,
           .accepts_gso = device.accepts_gso,
+          .sends_by_system_call = device.sends_by_system_call,
           .peer_timeout = settings.peer_timeout,
           .waits_for_stopped_peers = settings.waits_for_stopped_peers,
           .encrypt = settings.encrypt,
@@ -83,17 +86,47 @@ struct Endpoint::Impl {
         shm_transport(shares_memory(settings) ? open_shm_transport(core, counters) : nullptr),
         loop(core, *port.device, *port.queue, shm_transport.get()),
         lock(progress_lock) {
-    progress_thread.emplace(
-        lock,
-        [this] {
-          counters.keeper_polls++;
-          return poll();
-        },
-        [this] {
-          if (shm_transport) shm_transport->on_tick();
-          stats_socket.on_tick();
-          processes.on_tick();
-        });
+    ProgressThread::Duties duties{.poll = [this](bool rests) { return poll_in_background(rests); },
+                                  .on_tick = [this] { return on_tick(); },
+                                  .descriptors = {stats_socket.descriptor()}};
+    if (shm_transport) duties.descriptors.push_back(shm_transport->descriptor());
+    if (port.info.arrivals >= 0) {
+      duties.descriptors.push_back(port.info.arrivals);
+      duties.longest_sleep = std::clamp(settings.peer_timeout / 64, ProgressThread::kSlowTick, kLongestSleep);
+    }
+    progress_thread.emplace(lock, std::move(duties));
+  }
+
+  bool on_tick() {
+    if (shm_transport) shm_transport->on_tick();
+    stats_socket.on_tick();
+    processes.on_tick();
+    return stats_socket.has_clients();
+  }
+
+  ProgressThread::Moved poll_in_background(bool rests) {
+    using enum ProgressThread::Moved;
+    counters.keeper_polls++;
+    if (rests != is_resting) set_resting(rests);
+    const uint64_t before = core.lane_traffic();
+    if (!poll()) return kNothing;
+    return core.lane_traffic() == before ? kOnlyUpkeep : kMessages;
+  }
+
+  void set_resting(bool rests) {
+    is_resting = rests;
+    core.set_resting(rests);
+    if (shm_transport && port.info.arrivals >= 0) shm_transport->want_doorbells(rests);
+  }
+
+  void on_application_call() {
+    if (is_resting) [[unlikely]]
+      end_rest();
+  }
+
+  [[gnu::cold, gnu::noinline]] void end_rest() {
+    set_resting(false);
+    progress_thread->end_rest();
   }
 
   bool poll() {
@@ -108,6 +141,7 @@ struct Endpoint::Impl {
 
   template <class Operation>
   Status start(Operation operation) {
+    on_application_call();
     progress_thread->on_application_send();
     const Status status = operation(progress_thread->is_alert());
     if (status == Status::kAgain) [[unlikely]]
@@ -158,6 +192,7 @@ struct Endpoint::Impl {
   ProgressLoop loop;
   ProgressLock& lock;
   pid_t process = getpid();
+  bool is_resting = false;  // the progress thread does
   bool saved_after_loss = false;
   uint64_t handled_failures = 0;
   std::function<bool()> settle;
@@ -196,6 +231,7 @@ PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
 }
 
 void Endpoint::poll() {
+  impl_->on_application_call();
   impl_->progress_thread->on_application_poll();
   impl_->poll();
   if (impl_->counters.peers_lost != impl_->handled_failures) [[unlikely]]
@@ -225,12 +261,14 @@ void Endpoint::fail_wildcards(uint64_t tag, uint64_t ignore) { impl_->core.fail_
 void Endpoint::on_peer_failure(std::function<bool()> settle) { impl_->settle = std::move(settle); }
 
 [[gnu::noinline]] Status Endpoint::receive(const Receive& receive) {
+  impl_->on_application_call();
   const Status status = impl_->core.receive(receive);
   impl_->loop.flush();
   return status;
 }
 
 Status Endpoint::receive_claimed(MutableBytes buffer, Ticket ticket) {
+  impl_->on_application_call();
   const Status status = impl_->core.receive_claimed(buffer, ticket);
   impl_->loop.flush();
   return status;

@@ -55,7 +55,7 @@ bool ProgressLoop::poll() {
     }
   }
   if (network_due) moved |= exchange();
-  if (shm_) shm_->run_timers(core_.now());
+  if (shm_) moved |= shm_->run_timers(core_.now());
   if (moved || shortcuts_ > 0) moved_at_ = now_;
   shortcuts_ = 0;
   return moved;
@@ -103,6 +103,8 @@ bool ProgressLoop::transmit() {
       sent |= transmit_burst(kFirstBursts[i]);
   } else {
     sent = transmit_burst(buffers_.size());
+    // All of a message's unscheduled bytes leave before its send returns.
+    if (sent && !is_streaming_ && core_.has_output()) transmit_burst(buffers_.size());
   }
   is_streaming_ = core_.has_output();
   return sent;
@@ -111,6 +113,11 @@ bool ProgressLoop::transmit() {
 inline bool ProgressLoop::transmit_burst(size_t most) {
   const size_t count = core_.transmit(buffers_.first(std::min(most, buffers_.size())));
   if (count > 0 || buffers_.empty()) buffers_ = queue_.transmit(count);
+  if (count > 0 && !is_bypass_) {
+    const Time before = core_.now();
+    read_clock();
+    core_.on_transmitted(core_.now() - before);
+  }
   return count > 0;
 }
 

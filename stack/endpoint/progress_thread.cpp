@@ -1,21 +1,25 @@
 #include "stack/endpoint/progress_thread.hpp"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <utility>
 
 #include "base/clock.hpp"
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace sluice {
 namespace {
 
 constexpr Duration kTick = 1ms;
-constexpr Duration kSlowTick = 10ms;
-constexpr int kQuietTicksToDoze = 100;
+constexpr Duration kQuietToRest = 100ms;
+// What cannot wake the thread, such as a timer, then waits only for a small share of the quiet before it.
+constexpr int kQuietPerSleep = 8;
 // While packets flow it keeps polling, since the next are a round trip away at most.
 constexpr Duration kStayAfterWork = 100us;
 
@@ -48,8 +52,11 @@ void halt_progress_threads_at_exit() {
 
 }  // namespace
 
-ProgressThread::ProgressThread(ProgressLock& lock, std::function<bool()> poll, std::function<void()> on_tick)
-    : lock_(lock), poll_(std::move(poll)), on_tick_(std::move(on_tick)) {
+ProgressThread::ProgressThread(ProgressLock& lock, Duties duties)
+    : lock_(lock), duties_(std::move(duties)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!wake_) throw Error("cannot start the progress thread: {}; raise \"ulimit -n\"", error_text());
+  watched_.push_back({.fd = wake_.get(), .events = POLLIN});
+  for (const int descriptor : duties_.descriptors) watched_.push_back({.fd = descriptor, .events = POLLIN});
   halt_progress_threads_at_exit();
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
@@ -57,30 +64,48 @@ ProgressThread::ProgressThread(ProgressLock& lock, std::function<bool()> poll, s
 }
 
 ProgressThread::~ProgressThread() {
-  {
-    const std::lock_guard guard(sleep_mutex_);
-    stopping_ = true;
-  }
-  wake_.notify_one();
+  stopping_ = true;
+  wake();
   thread_.join();
 }
 
-bool ProgressThread::sleep(Duration duration) {
-  std::unique_lock guard(sleep_mutex_);
-  return !wake_.wait_for(guard, duration, [&] { return stopping_.load(); });
+void ProgressThread::wake() { eventfd_write(wake_.get(), 1); }
+
+void ProgressThread::end_rest() {
+  on_application_send();
+  if (duties_.longest_sleep > kSlowTick) wake();
+}
+
+// Returns whether it was cut short.
+bool ProgressThread::sleep(Duration duration, bool watchful) {
+  const timespec time{.tv_nsec = duration.count()};
+  if (ppoll(watched_.data(), watchful ? watched_.size() : 1, &time, nullptr) <= 0) return false;
+  if (eventfd_t count = 0; watched_.front().revents != 0) eventfd_read(wake_.get(), &count);
+  return true;
 }
 
 // Nobody is there to take an exception, and going on without a progress thread would hang the job.
 void ProgressThread::run() try {
   uint64_t seen = 0;
-  int quiet_ticks = 0;
-  while (sleep(alert_ ? kTick : kSlowTick)) {
-    on_tick_();
+  Time active_at = steady_now();
+  enum class Sleep : uint8_t { kShort, kSlow, kUntilWoken } next = Sleep::kShort;
+  for (;;) {
+    const Duration longest =
+        std::clamp((steady_now() - active_at) / kQuietPerSleep, kSlowTick, duties_.longest_sleep);
+    const bool woken = next == Sleep::kUntilWoken ? sleep(longest, true)
+                                                  : sleep(next == Sleep::kShort ? kTick : kSlowTick, false);
+    if (stopping_) return;
+    const bool wants_tick = duties_.on_tick();
     const uint64_t polls = polls_.load(std::memory_order_relaxed);
     const bool sent = sent_.exchange(false, std::memory_order_relaxed);
-    const bool active = std::exchange(seen, polls) != polls || work(polls) || sent;
-    quiet_ticks = active ? 0 : std::min(quiet_ticks + 1, kQuietTicksToDoze);
-    alert_ = quiet_ticks < kQuietTicksToDoze;
+    if (sent) alert_ = true;
+    const Moved moved = std::exchange(seen, polls) != polls ? Moved::kMessages : work(polls);
+    if (sent || moved == Moved::kMessages) active_at = steady_now();
+    alert_ = steady_now() - active_at < kQuietToRest;
+    // It sleeps long only once a poll has said that it rests, so that others wake it. And a descriptor that
+    // no poll has emptied must not keep it spinning.
+    const bool may_sleep_long = next != Sleep::kShort && !wants_tick && !(woken && moved == Moved::kNothing);
+    next = alert_ ? Sleep::kShort : may_sleep_long ? Sleep::kUntilWoken : Sleep::kSlow;
   }
 } catch (const std::exception& error) {
   report(std::string("cannot go on: ") + error.what());
@@ -88,24 +113,25 @@ void ProgressThread::run() try {
 }
 
 // One burst a hold, until the packets stop or the application is back.
-bool ProgressThread::work(uint64_t polls) {
-  bool moved = false;
+ProgressThread::Moved ProgressThread::work(uint64_t polls) {
+  Moved most = Moved::kNothing;
+  Moved moved = Moved::kNothing;
   Time stay_until{};
   do {
     std::unique_lock hold(lock_, std::try_to_lock);
-    if (!hold || polls_.load(std::memory_order_relaxed) != polls) return true;
+    if (!hold || polls_.load(std::memory_order_relaxed) != polls) return Moved::kMessages;
     ++progress_threads_at_work;
-    const bool progressed = !process_exiting && poll_();
+    moved = process_exiting ? Moved::kNothing : duties_.poll(!is_alert() && most != Moved::kMessages);
     --progress_threads_at_work;
-    if (progressed) {
-      moved = true;
+    most = std::max(most, moved);
+    if (moved == Moved::kMessages) {
       stay_until = steady_now() + kStayAfterWork;
-    } else if (moved) {
+    } else if (most == Moved::kMessages) {
       hold.unlock();
       std::this_thread::yield();
     }
-  } while (steady_now() < stay_until && !stopping_);
-  return moved;
+  } while ((moved != Moved::kNothing || steady_now() < stay_until) && !stopping_);
+  return most;
 }
 
 }  // namespace sluice

@@ -1,47 +1,65 @@
 #pragma once
 
+#include <poll.h>
+
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <thread>
+#include <vector>
 
 #include "base/time.hpp"
+#include "driver/host/descriptor.hpp"
 #include "stack/endpoint/progress_lock.hpp"
 
 namespace sluice {
 
 // The thread that polls while the application does not, so that a computing rank still acks, resends and
-// moves its transfers.
+// moves its transfers. It is alert while messages move, and then rests: it sleeps ever longer, or until
+// something wakes it.
 class ProgressThread {
  public:
-  // `poll` is called with the lock held, and returns whether anything moved.
-  // `on_tick` is called at every tick without the lock, also while the application polls.
-  ProgressThread(ProgressLock& lock, std::function<bool()> poll, std::function<void()> on_tick);
+  static constexpr Duration kSlowTick = 10ms;
+
+  enum class Moved : uint8_t { kNothing, kOnlyUpkeep, kMessages };
+
+  struct Duties {
+    // Called with the lock held, and told whether the thread rests.
+    std::function<Moved(bool)> poll;
+    // Called at every tick without the lock, also while the application polls. Returns whether it wants
+    // another soon.
+    std::function<bool()> on_tick;
+    std::vector<int> descriptors;  // one that is readable ends a rest's sleep
+    Duration longest_sleep = kSlowTick;
+  };
+
+  // Throws Error.
+  ProgressThread(ProgressLock& lock, Duties duties);
   ~ProgressThread();
 
   // With the lock held.
   void on_application_poll() {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
-
-  // False while it ticks slowly, to spare a rank that has not communicated for a while.
-  bool is_alert() const { return alert_.load(std::memory_order_relaxed); }
   void on_application_send() { sent_.store(true, std::memory_order_relaxed); }
+  // The application is back. This makes a system call only if the thread may sleep for more than a slow tick.
+  void end_rest();
+
+  bool is_alert() const { return alert_.load(std::memory_order_relaxed); }
 
  private:
   void run();
-  bool sleep(Duration duration);
-  bool work(uint64_t polls);
+  bool sleep(Duration duration, bool watchful);
+  Moved work(uint64_t polls);
+  void wake();
 
   ProgressLock& lock_;
-  std::function<bool()> poll_;
-  std::function<void()> on_tick_;
+  Duties duties_;
+  Descriptor wake_;
+  std::vector<pollfd> watched_;  // wake_ comes first
   std::atomic<uint64_t> polls_ = 0;
   std::atomic<bool> sent_ = false;
   std::atomic<bool> alert_ = true;
   std::atomic<bool> stopping_ = false;
-  std::mutex sleep_mutex_;
-  std::condition_variable wake_;
   std::thread thread_;
 };
 

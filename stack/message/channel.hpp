@@ -1,57 +1,18 @@
 #pragma once
 
+#include <deque>
+#include <memory>
+
 #include "base/list.hpp"
 #include "stack/message/credit.hpp"
 #include "stack/message/life_cycle.hpp"
-#include "stack/message/matching/keyed_queues.hpp"
 #include "stack/message/record_reader.hpp"
+#include "stack/message/rendezvous/grant_queue.hpp"
 #include "stack/message/transport.hpp"
 
 namespace sluice::message {
 
 struct Holdings;  // for the invariants
-struct Outgoing;
-
-// A send that is to be copied if no receive takes it soon; see SendBuffer.
-struct DeferredCopy {
-  Channel* channel = nullptr;
-  Outgoing* transfer = nullptr;
-  uint64_t pass = 0;
-  ListHook<DeferredCopy> hook;
-};
-
-// A rendezvous send, from its request until all of it is acknowledged.
-struct Outgoing {
-  uint64_t id = 0;  // never used twice
-  Bytes payload;
-  BufferPool::Buffer copy;  // holds the payload of a send that has completed already
-  DeferredCopy* deferred_copy = nullptr;
-  Ticket ticket;
-  uint64_t granted = 0;
-  bool fully_granted = false;
-  ListHook<Outgoing> hook;
-  KeyedHook<Outgoing> keyed;
-};
-
-// A rendezvous receive, from its match until all of it has arrived.
-struct Incoming {
-  Completion completion;
-  uint64_t transfer = 0;
-  uint64_t granted = 0;
-  List<Incoming> followers;  // later eager messages, which have arrived and complete after this one
-  ListHook<Incoming> hook;
-};
-
-// A granted piece of a transfer, and its place in the bulk lane.
-template <class Transfer, class Byte>
-struct Extent {
-  Range range;
-  Byte* data = nullptr;
-  Transfer* completes = nullptr;  // set for a transfer's last piece
-  ListHook<Extent> hook;
-};
-using SendExtent = Extent<Outgoing, const std::byte>;
-using ReceiveExtent = Extent<Incoming, std::byte>;
 
 // An eager send that completes when the ordered lane is acknowledged up to `end`.
 struct Arriving {
@@ -87,10 +48,20 @@ struct Channel {
     copy_bytes(place + sizeof record, payload);
   }
 
+  // Room for the next record in the transport itself, or none; see Transport::reserve().
+  MutableBytes reserve(size_t least, size_t most) {
+    return outbox.empty() ? transport->reserve(*this, least, most) : MutableBytes{};
+  }
+
+  // Whether a message of that size may leave with its bytes now.
+  bool has_credit_for(size_t size) const { return credit_cost(size) <= credit && !held_requests; }
+
   void wake() { transport->wake(*this); }
   uint64_t unacked() const { return outbox.end() - outbox.begin(); }
   // Of sends that were reported complete, or that the peer has matched.
   bool owes_bytes() const { return copies > 0 || !send_extents.empty(); }
+  // For use after our BYE.
+  bool has_only_bye_unacked() const { return unacked() <= (data_follows_bye ? 0 : sizeof(wire::ByeRecord)); }
   bool is_receiving() const { return !incoming.empty(); }
   bool awaits_peer() const { return is_receiving() || !accesses.empty(); }
 
@@ -98,26 +69,33 @@ struct Channel {
   PeerId peer;
   LifeCycle life;
   bool of_other_job = false;
-  uint32_t unexpected = 0;  // its messages that no receive has taken
-  size_t posted = 0;        // receives that name this peer
+  bool data_follows_bye = false;  // in the outbox
+  uint32_t unexpected = 0;        // its messages that no receive has taken
+  uint32_t open_sends = 0;        // in `starved` and `outgoing`
+  size_t posted = 0;              // receives that name this peer
 
   ByteWindow outbox;  // ordered bytes that are not yet acknowledged
   RecordReader inbox;
-  uint64_t credit = kInitialCredit;
+  uint32_t credit = kInitialCredit;
   CreditAccount account;
   uint32_t credit_due = 0;  // to the peer
+  uint32_t copies = 0;      // of sends that wait for credit
   List<Arriving> arriving;
 
-  List<Outgoing> outgoing;
-  uint32_t copies = 0;  // of those
+  // Requests of a flood wait here instead of in the outbox, where DATA could not overtake them. Null if none
+  // does.
+  std::unique_ptr<std::deque<wire::RequestRecord>> held_requests;
+  List<Outgoing> starved;   // they wait for credit
+  List<Outgoing> outgoing;  // they wait for grants, or for the ack of granted bytes
   List<SendExtent> send_extents;
   Range bulk_out;  // granted to us, and not yet acknowledged
 
-  List<Incoming> incoming;
-  Incoming* next_to_grant = nullptr;
-  Incoming* last_buffered = nullptr;  // the newest whose send may have completed already
-  List<ReceiveExtent> receive_extents;
+  List<Incoming> incoming;  // their bytes are on the way
+  // Those whose sends may have completed already, and the receives that must complete after them.
+  List<Incoming, &Incoming::in_order> in_order;
+  [[no_unique_address]] GrantQueue grants;  // the count fits in its padding
   uint32_t receive_extent_count = 0;
+  List<ReceiveExtent> receive_extents;
   Range bulk_in;  // granted by us, and not yet complete
 
   List<PendingAccess> accesses;

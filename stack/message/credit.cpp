@@ -14,6 +14,10 @@ constexpr uint64_t kBudgetParts = 128;
 uint32_t CreditAccount::on_starved(CreditBudget& budget) {
   // The request left before our last credit arrived: it says nothing about the window as it is now.
   if (peer_holds_ > window_ / 2 && window_ > 2 * kInitialCredit) return 0;
+  return grow(budget);
+}
+
+uint32_t CreditAccount::grow(CreditBudget& budget) {
   const auto growth =
       static_cast<uint32_t>(std::min<uint64_t>({window_, kMaxCredit - window_, budget.left / kBudgetParts}));
   budget.left -= growth;

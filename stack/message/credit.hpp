@@ -34,6 +34,11 @@ class CreditAccount {
     return consumed_ >= window_ / 4 ? hand_over() : 0;
   }
 
+  // Whether the peer may run out before `due`, which was handed over, finds a message to ride on.
+  bool is_urgent(uint32_t due) const { return peer_holds_ - due < window_ / 2; }
+  // A window that holds only a few such messages grows, as it would need packets of its own for credit.
+  uint32_t on_message(uint64_t cost, CreditBudget& budget) { return 8 * cost > window_ ? grow(budget) : 0; }
+
   // The peer ran out. Its window doubles, while the budget lasts.
   uint32_t on_starved(CreditBudget& budget);
 
@@ -43,6 +48,7 @@ class CreditAccount {
   uint64_t check_invariants(uint64_t stored) const;
 
  private:
+  [[gnu::cold]] uint32_t grow(CreditBudget& budget);
   uint32_t hand_over();
 
   uint32_t window_ = kInitialCredit;

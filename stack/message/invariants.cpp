@@ -11,6 +11,7 @@ struct Holdings {
   size_t deferred_copies = 0;
   uint64_t copied_bytes = 0;
   size_t incoming = 0;
+  size_t awaiting_data = 0;
   size_t receive_extents = 0;
   size_t senders = 0;
   size_t arriving = 0;
@@ -21,8 +22,7 @@ struct Holdings {
 
 namespace {
 
-// Grants lay out the bulk lane without a gap. An extent stays until all of it has crossed, and the transfers
-// complete in the order of their last extents.
+// Grants lay out the bulk lane without a gap. An extent stays until all of it has crossed.
 template <class Extents>
 size_t check_extents(const Extents& extents, Range lane) {
   size_t count = 0;
@@ -39,10 +39,9 @@ size_t check_extents(const Extents& extents, Range lane) {
 
 void check_sends(const Channel& channel, Holdings& held) {
   uint32_t copies = 0;
-  for (const Outgoing& transfer : channel.outgoing) {
-    SLUICE_INVARIANT(transfer.granted <= transfer.payload.size());
-    // Only a send that is neither matched nor complete waits to be copied.
-    SLUICE_INVARIANT(!transfer.deferred_copy || (!transfer.copy && transfer.granted == 0));
+  for (const Outgoing& transfer : channel.starved) {
+    // A send that lacks credit has been copied, or waits to be.
+    SLUICE_INVARIANT(transfer.is_whole && (transfer.deferred_copy == nullptr) == (transfer.copy != nullptr));
     held.outgoing++;
     if (transfer.deferred_copy) held.deferred_copies++;
     if (!transfer.copy) continue;
@@ -50,6 +49,13 @@ void check_sends(const Channel& channel, Holdings& held) {
     held.copied_bytes += credit_cost(transfer.payload.size());
   }
   SLUICE_INVARIANT(channel.copies == copies);
+  for (const Outgoing& transfer : channel.outgoing) {
+    SLUICE_INVARIANT(!transfer.is_whole && !transfer.deferred_copy && !transfer.copy);
+    held.outgoing++;
+  }
+  SLUICE_INVARIANT(channel.open_sends == channel.starved.count() + channel.outgoing.count());
+  // Held requests leave as the outbox is acknowledged.
+  SLUICE_INVARIANT(!channel.held_requests || (!channel.held_requests->empty() && !channel.outbox.empty()));
   held.send_extents += check_extents(channel.send_extents, channel.bulk_out);
 
   uint64_t end = channel.outbox.begin();
@@ -60,30 +66,37 @@ void check_sends(const Channel& channel, Holdings& held) {
   }
 }
 
-// Receives are granted, and complete, in the order in which they matched.
-void check_receives(const Channel& channel, Holdings& held) {
-  const Incoming* next_to_complete = channel.incoming.front();
+// Each receive that needs bulk bytes waits for a grant, or has its last extent in the lane.
+void check_grants(const Channel& channel, Holdings& held) {
+  size_t in_bulk = channel.grants.check_invariants();
   for (const ReceiveExtent& extent : channel.receive_extents) {
     if (!extent.completes) continue;
-    SLUICE_INVARIANT(extent.completes == next_to_complete);
-    SLUICE_INVARIANT(extent.completes->granted == extent.completes->completion.received.size());
-    next_to_complete = channel.incoming.next(extent.completes);
+    SLUICE_INVARIANT(extent.completes->awaits_bulk && extent.completes->ungranted.empty());
+    in_bulk++;
   }
-  SLUICE_INVARIANT(channel.next_to_grant == next_to_complete);
   // A receive that still needs grants has some under way, whose arrival brings the next.
-  SLUICE_INVARIANT(channel.is_receiving() == !channel.receive_extents.empty());
+  SLUICE_INVARIANT((in_bulk == 0) == channel.receive_extents.empty());
+  for (const Incoming& transfer : channel.incoming) in_bulk -= transfer.awaits_bulk ? 1 : 0;
+  SLUICE_INVARIANT(in_bulk == 0);
   SLUICE_INVARIANT(channel.receive_extent_count == check_extents(channel.receive_extents, channel.bulk_in));
   held.receive_extents += channel.receive_extent_count;
-  if (channel.is_receiving()) held.senders++;
+  if (!channel.receive_extents.empty()) held.senders++;
+}
 
-  // Eager messages complete after the newest message whose send may have completed.
-  const Incoming* last_buffered = nullptr;
+// Returns the credit that the receives hold.
+uint64_t check_receives(const Channel& channel, Holdings& held) {
+  uint64_t credit = 0;
   for (const Incoming& transfer : channel.incoming) {
-    if (transfer.completion.message.size <= kBufferedLimit) last_buffered = &transfer;
-    SLUICE_INVARIANT(transfer.followers.empty() || last_buffered == &transfer);
-    held.incoming += 1 + transfer.followers.count();
+    SLUICE_INVARIANT(!transfer.has_arrived());
+    SLUICE_INVARIANT(transfer.is_in_order == (transfer.completion.message.size <= kBufferedLimit));
+    credit += transfer.unscheduled.credit;
+    held.incoming++;
+    if (transfer.awaits_data) held.awaiting_data++;
   }
-  SLUICE_INVARIANT(channel.last_buffered == last_buffered);
+  // A receive whose bytes are there waits only behind a message whose send may have completed.
+  SLUICE_INVARIANT(channel.in_order.empty() || !channel.in_order.front()->has_arrived());
+  for (const Incoming& transfer : channel.in_order) held.incoming += transfer.has_arrived() ? 1 : 0;
+  return credit;
 }
 
 // One-sided operations are issued, and answered, in the order in which they were started.
@@ -103,7 +116,8 @@ void check_accesses(const Channel& channel, Holdings& held) {
 // No operation is left waiting for a peer that cannot complete it.
 void check_life_cycle(const Channel& channel) {
   if (channel.life.is_peer_active()) return;
-  SLUICE_INVARIANT(channel.outgoing.empty() && channel.arriving.empty() && channel.accesses.empty());
+  SLUICE_INVARIANT(channel.starved.empty() && channel.outgoing.empty() && channel.arriving.empty() &&
+                   channel.accesses.empty());
   if (!channel.life.is_disconnected()) return;
   SLUICE_INVARIANT(!channel.is_receiving() && channel.outbox.empty());
   SLUICE_INVARIANT(!channel.life.is_lost() || channel.posted == 0);
@@ -130,7 +144,21 @@ void RendezvousSender::check_invariants(const Holdings& held) const {
 
 void RendezvousReceiver::check_invariants(const Holdings& held) const {
   SLUICE_INVARIANT(transfers_.in_use() == held.incoming && extents_.in_use() == held.receive_extents);
-  SLUICE_INVARIANT(senders_ == held.senders);
+  SLUICE_INVARIANT(senders_ == held.senders && awaiting_data_.empty() == (held.awaiting_data == 0));
+}
+
+void RendezvousReceiver::add_early_credit(std::vector<uint64_t>& by_peer) const {
+  size_t count = 0;
+  early_.for_each([&](const EarlyData& early) {
+    by_peer.at(early.keyed.key.peer) += early.unscheduled.credit;
+    count++;
+  });
+  SLUICE_INVARIANT(early_pool_.in_use() == count);
+}
+
+size_t GrantQueue::check_invariants() const {
+  SLUICE_INVARIANT(by_size_.count() == by_age_.count());
+  return by_age_.count();
 }
 
 void Initiator::check_invariants(const Holdings& held) const {
@@ -162,17 +190,20 @@ std::vector<UnexpectedMessages::Share> UnexpectedMessages::check_invariants(size
 
 void MessageEngine::check_invariants() const {
   const std::vector<UnexpectedMessages::Share> stored = unexpected_.check_invariants(channels_.size());
+  std::vector<uint64_t> early(channels_.size());
+  receiver_.add_early_credit(early);
   Holdings held{.posted = posted_for_any_peer_};
   for (const auto& channel : channels_) {
     if (!channel) continue;
     check_sends(*channel, held);
-    check_receives(*channel, held);
+    check_grants(*channel, held);
+    const uint64_t spent =
+        check_receives(*channel, held) + stored[channel->peer].credit + early[channel->peer];
     check_accesses(*channel, held);
     check_life_cycle(*channel);
     SLUICE_INVARIANT(channel->unexpected == stored[channel->peer].messages);
     SLUICE_INVARIANT(channel->credit <= kMaxCredit);
-    if (channel->life.is_peer_active())
-      held.credit_growth += channel->account.check_invariants(stored[channel->peer].credit);
+    if (channel->life.is_peer_active()) held.credit_growth += channel->account.check_invariants(spent);
     held.posted += channel->posted;
   }
   SLUICE_INVARIANT(budget_.left + held.credit_growth == CreditBudget().left);

@@ -5,7 +5,7 @@
 
 namespace sluice::message {
 
-static_assert(kEagerLimit == wire::kMaxEagerSize);
+static_assert(kEagerLimit == wire::kMaxEagerSize && kBufferedLimit == wire::kMaxUnscheduled);
 
 MessageEngine::MessageEngine(CompletionHandler& handler, Counters& counters, Transport& transport,
                              uint64_t first_offset)
@@ -16,7 +16,7 @@ MessageEngine::MessageEngine(CompletionHandler& handler, Counters& counters, Tra
       initiator_(buffers_, completions_),
       send_buffer_(buffers_, completions_),
       sender_(send_buffer_, completions_),
-      receiver_(completions_) {}
+      receiver_(buffers_, completions_) {}
 
 Channel& MessageEngine::open_channel(PeerId peer) {
   if (peer >= channels_.size()) channels_.resize(peer + 1);
@@ -33,11 +33,11 @@ Status MessageEngine::send(Channel& channel, const Send& send) {
   const size_t size = send.payload.size();
   const uint8_t flags =
       (send.envelope.has_data ? wire::kHasData : 0) | (send.envelope.untagged ? wire::kUntagged : 0);
-  if (size > kEagerLimit || send.mode == SendMode::kDelivered || credit_cost(size) > channel.credit)
+  if (size > kEagerLimit || send.mode == SendMode::kDelivered || !channel.has_credit_for(size))
     return send_request(channel, send, flags);
-  channel.credit -= credit_cost(size);
+  channel.credit -= static_cast<uint32_t>(credit_cost(size));
   const size_t whole = sizeof(wire::EagerRecord) + size;
-  std::byte* const reserved = channel.outbox.empty() ? channel.transport->reserve(channel, whole) : nullptr;
+  std::byte* const reserved = channel.reserve(whole, whole).data();
   std::byte* const place = reserved ? reserved : channel.outbox.append(whole);
   new (place) wire::EagerRecord{.flags = flags,
                                 .size = static_cast<uint16_t>(size),
@@ -55,25 +55,43 @@ Status MessageEngine::send(Channel& channel, const Send& send) {
 
 Status MessageEngine::send_request(Channel& channel, const Send& send, uint8_t flags) {
   const size_t size = send.payload.size();
-  const bool starved = size <= kEagerLimit && send.mode != SendMode::kDelivered;
-  const bool injected = send.mode == SendMode::kInject;
-  const bool buffered = size <= kBufferedLimit && (injected || send.mode == SendMode::kNormal);
-  // Earlier copies show that the peer is behind, so that waiting for its receive is unlikely to pay.
-  const bool copies = buffered && (starved || channel.copies > 0) && send_buffer_.has_room(size);
-  if (injected && !copies) {
-    send_buffer_.on_refused(channel.peer);
+  const bool is_standard = send.mode == SendMode::kInject || send.mode == SendMode::kNormal;
+  if (!is_standard || size > kBufferedLimit) {
+    send_with_grants(channel, send, flags);
+  } else if (channel.has_credit_for(size)) {
+    sender_.send_whole(channel, send, flags);
+    if (send.mode == SendMode::kNormal) completions_.sent(send.ticket, Status::kOk, channel.peer);
+  } else if (!send_without_credit(channel, send, flags)) {
     return Status::kAgain;
   }
-  Outgoing& transfer = sender_.request(channel, send, starved ? flags | wire::kStarved : flags);
   counters_.tx_messages++;
-  if (starved) counters_.credit_stalls++;
-  if (copies) {
-    send_buffer_.copy(channel, transfer);
-    if (!injected) completions_.sent(send.ticket, Status::kOk, channel.peer);
-  } else if (buffered) {
-    send_buffer_.defer_copy(channel, transfer);
-  }
   return Status::kOk;
+}
+
+void MessageEngine::send_with_grants(Channel& channel, const Send& send, uint8_t flags) {
+  if (send.mode == SendMode::kArrived && send.payload.size() <= kEagerLimit) {
+    flags |= wire::kStarved;
+    counters_.credit_stalls++;
+  }
+  const size_t limit = send.mode == SendMode::kNormal ? channel.transport->unscheduled_limit() : 0;
+  // Bytes that are queued already keep the path busy until the grant comes.
+  sender_.wait_for_grants(channel, send, flags, channel.unacked() < limit ? limit : 0);
+}
+
+// False for an inject that finds no room.
+bool MessageEngine::send_without_credit(Channel& channel, const Send& send, uint8_t flags) {
+  const size_t size = send.payload.size();
+  // Earlier copies show that the peer is behind, so that waiting for it is unlikely to pay.
+  const bool copies = (size <= kEagerLimit || channel.copies > 0) && send_buffer_.has_room(size);
+  if (!copies && send.mode == SendMode::kInject) {
+    send_buffer_.on_refused(channel.peer);
+    return false;
+  }
+  counters_.credit_stalls++;
+  Outgoing& transfer = sender_.wait_for_credit(channel, send, flags);
+  copies ? send_buffer_.copy(channel, transfer) : send_buffer_.defer_copy(channel, transfer);
+  if (copies && send.mode == SendMode::kNormal) completions_.sent(send.ticket, Status::kOk, channel.peer);
+  return true;
 }
 
 Status MessageEngine::receive(const Receive& receive) {
@@ -157,7 +175,7 @@ std::optional<PeerId> MessageEngine::closed_but_awaited() {
 }
 
 bool MessageEngine::waits_for(const Channel& channel) const {
-  return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ ||
+  return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ || !channel.starved.empty() ||
          !channel.outgoing.empty() || !channel.arriving.empty() || channel.awaits_peer() ||
          (regions_ && !regions_->empty());
 }
@@ -167,12 +185,11 @@ void MessageEngine::deliver(const Receive& receive, Unexpected* message) {
   source.unexpected--;
   if (message->payload) {
     deliver_eager(source, receive, message->info, message->payload.get());
-    put_credit(source);  // a program that works off a backlog need not poll
-  } else if (source.life.is_disconnected()) {
-    completions_.failed(receive, source.life.status());
   } else {
-    receiver_.accept(source, outcome_of(receive, message->info), message->transfer);
+    receiver_.accept(source, outcome_of(receive, message->info), message->request);
+    if (source.credit_due != 0) on_credit_due(source, std::min<uint64_t>(message->info.size, kBufferedLimit));
   }
+  put_urgent_credit(source);  // a program that works off a backlog need not poll
   unexpected_.release(message);
 }
 
@@ -181,19 +198,26 @@ void MessageEngine::deliver_eager(Channel& channel, const Receive& receive, cons
   const Completion outcome = outcome_of(receive, message);
   copy_bytes(outcome.received.data(), {payload, outcome.received.size()});
   receiver_.complete_in_order(channel, outcome);
-  if (const uint32_t amount = channel.account.on_consumed(credit_cost(message.size)))
-    give_credit(channel, amount);
+  channel.credit_due += channel.account.on_consumed(credit_cost(message.size));
+  if (channel.credit_due != 0) on_credit_due(channel, message.size);
 }
 
-[[gnu::noinline]] void MessageEngine::give_credit(Channel& channel, uint32_t amount) {
-  channel.credit_due += amount;
+// Credit rides on the next message to the peer, unless the peer may need it sooner.
+[[gnu::noinline]] void MessageEngine::on_credit_due(Channel& channel, uint64_t message_size) {
+  if (!channel.account.is_urgent(channel.credit_due) || !channel.life.is_open()) return;
+  channel.credit_due += channel.account.on_message(credit_cost(message_size), budget_);
   if (!channel.transport->puts_credit_later(channel)) put_credit(channel);
 }
 
+void MessageEngine::put_urgent_credit(Channel& channel) {
+  if (channel.credit_due != 0 && channel.account.is_urgent(channel.credit_due)) put_credit(channel);
+}
+
 void MessageEngine::put_credit(Channel& channel) {
-  const uint32_t amount = std::exchange(channel.credit_due, 0);
-  if (amount == 0 || !channel.life.is_open()) return;
-  channel.put(wire::CreditRecord{.amount = amount});
+  // A peer that has said BYE may be gone, unless we wait for its bytes.
+  const bool is_wanted = channel.life.is_open() || (channel.life.may_send() && channel.is_receiving());
+  if (channel.credit_due == 0 || !is_wanted) return;
+  channel.put(wire::CreditRecord{.amount = std::exchange(channel.credit_due, 0)});
   channel.wake();
 }
 
@@ -206,7 +230,10 @@ void MessageEngine::read(const Channel& channel, wire::Lane lane, Range range, s
 }
 
 void MessageEngine::on_acked(Channel& channel, uint64_t ordered_acked, uint64_t bulk_acked) {
+  if (ordered_acked > channel.outbox.begin() || bulk_acked > channel.bulk_out.begin) traffic_++;
   if (ordered_acked > channel.outbox.begin()) channel.outbox.drop_below(ordered_acked);
+  if (channel.held_requests) [[unlikely]]
+    RendezvousSender::on_outbox_drained(channel);
   if (!channel.arriving.empty()) [[unlikely]]
     settle_arrivals(channel, ordered_acked, Status::kOk);
   if (bulk_acked > channel.bulk_out.begin) sender_.on_acked(channel, bulk_acked);
@@ -222,25 +249,30 @@ void MessageEngine::settle_arrivals(Channel& channel, uint64_t contiguous_end, S
 
 bool MessageEngine::on_data(Channel& channel, wire::Lane lane, uint64_t offset, Bytes bytes,
                             uint64_t contiguous_end) {
+  traffic_++;
   if (lane == wire::Lane::kOrdered) {
     return channel.inbox.read(offset, bytes, contiguous_end,
                               [&](const std::byte* record) { return on_record(channel, record); });
   }
-  receiver_.on_data(channel, offset, bytes, contiguous_end);
+  receiver_.on_bulk(channel, offset, bytes, contiguous_end);
   return true;
 }
 
 bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
-  if (!channel.life.is_peer_active()) [[unlikely]]
+  const auto type = load<wire::RecordType>(record);
+  if (!channel.life.is_peer_active() && (type != wire::RecordType::kData || channel.life.is_disconnected()))
+      [[unlikely]]
     return false;
-  switch (load<wire::RecordType>(record)) {
+  switch (type) {
     [[likely]] case wire::RecordType::kEager:
       return on_eager(channel, record);
     case wire::RecordType::kRequest: on_request(channel, load<wire::RequestRecord>(record)); return true;
     case wire::RecordType::kGrant:
       channel.wake();
       return sender_.on_grant(channel, load<wire::GrantRecord>(record));
-    case wire::RecordType::kCredit: channel.credit += load<wire::CreditRecord>(record).amount; return true;
+    case wire::RecordType::kData: return on_unscheduled(channel, record);
+    case wire::RecordType::kPull: return sender_.on_pull(channel, load<wire::PullRecord>(record));
+    case wire::RecordType::kCredit: on_credit(channel, load<wire::CreditRecord>(record)); return true;
     case wire::RecordType::kAccess:
       return serve(channel, load<wire::AccessRecord>(record), record + sizeof(wire::AccessRecord), regions_,
                    completions_);
@@ -283,16 +315,33 @@ const Receive* MessageEngine::take_posted(Channel& channel, const MessageInfo& m
 }
 
 void MessageEngine::on_request(Channel& channel, const wire::RequestRecord& record) {
-  if (record.flags & wire::kStarved) {
-    channel.credit_due += channel.account.on_starved(budget_);
-    put_credit(channel);
-  }
+  const Announcement request{record.transfer, record.unscheduled_kib, (record.flags & wire::kStarved) != 0};
+  if (request.is_starved && (record.size <= kBufferedLimit || !receiver_.is_crowded())) on_starved(channel);
   const MessageInfo message = info_of(channel.peer, record);
   if (const Receive* match = take_posted(channel, message)) {
-    receiver_.accept(channel, outcome_of(*match, message), record.transfer);
+    receiver_.accept(channel, outcome_of(*match, message), request);
   } else {
-    unexpected_.add({.info = message, .transfer = record.transfer});
+    unexpected_.add({.info = message, .request = request});
   }
+}
+
+bool MessageEngine::on_unscheduled(Channel& channel, const std::byte* data) {
+  const auto record = load<wire::DataRecord>(data);
+  if (!receiver_.on_unscheduled(channel, record, data + sizeof record)) return false;
+  if ((record.flags & wire::kStarved) && channel.life.is_open()) on_starved(channel);
+  if (channel.credit_due != 0) on_credit_due(channel, record.total);
+  return true;
+}
+
+void MessageEngine::on_starved(Channel& channel) {
+  channel.credit_due += channel.account.on_starved(budget_);
+  put_credit(channel);
+}
+
+void MessageEngine::on_credit(Channel& channel, const wire::CreditRecord& record) {
+  channel.credit += record.amount;
+  // Once closing, the buffer of an open send is read only if a receive asks for it.
+  if (!channel.starved.empty()) sender_.on_credit(channel, closing_);
 }
 
 // The peer holds all that it granted, even if its last ack went missing. What it never matched, it never
@@ -349,7 +398,7 @@ void MessageEngine::begin_close() {
 }
 
 void MessageEngine::close_channel(Channel& channel) {
-  if (!channel.life.may_send() || channel.awaits_peer()) return;
+  if (!channel.life.may_send() || channel.awaits_peer() || channel.held_requests) return;
   channel.life.on_bye_sent();
   channel.put(wire::ByeRecord{});
   channel.wake();

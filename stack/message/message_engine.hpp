@@ -7,7 +7,8 @@
 #include "stack/message/matching/posted_receives.hpp"
 #include "stack/message/matching/unexpected_messages.hpp"
 #include "stack/message/one_sided/one_sided.hpp"
-#include "stack/message/rendezvous.hpp"
+#include "stack/message/rendezvous/receiver.hpp"
+#include "stack/message/rendezvous/sender.hpp"
 #include "stack/wire/packet.hpp"
 
 namespace sluice::message {
@@ -48,9 +49,12 @@ class MessageEngine {
   void on_timer(Time now) { send_buffer_.on_timer(now); }
   const SendBuffer& send_buffer() const { return send_buffer_; }
 
+  // It changes whenever bytes of any lane come or are acknowledged.
+  uint64_t traffic() const { return traffic_; }
+
   // For transports.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
-  static void put_credit(Channel& channel);
+  static void put_urgent_credit(Channel& channel);
   void on_acked(Channel& channel, uint64_t ordered_acked, uint64_t bulk_acked);
   // The bytes start at or above the last call's `contiguous_end`, and all below this one's have now arrived.
   // False if the peer has broken the protocol.
@@ -84,6 +88,8 @@ class MessageEngine {
   [[gnu::cold]] Channel& open_channel(PeerId peer);
   bool waits_for(const Channel& channel) const;
   [[gnu::noinline]] Status send_request(Channel& channel, const Send& send, uint8_t flags);
+  void send_with_grants(Channel& channel, const Send& send, uint8_t flags);
+  bool send_without_credit(Channel& channel, const Send& send, uint8_t flags);
   template <class Wanted>
   void fail_posted(Wanted wanted);
   Status check_alive(const Selector& selector);
@@ -93,12 +99,16 @@ class MessageEngine {
   void deliver(const Receive& receive, Unexpected* message);
   void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
                      const std::byte* payload);
-  void give_credit(Channel& channel, uint32_t amount);
+  void on_credit_due(Channel& channel, uint64_t message_size);
+  static void put_credit(Channel& channel);
 
   bool on_record(Channel& channel, const std::byte* record);
   bool on_eager(Channel& channel, const std::byte* eager);
   void keep_unexpected(const Channel& channel, const std::byte* eager);
   void on_request(Channel& channel, const wire::RequestRecord& record);
+  bool on_unscheduled(Channel& channel, const std::byte* data);
+  void on_starved(Channel& channel);
+  void on_credit(Channel& channel, const wire::CreditRecord& record);
   [[gnu::cold]] void on_bye(Channel& channel);
   const Receive* take_posted(Channel& channel, const MessageInfo& message);
   size_t& posted_count(PeerId peer) { return peer == kAnyPeer ? posted_for_any_peer_ : channel(peer).posted; }
@@ -120,6 +130,7 @@ class MessageEngine {
   std::vector<std::unique_ptr<Channel>> channels_;
   std::set<PeerId> closed_and_named_;
   size_t posted_for_any_peer_ = 0;
+  uint64_t traffic_ = 0;
   bool probing_ = false;  // the last probe found nothing
   bool closing_ = false;
   bool has_lost_a_peer_ = false;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstddef>
+#include "base/bytes.hpp"
 
 namespace sluice::message {
 
@@ -11,15 +11,17 @@ class Transport {
  public:
   // The application has added a message. With `may_hold` it may wait for the next poll, to share a packet.
   virtual void on_send(Channel& channel, bool may_hold) = 0;
-  // Room for the ordered lane's next bytes, in which they are as good as delivered after the next on_send().
-  // Null if they are to wait in the outbox.
-  virtual std::byte* reserve(Channel& /*channel*/, size_t /*size*/) { return nullptr; }
+  // Room for the ordered lane's next bytes, between those two sizes, which the caller then fills. They are as
+  // good as delivered after the next on_send() or wake(). Empty if they are to wait in the outbox.
+  virtual MutableBytes reserve(Channel& /*channel*/, size_t /*least*/, size_t /*most*/) { return {}; }
+  // How much of a large message is worth sending before a grant can come, in whole KiB.
+  virtual size_t unscheduled_limit() const { return 0; }
   // A receive or a probe names this peer, whose death must come to light even if nothing is sent to it.
   virtual void connect(Channel& channel) = 0;
   // The message engine has something to send, and is in the middle of a call: it must not be called back.
   virtual void wake(Channel& channel) = 0;
   // Whether credit that is due may wait to ride on a send. If so, the transport calls
-  // MessageEngine::put_credit() at its next poll.
+  // MessageEngine::put_urgent_credit() at its next poll.
   virtual bool puts_credit_later(Channel& /*channel*/) { return false; }
 
  protected:

@@ -6,7 +6,6 @@
 #include "base/bytes.hpp"
 
 struct evp_cipher_ctx_st;
-struct IMB_MGR;  // NOLINT(readability-identifier-naming): the library's name
 
 // AES-128-GCM from two libraries, behind one interface. `clear` is only authenticated; `hidden` is also
 // encrypted, in place. open() decrypts before it knows whether the tag holds: use nothing of a packet that
@@ -20,7 +19,6 @@ using Tag = std::array<std::byte, 16>;
 class OpensslGcm {
  public:
   explicit OpensslGcm(const Key& key);
-  void shrink() {}
   Tag seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;
 
@@ -33,25 +31,20 @@ class OpensslGcm {
 class IpsecMbGcm {
  public:
   explicit IpsecMbGcm(const Key& key);
-  // Gives back what it has prepared for long packets.
-  void shrink() { long_hash_.reset(); }
   Tag seal(const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
   bool open(const GcmNonce& nonce, Bytes clear, MutableBytes hidden, Tag tag) const;
-  // What seal() and open() use for a long packet on some processors. It runs on all.
-  [[gnu::noinline]] Tag authenticate_long(const GcmNonce& nonce, Bytes clear) const;
 
  private:
-  struct LongHash;
-  struct Free {
-    void operator()(LongHash* hash) const;
-  };
-
   Tag run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
 
   alignas(64) std::array<std::byte, 1008> schedule_;
-  IMB_MGR* library_;
-  mutable std::unique_ptr<LongHash, Free> long_hash_;
 };
+
+// AES alone, from the same library. The round keys must be aligned to 16 bytes.
+using AesRoundKeys = std::array<std::byte, 11 * 16>;
+void expand_aes_key(const Key& key, AesRoundKeys& round_keys);
+void encrypt_block(const AesRoundKeys& round_keys, const void* block, void* result);
+
 using Gcm = IpsecMbGcm;
 #else
 using Gcm = OpensslGcm;

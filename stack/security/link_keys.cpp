@@ -10,34 +10,33 @@ Key epoch_key(const DirectionSecret& secret, uint64_t epoch) {
   return derive<Key>(secret, {}, "sluice1 epoch", bytes_of(epoch));
 }
 
-SendKeys::SendKeys(const DirectionSecret& secret, Epochs epochs)
-    : key_(epoch_key(secret, epochs.first_number >> epochs.shift)),
-      secret_(secret),
-      epoch_(epochs.first_number >> epochs.shift),
-      shift_(epochs.shift) {}
-
-void SendKeys::move_to(uint64_t epoch) {
-  key_ = Gcm(epoch_key(secret_, epoch));
-  epoch_ = epoch;
-}
-
-ReceiveKeys::ReceiveKeys(const DirectionSecret& secret, Epochs epochs)
-    : key_(Key{}),
+SendKeys::SendKeys(const DirectionSecret& secret, Epochs epochs, bool encrypts)
+    : key_(epoch_key(secret, epochs.first_number >> epochs.shift), encrypts),
       secret_(secret),
       epoch_(epochs.first_number >> epochs.shift),
       shift_(epochs.shift),
+      encrypts_(encrypts) {}
+
+void SendKeys::move_to(uint64_t epoch) {
+  key_ = PacketKey(epoch_key(secret_, epoch), encrypts_);
+  epoch_ = epoch;
+}
+
+ReceiveKeys::ReceiveKeys(const DirectionSecret& secret, Epochs epochs, bool encrypts)
+    : key_(epoch_key(secret, epochs.first_number >> epochs.shift), encrypts),
+      secret_(secret),
+      epoch_(epochs.first_number >> epochs.shift),
+      shift_(epochs.shift),
+      encrypts_(encrypts),
       previous_(epoch_key(secret, epoch_)),  // no packet has an earlier epoch, so any secret key will do
       current_(previous_),
-      next_(epoch_key(secret, epoch_ + 1)) {
-  key_ = Gcm(current_);
-}
+      next_(epoch_key(secret, epoch_ + 1)) {}
 
 bool ReceiveKeys::open_in_other_epoch(uint64_t epoch, MutableBytes packet) {
   if (epoch_ > 0 && epoch == epoch_ - 1) return open_packet(Gcm(previous_), packet);
   if (epoch != epoch_ + 1) return false;
-  Gcm key(next_);
-  if (!open_packet(key, packet)) return false;
-  key_ = std::move(key);
+  if (!open_packet(Gcm(next_), packet)) return false;
+  key_ = PacketKey(next_, encrypts_);
   epoch_ = epoch;
   previous_ = std::exchange(current_, std::exchange(next_, epoch_key(secret_, epoch + 1)));
   return true;

@@ -7,16 +7,15 @@ using wire::Lane;
 
 enum Kind : uint8_t { kOrdered, kBulk, kRemoteBuffer };
 
-// A kBulk entry is an offset and then bytes. A kRemoteBuffer entry is this.
-struct RemoteBuffer {
-  uint64_t offset;
-  uint64_t address;
-  uint64_t size;
-};
+// A kBulk entry is an offset and then bytes. A kRemoteBuffer entry is a ShmLink::RemoteBuffer.
 
 // Below this, a system call costs more than a second copy.
 constexpr size_t kMinSingleCopy = 32 * 1024;
 constexpr int kEntriesPerTurn = 8;
+// Nothing else moves during a single copy. So those of a long transfer are short while other messages come,
+// and then double again.
+constexpr uint32_t kShortCopy = 64 * 1024;
+constexpr int kMostPostponed = 8;
 
 }  // namespace
 
@@ -28,6 +27,7 @@ void ShmLink::attach(RxRing rx) {
 void ShmLink::detach() {
   canary_ = 0;
   tx_.reset();
+  remote_.clear();
   rx_.reset();
 }
 
@@ -38,16 +38,21 @@ void ShmLink::heartbeat(bool traced) {
   feedback.heartbeat.fetch_add(1, std::memory_order_relaxed);
 }
 
-std::byte* ShmLink::reserve(size_t size) {
-  if (!tx_) return nullptr;
-  const MutableBytes room = tx_->ring.reserve(size);
-  if (room.size() < size) return nullptr;
-  reserved_size_ = size;
-  return room.data();
+MutableBytes ShmLink::reserve(size_t least, size_t most) {
+  if (!tx_) return {};
+  commit_reserved();
+  const MutableBytes room = tx_->ring.reserve(most);
+  if (room.size() < least) return {};
+  reserved_size_ = room.size();
+  return room;
+}
+
+void ShmLink::commit_reserved() {
+  if (reserved_size_ > 0) tx_->ring.commit(kOrdered, std::exchange(reserved_size_, 0));
 }
 
 bool ShmLink::write() {
-  if (reserved_size_ > 0) tx_->ring.commit(kOrdered, std::exchange(reserved_size_, 0));
+  commit_reserved();
   // What is in the ring is as good as delivered: it outlives this process.
   const bool moved = !channel_.outbox.empty() && write_ordered();
   return (channel_.bulk_out.size() > 0 && write_bulk()) || moved;
@@ -94,37 +99,66 @@ bool ShmLink::write_bulk() {
   return moved;
 }
 
-bool ShmLink::read() {
-  const Entry entry = *rx_->ring.peek();
-  const uint64_t offset = channel_.inbox.pending().end;
-  const bool right = entry.kind == kOrdered ? engine_.on_data(channel_, Lane::kOrdered, offset, entry.bytes,
-                                                              offset + entry.bytes.size())
-                                            : read_bulk(entry);
-  rx_->ring.pop(entry);
-  return right;
+bool ShmLink::read(int most) {
+  const bool in_long_transfer = !channel_.grants.empty();
+  const uint64_t messages = counters_.rx_messages;
+  int taken = 0;
+  for (; taken < most; taken++) {
+    const std::optional<Entry> entry = rx_->ring.peek();
+    if (!entry || (entry->kind == kBulk && !remote_.empty())) break;
+    const bool right = take(*entry);
+    rx_->ring.pop(*entry);
+    if (!right) return false;
+  }
+  if (in_long_transfer && counters_.rx_messages != messages) [[unlikely]]
+    copy_size_ = kShortCopy;
+  if (remote_.empty()) [[likely]]
+    return true;
+  // What those entries gave rise to goes first, such as the address that lets the peer copy at the same time.
+  if (taken > 0 && ++postponed_ < kMostPostponed) return true;
+  postponed_ = 0;
+  return copy_from_peer();
 }
 
-bool ShmLink::read_bulk(const Entry& entry) {
-  Feedback& feedback = rx_->ring.feedback();
+bool ShmLink::take(const Entry& entry) {
+  if (entry.kind == kOrdered) [[likely]] {
+    const uint64_t offset = channel_.inbox.pending().end;
+    return engine_.on_data(channel_, Lane::kOrdered, offset, entry.bytes, offset + entry.bytes.size());
+  }
+  if (entry.kind == kRemoteBuffer) {
+    remote_.push_back(load<RemoteBuffer>(entry.bytes.data()));
+    return true;
+  }
   const auto offset = load<uint64_t>(entry.bytes.data());
   if (offset != channel_.bulk_in.begin) return true;
-  const MutableBytes target = message::RendezvousReceiver::next_target(channel_);
-  Bytes bytes = entry.bytes.subspan(sizeof offset);
-  size_t size = bytes.size();
-  if (entry.kind == kRemoteBuffer) {
-    const auto remote = load<RemoteBuffer>(entry.bytes.data());
-    if (remote.size > target.size()) return false;
-    if (!feedback.reads_memory || !rx_->memory->read(remote.address, target.first(remote.size))) {
-      feedback.reads_memory = false;
-      return true;
-    }
-    counters_.shm_single_copy_bytes += size = remote.size;
-    bytes = {};
-  }
-  if (size > target.size()) return false;
-  engine_.on_data(channel_, Lane::kBulk, offset, bytes, offset + size);
-  feedback.taken.store(offset + size, std::memory_order_release);
+  const Bytes bytes = entry.bytes.subspan(sizeof offset);
+  if (bytes.size() > message::RendezvousReceiver::next_target(channel_).size()) return false;
+  on_bulk(bytes, offset + bytes.size());
   return true;
+}
+
+bool ShmLink::copy_from_peer() {
+  std::atomic<bool>& reads_memory = rx_->ring.feedback().reads_memory;
+  RemoteBuffer& remote = remote_.front();
+  const MutableBytes target = message::RendezvousReceiver::next_target(channel_);
+  if (reads_memory && (remote.offset != channel_.bulk_in.begin || remote.size > target.size())) return false;
+  const size_t size = std::min<size_t>(remote.size, copy_size_);
+  if (!reads_memory || !rx_->memory->read(remote.address, target.first(size))) {
+    reads_memory = false;
+    remote_.clear();
+    return true;
+  }
+  counters_.shm_single_copy_bytes += size;
+  copy_size_ = std::min(2 * copy_size_, kLongCopy);
+  remote = {remote.offset + size, remote.address + size, remote.size - size};
+  on_bulk({}, remote.offset);
+  if (remote.size == 0) remote_.erase(remote_.begin());
+  return true;
+}
+
+void ShmLink::on_bulk(Bytes bytes, uint64_t end) {
+  engine_.on_data(channel_, Lane::kBulk, channel_.bulk_in.begin, bytes, end);
+  rx_->ring.feedback().taken.store(end, std::memory_order_release);
 }
 
 }  // namespace sluice::shm

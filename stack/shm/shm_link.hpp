@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "driver/shm/bootstrap.hpp"
 #include "stack/message/message_engine.hpp"
 
@@ -29,14 +31,26 @@ class ShmLink {
 
   bool has_written() const { return tx_ && tx_->ring.is_used(); }
   bool has_output() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }
-  // Room in the ring for one record of the ordered lane, or null. The next write() passes it on.
-  std::byte* reserve(size_t size);
+  // Room in the ring for one record of the ordered lane, or none. The next reserve() or write() passes it on.
+  MutableBytes reserve(size_t least, size_t most);
   // Needs a TxRing. Returns whether anything moved.
   bool write();
 
-  bool has_input() const { return rx_ && rx_->ring.peek(); }
-  // Takes one entry of the input. False if the peer has broken the protocol.
-  bool read();
+  bool has_input() const { return rx_ && (rx_->ring.peek() || !remote_.empty()); }
+  // Needs input. Takes up to so many entries, or makes one single copy. False if the peer has broken the
+  // protocol.
+  bool read(int most);
+
+  // Needs an RxRing.
+  void want_doorbell(bool wanted) {
+    rx_->ring.feedback().wants_doorbell.store(wanted, std::memory_order_relaxed);
+  }
+  // True, once, if the peer must be woken for what we write.
+  bool takes_doorbell() {
+    if (!tx_) return false;
+    std::atomic<bool>& wanted = tx_->ring.feedback().wants_doorbell;
+    return wanted.load(std::memory_order_relaxed) && wanted.exchange(false);
+  }
 
   // Shows the peer that we run, and whether under a debugger.
   void heartbeat(bool traced);
@@ -47,9 +61,21 @@ class ShmLink {
   }
 
  private:
+  static constexpr uint32_t kLongCopy = 1 << 20;
+
+  // A piece of the bulk lane, in the peer's memory.
+  struct RemoteBuffer {
+    uint64_t offset;
+    uint64_t address;
+    uint64_t size;
+  };
+
+  void commit_reserved();
   bool write_ordered();
   bool write_bulk();
-  bool read_bulk(const Entry& entry);
+  bool take(const Entry& entry);
+  bool copy_from_peer();
+  void on_bulk(Bytes bytes, uint64_t end);
 
   message::MessageEngine& engine_;
   message::Channel& channel_;
@@ -57,6 +83,9 @@ class ShmLink {
   std::atomic<uint64_t> canary_;
   std::optional<TxRing> tx_;
   std::optional<RxRing> rx_;
+  std::vector<RemoteBuffer> remote_;  // yet to be copied; later records overtake them
+  uint32_t copy_size_ = kLongCopy;
+  int postponed_ = 0;
   uint64_t bulk_sent_;
   size_t reserved_size_ = 0;
   bool sends_addresses_ = false;

@@ -82,9 +82,18 @@ void ShmTransport::connect(message::Channel& channel) {
 
 bool ShmTransport::write(ShmPeer& peer) {
   const bool moved = ensure_tx(peer) && peer.link.write();
+  if (peer.link.takes_doorbell()) [[unlikely]]
+    bootstrap_->ring_doorbell(core_.peers()[peer.channel.peer].id);
   if (peer.link.has_output() && !peer.absent && !peer.channel.life.is_disconnected())
     ready_.push(peer.channel.peer);
   return moved;
+}
+
+void ShmTransport::want_doorbells(bool wanted) {
+  wants_doorbells_ = wanted;
+  for (ShmPeer* source : sources_) {
+    if (source->link.has_rx()) source->link.want_doorbell(wanted);
+  }
 }
 
 bool ShmTransport::write_ready() {
@@ -97,17 +106,16 @@ bool ShmTransport::write_ready() {
 bool ShmTransport::poll() {
   bool moved = false;
   for (ShmPeer* source : sources_) {
-    if (!source->link.has_input() || context_.engine.is_flooded(source->channel)) continue;
-    read(*source, kEntriesPerPoll);
+    if (!is_readable(*source)) continue;
+    read(*source);
     moved = true;
   }
   return flush() || moved;
 }
 
-void ShmTransport::read(ShmPeer& peer, int most) {
-  for (int i = 0; i < most && peer.link.has_input(); i++) {
-    if (!peer.link.read()) lose(peer, "it wrote nonsense into shared memory; look for a stray pointer there");
-  }
+void ShmTransport::read(ShmPeer& peer) {
+  if (!peer.link.read(kEntriesPerPoll))
+    lose(peer, "it wrote nonsense into shared memory; look for a stray pointer there");
 }
 
 void ShmTransport::check_peers(Time now) {
@@ -131,6 +139,7 @@ void ShmTransport::take_events() {
     ShmPeer& source = peer_of(core_.peers().find_or_add({rx.writer.id, rx.writer.socket}).value());
     if (source.channel.life.is_disconnected() || source.link.has_rx()) continue;
     source.link.attach(std::move(rx));
+    source.link.want_doorbell(wants_doorbells_);
     source.link.heartbeat(context_.config.is_traced());
     watch(source);
     sources_.push_back(&source);
@@ -146,7 +155,7 @@ void ShmTransport::take_events() {
 void ShmTransport::on_hang_up(ShmPeer& peer) {
   if (peer.channel.life.is_disconnected()) return;
   // What it wrote before it ended still counts, and may end in a BYE.
-  read(peer, INT32_MAX);
+  while (peer.link.has_input()) read(peer);
   if (peer.link.has_rx() || peer.link.has_written()) {
     lose(peer, core::kProcessEnded);
   } else {
@@ -174,7 +183,7 @@ void ShmTransport::check(ShmPeer& peer, Time now) {
 // If we never met and nothing depends on it, it may have closed without ever hearing of us. That is no loss.
 void ShmTransport::check_absent(ShmPeer& peer, Time now) {
   const message::Channel& channel = peer.channel;
-  read(peer, INT32_MAX);
+  while (peer.link.has_input()) read(peer);
   if (channel.life.is_disconnected()) return;
   const bool wanted =
       std::exchange(peer.wanted_lately, false) && now - peer.heartbeat_seen > 2 * kCheckInterval;

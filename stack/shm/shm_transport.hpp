@@ -17,8 +17,8 @@ class ShmTransport final : public message::Transport {
   bool is_used() const { return !watched_.empty(); }
 
   void on_send(message::Channel& channel, bool may_hold) override;
-  std::byte* reserve(message::Channel& channel, size_t size) override {
-    return peer_of(channel.peer).link.reserve(size);
+  MutableBytes reserve(message::Channel& channel, size_t least, size_t most) override {
+    return peer_of(channel.peer).link.reserve(least, most);
   }
   void connect(message::Channel& channel) override;
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
@@ -30,14 +30,20 @@ class ShmTransport final : public message::Transport {
   bool poll();
   bool flush() { return !ready_.empty() && write_ready(); }
 
+  // Has each peer make descriptor() readable when it next writes to us. That takes effect within
+  // microseconds.
+  void want_doorbells(bool wanted);
+  int descriptor() const { return bootstrap_->descriptor(); }
   // For the progress thread, without the lock: looks for new peers and deaths, so that polls need not.
   void on_tick() {
     if (bootstrap_->has_events()) has_events_.store(true, std::memory_order_relaxed);
   }
-  // Acts on that, and now and then checks that every peer still runs.
-  void run_timers(Time now) {
-    if (has_events_.load(std::memory_order_relaxed) || now >= next_check_) [[unlikely]]
-      check_peers(now);
+  // Acts on that, and now and then checks that every peer still runs. Returns whether input waits after that.
+  bool run_timers(Time now) {
+    if (!has_events_.load(std::memory_order_relaxed) && now < next_check_) [[likely]]
+      return false;
+    check_peers(now);
+    return std::ranges::any_of(sources_, [&](const ShmPeer* each) { return is_readable(*each); });
   }
 
   // Call it between polls until it returns true.
@@ -66,7 +72,10 @@ class ShmTransport final : public message::Transport {
   [[gnu::cold]] bool open_tx(ShmPeer& peer);
   bool write(ShmPeer& peer);
   bool write_ready();
-  void read(ShmPeer& peer, int most);
+  bool is_readable(const ShmPeer& source) const {
+    return source.link.has_input() && !context_.engine.is_flooded(source.channel);
+  }
+  void read(ShmPeer& peer);
   [[gnu::cold]] void check_peers(Time now);
   void take_events();
   void on_hang_up(ShmPeer& peer);
@@ -85,6 +94,7 @@ class ShmTransport final : public message::Transport {
   core::PeerQueue ready_;
   core::PeerQueue blocked_;
   std::atomic<bool> has_events_ = false;
+  bool wants_doorbells_ = false;
   Time next_check_{};
   std::string last_error_;
 };

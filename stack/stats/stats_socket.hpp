@@ -25,8 +25,11 @@ class StatsSocket {
   // Throws Error.
   explicit StatsSocket(wire::EndpointId id);
 
+  // Readable when a client has come.
+  int descriptor() const { return listener_.get(); }
   // For the progress thread, without the lock.
   void on_tick();
+  bool has_clients() const { return !clients_.empty(); }
 
   // With the lock.
   bool is_asked() const { return step_.load(std::memory_order_acquire) == Step::kAsked; }

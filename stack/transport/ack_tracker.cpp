@@ -4,7 +4,7 @@ namespace sluice::transport {
 
 using wire::Header;
 
-void AckTracker::on_packet(const Header& header, Arrival arrival) {
+void AckTracker::on_packet(const Header& header, Arrival arrival, AckPolicy policy) {
   const uint64_t number = header.number;
   const bool in_order = number == seen_.end();
   const bool newest = is_newest(number);
@@ -15,9 +15,10 @@ void AckTracker::on_packet(const Header& header, Arrival arrival) {
 
   if (header.type == wire::PacketType::kAck) return;
   if (newest) newest_ = arrival;
-  Duration delay = kMaxDelay;
+  Duration delay = policy.max_delay;
   // Ordered bytes may end a message, and the answer to that should get the chance to carry the ack.
-  if (++unacked_ >= kMaxUnacked) delay = header.type == wire::PacketType::kOrdered ? kUntilNextPoll : 0ns;
+  if (++unacked_ >= policy.max_unacked)
+    delay = header.type == wire::PacketType::kOrdered ? kUntilNextPoll : 0ns;
   if (!in_order || (header.flags & Header::kAckNow) != 0) delay = 0ns;
   due_ = std::min(due_, arrival.now + delay);
 }

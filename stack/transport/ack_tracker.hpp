@@ -11,17 +11,22 @@ struct Arrival {
   Duration ring_wait{};
 };
 
+// How long an ack may wait for data to ride on.
+struct AckPolicy {
+  Duration max_delay = 8us;
+  unsigned max_unacked = 10;
+};
+// Where any send takes a system call, a bare ack costs as much as thirty full packets of a GSO batch.
+inline constexpr AckPolicy kSparingAcks{40us, 256};
+
 // Which packets have arrived, and when to say so.
 class AckTracker {
  public:
-  static constexpr Duration kMaxDelay = 8us;
-  static constexpr unsigned kMaxUnacked = 10;
-
   explicit AckTracker(uint64_t first_number) : seen_(first_number), cumulative_(first_number) {}
 
   bool is_fresh(uint64_t number) const { return seen_.is_fresh(number); }
   bool is_newest(uint64_t number) const { return number >= seen_.end(); }
-  void on_packet(const wire::Header& header, Arrival arrival);
+  void on_packet(const wire::Header& header, Arrival arrival, AckPolicy policy = {});
   void on_duplicate_data() { saw_duplicate_ = true; }
 
   // When an ack must leave even with no data to ride on.

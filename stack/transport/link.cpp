@@ -12,7 +12,9 @@ using wire::PacketType;
 
 constexpr Duration kMinProbeGap = 50us;
 
-Lane other(Lane lane) { return lane == Lane::kOrdered ? Lane::kBulk : Lane::kOrdered; }
+// The ordered lane's turns hold 64 KiB at an MTU of 1500.
+constexpr int kOrderedTurns = 48;
+constexpr int kTurns = 64;
 
 }  // namespace
 
@@ -49,7 +51,7 @@ std::optional<Delivery> Link::on_packet(const wire::PacketView& packet, Arrival 
     if (!ack_is_deferred_) [[unlikely]]
       on_ack(packet.sack());
   }
-  return receiver_.on_packet(packet, arrival, context_.counters);
+  return receiver_.on_packet(packet, arrival, context_.counters, context_.acks);
 }
 
 void Link::on_ack(wire::SackView sack) {
@@ -142,21 +144,27 @@ bool Link::has_room(Time now) const {
   return path_.allows_data(sent_.data_bytes(), now) && sent_.span(next_number_) < kMaxNumbersInFlight;
 }
 
-// Resends go first. Otherwise the lanes take turns, so that a long transfer holds up no small message.
+// Resends go first, and then the ordered lane, so that a long transfer holds up no small message. The bulk
+// lane gets a share when both stay busy.
 std::optional<Lane> Link::lane_to_send(const Backlog& backlog, Time now) {
-  Lane lane = other(last_lane_);
+  Lane lane = Lane::kOrdered;
+  bool is_contested = false;
   if (lanes_[0].has_lost() || lanes_[1].has_lost()) [[unlikely]] {
-    lane = lanes_[0].has_lost() ? Lane::kOrdered : Lane::kBulk;
-  } else if (!has_new(lane, backlog)) {
-    lane = last_lane_;
-    if (!has_new(lane, backlog)) return std::nullopt;
+    if (!lanes_[0].has_lost()) lane = Lane::kBulk;
+  } else if (has_new(Lane::kBulk, backlog)) {
+    is_contested = has_new(Lane::kOrdered, backlog);
+    if (!is_contested) turn_ = 0;
+    if (!is_contested || turn_ >= kOrderedTurns) lane = Lane::kBulk;
+  } else if (!has_new(Lane::kOrdered, backlog)) {
+    return std::nullopt;
   }
   if (!path_.allows_data(sent_.data_bytes(), now)) {
     path_.on_limited(now);
     return std::nullopt;
   }
   if (sent_.span(next_number_) >= kMaxNumbersInFlight) return std::nullopt;
-  return last_lane_ = lane;
+  if (is_contested) turn_ = (turn_ + 1) % kTurns;
+  return lane;
 }
 
 void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedPacket& packet) {
@@ -203,7 +211,7 @@ Time Link::probe_time() const {
     return keep_alive_ ? liveness_.heartbeat_time(context_.timeouts)
                        : liveness_.idle_deadline(context_.timeouts);
   const Duration usual = path_.round_trip().smoothed() + path_.round_trip().host_delay();
-  return liveness_.probe_time(std::max(2 * usual + AckTracker::kMaxDelay, kMinProbeGap), context_.timeouts);
+  return liveness_.probe_time(std::max(2 * usual + context_.acks.max_delay, kMinProbeGap), context_.timeouts);
 }
 
 Time Link::deadline() const {
@@ -229,7 +237,7 @@ Link::TimerResult Link::on_timer(Time now) {
     context_.counters.heartbeats++;
     for (SendLane& lane : lanes_) lane.shrink();
     receiver_.shrink();
-    return TimerResult::kIdle;
+    return TimerResult::kNothing;
   }
   context_.counters.tail_probes++;
   liveness_.on_probe_due();

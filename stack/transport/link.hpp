@@ -21,6 +21,7 @@ struct LinkContext {
   uint64_t first_offset = 0;
   Pool<SentPacket> sent_packets;
   bool repeats_lost_pings = false;  // set once PINGs tell of a debugger
+  AckPolicy acks;                   // the peers are taken to have the same
 };
 
 // Where each lane ends so far.
@@ -46,7 +47,6 @@ class Link {
  public:
   enum class TimerResult : uint8_t {
     kNothing,
-    kIdle,    // for a heartbeat's time
     kUnused,  // for the timeout, while it is not kept alive
     kSilent,  // for too long: the peer is lost
   };
@@ -76,6 +76,9 @@ class Link {
 
   uint64_t acked(wire::Lane lane) const { return lanes_[index_of(lane)].acked(); }
   uint64_t unsent(uint64_t ordered_end) const { return ordered_end - lanes_[0].next(); }
+  uint64_t unsent(const Backlog& backlog) const {
+    return unsent(backlog.ordered_end) + backlog.bulk_end - lanes_[1].next();
+  }
   uint32_t payload_room() const { return path_.packet_size() - wire::kOverhead; }
   void settle_bulk(uint64_t end) { lanes_[index_of(wire::Lane::kBulk)].settle(end); }
 
@@ -132,7 +135,7 @@ class Link {
   Path path_;
   Liveness liveness_;
   uint64_t retransmits_ = 0;
-  wire::Lane last_lane_ = wire::Lane::kBulk;
+  uint8_t turn_ = 0;      // counts the packets for which both lanes had bytes
   bool ping_due_ = true;  // a link's first packet shows that we hold the keys, and measures the path
   bool ack_is_deferred_ = false;
   bool paused_ = false;

@@ -14,11 +14,13 @@ using wire::Lane;
 }  // namespace
 
 bool Receiver::open(const wire::PacketView& packet, MutableBytes bytes, security::ReceiveKeys& keys,
-                    Expected expected, Counters& counters) const {
+                    Counters& counters) {
   const uint64_t number = packet.header().number;
-  if (!keys.open(number, bytes))
-    return drop(keys.expired(number) ? counters.drop_replay : counters.drop_auth);
-  if (!acks_.is_fresh(number)) return drop(counters.drop_replay);
+  return keys.open(number, bytes) || drop(keys.expired(number) ? counters.drop_replay : counters.drop_auth);
+}
+
+bool Receiver::accepts(const wire::PacketView& packet, Expected expected, Counters& counters) const {
+  if (!acks_.is_fresh(packet.header().number)) return drop(counters.drop_replay);
   const bool encrypted = (packet.header().flags & Header::kEncrypted) != 0;
   if (encrypted != expected.encrypted || !packet.well_formed() || !is_possible(packet, expected.granted_end))
     return drop(counters.drop_malformed);
@@ -36,9 +38,9 @@ bool Receiver::is_possible(const wire::PacketView& packet, uint64_t granted_end)
 }
 
 std::optional<Delivery> Receiver::on_packet(const wire::PacketView& packet, Arrival arrival,
-                                            Counters& counters) {
+                                            Counters& counters, AckPolicy policy) {
   const Header& header = packet.header();
-  acks_.on_packet(header, arrival);
+  acks_.on_packet(header, arrival, policy);
   if (!carries_data(header.type)) return std::nullopt;
 
   const Lane lane = lane_of(header.type);

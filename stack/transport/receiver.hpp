@@ -30,12 +30,15 @@ class Receiver {
     bool encrypted = false;
     uint64_t granted_end = 0;  // of the bulk lane
   };
-  // Opens a packet whose CRC holds, and checks that it is authentic, new, and one that a correct peer could
-  // have sent. Otherwise it counts the drop.
-  bool open(const wire::PacketView& packet, MutableBytes bytes, security::ReceiveKeys& keys,
-            Expected expected, Counters& counters) const;
-  // Takes a packet that has passed open(). Returns its data, unless all of that had arrived before.
-  std::optional<Delivery> on_packet(const wire::PacketView& packet, Arrival arrival, Counters& counters);
+  // Checks the tag of a packet whose CRC holds, and decrypts it. Otherwise it counts the drop.
+  static bool open(const wire::PacketView& packet, MutableBytes bytes, security::ReceiveKeys& keys,
+                   Counters& counters);
+  // Whether an authentic packet is new, and one that a correct peer could have sent. Otherwise it counts the
+  // drop.
+  bool accepts(const wire::PacketView& packet, Expected expected, Counters& counters) const;
+  // Takes a packet that has passed both. Returns its data, unless all of that had arrived before.
+  std::optional<Delivery> on_packet(const wire::PacketView& packet, Arrival arrival, Counters& counters,
+                                    AckPolicy policy = {});
 
   // All bytes below this have arrived.
   uint64_t received(wire::Lane lane) const { return lanes_[index_of(lane)].contiguous_end(); }

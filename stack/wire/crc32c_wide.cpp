@@ -4,11 +4,12 @@
 
 #include <array>
 
+#include "stack/wire/crc32c_math.hpp"
+
 #define SLUICE_WIDE [[gnu::target("sse4.2,pclmul,avx2,vpclmulqdq")]]
 
 // The bytes are cut into a short head, three strips for the crc32 instruction, which has that many in flight,
-// and a tail for the multiplier. Each step takes some of every strip and of the tail. A part's CRC is then
-// moved past the bytes behind it, by multiplying with a power of x, and all are added.
+// and a tail for the multiplier. Each step takes some of every strip and of the tail.
 namespace sluice::wire::wide {
 namespace {
 
@@ -16,18 +17,6 @@ constexpr size_t kStrips = 3;
 constexpr size_t kStripStep = 24;
 constexpr size_t kTailStep = 64;
 constexpr size_t kStep = kStrips * kStripStep + kTailStep;
-
-// Polynomials have x^0 in their highest bit.
-constexpr uint32_t kOne = 0x80000000;
-constexpr uint32_t kPolynomial = 0x82f63b78;
-
-constexpr uint32_t times_x(uint32_t value, size_t power) {
-  while (power-- > 0) value = value >> 1 ^ ((value & 1) != 0 ? kPolynomial : 0);
-  return value;
-}
-
-// The product comes out one place off, and the crc32 instruction that reduces it adds 32 more.
-constexpr uint32_t factor_past(size_t bytes) { return times_x(kOne, 8 * bytes - 33); }
 
 // By the number of steps, from 1: for the head and for each strip.
 constexpr auto kFactors = [] {
@@ -53,16 +42,6 @@ SLUICE_WIDE __m256i fold(__m256i value, __m256i there) {
 
 SLUICE_WIDE __m256i load_vector(const std::byte* from) {
   return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from));
-}
-
-SLUICE_WIDE uint64_t moved(uint64_t crc, uint32_t factor) {
-  return _mm_clmulepi64_si128(_mm_cvtsi64_si128(static_cast<int64_t>(crc)), _mm_cvtsi64_si128(factor), 0)[0];
-}
-
-SLUICE_WIDE uint64_t serial_crc(Bytes bytes, uint64_t crc) {
-  for (; bytes.size() >= 8; bytes = bytes.subspan(8)) crc = _mm_crc32_u64(crc, load<uint64_t>(bytes.data()));
-  for (const std::byte byte : bytes) crc = _mm_crc32_u8(crc, std::to_integer<uint8_t>(byte));
-  return crc;
 }
 
 }  // namespace

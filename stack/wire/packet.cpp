@@ -14,25 +14,29 @@ uint32_t stored_crc(Bytes packet) { return load<uint32_t>(packet.last(kCrcSize).
   if (datagram.size() < kOverhead || datagram.size() > kMaxPacket) return false;
   auto header = load<Header>(datagram.data());
   header.magic = kMagic;
-  header.version = kVersion;
   header.length = static_cast<uint16_t>(datagram.size());
   const Bytes rest = datagram.subspan(kHeaderSize, datagram.size() - kHeaderSize - kCrcSize);
-  return crc32c(rest, crc32c(bytes_of(header))) == stored_crc(datagram);
+  for (header.version = kOldestVersion; header.version <= kVersion; header.version++) {
+    if (crc32c(rest, crc32c(bytes_of(header))) == stored_crc(datagram)) return true;
+  }
+  return false;
 }
 
+}  // namespace
+
 Verdict check_preamble(Bytes datagram) {
-  constexpr Header kOurs;
-  constexpr size_t kSignatureSize = offsetof(Header, type);
-  if (datagram.size() < kSignatureSize || std::memcmp(datagram.data(), &kOurs, kSignatureSize) != 0) {
+  if (datagram.size() < offsetof(Header, type) ||
+      std::memcmp(datagram.data(), kMagic.data(), kMagic.size()) != 0) {
     [[unlikely]] return Verdict::kForeign;
   }
+  const auto version = load<uint8_t>(datagram.data() + offsetof(Header, version));
+  if (version < kOldestVersion || version > kVersion) [[unlikely]]
+    return Verdict::kForeign;
   if (datagram.size() < kOverhead) [[unlikely]]
     return Verdict::kMalformed;
   const size_t length = load<uint16_t>(datagram.data() + offsetof(Header, length));
   return length >= kOverhead && length <= datagram.size() ? Verdict::kOk : Verdict::kMalformed;
 }
-
-}  // namespace
 
 Verdict check_packet(Bytes datagram) {
   if (const Verdict verdict = check_preamble(datagram); verdict != Verdict::kOk) [[unlikely]] {
@@ -45,12 +49,12 @@ Verdict check_packet(Bytes datagram) {
 
 bool PacketView::well_formed() const {
   const size_t body = bytes_.size() - kOverhead;
-  const size_t sack = header_.sack_size;
-  if ((header_.flags & ~Header::kKnownFlags) != 0) return false;
+  const size_t sack = header().sack_size;
+  if ((header().flags & ~Header::kKnownFlags) != 0) return false;
   if (sack != 0 && (sack > body || sack % 8 != 0 || sack < 16 || sack > SackView::kMaxSize)) return false;
-  switch (header_.type) {
-    case PacketType::kHello: return header_.flags == 0 && sack == 0 && body == sizeof(Hello);
-    case PacketType::kWelcome: return header_.flags == 0 && sack == 0 && body == sizeof(Welcome);
+  switch (header().type) {
+    case PacketType::kHello: return header().flags == 0 && sack == 0 && body == sizeof(Hello);
+    case PacketType::kWelcome: return header().flags == 0 && sack == 0 && body == sizeof(Welcome);
     case PacketType::kAck: return body == sack;
     case PacketType::kPing: return true;
     case PacketType::kOrdered:

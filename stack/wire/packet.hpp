@@ -11,7 +11,9 @@
 namespace sluice::wire {
 
 inline constexpr std::array<char, 3> kMagic = {'S', 'L', 'U'};
-inline constexpr uint8_t kVersion = 1;
+inline constexpr uint8_t kVersion = 2;
+// Captures may hold any version from this one on. Each has only added to the one before.
+inline constexpr uint8_t kOldestVersion = 1;
 
 enum class PacketType : uint8_t {
   kHello = 1,
@@ -30,7 +32,7 @@ inline bool carries_data(PacketType type) {
 }
 inline Lane lane_of(PacketType type) { return type == PacketType::kOrdered ? Lane::kOrdered : Lane::kBulk; }
 
-struct [[gnu::packed]] Header {
+struct [[gnu::packed, gnu::may_alias]] Header {
   static constexpr uint8_t kAckNow = 1;
   static constexpr uint8_t kResend = 2;
   static constexpr uint8_t kSawDuplicate = 4;
@@ -105,33 +107,35 @@ class SackView {
 
 enum class Verdict : uint8_t {
   kOk,
-  kForeign,    // not Sluice's, or of another version
+  kForeign,    // not Sluice's, or of an unknown version
   kMalformed,  // starts as Sluice's, but is too short for what it claims
   kBadCrc,
 };
 
 // Checks magic, length and CRC of the packet that starts a datagram. Others may follow it.
 Verdict check_packet(Bytes datagram);
+// The same without the CRC.
+Verdict check_preamble(Bytes datagram);
 
-// A packet that check_packet() has passed.
+// A packet that check_preamble() has passed.
 class PacketView {
  public:
   explicit PacketView(Bytes datagram)
-      : header_(load<Header>(datagram.data())), bytes_(datagram.first(header_.length)) {}
+      : bytes_(datagram.first(load<uint16_t>(datagram.data() + offsetof(Header, length)))) {}
 
-  const Header& header() const { return header_; }
+  // Read in place: a copy's fields would wait for the stores of the last packet's payload.
+  const Header& header() const { return *reinterpret_cast<const Header*>(bytes_.data()); }
   Bytes bytes() const { return bytes_; }
 
   // Whether its parts fit together. The two views below need this.
   bool well_formed() const;
 
-  SackView sack() const { return SackView(bytes_.subspan(kHeaderSize, header_.sack_size)); }
+  SackView sack() const { return SackView(bytes_.subspan(kHeaderSize, header().sack_size)); }
   Bytes payload() const {
-    return bytes_.subspan(kHeaderSize + header_.sack_size, bytes_.size() - kOverhead - header_.sack_size);
+    return bytes_.subspan(kHeaderSize + header().sack_size, bytes_.size() - kOverhead - header().sack_size);
   }
 
  private:
-  Header header_;
   Bytes bytes_;
 };
 

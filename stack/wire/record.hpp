@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "base/bytes.hpp"
@@ -14,17 +15,22 @@ enum class RecordType : uint8_t {
   kCredit = 4,
   kBye = 5,
   kAccess = 6,
-  kReply = 7
+  kReply = 7,
+  kData = 8,
+  kPull = 9,
 };
 
 inline constexpr uint8_t kHasData = 1;   // of an eager message, a request or an access
 inline constexpr uint8_t kUntagged = 4;  // of an eager message or a request
 inline constexpr uint8_t kFetch = 2;     // of an access: the reply is to hold the target's earlier bytes
 inline constexpr uint8_t kRefused = 1;   // of a reply
-inline constexpr uint8_t kStarved = 2;   // of a request: the message would have gone eagerly, given credit
+inline constexpr uint8_t kStarved = 2;   // of a request or of data: the sender lacks credit
+inline constexpr uint8_t kPulled = 1;    // of data: it answers a pull, and spends no credit
 inline constexpr uint8_t kLast = 1;      // of a grant
 
 inline constexpr size_t kMaxEagerSize = 16 * 1024;
+inline constexpr size_t kKiB = 1024;
+inline constexpr size_t kMaxUnscheduled = 64 * kKiB;
 
 // Followed by `size` bytes of message.
 struct [[gnu::packed]] EagerRecord {
@@ -35,14 +41,39 @@ struct [[gnu::packed]] EagerRecord {
   uint64_t data = 0;
 };
 
-// A message whose bytes wait at the sender.
+// Announces a message. Its first bytes are unscheduled, and come in data records. The rest are granted.
 struct [[gnu::packed]] RequestRecord {
   RecordType type = RecordType::kRequest;
   uint8_t flags = 0;
-  uint16_t reserved = 0;
+  uint16_t unscheduled_kib = 0;  // always 0 in version 1
   uint64_t tag = 0;
   uint64_t data = 0;
   uint64_t size = 0;
+  uint64_t transfer = 0;
+};
+
+inline uint32_t unscheduled_size(uint16_t unscheduled_kib, uint64_t size) {
+  return static_cast<uint32_t>(std::min<uint64_t>(unscheduled_kib * kKiB, size));
+}
+// Whether all of a message is unscheduled, so that it gets no grant.
+inline bool is_whole(uint16_t unscheduled_kib, uint64_t size) {
+  return unscheduled_kib > 0 && size <= unscheduled_kib * kKiB;
+}
+
+// Followed by the next `size` of a transfer's unscheduled bytes.
+struct [[gnu::packed]] DataRecord {
+  RecordType type = RecordType::kData;
+  uint8_t flags = 0;
+  uint16_t size = 0;
+  uint32_t total = 0;  // of those bytes
+  uint64_t transfer = 0;
+};
+
+// Asks for the unscheduled bytes of a matched message, if they still wait for credit.
+struct [[gnu::packed]] PullRecord {
+  RecordType type = RecordType::kPull;
+  uint8_t flags = 0;
+  uint16_t reserved = 0;
   uint64_t transfer = 0;
 };
 
@@ -104,6 +135,8 @@ inline size_t record_size(const std::byte* prefix) {
     case RecordType::kEager: return with_payload(sizeof(EagerRecord));
     case RecordType::kAccess: return with_payload(sizeof(AccessRecord));
     case RecordType::kReply: return with_payload(sizeof(ReplyRecord));
+    case RecordType::kData: return with_payload(sizeof(DataRecord));
+    case RecordType::kPull: return sizeof(PullRecord);
     case RecordType::kRequest: return sizeof(RequestRecord);
     case RecordType::kGrant: return sizeof(GrantRecord);
     case RecordType::kCredit: return sizeof(CreditRecord);

@@ -3,7 +3,7 @@ sluice_own_headers(simulator PUBLIC)
 target_link_libraries(simulator PUBLIC sluice_shm)
 
 sluice_test(sim_test
-            SOURCES bad_packet_test.cpp congestion_test.cpp delivery_test.cpp lifetime_test.cpp
+            SOURCES bad_packet_test.cpp congestion_test.cpp delivery_test.cpp flow_control_test.cpp lifetime_test.cpp
                     one_sided_test.cpp scale_test.cpp send_buffer_test.cpp shared_memory_test.cpp stopped_peer_test.cpp
             LINKS simulator test_support)
 

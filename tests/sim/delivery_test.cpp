@@ -62,14 +62,14 @@ TEST(Wraps, ALatePacketOfOneTransferNeverLandsInTheNext) {
     late = packet;
     return false;
   };
-  ASSERT_TRUE(pair.transfers(50'000));
+  ASSERT_TRUE(pair.transfers(100'000));
   pair.network.tap = [&](Host&, const Packet& packet) {
-    if (header_of(packet).type == PacketType::kBulk && header_of(packet).offset > 80'000 && !late.empty()) {
+    if (header_of(packet).type == PacketType::kBulk && header_of(packet).offset > 120'000 && !late.empty()) {
       pair.network.inject(pair.b, std::exchange(late, {}));
     }
     return true;
   };
-  EXPECT_TRUE(pair.transfers(50'000));
+  EXPECT_TRUE(pair.transfers(100'000));
   EXPECT_EQ(pair.b.counters.needless_retransmits, 1);
 }
 

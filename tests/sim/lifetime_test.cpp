@@ -289,15 +289,16 @@ TEST(Closing, APeerThatSaidGoodbyeIsNeverLost) {
 TEST(Closing, WaitsForALateReceiveOfWhatWasReportedAsSent) {
   Pair pair(kImpatient);
   const auto payload = pattern(kEagerLimit);
-  for (int i = 0; i < 5; i++) pair.a.send(pair.b, payload);
-  ASSERT_THAT(pair.a.sent, SizeIs(5));
+  constexpr size_t kCount = message::kMaxCredit / kEagerLimit + 5;
+  for (size_t i = 0; i < kCount; i++) pair.a.send(pair.b, payload);
+  ASSERT_THAT(pair.a.sent, SizeIs(kCount));
   pair.a.close();
   pair.network.run_for(1min);
   EXPECT_TRUE(pair.a.has_reported("still closing: peer 10.0.0.2:7000"));
-  std::vector buffers(5, std::vector<std::byte>(kEagerLimit));
+  std::vector buffers(kCount, std::vector<std::byte>(kEagerLimit));
   for (auto& buffer : buffers) pair.b.receive(pair.a, buffer);
   pair.network.run_for(100ms);
-  EXPECT_TRUE(buffers == std::vector(5, payload));
+  EXPECT_TRUE(buffers == std::vector(kCount, payload));
   EXPECT_FALSE(pair.a.is_running());
 }
 

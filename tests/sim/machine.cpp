@@ -66,6 +66,7 @@ class Machine::Endpoint final : public shm::Bootstrap {
     return {shm::TxRing{std::make_unique<RingMapping>(memory), shm::RingWriter(bytes)}};
   }
 
+  void ring_doorbell(uint64_t /*id*/) override { machine_.doorbells++; }
   bool has_events() const override { return !events.accepted.empty() || !events.hung_up.empty(); }
   Events take_events() override { return std::exchange(events, {}); }
 

@@ -19,6 +19,7 @@ class Machine {
 
   bool allows_single_copy = true;  // as kernel.yama.ptrace_scope may not
   bool is_busy = false;            // no ring can be passed for now
+  uint64_t doorbells = 0;
 
  private:
   class Endpoint;

@@ -67,6 +67,11 @@ void Host::kill() {
   end_step(true);
 }
 
+void Host::set_resting(bool rests) {
+  core.set_resting(rests);
+  if (shm_) shm_->want_doorbells(rests);
+}
+
 void Host::close() {
   closing_ = true;
   poll_by(network_.now());

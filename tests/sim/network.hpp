@@ -45,6 +45,9 @@ class Host final : public CompletionHandler {
   Status post(const Receive& receive);
   Status post(const Access& access);
 
+  // As the progress thread does while the application is away.
+  void set_resting(bool rests);
+
   // Runs the shutdown, and then stops for good.
   void close();
   // Like a dead or suspended process; packets queue up for it meanwhile.

@@ -83,15 +83,16 @@ TEST(SendBuffer, ASenderAtTheCapNamesItsPeerOnceAndGoesOnWhenThatReceives) {
   static_assert(kFitting * kBufferedLimit >= 128 << 20);
   Pair pair;
   pair.network.steps_per_check = kStepsPerCheckAtScale;
-  const BlockingSender sender(pair.a, pair.b, kBufferedLimit, kFitting + 1);
+  const BlockingSender sender(pair.a, pair.b, kBufferedLimit, kFitting + 100);
   pair.network.run_for(2s);
-  EXPECT_EQ(sender.completed(), kFitting);
+  const size_t completed = sender.completed();
+  EXPECT_THAT(completed - kFitting, testing::Le(message::kMaxCredit / kBufferedLimit)) << "a few had credit";
   EXPECT_THAT(pair.a.reports, testing::IsEmpty());
   pair.network.run_for(30s);
   EXPECT_THAT(pair.a.reports, testing::ElementsAre(testing::HasSubstr(to_string(pair.b.socket) + " waits")));
 
-  expect_numbered(pair.network, pair.b, pair.a, kBufferedLimit, 1);
-  EXPECT_TRUE(pair.network.run_until([&] { return sender.completed() == kFitting + 1; }, 1s));
+  expect_numbered(pair.network, pair.b, pair.a, kBufferedLimit, completed - kFitting + 1);
+  EXPECT_TRUE(pair.network.run_until([&] { return sender.completed() > completed; }, 1s));
 }
 
 TEST(SendBuffer, AnInjectThatIsTriedAgainFindsRoom) {

@@ -25,10 +25,11 @@ struct SharedMemory : testing::Test, Pair {
 };
 
 TEST_F(SharedMemory, CarriesEverySizeAndSendsNoPacket) {
-  for (const size_t size : {0UL, 1UL, 56UL, 57UL, kEagerLimit, kEagerLimit + 1, 32UL << 10, kLarge})
+  for (const size_t size :
+       {0UL, 1UL, 56UL, 57UL, kEagerLimit, kEagerLimit + 1, kBufferedLimit, kBufferedLimit + 1, kLarge})
     EXPECT_TRUE(transfers(size)) << size;
-  EXPECT_EQ(a.counters.shm_messages, 8);
-  EXPECT_EQ(b.counters.shm_single_copy_bytes, kLarge + (32 << 10));
+  EXPECT_EQ(a.counters.shm_messages, 9);
+  EXPECT_EQ(b.counters.shm_single_copy_bytes, kLarge + kBufferedLimit + 1);
   EXPECT_TRUE(both_close(10ms));
   EXPECT_EQ(a.counters.tx_frames + b.counters.tx_frames, 0);
   EXPECT_TRUE(a.reports.empty() && b.reports.empty());

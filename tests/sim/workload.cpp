@@ -30,8 +30,8 @@ size_t draw_size(std::mt19937_64& random, double large_share) {
   switch (random() % 8) {
     case 0: return kEagerLimit - 2 + random() % 5;
     case 1: return random() % 400'000;
-    case 2:
-    case 3: return random() % 40'000;
+    case 2: return random() % 40'000;
+    case 3: return random() % 2 == 0 ? random() % 70'000 : kBufferedLimit - 2 + random() % 5;
     default: return random() % 3000;
   }
 }
@@ -258,6 +258,7 @@ Workload Workload::from_seed(uint64_t seed) {
   workload.config.first_offset = one_of({uint64_t{0}, (uint64_t{1} << 32) - random() % 20'000});
   workload.hosts_per_machine = one_of({1, 1, 1, 2, 3});
   workload.single_copy = one_of({false, true});
+  workload.config.sends_by_system_call = one_of({false, true});
   return workload;
 }
 

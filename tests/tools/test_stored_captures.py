@@ -38,6 +38,11 @@ def test_the_stored_listing_is_what_the_program_sent(name: str) -> None:
     assert delivered((STORED / f"{name}.txt").read_text()) == ASSORTED
 
 
+def test_unscheduled_bytes_are_listed_although_the_receive_was_too_short() -> None:
+    assert delivered((STORED / "v2-memif-faults.txt").read_text()) == [*ASSORTED[:-1],
+                                                                       sent(1, 6, filled(20000, 6))]
+
+
 def test_one_sided_operations_and_untagged_messages_are_listed() -> None:
     listing = (STORED / "v1-one-sided.txt").read_text()
     for start, content in [("write key=0x7 address=0x1000", b"w" * 2000), ("reply", b"w" * 100),

@@ -12,13 +12,14 @@ sluice_test(driver_test
   LINKS sluice_nic)
 add_dependencies(driver_test sluice_dpdk sluice_verbs)
 sluice_test(stack_test SOURCES shm_ring_test.cpp structures_test.cpp LINKS sluice_shm)
-sluice_test(security_test SOURCES security/handshake_test.cpp security/link_keys_test.cpp security/primitives_test.cpp
+sluice_test(security_test SOURCES security/fused_test.cpp security/handshake_test.cpp security/link_keys_test.cpp security/primitives_test.cpp
   LINKS sluice_security)
 sluice_test(transport_test
   SOURCES transport/lanes_test.cpp transport/link_test.cpp transport/path_test.cpp transport/recovery_test.cpp
   LINKS sluice_transport test_support)
 sluice_test(message_test
   SOURCES message/messages_test.cpp message/one_sided_test.cpp message/queues_test.cpp message/receives_test.cpp
+          message/unscheduled_test.cpp
   LINKS sluice_message test_support)
 sluice_test(crc32c_test SOURCES crc32c_test.cpp LINKS sluice_wire)
 sluice_test(endpoint_test SOURCES endpoint_test.cpp LINKS sluice_endpoint)

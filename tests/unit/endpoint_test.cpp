@@ -49,6 +49,28 @@ TEST(ProgressThread, MovesALargeTransferWhileBothApplicationsSleep) {
   EXPECT_TRUE(buffer == payload);
 }
 
+uint64_t background_polls(Rank& rank) {
+  const std::lock_guard hold(rank.lock);
+  return rank.endpoint.stats().counters.keeper_polls;
+}
+
+TEST(ProgressThread, RestsWhileNothingMovesAndThenStillMovesATransfer) {
+  const std::vector payload(1 << 20, std::byte{7});
+  for (const bool shares_memory : {false, true}) {
+    const Settings settings{.driver = {"udp:lo"}, .shm = shares_memory};
+    std::vector<std::byte> buffer(payload.size());
+    Rank a(settings), b(settings);
+    b.receive(a, buffer);
+    std::this_thread::sleep_for(1s);
+    const uint64_t polls = background_polls(b);
+    std::this_thread::sleep_for(500ms);
+    EXPECT_LT(background_polls(b) - polls, 20) << "a tick of 10 ms would make 50";
+    a.send(b, payload);
+    ASSERT_TRUE(becomes(a.done, 1) && becomes(b.done, 1));
+    EXPECT_TRUE(buffer == payload);
+  }
+}
+
 TEST(ProgressThread, SendsTheEndOfARunThatWaitedToShareAPacket) {
   Rank a(on_loopback()), b(on_loopback());
   for (int total = 20; total <= 100; total += 20) {

@@ -11,28 +11,66 @@
 namespace sluice {
 namespace {
 
-TEST(Batching, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
-  core::Batching run;
-  uint64_t poll = 0;
-  const auto sent_alone = [&](int sends, Duration gap) {
-    int alone = 0;
-    poll++;
-    for (int i = 1; i <= sends; i++) {
-      if (run.on_send(poll)) continue;
-      run.on_packet(poll * 1s + i * gap);
-      alone++;
+class Batching : public testing::Test {
+ protected:
+  // Returns how many packets leave while the run lasts. The poll comes `pause` after it.
+  int packets_of(int sends, Duration pause = 1us, Duration gap = 100ns) {
+    int packets = 0;
+    for (int i = 0; i < sends; i++) {
+      now_ += gap;
+      if (batching_.on_send(poll_)) continue;
+      batching_.on_packet(now_);
+      packets++;
     }
-    run.release();
-    return alone;
-  };
-  EXPECT_EQ(sent_alone(8, 1us), 4);
-  EXPECT_EQ(sent_alone(64, 1us), 4);
-  EXPECT_EQ(sent_alone(3, 1us), 1);
-  EXPECT_EQ(sent_alone(3, 1us), 3);
-  EXPECT_EQ(sent_alone(64, 1us), 4);
-  run.on_packet(poll * 1s + 1ms);
-  EXPECT_EQ(sent_alone(3, 1us), 3) << "a run that the progress thread ends is no sign of another";
-  EXPECT_EQ(sent_alone(64, 1ms), 64) << "the application computes between them";
+    now_ += pause;
+    was_left_waiting = batching_.is_holding();
+    batching_.release();
+    if (was_left_waiting) batching_.on_packet(now_);
+    poll_++;
+    now_ += 1s;
+    return packets;
+  }
+  bool was_left_waiting = false;
+
+ private:
+  core::Batching batching_;
+  uint32_t poll_ = 1;
+  Time now_{};
+};
+
+TEST_F(Batching, HoldsFromTheFifthSendOrFromTheSecondAfterALongRun) {
+  EXPECT_EQ(packets_of(8), 4);
+  EXPECT_EQ(packets_of(64), 4);
+  EXPECT_EQ(packets_of(3), 1);
+  EXPECT_EQ(packets_of(4), 4);
+  EXPECT_EQ(packets_of(64, 1us, 1ms), 64) << "the application computes between them";
+}
+
+TEST_F(Batching, ARunAsLongAsTheLastTwoEndsWithoutWaitingForAPoll) {
+  for (int i = 0; i < 2; i++) packets_of(12);
+  EXPECT_TRUE(was_left_waiting);
+  EXPECT_EQ(packets_of(12), 2);
+  EXPECT_FALSE(was_left_waiting);
+}
+
+TEST_F(Batching, AProgramThatComputesAfterItsSendsHasThemHeldOnlyOnce) {
+  packets_of(12, 300us);
+  EXPECT_TRUE(was_left_waiting);
+  for (const int sends : {7, 30, 256, 12, 12, 12}) EXPECT_EQ(packets_of(sends, 300us), sends);
+  EXPECT_EQ(packets_of(12, 300us), 2);
+  EXPECT_FALSE(was_left_waiting);
+  EXPECT_EQ(packets_of(300), 2 + 256 - 12) << "a stream is batched all the same";
+}
+
+TEST_F(Batching, EachWrongGuessMakesTheNextRarer) {
+  int wrong = 0;
+  for (int i = 0; i < 1000; i++) {
+    packets_of(i % 10 == 9 ? 5 : 12, 300us);
+    wrong += was_left_waiting ? 1 : 0;
+  }
+  EXPECT_LE(wrong, 4);
+  for (int i = 0; i < 1024; i++) packets_of(8 + i % 2);
+  EXPECT_EQ(packets_of(10), 4) << "until the program has long behaved otherwise";
 }
 
 TEST(Widen, FindsTheNearestValueOnBothSidesOfAWrap) {

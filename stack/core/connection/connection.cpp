@@ -13,14 +13,17 @@ using wire::Lane;
 using wire::PacketType;
 
 constexpr Duration kFirstHandshakeGap = 1ms;
+// Either is worth a system call.
+constexpr uint64_t kBatchBytes = 24 * 1024;
+constexpr uint32_t kBatchSends = 32;
 
 }  // namespace
 
 Connection::Session::Session(ConnectionContext& context, SocketAddress remote,
                              const security::Agreement& agreement)
-    : send_keys(agreement.send, context.config.epochs),
-      receive_keys(agreement.receive, context.config.epochs),
+    : send_keys(agreement.send, context.config.epochs, context.config.encrypt),
       peer_parameters(agreement.peer_parameters),
+      receive_keys(agreement.receive, context.config.epochs, context.config.encrypt),
       link(context.links, remote,
            std::clamp<uint32_t>(peer_parameters.max_packet, wire::kMinPacket, context.config.max_packet)) {}
 
@@ -131,7 +134,7 @@ void Connection::on_welcome(MutableBytes packet) {
   }
 }
 
-bool Connection::passes_checks(const wire::PacketView& packet, MutableBytes bytes) {
+bool Connection::passes_checks(const wire::PacketView& packet, MutableBytes bytes, bool is_intact) {
   Counters& counters = context_.counters;
   if (!session_) [[unlikely]] {
     (state_ == State::kEnded ? counters.drop_closed : counters.drop_auth)++;
@@ -139,15 +142,17 @@ bool Connection::passes_checks(const wire::PacketView& packet, MutableBytes byte
   }
   const transport::Link& link = session_->link;
   const transport::Receiver::Expected expected{context_.config.encrypt, channel_.bulk_in.end};
-  if (!link.receiver().open(packet, bytes, session_->receive_keys, expected, counters)) return false;
+  if (!is_intact && !transport::Receiver::open(packet, bytes, session_->receive_keys, counters)) return false;
+  if (!link.receiver().accepts(packet, expected, counters)) return false;
   if (link.is_ack_possible(packet)) [[likely]]
     return true;
   counters.drop_malformed++;
   return false;
 }
 
-void Connection::on_packet(const wire::PacketView& packet, MutableBytes bytes, transport::Arrival arrival) {
-  if (!passes_checks(packet, bytes)) [[unlikely]]
+void Connection::on_packet(const wire::PacketView& packet, MutableBytes bytes, bool is_intact,
+                           transport::Arrival arrival) {
+  if (!passes_checks(packet, bytes, is_intact)) [[unlikely]]
     return;
   if (stats_.rx_packets++ == 0) [[unlikely]] {
     state_ = State::kOpen;
@@ -184,6 +189,13 @@ void Connection::deliver(const transport::Delivery& delivery) {
   }
 }
 
+bool Connection::has_full_batch() const {
+  const uint64_t unsent = session_->link.unsent(channel_.outbox.end());
+  if (unsent < session_->link.payload_room()) return false;
+  return !context_.config.sends_by_system_call || unsent >= kBatchBytes ||
+         batching_.sends() % kBatchSends == 0;
+}
+
 bool Connection::write(PacketBuffer& datagram, Time now) {
   if (state_ != State::kOpen) [[unlikely]] {
     datagram.hints = handshake_liveness_.is_overdue(now) ? PacketBuffer::kUnanswered : 0;
@@ -209,7 +221,8 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
     if (link.liveness().is_overdue(now)) datagram.hints |= PacketBuffer::kUnanswered;
   } else if (header.type != PacketType::kAck) {
     message::MessageEngine::read(channel_, wire::lane_of(header.type), packet.range, payload);
-    batching_.on_packet(now);
+    if (header.type == PacketType::kOrdered) batching_.on_packet(now - context_.time_in_driver);
+    context_.data_packets++;
   }
   session_->send_keys.seal(header.number, datagram.bytes());
   stats_.tx_packets++;
@@ -237,9 +250,6 @@ void Connection::on_timer(Time now) {
   const transport::Link::TimerResult result = session_->link.on_timer(now);
   if (result == transport::Link::TimerResult::kSilent) {
     time_out(now);
-  } else if (result == transport::Link::TimerResult::kIdle) {
-    session_->send_keys.shrink();
-    session_->receive_keys.shrink();
   } else if (result == transport::Link::TimerResult::kUnused && shutdown_.has_left(channel_, now) &&
              now - shutdown_.heard_at() >= context_.config.peer_timeout / 2) {
     lose(kProcessEnded);  // frees the session; after a BYE nothing is reported

@@ -26,7 +26,9 @@ struct ConnectionContext : Context {
   wire::ControlMessage::Type tracing = wire::ControlMessage::Type::kPadding;
   // Takes questions and answers.
   std::function<void(Connection&, const wire::ControlMessage&)> on_control_message;
-  size_t ended = 0;  // connections that are over
+  Duration time_in_driver{};  // all that sends have taken, which is no sign that the application computes
+  size_t ended = 0;           // connections that are over
+  uint64_t data_packets = 0;  // sent
 };
 
 // Carries one peer's channel over the network: first the handshake, and then a sealed link.
@@ -49,10 +51,15 @@ class Connection {
     if (is_open()) session_->link.ping();
   }
 
+  // True only if the packet's CRC and tag hold. It changes nothing.
+  bool is_intact(const wire::PacketView& packet) const {
+    return session_ && session_->receive_keys.is_intact(packet.header().number, packet.bytes());
+  }
   // These take packets whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
   void on_hello(const wire::Hello& hello);
   [[gnu::cold]] void on_welcome(MutableBytes packet);
-  void on_packet(const wire::PacketView& packet, MutableBytes bytes, transport::Arrival arrival);
+  void on_packet(const wire::PacketView& packet, MutableBytes bytes, bool is_intact,
+                 transport::Arrival arrival);
 
   // True only if write() would have nothing to send.
   bool is_quiet(Time now) const { return is_open() && session_->link.is_quiet(backlog(), now); }
@@ -70,9 +77,12 @@ class Connection {
   Time next_check() const;
 
   // Counts a send, and returns whether it should wait to share a packet with those that follow.
-  bool holds_for_batch(uint64_t poll) { return is_open() && batching_.on_send(poll); }
-  bool has_full_packet() const {
-    return session_->link.unsent(channel_.outbox.end()) >= session_->link.payload_room();
+  bool holds_for_batch(uint32_t poll) { return is_open() && batching_.on_send(poll); }
+  bool has_full_batch() const;
+  // About how many packets its new bytes fill.
+  size_t unsent_packets() const {
+    const uint64_t bytes = is_open() ? session_->link.unsent(backlog()) : 0;
+    return bytes < wire::kMinPacket ? 1 : bytes / session_->link.payload_room() + 1;
   }
   bool is_pausing() const { return is_open() && session_->link.is_pausing(); }
   void release() { batching_.release(); }
@@ -101,9 +111,10 @@ class Connection {
   struct Session {
     Session(ConnectionContext& context, SocketAddress remote, const security::Agreement& agreement);
 
-    security::SendKeys send_keys;
-    security::ReceiveKeys receive_keys;
+    // The keys are aligned to a cache line, and the next member fills the rest of their last one.
+    [[no_unique_address]] security::SendKeys send_keys;
     wire::TransportParameters peer_parameters;
+    [[no_unique_address]] security::ReceiveKeys receive_keys;
     transport::Link link;
   };
 
@@ -119,7 +130,7 @@ class Connection {
   }
   void start_handshake(const Peer& peer);
   void start_session(const security::Agreement& agreement);
-  bool passes_checks(const wire::PacketView& packet, MutableBytes bytes);
+  bool passes_checks(const wire::PacketView& packet, MutableBytes bytes, bool is_intact);
   void deliver(const transport::Delivery& delivery);
   [[gnu::cold]] bool write_handshake(PacketBuffer& datagram);
   [[gnu::cold]] size_t write_control_messages(std::byte* payload);

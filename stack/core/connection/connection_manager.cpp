@@ -10,6 +10,13 @@ constexpr size_t kPacketsPerTurn = 44;
 // So that even a short linger holds many tries.
 constexpr Duration kClosingProbeGap = 2ms;
 
+// A few turns are made equally long, since a short one costs nearly as much as a full one.
+size_t turn_of(size_t packets) {
+  if (packets <= kPacketsPerTurn || packets > 8 * kPacketsPerTurn) return kPacketsPerTurn;
+  const size_t turns = (packets + kPacketsPerTurn - 1) / kPacketsPerTurn;
+  return (packets + turns - 1) / turns;
+}
+
 uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socket.port; }
 
 }  // namespace
@@ -24,7 +31,9 @@ ConnectionManager::ConnectionManager(const Context& context, const security::Ide
                 {context.config.peer_timeout},
                 context.config.epochs.first_number,
                 context.config.first_offset,
-                {}},
+                {},
+                false,
+                context.config.sends_by_system_call ? transport::kSparingAcks : transport::AckPolicy{}},
                wire::ControlMessage::Type::kPadding,
                [this](Connection& from, const wire::ControlMessage& message) {
                  on_control_message(from, message);
@@ -53,8 +62,16 @@ void ConnectionManager::pace_heartbeats() {
   const Duration spread = std::max<Duration>(1s, static_cast<int64_t>(all_.size() - context_.ended) * 1ms);
   timeouts.heartbeat = std::min(spread, timeouts.peer_timeout / 4);
   timeouts.max_probe_gap = closing_ ? kClosingProbeGap : timeouts.heartbeat / 16;
+  if (has_rare_heartbeats_ && !closing_) timeouts.heartbeat = timeouts.peer_timeout / 4;
   if (timeouts.heartbeat >= before.heartbeat && timeouts.max_probe_gap >= before.max_probe_gap) return;
   for (Connection* connection : all_) timers_.fire_by(connection, connection->deadline());
+}
+
+// A program that only pauses its computing for an exchange must not set off a heartbeat to every peer.
+void ConnectionManager::follow_rest() {
+  if (has_rare_heartbeats_ == resting_ || clock_.now() - resting_changed_at_ < 1s) return;
+  has_rare_heartbeats_ = resting_;
+  pace_heartbeats();
 }
 
 Connection& ConnectionManager::start_connecting(PeerId peer, Time now) {
@@ -74,7 +91,7 @@ void ConnectionManager::on_send(message::Channel& channel, bool may_hold) {
   Connection& connection = connect(peer);
   if (may_hold && connection.holds_for_batch(run_)) {
     held_.push(peer);
-    if (!connection.has_full_packet()) return;
+    if (!connection.has_full_batch()) return;
   }
   ready_.push(peer);
 }
@@ -91,7 +108,7 @@ void ConnectionManager::flush_batches() {
 void ConnectionManager::run_deferred() {
   while (!deferred_.empty()) {
     const PeerId peer = deferred_.pop();
-    message::MessageEngine::put_credit(context_.engine.channel(peer));
+    message::MessageEngine::put_urgent_credit(context_.engine.channel(peer));
     run_deferred(*connections_[peer]);
   }
 }
@@ -103,12 +120,17 @@ void ConnectionManager::run_deferred(Connection& connection) {
 }
 
 void ConnectionManager::receive(std::span<PacketBuffer> packets, transport::Arrival arrival) {
+  const auto check_in_one_pass = [&](const wire::PacketView& packet) {
+    const Connection* connection = find(packet.header().connection ^ id_mask_);
+    return connection && connection->is_intact(packet);
+  };
   for (const PacketBuffer& datagram : packets) {
-    for_each_packet(datagram, context_.counters, [&](MutableBytes packet) { on_packet(packet, arrival); });
+    for_each_packet(datagram, context_.counters, check_in_one_pass,
+                    [&](MutableBytes packet, bool is_intact) { on_packet(packet, is_intact, arrival); });
   }
 }
 
-void ConnectionManager::on_packet(MutableBytes bytes, transport::Arrival arrival) {
+void ConnectionManager::on_packet(MutableBytes bytes, bool is_intact, transport::Arrival arrival) {
   const wire::PacketView packet(bytes);
   const wire::PacketType type = packet.header().type;
   if (type == wire::PacketType::kHello) [[unlikely]]
@@ -119,7 +141,7 @@ void ConnectionManager::on_packet(MutableBytes bytes, transport::Arrival arrival
     return;
   }
   if (type != wire::PacketType::kWelcome) [[likely]] {
-    connection->on_packet(packet, bytes, arrival);
+    connection->on_packet(packet, bytes, is_intact, arrival);
   } else if (packet.well_formed()) {
     connection->on_welcome(bytes);
   } else {
@@ -167,7 +189,8 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
     Connection* connection = find(ready_.pop());
     if (!connection) continue;
     const size_t first = count;
-    const size_t end = std::min(buffers.size(), count + kPacketsPerTurn);
+    const size_t turn = turn_of(connection->unsent_packets());
+    const size_t end = std::min(buffers.size(), count + turn);
     while (count < end && connection->write(buffers[count], now)) {
       context_.counters.tx_bytes += buffers[count++].size;
       // A lone message leaves sooner for this.
@@ -181,6 +204,8 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
     } else {
       run_deferred(*connection);
     }
+    // The peer can check these while we seal the next.
+    if (count - first == turn) break;
   }
   context_.counters.tx_frames += count;
   return count;

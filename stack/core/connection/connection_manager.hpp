@@ -19,6 +19,7 @@ class ConnectionManager final : public message::Transport {
   void on_send(message::Channel& channel, bool may_hold) override;
   void connect(message::Channel& channel) override { connect(channel.peer); }
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
+  size_t unscheduled_limit() const override { return wire::kMaxUnscheduled; }
   bool puts_credit_later(message::Channel& channel) override {
     if (!find(channel.peer)) return false;
     deferred_.push(channel.peer);
@@ -39,11 +40,19 @@ class ConnectionManager final : public message::Transport {
   void run_timers(Time now);
   // Fills lent buffers from the first on, and returns how many.
   size_t transmit(std::span<PacketBuffer> buffers, Time now);
+  void on_transmitted(Duration took) { context_.time_in_driver += took; }
   Time next_timer() const { return timers_.next(); }
 
   // True, once, after a timer has found a peer overdue.
   bool wants_peer_errors() { return std::exchange(found_overdue_, false); }
   void on_peer_error(const PeerError& error, Time now);
+
+  void set_resting(bool resting) {
+    if (std::exchange(resting_, resting) != resting) resting_changed_at_ = clock_.now();
+  }
+  // Changes the pace of heartbeats once a rest, or its end, has lasted. Call it now and then.
+  void follow_rest();
+  uint64_t data_packets() const { return context_.data_packets; }
 
   // Whether a debugger is attached to us. The peers are told of a change.
   void set_traced(bool traced);
@@ -66,7 +75,7 @@ class ConnectionManager final : public message::Transport {
   }
   Connection& connection_to(PeerId peer, Time now);
   [[gnu::cold]] Connection& start_connecting(PeerId peer, Time now);
-  void on_packet(MutableBytes bytes, transport::Arrival arrival);
+  void on_packet(MutableBytes bytes, bool is_intact, transport::Arrival arrival);
   [[gnu::cold]] void on_hello(const wire::PacketView& packet, MutableBytes bytes, Time now);
   void run_deferred(Connection& connection);
   void schedule(Connection& connection);
@@ -89,9 +98,12 @@ class ConnectionManager final : public message::Transport {
   TimerHeap<Connection> timers_;
   PeerQueue held_;      // peers with a batch, and those that we pause; looked at in the next poll
   PeerQueue deferred_;  // those that wait for run_deferred()
-  uint64_t run_ = 1;
+  uint32_t run_ = 1;
   bool found_overdue_ = false;
   bool closing_ = false;
+  bool resting_ = false;
+  bool has_rare_heartbeats_ = false;
+  Time resting_changed_at_{};
 };
 
 }  // namespace sluice::core

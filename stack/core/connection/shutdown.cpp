@@ -1,7 +1,5 @@
 #include "stack/core/connection/shutdown.hpp"
 
-#include "stack/wire/record.hpp"
-
 namespace sluice::core {
 namespace {
 
@@ -9,6 +7,8 @@ namespace {
 constexpr Duration kLongLinger = 1s;
 // A closing peer that misses an ack asks again many times within this.
 constexpr Duration kQuiet = 50ms;
+// Once both have said BYE, a peer that misses our last ack only lingers. It asks twice within this.
+constexpr Duration kQuietAfterByes = 5ms;
 
 }  // namespace
 
@@ -21,12 +21,12 @@ bool Shutdown::is_over(const message::Channel& channel, bool connected, Time now
   if (channel.life.is_disconnected()) return true;
   if (channel.life.may_send()) return false;
   // What was reported as sent is waited for as long as the peer lives.
-  if (channel.life.is_peer_active() &&
-      (channel.unacked() > sizeof(wire::ByeRecord) || channel.owes_bytes())) {
+  if (channel.life.is_peer_active() && (!channel.has_only_bye_unacked() || channel.owes_bytes())) {
     return false;
   }
   lingering_since_ = std::min(lingering_since_, now);
-  if (channel.unacked() == 0 && now - heard_at_ >= kQuiet) return true;
+  const bool is_settled = channel.life.has_peer_closed() && !channel.is_receiving();
+  if (channel.unacked() == 0 && now - heard_at_ >= (is_settled ? kQuietAfterByes : kQuiet)) return true;
   return now - lingering_since_ >= (connected ? kLongLinger : kQuiet);
 }
 

@@ -10,12 +10,13 @@ constexpr size_t kMaxIndexes = 8;
 constexpr size_t kStaleAllowance = 64;
 
 bool continues(const Unexpected& run, const Unexpected& next) {
-  const auto shape = [](const MessageInfo& info) {
+  const auto shape = [](const Unexpected& message) {
+    const MessageInfo& info = message.info;
     return std::tie(info.peer, info.size, info.envelope.tag, info.envelope.data, info.envelope.has_data,
-                    info.envelope.untagged);
+                    info.envelope.untagged, message.request.unscheduled_kib, message.request.is_starved);
   };
-  return !next.payload && !run.payload && next.transfer == run.transfer + run.repeats + 1 &&
-         shape(run.info) == shape(next.info);
+  return !next.payload && !run.payload && next.request.transfer == run.request.transfer + run.repeats + 1 &&
+         shape(run) == shape(next);
 }
 
 }  // namespace
@@ -49,7 +50,9 @@ Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
   }
   if (message && take && message->repeats > 0) {
     message->repeats--;
-    return pool_.acquire({.info = message->info, .transfer = message->transfer++});
+    Unexpected* first = pool_.acquire({.info = message->info, .request = message->request});
+    message->request.transfer++;
+    return first;
   }
   if (message && take) {
     arrivals_.remove(message);

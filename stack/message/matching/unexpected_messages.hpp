@@ -4,6 +4,7 @@
 #include "base/list.hpp"
 #include "base/pool.hpp"
 #include "stack/message/matching/pattern.hpp"
+#include "stack/message/rendezvous/transfer.hpp"
 
 namespace sluice::message {
 
@@ -11,7 +12,7 @@ namespace sluice::message {
 struct Unexpected {
   MessageInfo info;
   BufferPool::Buffer payload;  // null for a request
-  uint64_t transfer = 0;
+  Announcement request;
   uint64_t repeats = 0;  // so many more requests came straight after it, alike but for the next transfer id
   uint64_t serial = 0;   // 0 once it has left the queue
   ListHook<Unexpected> hook;

@@ -107,28 +107,43 @@ TEST_F(Credit, APeerThatOverspendsBreaksTheProtocol) {
   EXPECT_FALSE(eager(0));
 }
 
-TEST_F(Credit, GoesBackOnceAQuarterOfTheWindowIsReceived) {
-  for (int i = 0; i < 24'576 / 4 / 128; i++) {
+TEST_F(Credit, GoesBackByItselfOnlyOnceThePeerHasLessThanHalfTheWindow) {
+  for (int i = 0; i <= 24'576 / 2 / 128; i++) {
     EXPECT_FALSE(has_next());
     receive({});
     eager(0);
   }
-  EXPECT_EQ(next<CreditRecord>().amount, 24'576 / 4);
+  EXPECT_EQ(next<CreditRecord>().amount, 24'576 / 2);
   EXPECT_TRUE(woken());
 }
 
-TEST_F(Credit, MayWaitToRideOnASendUnlessTheProgramWorksOffABacklog) {
-  defers_credit = true;
-  Buffer buffer(7000);
-  receive(buffer);
-  eager(0, buffer);
-  EXPECT_FALSE(has_next());
+TEST_F(Credit, RidesOnASendOnceAQuarterOfTheWindowIsReceived) {
+  for (int i = 0; i < 24'576 / 4 / 128; i++) {
+    send({});
+    next<EagerRecord>();
+    receive({});
+    eager(0);
+  }
   send({});
-  EXPECT_EQ(next<CreditRecord>().amount, 7128);
-  next<EagerRecord>();
-  eager(0, buffer);
+  EXPECT_EQ(next<CreditRecord>().amount, 24'576 / 4);
+}
+
+TEST_F(Credit, MayWaitForTheNextPollUnlessTheProgramWorksOffABacklog) {
+  defers_credit = true;
+  Buffer buffer(24'576 / 8 - 128);
+  for (int i = 0; i < 5; i++) receive(buffer), eager(0, buffer);
+  EXPECT_FALSE(has_next());
+  MessageEngine::put_urgent_credit(channel());
+  EXPECT_EQ(next<CreditRecord>().amount, 24'576 / 2);
+  for (int i = 0; i < 5; i++) eager(0, buffer);
   receive(buffer);
-  EXPECT_EQ(next<CreditRecord>().amount, 7128);
+  EXPECT_EQ(next<CreditRecord>().amount, 24'576 / 4);
+}
+
+TEST_F(Credit, AWindowThatHoldsFewerThanEightMessagesDoublesWhenItRunsLow) {
+  Buffer buffer(24'576 / 8 - 127);
+  for (int i = 0; i < 4; i++) receive(buffer), eager(0, buffer);
+  EXPECT_EQ(next<CreditRecord>().amount, 4 * (buffer.size() + 128) + 24'576);
 }
 
 TEST_F(Credit, ARequestThatLackedItDoublesTheWindow) {
@@ -292,7 +307,7 @@ TEST_F(Receiving, AtMost64GrantsToASenderAreOutstanding) {
   EXPECT_EQ(next<GrantRecord>().transfer, 64);
 }
 
-TEST_F(Receiving, AnEagerMessageOvertakesOnlyMessagesOfOver64KiB) {
+TEST_F(Receiving, AMessageOvertakesOnlyMessagesOfOver64KiB) {
   match(1, kBufferedLimit + 1);
   receive({}, 2);
   eager(2);
@@ -301,9 +316,28 @@ TEST_F(Receiving, AnEagerMessageOvertakesOnlyMessagesOfOver64KiB) {
   receive({}, 4);
   eager(4);
   bulk(Buffer(kBufferedLimit + 1));
-  EXPECT_EQ(take(received), Cookies{1});
+  EXPECT_EQ(take(received), Cookies{});
   bulk(Buffer(kBufferedLimit));
-  EXPECT_EQ(take(received), (Cookies{3, 4}));
+  EXPECT_EQ(take(received), (Cookies{3, 4, 1}));
+}
+
+TEST_F(Receiving, TheTransferWithTheFewestBytesLeftIsGrantedFirst) {
+  match(1, 2 * kMiB);
+  next<GrantRecord>();
+  for (const uint64_t kib : {300, 100, 1500, 200}) match(kib, kib << 10);
+  bulk(Buffer(kMiB));
+  for (const uint64_t transfer : {100, 200, 300, 1}) EXPECT_EQ(next<GrantRecord>().transfer, transfer);
+  EXPECT_FALSE(has_next());
+}
+
+TEST_F(Receiving, TheOldestTransferIsGrantedOnceOthersHaveHadAMebibyte) {
+  match(0, 2 * kMiB);
+  next<GrantRecord>();
+  for (uint64_t tag = 1; tag <= 100; tag++) match(tag, kMiB / 4);
+  for (const uint64_t transfer : {1, 2, 3, 4, 0, 5, 6, 7, 8, 0}) {
+    bulk(Buffer(kMiB / 4));
+    EXPECT_EQ(next<GrantRecord>().transfer, transfer);
+  }
 }
 
 TEST_F(Receiving, AReceiveIsUnderWayFromItsMatchToItsCompletion) {
@@ -325,9 +359,7 @@ class Copies : public Rig {
     engine.on_timer(now = std::max(now, engine.deadline()));
     return std::exchange(sent, {}).size();
   }
-  void deliver_oldest() {
-    ASSERT_TRUE(arrive(GrantRecord{.flags = wire::kLast, .transfer = next<RequestRecord>().transfer}));
-  }
+  void deliver_oldest() { ASSERT_TRUE(arrive(wire::PullRecord{.transfer = oldest++})); }
   // Sends until one has to wait, and returns how many did not.
   size_t fill() {
     size_t count = 0;
@@ -340,6 +372,7 @@ class Copies : public Rig {
   // The largest that costs a round number.
   Buffer payload = pattern(kBufferedLimit - 128);
   Time now = 1s;
+  uint64_t oldest = 0;
 };
 
 TEST_F(Copies, ASendOfUpTo64KiBIsCopiedOnceItHasWaitedFromOnePassToTheNext) {
@@ -358,15 +391,17 @@ TEST_F(Copies, ASendOfUpTo64KiBIsCopiedOnceItHasWaitedFromOnePassToTheNext) {
   EXPECT_EQ(engine.deadline(), kNever);
 
   std::ranges::fill(payload, std::byte{0});
-  arrive(GrantRecord{.flags = wire::kLast, .size = 100, .transfer = next<RequestRecord>().transfer});
-  EXPECT_TRUE(std::ranges::equal(RendezvousSender::source(channel(), kFirstOffset), pattern(100)));
+  arrive(wire::PullRecord{.transfer = next<RequestRecord>().transfer});
+  next<wire::DataRecord>();
+  EXPECT_EQ(carried, pattern(carried.size()));
   acknowledge_all();
   EXPECT_EQ(take(sent), Cookies{}) << "it completes only once";
 }
 
 TEST_F(Copies, ASendThatIsMatchedInTimeIsNotCopied) {
   send(payload);
-  arrive(GrantRecord{.size = 1, .transfer = next<RequestRecord>().transfer});
+  deliver_oldest();
+  EXPECT_EQ(take(sent), Cookies{0});
   EXPECT_EQ(engine.deadline(), kNever);
 }
 

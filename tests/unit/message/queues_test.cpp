@@ -119,11 +119,11 @@ TEST(UnexpectedMessages, ARunOfLikeRequestsIsOneRecordAndComesBackInOrder) {
   UnexpectedMessages queue;
   for (uint64_t tag = 1; tag <= 10; tag++) queue.add({.info = {1, {tag}}});
   for (uint64_t transfer = 0; transfer < 1000; transfer++)
-    queue.add({.info = {1}, .transfer = transfer + transfer / 500});
+    queue.add({.info = {1}, .request = {transfer + transfer / 500}});
   EXPECT_EQ(queue.size(), 12);
   for (uint64_t transfer = 0; transfer < 1000; transfer++) {
     Unexpected* taken = queue.take({1, 0});
-    ASSERT_EQ(taken->transfer, transfer + transfer / 500);
+    ASSERT_EQ(taken->request.transfer, transfer + transfer / 500);
     queue.release(taken);
   }
   EXPECT_EQ(queue.take({1, 0}), nullptr);
@@ -132,11 +132,11 @@ TEST(UnexpectedMessages, ARunOfLikeRequestsIsOneRecordAndComesBackInOrder) {
 TEST(UnexpectedMessages, OnlyRequestsThatAreAlikeFormARun) {
   BufferPool buffers;
   UnexpectedMessages queue;
-  queue.add({.info = {1}, .payload = buffers.acquire(1), .transfer = 0});
-  queue.add({.info = {1}, .transfer = 1});
-  queue.add({.info = {1}, .payload = buffers.acquire(1), .transfer = 2});
-  queue.add({.info = {1}, .transfer = 3});
-  queue.add({.info = {2}, .transfer = 4});
+  queue.add({.info = {1}, .payload = buffers.acquire(1), .request = {0}});
+  queue.add({.info = {1}, .request = {1}});
+  queue.add({.info = {1}, .payload = buffers.acquire(1), .request = {2}});
+  queue.add({.info = {1}, .request = {3}});
+  queue.add({.info = {2}, .request = {4}});
   EXPECT_EQ(queue.size(), 5);
 }
 

@@ -167,7 +167,7 @@ class PeersEnd : public Rig {
     EXPECT_EQ(engine.access(channel(), {}), status);
   }
 
-  Buffer large = Buffer(kEagerLimit + 1);
+  Buffer large = Buffer(kInitialCredit);
   MessageInfo found;
 };
 

@@ -88,7 +88,8 @@ class Rig : public testing::Test, public CompletionHandler, public Transport {
   MessageEngine engine{*this, counters, *this, kFirstOffset};
   std::vector<Completion> sent, received, accessed, signalled;
   Buffer carried;
-  Buffer ring;  // what the transport offers for a record to be written in, if it is not empty
+  Buffer ring;       // what the transport offers for a record to be written in, if it is not empty
+  size_t limit = 0;  // of a large message's unscheduled bytes
   bool defers_credit = false;
 
  private:
@@ -105,9 +106,10 @@ class Rig : public testing::Test, public CompletionHandler, public Transport {
   void on_send(Channel& /*channel*/, bool /*may_hold*/) override {}
   void connect(Channel& /*channel*/) override {}
   void wake(Channel& /*channel*/) override { woken_ = true; }
-  std::byte* reserve(Channel& /*channel*/, size_t size) override {
-    return size <= ring.size() ? ring.data() : nullptr;
+  MutableBytes reserve(Channel& /*channel*/, size_t least, size_t most) override {
+    return least <= ring.size() ? MutableBytes(ring).first(std::min(most, ring.size())) : MutableBytes{};
   }
+  size_t unscheduled_limit() const override { return limit; }
   bool puts_credit_later(Channel& /*channel*/) override { return defers_credit; }
 
   std::map<PeerId, uint64_t> cursors_;

@@ -83,9 +83,6 @@ TEST(Gcm, AgreesWithOpensslAtEveryPacketSize) {
     const auto nonce = load<GcmNonce>(&bytes[size % 1000]);
     const Bytes all = Bytes(bytes).first(size);
     ASSERT_EQ(ours.seal(nonce, all, {}), reference.seal(nonce, all, {})) << size;
-#ifdef __x86_64__
-    ASSERT_EQ(ours.authenticate_long(nonce, all), reference.seal(nonce, all, {})) << size;
-#endif
     Vector hidden(all.begin() + wire::kHeaderSize, all.end());
     const Tag tag = ours.seal(nonce, all.first(wire::kHeaderSize), hidden);
     ASSERT_TRUE(reference.open(nonce, all.first(wire::kHeaderSize), hidden, tag)) << size;

@@ -36,7 +36,8 @@ class Receiving : public testing::Test {
     security::SendKeys(secret, kEpochs).seal(header.number, packet);
     Counters counters;
     const wire::PacketView view(packet);
-    const bool opened = receiver.open(view, packet, keys, expected, counters);
+    const bool opened =
+        Receiver::open(view, packet, keys, counters) && receiver.accepts(view, expected, counters);
     if (opened) delivery = receiver.on_packet(view, {}, counters);
     std::string counted;
     counters.for_each([&](const char* name, uint64_t value) { counted += value ? name : ""; });
@@ -184,13 +185,13 @@ TEST_F(OneLink, ASelectiveAckTakesItsRoomFromThePayload) {
   EXPECT_TRUE(wire::PacketView(buffer).sack().contains(5));
 }
 
-TEST_F(OneLink, TheLanesTakeTurnsUntilTheWindowIsFull) {
-  backlog = {kMiB, kMiB};
+TEST_F(OneLink, TheOrderedLaneGoesFirstUntilTheWindowIsFull) {
+  backlog = {8 * kRoom, kMiB};
   const Headers sent = send_all();
   ASSERT_EQ(sent.size(), 16);
   for (size_t i = 0; i < sent.size(); i++) {
-    EXPECT_EQ(sent[i].type, i % 2 == 0 ? kOrdered : kBulk);
-    EXPECT_EQ(sent[i].offset, i / 2 * kRoom);
+    EXPECT_EQ(sent[i].type, i < 8 ? kOrdered : kBulk);
+    EXPECT_EQ(sent[i].offset, i % 8 * kRoom);
     EXPECT_EQ(sent[i].floor_distance, i);
     EXPECT_EQ(sent[i].flags, i == 15 ? Header::kAckNow : 0);
   }
@@ -199,6 +200,17 @@ TEST_F(OneLink, TheLanesTakeTurnsUntilTheWindowIsFull) {
   arrive({.ack = sent_end});
   EXPECT_EQ(send_all().size(), 24) << "an ack that waits is applied when the window needs it";
   EXPECT_EQ(link.acked(Lane::kBulk), 8 * kRoom);
+}
+
+TEST_F(OneLink, TheBulkLaneGetsAQuarterWhileBothStayBusy) {
+  backlog = {kMiB, kMiB};
+  Headers sent;
+  while (sent.size() < 128) {
+    std::ranges::copy(send_all(), std::back_inserter(sent));
+    now += 40us;
+    ack_all();
+  }
+  for (size_t i = 0; i < 128; i++) EXPECT_EQ(sent[i].type, i % 64 < 48 ? kOrdered : kBulk) << i;
 }
 
 TEST_F(OneLink, AsksForTheAckThatCompletesASend) {
@@ -343,7 +355,7 @@ TEST_F(OneLink, ProbesWithAPingAfterTwoRoundTripsAndBacksOff) {
   for (const int times : {1, 2, 4}) {
     EXPECT_EQ(link.on_timer(link.deadline() - 1ns), kNothing);
     EXPECT_TRUE(send_all().empty());
-    EXPECT_EQ(link.deadline(), now + times * (2 * (40us + 40us / 8) + AckTracker::kMaxDelay));
+    EXPECT_EQ(link.deadline(), now + times * (2 * (40us + 40us / 8) + AckPolicy().max_delay));
     EXPECT_EQ(fire(), kNothing);
     EXPECT_GT(link.deadline(), now + 1s) << "one probe is enough while the driver takes none";
     const Header probe = send_one();
@@ -358,7 +370,7 @@ TEST_F(OneLink, ProbesWithAPingAfterTwoRoundTripsAndBacksOff) {
 
 TEST_F(OneLink, AnIdleLinkSendsAHeartbeatEachSecond) {
   EXPECT_EQ(link.deadline(), now + 1s);
-  EXPECT_EQ(fire(), kIdle);
+  EXPECT_EQ(fire(), kNothing);
   EXPECT_EQ(counters.heartbeats, 1);
   EXPECT_EQ(counters.tail_probes, 0);
   link.on_timer(now + 1s);
@@ -498,7 +510,7 @@ TEST_F(OneLink, AnIdleLinkGivesBackTheMemoryOfABurstOfLoss) {
   }
   send_all();
   const size_t before = heap_in_use();
-  ASSERT_EQ(fire(), kIdle);
+  ASSERT_EQ(fire(), kNothing);
   EXPECT_GE(before, heap_in_use() + 3 * kPackets / 2 * sizeof(Range));
 }
 

@@ -17,7 +17,7 @@
 #include "base/range.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/open_mpi/repairs/ob1/losses.hpp"
-#include "stack/message/send_buffer.hpp"
+#include "stack/message/rendezvous/send_buffer.hpp"
 #include "stack/settings/settings.hpp"
 
 namespace sluice::open_mpi {

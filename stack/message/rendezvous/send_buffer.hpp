@@ -11,12 +11,13 @@
 
 namespace sluice::message {
 
-// Holds copies of standard sends that no receive has taken, so that those sends complete. Programs that grew
-// up on TCP count on that, and a copy is better than a hang.
+// Holds copies of standard sends that lack credit, so that those sends complete. Programs that grew up on TCP
+// count on that, and a copy is better than a hang.
 //
 // A copy costs time, and leaves its transfer to the progress thread if the caller goes on to compute. So a
-// send that is not copied at once first waits a moment for its receive. And the buffer grows past its usual
-// size only while it does not drain, so that a receiver that is merely slow still holds its sender back.
+// send that is not copied at once first waits a moment for credit or its receive. And the buffer grows past
+// its usual size only while it does not drain, so that a receiver that is merely slow still holds its sender
+// back.
 class SendBuffer {
  public:
   static constexpr uint64_t kUsualSize = 32 << 20;

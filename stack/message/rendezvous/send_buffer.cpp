@@ -1,4 +1,4 @@
-#include "stack/message/send_buffer.hpp"
+#include "stack/message/rendezvous/send_buffer.hpp"
 
 #include <fmt/format.h>
 
