@@ -1,7 +1,7 @@
 add_library(bench_timing STATIC timing.c)
 sluice_own_headers(bench_timing PUBLIC)
 
-foreach(name incast overlap pingpong sweep)
+foreach(name incast overlap patterns pingpong sweep)
   sluice_c_program(${name} bench_timing PkgConfig::OPEN_MPI)
 endforeach()
 

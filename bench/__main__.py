@@ -22,20 +22,24 @@ def parse_arguments() -> tuple[list[str], Options]:
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender (default 3)")
     parser.add_argument("--pingpong", type=Path, default=PROGRAMS / "pingpong", metavar="PROGRAM",
                         help="another program with the argument and the output of bench/pingpong.c")
+    parser.add_argument("--patterns", type=Path, default=PROGRAMS / "patterns", metavar="PROGRAM",
+                        help="another program with the output of bench/patterns.c")
     parser.add_argument("--write", type=Path, metavar="FOLDER",
-                        help=f"also put each table in FOLDER/{PAGE}, and the sweep's plot beside it")
+                        help=f"also put each table in FOLDER/{PAGE}, and the plots beside it")
     arguments = parser.parse_args()
     for name in arguments.tables:
         if name not in TABLES:
             parser.error(f"there is no table {name!r}; choose from {', '.join(TABLES)}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if not os.access(arguments.pingpong, os.X_OK):
-        parser.error(f"{arguments.pingpong} is not a program")
+    for program in [arguments.pingpong, arguments.patterns]:
+        if not os.access(program, os.X_OK):
+            parser.error(f"{program} is not a program")
     if arguments.write and not os.access(arguments.write / PAGE, os.R_OK | os.W_OK):
         parser.error(f"cannot change {arguments.write / PAGE}; give --write the folder of the docs")
-    return arguments.tables or list(TABLES), Options(arguments.rounds, arguments.pingpong.resolve(),
-                                                     arguments.write, caption(arguments.rounds))
+    return arguments.tables or list(TABLES), Options(
+        arguments.rounds, arguments.pingpong.resolve(), arguments.patterns.resolve(), arguments.write,
+        caption(arguments.rounds))
 
 
 def caption(rounds: int) -> str:

@@ -1,4 +1,4 @@
-"""Draws the sweep. The same figures always give the same file."""
+"""Draws the sweep and the patterns. The same figures always give the same file."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -46,4 +46,22 @@ def draw(comparisons: Sequence[Comparison], caption: str, file: Path) -> None:
             draw_curves(latency, comparison.latency_us, f"One way, {comparison.average} µs (lower is better)")
             draw_curves(stream, comparison.gb_s, "Stream, GB/s (higher is better)")
             stream.legend(loc="lower right")
+        figure.savefig(file, metadata={"Date": None})
+
+
+def draw_ratios(ratios: Mapping[str, Mapping[str, float]], caption: str, file: Path) -> None:
+    """A panel for each path, with a bar for each step that starts at the ratio 1."""
+    with matplotlib.rc_context(STYLE):
+        figure = Figure(figsize=(11, 6), layout="constrained", facecolor="white")
+        figure.suptitle(f"Sluice's time over that of Open MPI's own transport; left is faster. {caption}")
+        panels = figure.subplots(1, len(ratios), sharex=True, sharey=True)
+        for axes, (path, steps) in zip(panels, ratios.items()):
+            axes.barh(list(steps), [ratio - 1 for ratio in steps.values()], left=1,
+                      color=[LOOKS["Sluice memif" if ratio <= 1 else "btl/tcp"][0] for ratio in steps.values()])
+            axes.axvline(1, color="black", linewidth=0.8)
+            axes.set(title=path, xscale="log", ylim=(len(steps) - 0.4, -0.6))
+            axes.set_xticks([0.1, 0.3, 1, 3], ["0.1", "0.3", "1", "3"])
+            axes.xaxis.set_minor_locator(NullLocator())
+            axes.grid(axis="x", color="#e4e4e4")
+            axes.set_axisbelow(True)
         figure.savefig(file, metadata={"Date": None})

@@ -8,6 +8,7 @@ from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_tcp, daem
                               on_one_host, protected_limit, protection, raw_memif, rxd, sluice, tcp,
                               through_daemons)
 from bench.inspection import compare_with_tshark
+from bench.patterns import measure_patterns, print_patterns, ratios_of
 from bench.report import Goal, number, print_figures, print_goals, print_table
 from bench.sweep import measure_sweep, print_comparison
 from tests.lab.hosts import Lab
@@ -20,6 +21,7 @@ PINGPONG_COLUMNS = {"p50_us": "8 B one way, us", "p99_us": "p99, us", "mmsg_s": 
 class Options:
     rounds: int
     pingpong: Path
+    patterns: Path
     docs: Path | None
     caption: str  # the machine and the rounds
 
@@ -27,6 +29,17 @@ class Options:
 def ratios(name: str, ours: Figures, theirs: Figures) -> list[Goal]:
     return [Goal(f"{name}: {figure}", ours[key] / theirs[key])
             for key, figure in [("p50_us", "latency"), ("mmsg_s", "rate"), ("gb_s", "stream")]]
+
+
+def patterns(options: Options) -> None:
+    """Two ranks at MTU 1500, on a veth pair, on memif or on one host. Ratios are our time over the other's."""
+    if options.docs:
+        from bench.plot import draw_ratios  # so that a missing matplotlib shows before the long run
+    results = measure_patterns([options.patterns], options.rounds)
+    if options.docs:
+        draw_ratios(ratios_of(results), options.caption, options.docs / "reference/patterns.svg")
+        print("\n![Sluice's time over that of Open MPI's own transport, for each step](patterns.svg)")
+    print_patterns(results)
 
 
 def speed(options: Options) -> None:
@@ -208,4 +221,5 @@ def inspect(options: Options) -> None:
 
 
 TABLES = {table.__name__: table
-          for table in [speed, shm, sweep, encrypt, jumbo, nic, matching, loss, incast, overlap, inspect]}
+          for table in [patterns, speed, shm, sweep, encrypt, jumbo, nic, matching, loss, incast, overlap,
+                        inspect]}
