@@ -70,7 +70,7 @@ def summary(path: Path, ratios: Figures) -> Sequence[str]:
 
 def print_patterns(results: dict[str, Figures]) -> None:
     ratios = ratios_of(results)
-    print_table(["Path", "Against", "Geometric mean", "Goal", "Steps slower", "Worst step", "Its ratio", "Goal"],
-                [summary(path, ratios[path.name]) for path in PATHS])
+    header = ["Path", "Against", "Geometric mean", "Goal", "Steps slower", "Worst step", "Its ratio", "Goal"]
+    print_table(header, [summary(path, ratios[path.name]) for path in PATHS])
     print_table(["Step, median us", *results],
-                [[step, *(number(figures[step]) for figures in results.values())] for step in results["memif"]])
+                [[step, *(number(times[step]) for times in results.values())] for step in results["memif"]])

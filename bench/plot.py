@@ -56,8 +56,8 @@ def draw_ratios(ratios: Mapping[str, Mapping[str, float]], caption: str, file: P
         figure.suptitle(f"Sluice's time over that of Open MPI's own transport; left is faster. {caption}")
         panels = figure.subplots(1, len(ratios), sharex=True, sharey=True)
         for axes, (path, steps) in zip(panels, ratios.items()):
-            axes.barh(list(steps), [ratio - 1 for ratio in steps.values()], left=1,
-                      color=[LOOKS["Sluice memif" if ratio <= 1 else "btl/tcp"][0] for ratio in steps.values()])
+            colours = [LOOKS["Sluice memif" if ratio <= 1 else "btl/tcp"][0] for ratio in steps.values()]
+            axes.barh(list(steps), [ratio - 1 for ratio in steps.values()], left=1, color=colours)
             axes.axvline(1, color="black", linewidth=0.8)
             axes.set(title=path, xscale="log", ylim=(len(steps) - 0.4, -0.6))
             axes.set_xticks([0.1, 0.3, 1, 3], ["0.1", "0.3", "1", "3"])

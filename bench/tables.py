@@ -32,7 +32,7 @@ def ratios(name: str, ours: Figures, theirs: Figures) -> list[Goal]:
 
 
 def patterns(options: Options) -> None:
-    """Two ranks at MTU 1500, on a veth pair, on memif or on one host. Ratios are our time over the other's."""
+    """Two ranks at MTU 1500, on a veth pair, on memif or on one host. A ratio is our time over theirs."""
     if options.docs:
         from bench.plot import draw_ratios  # so that a missing matplotlib shows before the long run
     results = measure_patterns([options.patterns], options.rounds)

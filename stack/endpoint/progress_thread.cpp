@@ -104,7 +104,7 @@ void ProgressThread::run() try {
     alert_ = steady_now() - active_at < kQuietToRest;
     // It sleeps long only once a poll has said that it rests, so that others wake it. And a descriptor that
     // no poll has emptied must not keep it spinning.
-    const bool may_sleep_long = next != Sleep::kShort && !wants_tick && !(woken && moved == Moved::kNothing);
+    const bool may_sleep_long = next != Sleep::kShort && !wants_tick && (!woken || moved != Moved::kNothing);
     next = alert_ ? Sleep::kShort : may_sleep_long ? Sleep::kUntilWoken : Sleep::kSlow;
   }
 } catch (const std::exception& error) {

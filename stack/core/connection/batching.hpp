@@ -64,7 +64,8 @@ class Batching {
     const auto length = static_cast<uint16_t>(std::min<uint32_t>(sends, UINT16_MAX));
     repeats_ =
         std::exchange(last_run_, length) == length ? static_cast<uint8_t>(std::min(repeats_ + 1, 255)) : 0;
-    if (wary_runs_ > 0 && --wary_runs_ == 0) repeats_needed_ = 1;
+    if (wary_runs_ == 1) repeats_needed_ = 1;
+    if (wary_runs_ > 0) wary_runs_--;
   }
 
   Time last_packet_{};

@@ -90,7 +90,7 @@ class Pass {
     Products<Width> products = take_steps(hash, steps, blocks);
     for (size_t left = size_ % kStep; left > 0; left -= std::min(left, kWidth))
       take_vector(products, Width::load_first(next_, std::min(left, kWidth)));
-    products.add_one(_mm_set_epi64x(static_cast<long long>(8 * size_), 0), first_power_);
+    products.add_one(_mm_set_epi64x(8 * static_cast<int64_t>(size_), 0), first_power_);
     return {std::bit_cast<std::array<uint64_t, 2>>(reversed(products.reduced())), crc()};
   }
 

@@ -160,7 +160,7 @@ TEST_F(UnscheduledReceives, TheReceiveMayComeBeforeBetweenOrAfterThePiecesAndMay
     for (int moment = 0; moment < 4; moment++) {
       Buffer buffer(room + 1);
       const auto maybe_receive = [&](int now) {
-        now == moment && (receive(MutableBytes(buffer).first(room)), true);
+        if (now == moment) receive(MutableBytes(buffer).first(room));
       };
       maybe_receive(0);
       announce(0, 7000);
