@@ -96,6 +96,8 @@ class Pass {
 
  private:
   static constexpr size_t kWidth = sizeof(typename Width::Vector);
+  static constexpr size_t kStepVectors = kStep / kWidth;
+  static constexpr size_t kVectorWords = kWidth / 8;
 
   // Starts a part of so many blocks.
   [[gnu::always_inline]] SLUICE_VECTOR_TARGET Products<Width> take_steps(__m128i carried, size_t steps,
@@ -107,10 +109,11 @@ class Pass {
       // Else the compiler keeps an address for each word, and runs out of registers.
       asm("" : "+r"(strips_[0]), "+r"(strips_[1]), "+r"(strips_[2]));
 #pragma GCC unroll 6
-      for (size_t vector = 0; vector < kStep / kWidth; vector++) {
+      for (size_t vector = 0; vector < kStepVectors; vector++) {
         take_vector(products, Width::load(next_));
 #pragma GCC unroll 8
-        for (size_t word = vector * kWidth / 8; word < (vector + 1) * kWidth / 8; word++) {
+        for (size_t i = 0; i < kVectorWords; i++) {
+          const size_t word = vector * kVectorWords + i;
           uint64_t& crc = crcs_[word % kStrips];
           crc = _mm_crc32_u64(crc, load<uint64_t>(strips_[word % kStrips] + word / kStrips * 8));
         }
