@@ -56,7 +56,7 @@ def test_a_second_session_is_repaired_too(rig: Rig) -> None:
     assert len(read_stats(job.stats)) == 4
 
 
-def test_threads_restart_persistent_sends_on_cm(rig: Rig) -> None:
+def test_threads_restart_persistent_sends_and_buffer_others_on_cm(rig: Rig) -> None:
     rig.launch(on_cm("restarts", "100"), None, *LOOPBACK).carried("udp:lo", "udp:lo")
 
 

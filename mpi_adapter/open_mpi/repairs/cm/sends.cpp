@@ -63,6 +63,8 @@ int isend(Mtl* mtl, Object* communicator, int rank, int tag, Convertor* converto
     interpose(request->on_completion, complete, original_on_completion);
     interpose(request->owner->operations.start, start, original_request.start);
     interpose(request->owner->operations.release, release, original_request.release);
+    // Nobody waits for it yet, and both places that would complete it first look whether it is complete.
+    if (mode == SendMode::kBuffered) std::atomic_ref(request->owner->completion) = Request::kCompleted;
   }
   return original_mtl.isend(mtl, communicator, rank, tag, convertor, mode, blocking, request);
 }
