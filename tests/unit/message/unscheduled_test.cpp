@@ -81,6 +81,12 @@ TEST_F(UnscheduledSends, NoneLeaveForASynchronousSendOrBehindAFullQueue) {
   EXPECT_EQ(next<RequestRecord>().unscheduled_kib, 0);
 }
 
+TEST_F(UnscheduledSends, ASendThatHasNoneDoesNotAskForCredit) {
+  channel().credit = 0;
+  send({}, 1, SendMode::kDelivered);
+  EXPECT_EQ(next<RequestRecord>().flags, 0);
+}
+
 class Starved : public UnscheduledSends {
  protected:
   void SetUp() override {
@@ -233,6 +239,24 @@ TEST_F(UnscheduledReceives, ALargeMessageGetsNoMoreCreditWhileOverSixteenPeersAr
   }
   announce(1, 100, 64, wire::kStarved);
   next<CreditRecord>();
+}
+
+TEST_F(UnscheduledReceives, CreditGoesBackAtOnceIfTheyLeaveThePeerShort) {
+  receive({});
+  announce(0, 13'000);
+  ASSERT_TRUE(data(0, 13'000, {0, 13'000}));
+  EXPECT_EQ(next<CreditRecord>().amount, 13'128 + kInitialCredit);
+}
+
+TEST_F(UnscheduledReceives, APeerThatSaidByeGetsCreditOnlyWhileWeWaitForItsBytes) {
+  announce(1, 13'000);
+  ASSERT_TRUE(data(1, 13'000, {0, 13'000}));
+  announce(2, 100);
+  ASSERT_TRUE(arrive(wire::ByeRecord{}));
+  receive({}, 1);
+  EXPECT_FALSE(has_next());
+  receive({}, 2);
+  EXPECT_EQ(next<CreditRecord>().amount, 13'128);
 }
 
 TEST_F(UnscheduledReceives, AWholeMessageOutlivesItsSenderButHalfOfOneDoesNot) {
