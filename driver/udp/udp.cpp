@@ -43,7 +43,7 @@ class UdpDevice final : public Device {
               .max_packet = std::min(interface.mtu, kMaxMtu) - kHeaders,
               .polls_by_system_call = true,
               .sends_by_system_call = true,
-              .arrivals = socket_.fd()} {
+              .poll_descriptor = socket_.fd()} {
     configure_socket();
     mark_packets(options.traffic_class);
   }

@@ -15,10 +15,10 @@ namespace sluice::message {
 struct Holdings;  // for the invariants
 
 // An eager send that completes when the ordered lane is acknowledged up to `end`.
-struct Arriving {
+struct UnackedSend {
   uint64_t end = 0;
   Ticket ticket;
-  ListHook<Arriving> hook;
+  ListHook<UnackedSend> hook;
 };
 
 struct PendingAccess {
@@ -80,7 +80,7 @@ struct Channel {
   CreditAccount account;
   uint32_t credit_due = 0;  // to the peer
   uint32_t copies = 0;      // of sends that wait for credit
-  List<Arriving> arriving;
+  List<UnackedSend> unacked_sends;
 
   // Requests of a flood wait here instead of in the outbox, where DATA could not overtake them. Null if none
   // does.

@@ -14,7 +14,7 @@ struct Holdings {
   size_t awaiting_data = 0;
   size_t receive_extents = 0;
   size_t senders = 0;
-  size_t arriving = 0;
+  size_t unacked_sends = 0;
   size_t accesses = 0;
   size_t posted = 0;
   uint64_t credit_growth = 0;
@@ -59,10 +59,10 @@ void check_sends(const Channel& channel, Holdings& held) {
   held.send_extents += check_extents(channel.send_extents, channel.bulk_out);
 
   uint64_t end = channel.outbox.begin();
-  for (const Arriving& send : channel.arriving) {
+  for (const UnackedSend& send : channel.unacked_sends) {
     SLUICE_INVARIANT(end < send.end && send.end <= channel.outbox.end());
     end = send.end;
-    held.arriving++;
+    held.unacked_sends++;
   }
 }
 
@@ -116,7 +116,7 @@ void check_accesses(const Channel& channel, Holdings& held) {
 // No operation is left waiting for a peer that cannot complete it.
 void check_life_cycle(const Channel& channel) {
   if (channel.life.is_peer_active()) return;
-  SLUICE_INVARIANT(channel.starved.empty() && channel.outgoing.empty() && channel.arriving.empty() &&
+  SLUICE_INVARIANT(channel.starved.empty() && channel.outgoing.empty() && channel.unacked_sends.empty() &&
                    channel.accesses.empty());
   if (!channel.life.is_disconnected()) return;
   SLUICE_INVARIANT(!channel.is_receiving() && channel.outbox.empty());
@@ -207,7 +207,7 @@ void MessageEngine::check_invariants() const {
     held.posted += channel->posted;
   }
   SLUICE_INVARIANT(budget_.left + held.credit_growth == CreditBudget().left);
-  SLUICE_INVARIANT(arriving_.in_use() == held.arriving);
+  SLUICE_INVARIANT(unacked_sends_.in_use() == held.unacked_sends);
   posted_.check_invariants(held.posted);
   send_buffer_.check_invariants(held);
   sender_.check_invariants(held);

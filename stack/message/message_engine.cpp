@@ -46,7 +46,7 @@ Status MessageEngine::send(Channel& channel, const Send& send) {
   copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
   counters_.tx_messages++;
   if (send.mode == SendMode::kArrived && !reserved) [[unlikely]] {
-    channel.arriving.push_back(arriving_.acquire({channel.outbox.end(), send.ticket}));
+    channel.unacked_sends.push_back(unacked_sends_.acquire({channel.outbox.end(), send.ticket}));
   } else if (send.mode != SendMode::kInject) {
     completions_.sent(send.ticket, Status::kOk, channel.peer);
   }
@@ -176,7 +176,7 @@ std::optional<PeerId> MessageEngine::closed_but_awaited() {
 
 bool MessageEngine::waits_for(const Channel& channel) const {
   return channel.posted > 0 || posted_for_any_peer_ > 0 || probing_ || closing_ || !channel.starved.empty() ||
-         !channel.outgoing.empty() || !channel.arriving.empty() || channel.awaits_peer() ||
+         !channel.outgoing.empty() || !channel.unacked_sends.empty() || channel.awaits_peer() ||
          (regions_ && !regions_->empty());
 }
 
@@ -234,16 +234,16 @@ void MessageEngine::on_acked(Channel& channel, uint64_t ordered_acked, uint64_t 
   if (ordered_acked > channel.outbox.begin()) channel.outbox.drop_below(ordered_acked);
   if (channel.held_requests) [[unlikely]]
     RendezvousSender::on_outbox_drained(channel);
-  if (!channel.arriving.empty()) [[unlikely]]
-    settle_arrivals(channel, ordered_acked, Status::kOk);
+  if (!channel.unacked_sends.empty()) [[unlikely]]
+    complete_acked_sends(channel, ordered_acked, Status::kOk);
   if (bulk_acked > channel.bulk_out.begin) sender_.on_acked(channel, bulk_acked);
 }
 
-void MessageEngine::settle_arrivals(Channel& channel, uint64_t contiguous_end, Status status) {
-  while (!channel.arriving.empty() && channel.arriving.front()->end <= contiguous_end) {
-    Arriving* send = channel.arriving.pop_front();
+void MessageEngine::complete_acked_sends(Channel& channel, uint64_t contiguous_end, Status status) {
+  while (!channel.unacked_sends.empty() && channel.unacked_sends.front()->end <= contiguous_end) {
+    UnackedSend* send = channel.unacked_sends.pop_front();
     completions_.sent(send->ticket, status, channel.peer);
-    arriving_.release(send);
+    unacked_sends_.release(send);
   }
 }
 
@@ -353,7 +353,7 @@ void MessageEngine::on_bye(Channel& channel) {
   sender_.fail(channel, Status::kPeerClosed);
   initiator_.fail(channel, Status::kPeerClosed);
   // It may have received these and be gone before an ack gets through.
-  settle_arrivals(channel, channel.outbox.end(), Status::kOk);
+  complete_acked_sends(channel, channel.outbox.end(), Status::kOk);
   channel.account.close(budget_);
 }
 
@@ -371,7 +371,7 @@ void MessageEngine::on_disconnect(Channel& channel) {
   sender_.fail(channel, channel.life.status());
   receiver_.fail(channel, channel.life.status());
   initiator_.fail(channel, channel.life.status());
-  settle_arrivals(channel, channel.outbox.end(), channel.life.status());
+  complete_acked_sends(channel, channel.outbox.end(), channel.life.status());
   channel.outbox.drop_below(channel.outbox.end());
   channel.inbox.discard();
   channel.account.close(budget_);

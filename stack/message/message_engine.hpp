@@ -95,7 +95,7 @@ class MessageEngine {
   Status check_alive(const Selector& selector);
   [[gnu::cold]] void receive_multi(Receive receive);
   Status post(const Receive& receive);
-  void settle_arrivals(Channel& channel, uint64_t contiguous_end, Status status);
+  void complete_acked_sends(Channel& channel, uint64_t contiguous_end, Status status);
   void deliver(const Receive& receive, Unexpected* message);
   void deliver_eager(Channel& channel, const Receive& receive, const MessageInfo& message,
                      const std::byte* payload);
@@ -121,7 +121,7 @@ class MessageEngine {
   CreditBudget budget_;
   PostedReceives posted_;
   UnexpectedMessages unexpected_;
-  Pool<Arriving> arriving_;
+  Pool<UnackedSend> unacked_sends_;
   Initiator initiator_;
   const Regions* regions_ = nullptr;
   SendBuffer send_buffer_;

@@ -94,7 +94,7 @@ bool Link::has_unacked_data() const {
   return lanes_[0].acked() < lanes_[0].next() || lanes_[1].acked() < lanes_[1].next();
 }
 
-bool Link::is_quiet(const Backlog& backlog, Time now) const {
+bool Link::has_nothing_to_send(const Backlog& backlog, Time now) const {
   return lanes_[0].has_sent(backlog.ordered_end) && lanes_[1].has_sent(backlog.bulk_end) &&
          now < receiver_.acks().due() && !ping_due_ && pausing_ == backlog.pause_peer &&
          !path_.wants_mtu_probe(now);

@@ -66,7 +66,7 @@ class Link {
   }
 
   // True only if plan_packet() would find nothing to send.
-  bool is_quiet(const Backlog& backlog, Time now) const;
+  bool has_nothing_to_send(const Backlog& backlog, Time now) const;
 
   // False if nothing may leave now.
   bool plan_packet(const Backlog& backlog, std::byte* buffer, Time now, PlannedPacket& packet);

@@ -165,7 +165,7 @@ void Connection::on_packet(const wire::PacketView& packet, MutableBytes bytes, b
     read_control_messages(packet, arrival.now);
   }
   // A bare ack is news in itself, and one that makes room lets more leave.
-  if (packet.header().type != PacketType::kOrdered || !is_quiet(arrival.now)) run_deferred();
+  if (packet.header().type != PacketType::kOrdered || !has_nothing_to_send(arrival.now)) run_deferred();
 }
 
 bool Connection::run_deferred() {

@@ -62,7 +62,9 @@ class Connection {
                  transport::Arrival arrival);
 
   // True only if write() would have nothing to send.
-  bool is_quiet(Time now) const { return is_open() && session_->link.is_quiet(backlog(), now); }
+  bool has_nothing_to_send(Time now) const {
+    return is_open() && session_->link.has_nothing_to_send(backlog(), now);
+  }
   // Does the bookkeeping that on_packet() and write() have put off. Returns whether that took in an ack.
   bool run_deferred();
 

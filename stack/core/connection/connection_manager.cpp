@@ -115,7 +115,8 @@ void ConnectionManager::run_deferred() {
 
 void ConnectionManager::run_deferred(Connection& connection) {
   // An ack may show a loss, or make room.
-  if (connection.run_deferred() && !connection.is_quiet(clock_.now())) ready_.push(connection.peer());
+  if (connection.run_deferred() && !connection.has_nothing_to_send(clock_.now()))
+    ready_.push(connection.peer());
   timers_.fire_by(&connection, connection.deadline());
 }
 
@@ -147,7 +148,7 @@ void ConnectionManager::on_packet(MutableBytes bytes, bool is_intact, transport:
   } else {
     context_.counters.drop_malformed++;
   }
-  (connection->is_quiet(arrival.now) ? deferred_ : ready_).push(connection->peer());
+  (connection->has_nothing_to_send(arrival.now) ? deferred_ : ready_).push(connection->peer());
 }
 
 void ConnectionManager::on_hello(const wire::PacketView& packet, MutableBytes bytes, Time now) {
@@ -194,7 +195,7 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
     while (count < end && connection->write(buffers[count], now)) {
       context_.counters.tx_bytes += buffers[count++].size;
       // A lone message leaves sooner for this.
-      if (count == first + 1 && connection->is_quiet(now)) break;
+      if (count == first + 1 && connection->has_nothing_to_send(now)) break;
     }
     if (connection->is_pausing()) [[unlikely]]
       held_.push(connection->peer());

@@ -97,7 +97,7 @@ class OneLink : public testing::Test {
  protected:
   // The link has sent its first PING, and had the ack after a round trip of 40 us.
   void SetUp() override {
-    ASSERT_FALSE(link.is_quiet(backlog, now));
+    ASSERT_FALSE(link.has_nothing_to_send(backlog, now));
     ASSERT_EQ(send_one().type, kPing);
     now += 40us;
     ack_all();
@@ -106,7 +106,7 @@ class OneLink : public testing::Test {
   Headers send_all() {
     Headers headers;
     for (PlannedPacket packet; headers.size() < 2000; packet = {}) {
-      const bool quiet = link.is_quiet(backlog, now);
+      const bool quiet = link.has_nothing_to_send(backlog, now);
       if (!link.plan_packet(backlog, buffer.data(), now, packet)) break;
       EXPECT_FALSE(quiet);
       sent_end = headers.emplace_back(*packet.header).number + 1;
@@ -165,7 +165,7 @@ TEST_F(OneLink, TakesAcksOnlyOfWhatItHasSent) {
 
 TEST_F(OneLink, AcknowledgesDataWithAPacketThatNeedsNoAck) {
   arrive({.type = kOrdered}, 10);
-  EXPECT_TRUE(link.is_quiet(backlog, now));
+  EXPECT_TRUE(link.has_nothing_to_send(backlog, now));
   EXPECT_TRUE(send_all().empty());
   EXPECT_EQ(link.deadline(), now + 8us);
   fire();
@@ -463,7 +463,7 @@ TEST_F(OneLink, APingAnnouncesTheEndOfAPause) {
   backlog.pause_peer = true;
   EXPECT_EQ(send_message().flags, Header::kPause);
   EXPECT_TRUE(link.is_pausing());
-  EXPECT_TRUE(link.is_quiet(backlog, now));
+  EXPECT_TRUE(link.has_nothing_to_send(backlog, now));
   backlog.pause_peer = false;
   const Header ping = send_one();
   EXPECT_EQ(ping.type, kPing);
@@ -481,7 +481,7 @@ TEST_F(OneLink, AFullPacketIsFollowedByAProbeForALargerSize) {
   Link wide(context, {}, 8972);
   const auto next_size = [&] {
     PlannedPacket packet;
-    EXPECT_FALSE(wide.is_quiet(backlog, now));
+    EXPECT_FALSE(wide.has_nothing_to_send(backlog, now));
     return wide.plan_packet(backlog, buffer.data(), now, packet) ? packet.header->length : 0;
   };
   backlog.bulk_end = kRoom;
