@@ -1,26 +1,29 @@
-add_library(bench_timing STATIC timing.c)
+add_library(bench_timing STATIC programs/timing.c)
 sluice_own_headers(bench_timing PUBLIC)
 
-foreach(name incast overlap patterns pingpong sweep)
-  sluice_c_program(${name} bench_timing PkgConfig::OPEN_MPI)
+foreach(name incast life overlap patterns pingpong sweep)
+  sluice_c_program(programs/${name} bench_timing PkgConfig::OPEN_MPI Threads::Threads)
 endforeach()
+sluice_c_program(programs/without_cma)
 
 pkg_check_modules(BENCH_DPDK REQUIRED IMPORTED_TARGET libdpdk)
-sluice_c_program(raw_frames bench_timing PkgConfig::BENCH_DPDK)
+sluice_c_program(programs/raw_frames bench_timing PkgConfig::BENCH_DPDK)
 
 # The limit is defined with intel-ipsec-mb, which exists for x86-64 alone.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  sluice_c_program(protection bench_timing IPSec_MB isal)
+  sluice_c_program(programs/protection bench_timing IPSec_MB isal)
 endif()
 
 # bench_program(NAME layer...): builds NAME.cpp beside the C programs.
 function(bench_program name)
-  add_executable(bench_${name} ${name}.cpp)
+  add_executable(bench_${name} programs/${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE ${ARGN})
   set_target_properties(bench_${name} PROPERTIES OUTPUT_NAME ${name}
                         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endfunction()
 
+bench_program(bare bench_timing sluice_endpoint)
+sluice_link_whole(bench_bare)
 bench_program(capture_maker sluice_net sluice_wire)
 bench_program(matching sluice_core)
 sluice_link_whole(bench_matching)

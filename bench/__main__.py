@@ -21,9 +21,9 @@ def parse_arguments() -> tuple[list[str], Options]:
     parser.add_argument("tables", nargs="*", metavar="TABLE", help=f"{', '.join(TABLES)}; all by default")
     parser.add_argument("--rounds", type=int, default=3, help="runs of each contender (default 3)")
     parser.add_argument("--pingpong", type=Path, default=PROGRAMS / "pingpong", metavar="PROGRAM",
-                        help="another program with the argument and the output of bench/pingpong.c")
+                        help="another program with the argument and the output of bench/programs/pingpong.c")
     parser.add_argument("--patterns", type=Path, default=PROGRAMS / "patterns", metavar="PROGRAM",
-                        help="another program with the output of bench/patterns.c")
+                        help="another program with the output of bench/programs/patterns.c")
     parser.add_argument("--write", type=Path, metavar="FOLDER",
                         help=f"also put each table in FOLDER/{PAGE}, and the plots beside it")
     arguments = parser.parse_args()

@@ -28,6 +28,8 @@ TCP = {
                " -x UCX_TLS=tcp,self -x UCX_NET_DEVICES=eth1",
     "libfabric net": "--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include net -x FI_NET_IFACE=eth1",
 }
+# Debian turns off the component that carries one-sided calls as messages.
+WINDOWS = ["--mca", "osc", "pt2pt"]
 # libfabric's own reliable datagrams on the kernel's UDP.
 RXD = "udp;ofi_rxd"
 RXD_OPTIONS = f"--mca pml cm --mca mtl ofi --mca mtl_ofi_provider_include {RXD} -x FI_UDP_IFACE=eth1"
@@ -75,19 +77,34 @@ def daemon_hop(lab: Lab) -> Figures:
         return alone([*here.prefix, "taskset", "-c", there.cpus, PROGRAMS / "nic_hop"])
 
 
-def on_one_host(program: Command, over_sluice: bool) -> Figures:
+def on_one_host(program: Command, over_sluice: bool, single_copy: bool = True) -> Figures:
     """Two ranks through shared memory: Sluice's, or Open MPI's own."""
     options = ["--bind-to", "hwthread"]
+    if not single_copy:
+        program = [PROGRAMS / "without_cma", *program]
     with tempfile.TemporaryDirectory() as folder:
         if not over_sluice:
             options += ["--mca", "pml", "ob1", "--mca", "btl", "self,vader"]
+            if not single_copy:
+                options += ["--mca", "btl_vader_single_copy_mechanism", "none", *WINDOWS]
             with Job(mpirun(program, options=options), Path(folder)) as job:
                 return figures_in(job)
         with SluiceJob(["--driver", "udp:lo"], mpirun(program, options=options), Path(folder)) as ours:
             figures = figures_in(ours)
-            if not totals(read_stats(ours.stats)).get("shm_messages"):
-                raise ours.error("Sluice's shared memory carried nothing")
+            counters = totals(read_stats(ours.stats))
+            if not counters.get("shm_messages") or (counters["shm_single_copy_bytes"] and not single_copy):
+                raise ours.error("Sluice's shared memory did not carry the job as it should")
             return figures
+
+
+def bare(lab: Lab, driver: str) -> Figures:
+    leader, follower = lab.hosts
+    with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as there:
+        with Job([*follower.prefix, PROGRAMS / "bare", driver, leader.address, "follow"],
+                 Path(there)) as other:
+            other.await_output("started")
+            with Job([PROGRAMS / "bare", driver, follower.address, "lead"], Path(here), lab) as job:
+                return figures_in(job)
 
 
 def sending_frames(job: SluiceJob) -> int:
@@ -102,9 +119,9 @@ def tcp(transport: str, program: Command, lab: Lab, *options: str) -> Figures:
         return figures_in(job)
 
 
-def best_tcp(results: Mapping[str, Figures]) -> Figures:
-    """For each of the ping-pong's figures, the best of any TCP."""
-    return {key: pick(results[name][key] for name in TCP)
+def best_of(runs: Sequence[Figures]) -> Figures:
+    """The best of each of the ping-pong's figures."""
+    return {key: pick(figures[key] for figures in runs)
             for key, pick in [("p50_us", min), ("mmsg_s", max), ("gb_s", max)]}
 
 
@@ -157,14 +174,19 @@ def losing(lab: Lab, share: float, contender: Callable[[], Figures]) -> Callable
     return measure
 
 
-def in_turn(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:
-    """Runs each once a round, so that a drift in the machine's speed touches all. Returns their medians."""
+def runs_in_turn(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, list[Figures]]:
+    """Runs each once a round, so that a drift in the machine's speed touches all."""
     runs: dict[str, list[Figures]] = {name: [] for name in contenders}
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr, flush=True)
         for name, contender in contenders.items():
-            runs[name].append(contender())
-    return {name: medians([each for each in results if each]) for name, results in runs.items()}
+            if figures := contender():
+                runs[name].append(figures)
+    return runs
+
+
+def in_turn(contenders: Mapping[str, Callable[[], Figures]], rounds: int) -> dict[str, Figures]:
+    return {name: medians(runs) for name, runs in runs_in_turn(contenders, rounds).items()}
 
 
 def medians(runs: Sequence[Figures]) -> Figures:

@@ -52,7 +52,7 @@ def draw(comparisons: Sequence[Comparison], caption: str, file: Path) -> None:
 def draw_ratios(ratios: Mapping[str, Mapping[str, float]], caption: str, file: Path) -> None:
     """A panel for each path, with a bar for each step that starts at the ratio 1."""
     with matplotlib.rc_context(STYLE):
-        figure = Figure(figsize=(11, 6), layout="constrained", facecolor="white")
+        figure = Figure(figsize=(12, 6), layout="constrained", facecolor="white")
         figure.suptitle(f"Sluice's time over that of Open MPI's own transport; left is faster. {caption}")
         panels = figure.subplots(1, len(ratios), sharex=True, sharey=True)
         for axes, (path, steps) in zip(panels, ratios.items()):

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_tcp, daemon_hop, in_turn, losing,
-                              on_one_host, protected_limit, protection, raw_memif, rxd, sluice, tcp,
-                              through_daemons)
+from bench.applications import compare_applications
+from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_of, daemon_hop, in_turn, losing,
+                              medians, on_one_host, protected_limit, protection, raw_memif, runs_in_turn, rxd,
+                              sluice, tcp, through_daemons)
 from bench.inspection import compare_with_tshark
+from bench.life import compare_lives
 from bench.patterns import measure_patterns, print_patterns, ratios_of
 from bench.report import Goal, number, print_figures, print_goals, print_table
 from bench.sweep import measure_sweep, print_comparison
@@ -31,6 +33,16 @@ def ratios(name: str, ours: Figures, theirs: Figures) -> list[Goal]:
             for key, figure in [("p50_us", "latency"), ("mmsg_s", "rate"), ("gb_s", "stream")]]
 
 
+def applications(options: Options) -> None:
+    """Debian's builds on two ranks. Each time is the program's own figure, in seconds, without MPI_Init."""
+    compare_applications(options.rounds)
+
+
+def life(options: Options) -> None:
+    """What a job costs beside its messages. Sluice is on udp, across a veth pair with offloads on."""
+    compare_lives(options.rounds)
+
+
 def patterns(options: Options) -> None:
     """Two ranks at MTU 1500, on a veth pair, on memif or on one host. A ratio is our time over theirs."""
     if options.docs:
@@ -46,25 +58,30 @@ def speed(options: Options) -> None:
     """Two ranks at MTU 1500. memif has no NIC or switch; the others cross a veth pair with offloads on."""
     program = [options.pingpong]
     with Lab() as lab:
-        results = in_turn({
-            "raw memif": raw_memif,
+        runs = runs_in_turn({
             "protection": protection,
+            "raw memif": raw_memif,
             "Sluice memif": partial(sluice, program),
             "Sluice udp": partial(sluice, program, lab),
             "Sluice xdp": partial(sluice, program, lab, "xdp:eth1"),
             **{name: partial(tcp, name, program, lab) for name in TCP},
             RXD: partial(rxd, program, lab),
         }, options.rounds)
-    raw = results.pop("raw memif")
-    limit = protected_limit(raw, results.pop("protection"))
+    results = {name: medians(each) for name, each in runs.items()}
+    raw, protecting = results.pop("raw memif"), results.pop("protection")
+    limit = protected_limit(raw, protecting)
+    best_raw, best_memif = best_of(runs["raw memif"]), best_of(runs["Sluice memif"])
     print_figures({"raw memif (frames)": raw, "protected limit": limit, **results}, PINGPONG_COLUMNS)
     memif, udp, xdp = (results[f"Sluice {driver}"] for driver in ["memif", "udp", "xdp"])
-    best = best_tcp(results)
+    best = best_of([results[name] for name in TCP])
     print_goals(
-        Goal("memif latency / raw memif", memif["p50_us"] / raw["p50_us"], at_most=2.2),
+        Goal("memif latency / raw memif", memif["p50_us"] / raw["p50_us"], at_most=2),
+        Goal("the same, best round of each", best_memif["p50_us"] / best_raw["p50_us"], at_most=2),
         Goal("memif latency / best TCP", memif["p50_us"] / best["p50_us"], at_most=0.2),
         Goal("memif rate / best TCP", memif["mmsg_s"] / best["mmsg_s"], at_least=25),
-        Goal("memif stream / protected limit", memif["gb_s"] / limit["gb_s"], at_least=0.9),
+        Goal("memif stream / protected limit", memif["gb_s"] / limit["gb_s"], at_least=1.3),
+        Goal("the same, best round of each",
+             best_memif["gb_s"] / protected_limit(best_raw, protecting)["gb_s"], at_least=1.3),
         Goal("memif stream / best TCP", memif["gb_s"] / best["gb_s"]),
         Goal("xdp latency / best TCP", xdp["p50_us"] / best["p50_us"], at_most=0.6),
         Goal("xdp rate / best TCP", xdp["mmsg_s"] / best["mmsg_s"], at_least=10),
@@ -221,5 +238,5 @@ def inspect(options: Options) -> None:
 
 
 TABLES = {table.__name__: table
-          for table in [patterns, speed, shm, sweep, encrypt, jumbo, nic, matching, loss, incast, overlap,
-                        inspect]}
+          for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, matching, loss,
+                        incast, overlap, inspect]}

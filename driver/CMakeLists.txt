@@ -4,7 +4,7 @@ sluice_layer(driver
             host/udp_socket.cpp host/unix_socket.cpp
           nic/client.cpp
           shm/bootstrap_socket.cpp shm/peer_memory.cpp
-          udp/udp.cpp
+          udp/receiver.cpp udp/sender.cpp udp/sockets.cpp udp/udp.cpp
           wrap/capture.cpp wrap/capture_file.cpp wrap/faults.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})

@@ -28,7 +28,7 @@ struct DeviceInfo {
   bool accepts_gso = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
   bool polls_by_system_call = false;
   bool sends_by_system_call = false;
-  int poll_descriptor = -1;  // a descriptor that is readable while packets wait, if the device has one
+  std::vector<int> poll_descriptors;  // if the device has any, one is readable while packets wait
 
   // For Layer::kEthernet.
   MacAddress mac{};

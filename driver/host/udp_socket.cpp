@@ -8,15 +8,34 @@
 
 namespace sluice {
 
-UdpSocket::UdpSocket(uint32_t ip, std::optional<PortRange> ports)
-    : fd_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+UdpSocket::UdpSocket() : fd_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
   if (!fd_) throw Error("cannot open a UDP socket: {}; check \"ulimit -n\"", error_text());
+}
+
+UdpSocket::UdpSocket(uint32_t ip, std::optional<PortRange> ports) : UdpSocket() {
   if (ports) {
     bind_within(ip, *ports);
   } else if (!try_bind({ip, 0})) {
     throw Error("cannot take a UDP port on {}: {}; check the interface with \"ip address\"", ip_to_string(ip),
                 error_text());
   }
+}
+
+UdpSocket UdpSocket::twin() const {
+  UdpSocket twin;
+  const auto share_port = [&](int on) {
+    return try_set(SOL_SOCKET, SO_REUSEPORT, on) && twin.try_set(SOL_SOCKET, SO_REUSEPORT, on);
+  };
+  if (!share_port(1) || !twin.try_bind(local_) || !share_port(0)) {
+    throw Error("cannot open a second UDP socket on {}: {}; the udp driver needs Linux 5.0 or later",
+                to_string(local_), error_text());
+  }
+  return twin;
+}
+
+bool UdpSocket::try_connect(SocketAddress peer) const {
+  const sockaddr_in name = to_sockaddr(peer);
+  return connect(fd(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0;
 }
 
 bool UdpSocket::try_set(int level, int option, int value) const {

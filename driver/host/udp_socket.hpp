@@ -1,9 +1,11 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <sys/socket.h>
 
 #include <optional>
 
+#include "base/bytes.hpp"
 #include "base/socket_address.hpp"
 #include "driver/host/descriptor.hpp"
 #include "driver/options.hpp"
@@ -20,6 +22,11 @@ inline SocketAddress from_sockaddr(const sockaddr_in& address) {
   return {ntohl(address.sin_addr.s_addr), ntohs(address.sin_port)};
 }
 
+template <class T>
+T value_of(const cmsghdr& message) {
+  return load<T>(reinterpret_cast<const std::byte*>(CMSG_DATA(&message)));
+}
+
 // A kernel UDP socket that does not block.
 class UdpSocket {
  public:
@@ -29,10 +36,15 @@ class UdpSocket {
   int fd() const { return fd_.get(); }
   SocketAddress local() const { return local_; }
 
+  // A second socket on the same port, which stays closed to a third. Throws Error.
+  UdpSocket twin() const;
+
   // False if the kernel refuses.
   bool try_set(int level, int option, int value) const;
+  bool try_connect(SocketAddress peer) const;
 
  private:
+  UdpSocket();
   bool try_bind(SocketAddress address);
   void bind_within(uint32_t ip, PortRange ports);
 

@@ -90,8 +90,8 @@ struct Endpoint::Impl {
                                   .on_tick = [this] { return on_tick(); },
                                   .descriptors = {stats_socket.descriptor()}};
     if (shm_transport) duties.descriptors.push_back(shm_transport->descriptor());
-    if (port.info.poll_descriptor >= 0) {
-      duties.descriptors.push_back(port.info.poll_descriptor);
+    if (!port.info.poll_descriptors.empty()) {
+      std::ranges::copy(port.info.poll_descriptors, std::back_inserter(duties.descriptors));
       duties.longest_sleep = std::clamp(settings.peer_timeout / 64, ProgressThread::kSlowTick, kLongestSleep);
     }
     progress_thread.emplace(lock, std::move(duties));
@@ -116,7 +116,7 @@ struct Endpoint::Impl {
   void set_resting(bool rests) {
     is_resting = rests;
     core.set_resting(rests);
-    if (shm_transport && port.info.poll_descriptor >= 0) shm_transport->want_doorbells(rests);
+    if (shm_transport && !port.info.poll_descriptors.empty()) shm_transport->want_doorbells(rests);
   }
 
   void on_application_call() {

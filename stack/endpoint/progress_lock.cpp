@@ -15,6 +15,10 @@ bool membarrier(int command) { return syscall(SYS_membarrier, command, 0, 0) == 
 
 }  // namespace
 
+void ProgressLock::allow_favourite() {
+  allows_favourite_ = membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED);
+}
+
 // Returns whether it is outside. Either way it cannot come in again.
 bool ProgressLock::bar_favourite() {
   barred_ = true;
@@ -27,8 +31,8 @@ void ProgressLock::lock_mutex() {
     mutex_.lock();
     waiting_.fetch_sub(1, std::memory_order_relaxed);
   }
-  if (!no_favourite_ && favourite_ != __builtin_thread_pointer()) {
-    if (favourite_ == nullptr && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {
+  if (allows_favourite_ && !no_favourite_ && favourite_ != __builtin_thread_pointer()) {
+    if (favourite_ == nullptr) {
       favourite_ = __builtin_thread_pointer();
     } else {
       while (favourite_ != nullptr && !bar_favourite()) std::this_thread::sleep_for(10us);
@@ -44,7 +48,7 @@ bool ProgressLock::try_lock() {
       !mutex_.try_lock()) {
     return false;
   }
-  if (favourite_ != nullptr && !bar_favourite()) {
+  if (favourite_ != nullptr && !barred_ && !bar_favourite()) {
     barred_ = false;
     mutex_.unlock();
     return false;
@@ -55,7 +59,7 @@ bool ProgressLock::try_lock() {
 
 void ProgressLock::unlock_mutex() {
   by_mutex_ = false;
-  barred_.store(no_favourite_, std::memory_order_release);
+  if (favourite_ == __builtin_thread_pointer()) barred_.store(false, std::memory_order_release);
   mutex_.unlock();
 }
 

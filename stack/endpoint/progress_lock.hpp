@@ -9,8 +9,9 @@ namespace sluice {
 //
 // An atomic instruction waits for every earlier store, and those to a ring take as long as the wire. So the
 // first thread to call gets in with plain loads and stores, and a progress thread pays for that with
-// membarrier(2). Once a second application thread calls, it is an ordinary mutex for good. A progress thread
-// shares its core with the application, so nobody spins here, and a progress thread gives way.
+// one membarrier(2) each time that the application goes away. Once a second application thread calls, it is
+// an ordinary mutex for good. A progress thread shares its core with the application, so nobody spins here,
+// and a progress thread gives way.
 class ProgressLock {
  public:
   void lock() {
@@ -30,6 +31,9 @@ class ProgressLock {
     favourite_inside_.store(false, std::memory_order_release);
   }
 
+  // Until this call it is an ordinary mutex. The kernel takes some 10 ms over it, so a progress thread makes
+  // it.
+  void allow_favourite();
   // For progress threads: fails if a caller holds the lock or waits for it.
   bool try_lock();
 
@@ -41,6 +45,7 @@ class ProgressLock {
   std::atomic<void*> favourite_ = nullptr;
   std::atomic<bool> favourite_inside_ = false;
   std::atomic<bool> barred_ = false;  // the favourite must take the mutex too
+  std::atomic<bool> allows_favourite_ = false;
   bool by_mutex_ = false;
   bool no_favourite_ = false;
   std::atomic<int> waiting_ = 0;

@@ -18,6 +18,8 @@ namespace {
 
 constexpr Duration kTick = 1ms;
 constexpr Duration kQuietToRest = 100ms;
+// A job that is shorter gains nothing from a faster lock.
+constexpr Duration kStartUp = 100ms;
 // What cannot wake the thread, such as a timer, then waits only for a small share of the quiet before it.
 constexpr int kQuietPerSleep = 8;
 // While packets flow it keeps polling, since the next are a round trip away at most.
@@ -88,6 +90,7 @@ bool ProgressThread::sleep(Duration duration, bool watchful) {
 void ProgressThread::run() try {
   uint64_t seen = 0;
   Time active_at = steady_now();
+  Time start_up_ends = active_at + kStartUp;
   enum class Sleep : uint8_t { kShort, kSlow, kUntilWoken } next = Sleep::kShort;
   for (;;) {
     const Duration longest =
@@ -95,6 +98,10 @@ void ProgressThread::run() try {
     const bool woken = next == Sleep::kUntilWoken ? sleep(longest, true)
                                                   : sleep(next == Sleep::kShort ? kTick : kSlowTick, false);
     if (stopping_) return;
+    if (steady_now() > start_up_ends) {
+      start_up_ends = kNever;
+      lock_.allow_favourite();
+    }
     const bool wants_tick = duties_.on_tick();
     const uint64_t polls = polls_.load(std::memory_order_relaxed);
     const bool sent = sent_.exchange(false, std::memory_order_relaxed);

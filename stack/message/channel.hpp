@@ -1,8 +1,5 @@
 #pragma once
 
-#include <deque>
-#include <memory>
-
 #include "base/list.hpp"
 #include "stack/message/credit.hpp"
 #include "stack/message/life_cycle.hpp"
@@ -19,6 +16,11 @@ struct UnackedSend {
   uint64_t end = 0;
   Ticket ticket;
   ListHook<UnackedSend> hook;
+};
+
+struct HeldRequest {
+  wire::RequestRecord record;
+  ListHook<HeldRequest> hook;
 };
 
 struct PendingAccess {
@@ -53,8 +55,14 @@ struct Channel {
     return outbox.empty() ? transport->reserve(*this, least, most) : MutableBytes{};
   }
 
+  // The same, or else room in the outbox.
+  std::byte* place_for(size_t size) {
+    std::byte* reserved = reserve(size, size).data();
+    return reserved ? reserved : outbox.append(size);
+  }
+
   // Whether a message of that size may leave with its bytes now.
-  bool has_credit_for(size_t size) const { return credit_cost(size) <= credit && !held_requests; }
+  bool has_credit_for(size_t size) const { return credit_cost(size) <= credit && held_requests.empty(); }
 
   void wake() { transport->wake(*this); }
   uint64_t unacked() const { return outbox.end() - outbox.begin(); }
@@ -82,9 +90,8 @@ struct Channel {
   uint32_t copies = 0;      // of sends that wait for credit
   List<UnackedSend> unacked_sends;
 
-  // Requests of a flood wait here instead of in the outbox, where DATA could not overtake them. Null if none
-  // does.
-  std::unique_ptr<std::deque<wire::RequestRecord>> held_requests;
+  // Requests of a flood wait here instead of in the outbox, where DATA could not overtake them.
+  List<HeldRequest> held_requests;
   List<Outgoing> starved;   // they wait for credit
   List<Outgoing> outgoing;  // they wait for grants, or for the ack of granted bytes
   List<SendExtent> send_extents;

@@ -7,6 +7,7 @@ namespace sluice::message {
 // What all channels hold of the engine's pools and budgets.
 struct Holdings {
   size_t outgoing = 0;
+  size_t requests = 0;
   size_t send_extents = 0;
   size_t deferred_copies = 0;
   uint64_t copied_bytes = 0;
@@ -55,7 +56,8 @@ void check_sends(const Channel& channel, Holdings& held) {
   }
   SLUICE_INVARIANT(channel.open_sends == channel.starved.count() + channel.outgoing.count());
   // Held requests leave as the outbox is acknowledged.
-  SLUICE_INVARIANT(!channel.held_requests || (!channel.held_requests->empty() && !channel.outbox.empty()));
+  SLUICE_INVARIANT(channel.held_requests.empty() || !channel.outbox.empty());
+  held.requests += channel.held_requests.count();
   held.send_extents += check_extents(channel.send_extents, channel.bulk_out);
 
   uint64_t end = channel.outbox.begin();
@@ -139,7 +141,7 @@ void SendBuffer::check_invariants(const Holdings& held) const {
 
 void RendezvousSender::check_invariants(const Holdings& held) const {
   SLUICE_INVARIANT(transfers_.in_use() == held.outgoing && extents_.in_use() == held.send_extents);
-  SLUICE_INVARIANT(by_id_.empty() == (held.outgoing == 0));
+  SLUICE_INVARIANT(by_id_.empty() == (held.outgoing == 0) && held_.in_use() == held.requests);
 }
 
 void RendezvousReceiver::check_invariants(const Holdings& held) const {

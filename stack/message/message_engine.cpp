@@ -36,16 +36,14 @@ Status MessageEngine::send(Channel& channel, const Send& send) {
   if (size > kEagerLimit || send.mode == SendMode::kDelivered || !channel.has_credit_for(size))
     return send_request(channel, send, flags);
   channel.credit -= static_cast<uint32_t>(credit_cost(size));
-  const size_t whole = sizeof(wire::EagerRecord) + size;
-  std::byte* const reserved = channel.reserve(whole, whole).data();
-  std::byte* const place = reserved ? reserved : channel.outbox.append(whole);
+  std::byte* const place = channel.place_for(sizeof(wire::EagerRecord) + size);
   new (place) wire::EagerRecord{.flags = flags,
                                 .size = static_cast<uint16_t>(size),
                                 .tag = send.envelope.tag,
                                 .data = send.envelope.data};
   copy_bytes(place + sizeof(wire::EagerRecord), send.payload);
   counters_.tx_messages++;
-  if (send.mode == SendMode::kArrived && !reserved) [[unlikely]] {
+  if (send.mode == SendMode::kArrived && !channel.outbox.empty()) [[unlikely]] {
     channel.unacked_sends.push_back(unacked_sends_.acquire({channel.outbox.end(), send.ticket}));
   } else if (send.mode != SendMode::kInject) {
     completions_.sent(send.ticket, Status::kOk, channel.peer);
@@ -232,8 +230,8 @@ void MessageEngine::read(const Channel& channel, wire::Lane lane, Range range, s
 void MessageEngine::on_acked(Channel& channel, uint64_t ordered_acked, uint64_t bulk_acked) {
   if (ordered_acked > channel.outbox.begin() || bulk_acked > channel.bulk_out.begin) traffic_++;
   if (ordered_acked > channel.outbox.begin()) channel.outbox.drop_below(ordered_acked);
-  if (channel.held_requests) [[unlikely]]
-    RendezvousSender::on_outbox_drained(channel);
+  if (!channel.held_requests.empty()) [[unlikely]]
+    sender_.on_outbox_drained(channel);
   if (!channel.unacked_sends.empty()) [[unlikely]]
     complete_acked_sends(channel, ordered_acked, Status::kOk);
   if (bulk_acked > channel.bulk_out.begin) sender_.on_acked(channel, bulk_acked);
@@ -398,7 +396,7 @@ void MessageEngine::begin_close() {
 }
 
 void MessageEngine::close_channel(Channel& channel) {
-  if (!channel.life.may_send() || channel.awaits_peer() || channel.held_requests) return;
+  if (!channel.life.may_send() || channel.awaits_peer() || !channel.held_requests.empty()) return;
   channel.life.on_bye_sent();
   channel.put(wire::ByeRecord{});
   channel.wake();

@@ -23,13 +23,16 @@ void SendKeys::move_to(uint64_t epoch) {
 }
 
 ReceiveKeys::ReceiveKeys(const DirectionSecret& secret, Epochs epochs, bool encrypts)
-    : key_(epoch_key(secret, epochs.first_number >> epochs.shift), encrypts),
+    : ReceiveKeys(secret, epochs, encrypts, epoch_key(secret, epochs.first_number >> epochs.shift)) {}
+
+ReceiveKeys::ReceiveKeys(const DirectionSecret& secret, Epochs epochs, bool encrypts, const Key& first)
+    : key_(first, encrypts),
       secret_(secret),
       epoch_(epochs.first_number >> epochs.shift),
       shift_(epochs.shift),
       encrypts_(encrypts),
-      previous_(epoch_key(secret, epoch_)),  // no packet has an earlier epoch, so any secret key will do
-      current_(previous_),
+      previous_(first),  // no packet has an earlier epoch, so any secret key will do
+      current_(first),
       next_(epoch_key(secret, epoch_ + 1)) {}
 
 bool ReceiveKeys::open_in_other_epoch(uint64_t epoch, MutableBytes packet) {

@@ -55,6 +55,7 @@ class ReceiveKeys {
   }
 
  private:
+  ReceiveKeys(const DirectionSecret& secret, Epochs epochs, bool encrypts, const Key& first);
   [[gnu::cold]] bool open_in_other_epoch(uint64_t epoch, MutableBytes packet);
 
   [[no_unique_address]] PacketKey key_;

@@ -95,7 +95,7 @@ bool Link::has_unacked_data() const {
 }
 
 bool Link::has_nothing_to_send(const Backlog& backlog, Time now) const {
-  return lanes_[0].has_sent(backlog.ordered_end) && lanes_[1].has_sent(backlog.bulk_end) &&
+  return lanes_[0].has_sent(backlog.ordered_end) && lanes_[1].has_sent(end_of(Lane::kBulk, backlog)) &&
          now < receiver_.acks().due() && !ping_due_ && pausing_ == backlog.pause_peer &&
          !path_.wants_mtu_probe(now);
 }
@@ -131,7 +131,7 @@ bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, Plan
 }
 
 uint64_t Link::end_of(Lane lane, const Backlog& backlog) const {
-  if (lane == Lane::kBulk) return backlog.bulk_end;
+  if (lane == Lane::kBulk) return backlog.holds_bulk ? 0 : backlog.bulk_end;
   return paused_ ? 0 : std::min(backlog.ordered_end, acked(lane) + Receiver::kOrderedWindow);
 }
 

@@ -30,6 +30,7 @@ struct Backlog {
   uint64_t bulk_end = 0;
   bool full_packets_only = false;  // more messages are likely to follow at once
   bool pause_peer = false;         // it is to send no new ordered bytes
+  bool holds_bulk = false;         // no new bulk bytes are to leave
 };
 
 // A packet of which the header and the selective ack are written. The caller writes the rest.

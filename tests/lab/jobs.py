@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import select
 import shlex
 import signal
 import subprocess
@@ -98,10 +99,14 @@ class Job:
         return [int(self.await_output(rf",{rank}\]<stdout>:ready (\d+)\s")[1]) for rank in range(ranks)]
 
     def wait(self) -> int:
-        try:
-            return self._process.wait(max(0, self._deadline - time.monotonic()))
-        except subprocess.TimeoutExpired:
-            raise self.error("the job did not end in time") from None
+        # Popen's own timeout looks only every 50 ms, which is too coarse to time a job.
+        if self._process.poll() is None:
+            with open(os.pidfd_open(self._process.pid)) as process:
+                ending = select.poll()
+                ending.register(process)
+                if not ending.poll(1e3 * max(0, self._deadline - time.monotonic())):
+                    raise self.error("the job did not end in time")
+        return self._process.wait()
 
     def succeed(self) -> str:
         if status := self.wait():

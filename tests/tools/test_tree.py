@@ -9,7 +9,7 @@ from tests.lab.libraries import ROOT
 
 pytestmark = pytest.mark.quick
 
-MOST_FILES = 23
+MOST_FILES = 22
 
 
 def drawn_folders() -> set[Path]:

@@ -225,6 +225,7 @@ TEST(ProcessMonitor, TellsRunningStoppedTracedAndEndedApart) {
 TEST(ProgressThreadsLock, ExcludesTheFavouriteAProgressThreadAndALaterThread) {
   constexpr int kTurns = 2'000'000;
   ProgressLock lock;
+  lock.allow_favourite();
   volatile int count = 0;
   std::atomic<int> by_progress_thread = 0;
   std::atomic<bool> stop = false;

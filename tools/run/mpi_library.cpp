@@ -63,6 +63,7 @@ std::optional<std::string> mpi_library_of(const std::string& program, const Vari
 MpiLibrary find_mpi_library(const Words& command) {
   const Variables given = launcher_variables(command);
   for (const std::string& word : command) {
+    if (word == "mpirun" || word == "mpiexec") continue;  // spares a run of ldd
     const std::string program = find_rank_program(word);
     if (!is_program(program)) continue;
     if (const auto file = mpi_library_of(program, given)) return examine(*file, word);

@@ -189,6 +189,11 @@ void Connection::deliver(const transport::Delivery& delivery) {
   }
 }
 
+void Connection::on_send_beside_bulk(Time now) {
+  message::RendezvousSender::has_only_long_transfers(channel_) ? right_of_way_.on_short_message(now)
+                                                               : right_of_way_.resume();
+}
+
 bool Connection::has_full_batch() const {
   const uint64_t unsent = session_->link.unsent(channel_.outbox.end());
   if (unsent < session_->link.payload_room()) return false;
@@ -238,7 +243,7 @@ bool Connection::write_handshake(PacketBuffer& datagram) {
 }
 
 Time Connection::deadline() const {
-  if (is_open()) return session_->link.deadline();
+  if (is_open()) return std::min(session_->link.deadline(), right_of_way_.deadline());
   if (!is_handshaking() || !handshake_liveness_.is_waiting()) return kNever;
   const transport::Timeouts& timeouts = context_.links.timeouts;
   return std::min(handshake_liveness_.probe_time(kFirstHandshakeGap, timeouts),
@@ -247,6 +252,7 @@ Time Connection::deadline() const {
 
 void Connection::on_timer(Time now) {
   if (!is_open()) return on_handshake_timer(now);
+  if (now >= right_of_way_.deadline()) right_of_way_.resume();
   const transport::Link::TimerResult result = session_->link.on_timer(now);
   if (result == transport::Link::TimerResult::kSilent) {
     time_out(now);

@@ -5,6 +5,7 @@
 #include "base/packet_buffer.hpp"
 #include "stack/core/connection/batching.hpp"
 #include "stack/core/connection/indirect_probe.hpp"
+#include "stack/core/connection/right_of_way.hpp"
 #include "stack/core/connection/shutdown.hpp"
 #include "stack/core/connection/timer_heap.hpp"
 #include "stack/core/context.hpp"
@@ -78,6 +79,8 @@ class Connection {
   // When to find out whether the peer is stopped, if it stays silent.
   Time next_check() const;
 
+  // The application has added a message while bulk bytes are to be sent.
+  [[gnu::noinline]] void on_send_beside_bulk(Time now);
   // Counts a send, and returns whether it should wait to share a packet with those that follow.
   bool holds_for_batch(uint32_t poll) { return is_open() && batching_.on_send(poll); }
   bool has_full_batch() const;
@@ -125,7 +128,7 @@ class Connection {
   bool was_heard() const { return stats_.rx_packets > 0; }  // under the link's keys
   transport::Backlog backlog() const {
     return {channel_.outbox.end(), channel_.bulk_out.end, batching_.is_holding(),
-            context_.engine.is_flooded(channel_)};
+            context_.engine.is_flooded(channel_), right_of_way_.is_paused()};
   }
   const transport::Liveness& liveness() const {
     return is_open() ? session_->link.liveness() : handshake_liveness_;
@@ -151,6 +154,7 @@ class Connection {
   bool handshake_due_ = false;
   bool gave_up_once_ = false;
   Batching batching_;
+  RightOfWay right_of_way_;
   Time reached_at_{};
   PeerStats stats_;
   transport::Liveness handshake_liveness_;

@@ -89,6 +89,10 @@ void ConnectionManager::schedule(Connection& connection) {
 void ConnectionManager::on_send(message::Channel& channel, bool may_hold) {
   const PeerId peer = channel.peer;
   Connection& connection = connect(peer);
+  if (channel.bulk_out.size() > 0) [[unlikely]] {
+    connection.on_send_beside_bulk(clock_.now());
+    deferred_.push(peer);
+  }
   if (may_hold && connection.holds_for_batch(run_)) {
     held_.push(peer);
     if (!connection.has_full_batch()) return;

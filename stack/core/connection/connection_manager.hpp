@@ -19,7 +19,8 @@ class ConnectionManager final : public message::Transport {
   void on_send(message::Channel& channel, bool may_hold) override;
   void connect(message::Channel& channel) override { connect(channel.peer); }
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
-  size_t unscheduled_limit() const override { return wire::kMaxUnscheduled; }
+  // What fits in one GSO batch.
+  size_t unscheduled_limit() const override { return 60 * wire::kKiB; }
   bool puts_credit_later(message::Channel& channel) override {
     if (!find(channel.peer)) return false;
     deferred_.push(channel.peer);

@@ -11,16 +11,8 @@ constexpr size_t kPieceSize = 8 * 1024;
 // The most that DATA waits behind. A paused receiver has to take that in for each receive.
 constexpr uint64_t kMaxQueuedAhead = 256 * 1024;
 constexpr uint32_t kFloodSends = 4096;
-
-// Moves held requests to the outbox, in order, for as long as `wanted` accepts the next.
-void release_requests(Channel& channel, auto wanted) {
-  while (channel.held_requests && wanted(channel.held_requests->front())) {
-    channel.put(channel.held_requests->front());
-    channel.wake();
-    channel.held_requests->pop_front();
-    if (channel.held_requests->empty()) channel.held_requests.reset();
-  }
-}
+constexpr size_t kLongTransfer = 8 << 20;
+constexpr uint32_t kMostLookedAt = 16;
 
 void put_data(Channel& channel, uint64_t transfer, Bytes bytes, uint8_t flags) {
   if (!(flags & wire::kPulled)) channel.credit -= static_cast<uint32_t>(credit_cost(bytes.size()));
@@ -48,6 +40,17 @@ List<Outgoing>& list_of(Channel& channel, const Outgoing& transfer) {
 
 }  // namespace
 
+// Moves held requests to the outbox, in order, for as long as `wanted` accepts the next.
+template <class Wanted>
+void RendezvousSender::release_requests(Channel& channel, Wanted wanted) {
+  while (!channel.held_requests.empty() && wanted(channel.held_requests.front()->record)) {
+    HeldRequest* held = channel.held_requests.pop_front();
+    channel.put(held->record);
+    channel.wake();
+    held_.release(held);
+  }
+}
+
 uint64_t RendezvousSender::announce(Channel& channel, const Send& send, uint8_t flags, size_t unscheduled) {
   const wire::RequestRecord request{.flags = flags,
                                     .unscheduled_kib = static_cast<uint16_t>(unscheduled / wire::kKiB),
@@ -56,15 +59,13 @@ uint64_t RendezvousSender::announce(Channel& channel, const Send& send, uint8_t 
                                     .size = send.payload.size(),
                                     .transfer = next_id_++};
   const bool data_follows = unscheduled > 0 && !(flags & wire::kStarved);
-  if (!channel.held_requests && !data_follows && channel.unacked() > kMaxQueuedAhead &&
-      channel.open_sends >= kFloodSends)
-    channel.held_requests = std::make_unique<std::deque<wire::RequestRecord>>();
-  if (channel.held_requests) [[unlikely]] {
-    channel.held_requests->push_back(request);
-    return request.transfer;
+  const bool is_flood =
+      !data_follows && channel.unacked() > kMaxQueuedAhead && channel.open_sends >= kFloodSends;
+  if (is_flood || !channel.held_requests.empty()) [[unlikely]] {
+    channel.held_requests.push_back(held_.acquire({request}));
+  } else {
+    store(channel.place_for(sizeof request), request);
   }
-  const MutableBytes room = channel.reserve(sizeof request, sizeof request);
-  store(room.empty() ? channel.outbox.append(sizeof request) : room.data(), request);
   return request.transfer;
 }
 
@@ -107,9 +108,7 @@ void RendezvousSender::on_credit(Channel& channel, bool only_copies) {
     release_requests(channel, [&](const wire::RequestRecord& held) { return held.transfer <= transfer->id; });
     const Outgoing* next = channel.starved.next(transfer);
     const bool runs_out = next && cost + credit_cost(next->payload.size()) > channel.credit;
-    put_data(channel, transfer->id, transfer->payload, runs_out ? wire::kStarved : 0);
-    finish(channel, transfer, Status::kOk);
-    channel.wake();
+    send_starved(channel, transfer, runs_out ? wire::kStarved : 0);
   }
 }
 
@@ -117,10 +116,14 @@ bool RendezvousSender::on_pull(Channel& channel, const wire::PullRecord& pull) {
   Outgoing* transfer = by_id_.front({pull.transfer, channel.peer});
   if (!transfer) return pull.transfer < next_id_;  // credit came first
   if (!transfer->is_whole) return false;
-  put_data(channel, transfer->id, transfer->payload, wire::kPulled);
+  send_starved(channel, transfer, wire::kPulled);
+  return true;
+}
+
+void RendezvousSender::send_starved(Channel& channel, Outgoing* transfer, uint8_t flags) {
+  put_data(channel, transfer->id, transfer->payload, flags);
   finish(channel, transfer, Status::kOk);
   channel.wake();
-  return true;
 }
 
 bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant) {
@@ -139,6 +142,13 @@ bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant
   // An empty extent waits for no ack.
   on_acked(channel, channel.bulk_out.begin);
   return true;
+}
+
+bool RendezvousSender::has_only_long_transfers(const Channel& channel) {
+  if (channel.outgoing.empty() || channel.open_sends > kMostLookedAt) return false;
+  const Outgoing* transfer = channel.outgoing.front();
+  while (transfer && transfer->payload.size() >= kLongTransfer) transfer = channel.outgoing.next(transfer);
+  return transfer == nullptr;
 }
 
 void RendezvousSender::read(const Channel& channel, Range range, std::byte* out) {
@@ -164,7 +174,7 @@ void RendezvousSender::on_acked(Channel& channel, uint64_t contiguous_end) {
 }
 
 void RendezvousSender::fail(Channel& channel, Status status) {
-  channel.held_requests.reset();
+  while (HeldRequest* held = channel.held_requests.pop_front()) held_.release(held);
   while (SendExtent* extent = channel.send_extents.pop_front()) extents_.release(extent);
   while (!channel.outgoing.empty()) finish(channel, channel.outgoing.front(), status);
   while (!channel.starved.empty()) finish(channel, channel.starved.front(), status);

@@ -23,12 +23,14 @@ class RendezvousSender {
   // The first `unscheduled` bytes, which must be fewer than all, leave at once if there is credit for them.
   void wait_for_grants(Channel& channel, const Send& send, uint8_t flags, size_t unscheduled);
 
-  static void on_outbox_drained(Channel& channel);
+  void on_outbox_drained(Channel& channel);
   void on_credit(Channel& channel, bool only_copies);
   // These two return false if the record fits no request.
   bool on_pull(Channel& channel, const wire::PullRecord& pull);
   bool on_grant(Channel& channel, const wire::GrantRecord& grant);
 
+  // Whether bulk bytes are to be sent, and each of their transfers has milliseconds to go.
+  static bool has_only_long_transfers(const Channel& channel);
   static void read(const Channel& channel, Range range, std::byte* out);
   // Where the lane's bytes lie, from `offset` to the end of its extent.
   static Bytes source(const Channel& channel, uint64_t offset);
@@ -42,12 +44,16 @@ class RendezvousSender {
   // Returns the transfer's id.
   uint64_t announce(Channel& channel, const Send& send, uint8_t flags, size_t unscheduled);
   Outgoing& remember(Channel& channel, Outgoing transfer);
+  template <class Wanted>
+  void release_requests(Channel& channel, Wanted wanted);
+  void send_starved(Channel& channel, Outgoing* transfer, uint8_t flags);
   void finish(Channel& channel, Outgoing* transfer, Status status);
 
   SendBuffer& buffer_;
   Completions& completions_;
   Pool<Outgoing> transfers_;
   Pool<SendExtent> extents_;
+  Pool<HeldRequest> held_;
   KeyedQueues<Outgoing> by_id_;
   uint64_t next_id_ = 0;
 };

@@ -1,6 +1,7 @@
 #include "stack/security/fused/gmac.hpp"
 
 #include "stack/security/fused/polyval.hpp"
+#include "stack/wire/crc32c_wide.hpp"
 #include "stack/wire/packet.hpp"
 
 namespace sluice::security {
@@ -29,18 +30,14 @@ constexpr size_t kTrailer = wire::kTagSize + wire::kCrcSize;
 
 }  // namespace
 
-bool fused::has_avx2() {
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("vpclmulqdq");
-}
-
 bool fused::has_avx512() {
-  return has_avx2() && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  return wire::wide::runs_on_this_processor() && __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512vl");
 }
 
 fused::Kernel* fused::best_kernel() {
   if (has_avx512()) return sum_with_avx512;
-  return has_avx2() ? sum_with_avx2 : nullptr;
+  return wire::wide::runs_on_this_processor() ? sum_with_avx2 : nullptr;
 }
 
 FusedGmac::FusedGmac(const Key& key, fused::Kernel& kernel) : kernel_(&kernel) {

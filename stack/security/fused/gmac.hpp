@@ -23,7 +23,6 @@ struct Sums {
 using Kernel = Sums(const Powers& powers, Bytes bytes);
 Kernel sum_with_avx2, sum_with_avx512;
 
-bool has_avx2();
 bool has_avx512();
 // The fastest that this processor runs, or null.
 Kernel* best_kernel();

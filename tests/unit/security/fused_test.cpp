@@ -4,6 +4,7 @@
 #include <random>
 
 #include "stack/security/packet_key.hpp"
+#include "stack/wire/crc32c_wide.hpp"
 
 namespace sluice::security {
 namespace {
@@ -66,7 +67,7 @@ TEST(PacketKey, IsIntactOnlyIfBothCrcAndTagHold) {
 class FusedKernel : public testing::TestWithParam<int> {
  protected:
   void SetUp() override {
-    if (!(GetParam() == 512 ? fused::has_avx512() : fused::has_avx2()))
+    if (!(GetParam() == 512 ? fused::has_avx512() : wire::wide::runs_on_this_processor()))
       GTEST_SKIP() << "this processor cannot multiply carry-less on " << GetParam() << " bits";
   }
   static FusedGmac prepare(const Key& key) {

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/timing.h"
+#include "bench/programs/timing.h"
 
 enum { kPort = 0, kRing = 1024, kBurst = 32, kBursts = 10000, kUnansweredBursts = 6, kTrips = 20000 };
 enum { kHeader = 16, kShortFrame = 96, kLongFrame = 1514, kWorkingSet = 8 << 20 };

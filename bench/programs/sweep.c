@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/timing.h"
-#include "bench/two_ranks.h"
+#include "bench/programs/timing.h"
+#include "bench/programs/two_ranks.h"
 
 enum { kMemory = 8 << 20, kMaxWindow = 64, kMaxRounds = 1 << 20, kWarmUpShare = 10 };
 // Rank 0 keeps the time, and its tag tells rank 1 which round is the last.

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/timing.h"
-#include "bench/two_ranks.h"
+#include "bench/programs/timing.h"
+#include "bench/programs/two_ranks.h"
 
 enum { kSmall = 8, kLarge = 1 << 20, kTrips = 20000 };
 enum { kSmallWindow = 64, kSmallWindows = 2000, kLargeWindow = 8, kLargeWindows = 60 };

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bench/timing.h"
-#include "bench/two_ranks.h"
+#include "bench/programs/timing.h"
+#include "bench/programs/two_ranks.h"
 
 enum { kSize = 16 << 20, kBlockingTries = 5 };
 

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "bench/timing.h"
+#include "bench/programs/timing.h"
 
 enum { kCovered = 1456, kTag = 16, kBatch = 20000, kBatches = 9 };
 

@@ -1,4 +1,4 @@
-#include "bench/timing.h"
+#include "bench/programs/timing.h"
 
 #include <stdlib.h>
 #include <time.h>

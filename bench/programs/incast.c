@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/timing.h"
+#include "bench/programs/timing.h"
 
 enum { kSize = 1 << 20, kMessagesEach = 32 };
 

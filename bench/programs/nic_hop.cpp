@@ -7,7 +7,7 @@
 #include "driver/open.hpp"
 
 extern "C" {
-#include "bench/timing.h"
+#include "bench/programs/timing.h"
 }
 
 namespace {

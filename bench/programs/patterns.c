@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/timing.h"
-#include "bench/two_ranks.h"
+#include "bench/programs/timing.h"
+#include "bench/programs/two_ranks.h"
 
 enum { kKiB = 1024, kMiB = 1024 * kKiB, kLong = 48 * kMiB, kWarmUp = 4, kFewest = 12, kMost = 50000 };
 enum { kShortTag, kLongTag };

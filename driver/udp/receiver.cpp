@@ -1,0 +1,101 @@
+#include "driver/udp/receiver.hpp"
+
+#include <netinet/udp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/clock.hpp"
+
+namespace sluice::udp {
+namespace {
+
+// Room for any datagram. The odd size spreads slots over cache sets.
+constexpr size_t kSlotSize = 65536 + 256;
+constexpr size_t kMostMerged = 64;
+// A burst of more than this would push itself out of the cache, and keep an answer waiting.
+constexpr size_t kBurstBytes = 128 * 1024;
+
+// What the partner's traffic may add to the latency of another peer.
+constexpr Duration kGeneralGap = 10us;
+// The connected socket gets only stragglers once it has no peer.
+constexpr Duration kStragglerGap = 500us;
+
+}  // namespace
+
+Receiver::Receiver(Sockets& sockets)
+    : sockets_(sockets),
+      busy_(sockets.general()),
+      quiet_(sockets.connected()),
+      space_(std::make_unique_for_overwrite<std::byte[]>(kSlots * kSlotSize)) {
+  for (size_t i = 0; i < kSlots; ++i) prepare(i);
+  received_.reserve(kSlots * kMostMerged);
+}
+
+// What the other socket holds is older, so that is emptied first.
+void Receiver::prefer(int socket) {
+  if (socket != busy_) std::swap(busy_, quiet_);
+  quiet_due_ = {};
+}
+
+Burst Receiver::receive() {
+  if (const Time now = steady_now(); now >= quiet_due_) [[unlikely]] {
+    const size_t asked = asked_;
+    const Burst burst = read(quiet_);
+    if (burst.drained) quiet_due_ = now + (quiet_ == sockets_.general() ? kGeneralGap : kStragglerGap);
+    if (!burst.packets.empty()) return {burst.packets, false};
+    asked_ = asked;
+  }
+  return read(busy_);
+}
+
+// These go through syscall(), which saves the C library's two atomic operations for thread cancellation.
+Burst Receiver::read(int socket) {
+  long count = 0;
+  if (asked_ > 1) {
+    count = syscall(SYS_recvmmsg, socket, messages_.data(), asked_, 0, nullptr);
+  } else {
+    const long size = syscall(SYS_recvmsg, socket, &messages_[0].msg_hdr, 0);
+    messages_[0].msg_len = static_cast<uint32_t>(size);
+    count = size < 0 ? -1 : 1;
+  }
+  if (count < 0) {
+    asked_ = 1;  // so that the next datagram need not wait while the kernel looks for a second
+    if (errno == EAGAIN) return {};
+    sockets_.read_error_queues();
+    return {.drained = false};
+  }
+  received_.clear();
+  for (long i = 0; i < count; ++i) {
+    unpack(messages_[i]);
+    prepare(i);
+  }
+  const size_t next = std::min(kBurstBytes / (messages_[count - 1].msg_len + 1), kSlots);
+  return {received_, static_cast<size_t>(count) < std::exchange(asked_, next)};
+}
+
+void Receiver::prepare(size_t slot) {
+  auto& [space, source, control] = slots_[slot];
+  space = {&space_[slot * kSlotSize], kSlotSize};
+  messages_[slot].msg_hdr = {.msg_name = &source,
+                             .msg_namelen = sizeof source,
+                             .msg_iov = &space,
+                             .msg_iovlen = 1,
+                             .msg_control = control.data(),
+                             .msg_controllen = control.size()};
+}
+
+void Receiver::unpack(mmsghdr& message) {
+  msghdr& header = message.msg_hdr;
+  PacketBuffer packet{.data = static_cast<std::byte*>(header.msg_iov->iov_base),
+                      .peer = from_sockaddr(*static_cast<const sockaddr_in*>(header.msg_name))};
+  for (cmsghdr* each = CMSG_FIRSTHDR(&header); each != nullptr; each = CMSG_NXTHDR(&header, each)) {
+    if (each->cmsg_level == SOL_UDP && each->cmsg_type == UDP_GRO) packet.size = value_of<uint32_t>(*each);
+  }
+  uint32_t left = message.msg_len;
+  for (; packet.size > 0 && left > packet.size; left -= packet.size, packet.data += packet.size)
+    received_.push_back(packet);
+  packet.size = left;
+  received_.push_back(packet);
+}
+
+}  // namespace sluice::udp

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+
+#include "base/counters.hpp"
+#include "driver/udp/sockets.hpp"
+
+namespace sluice::udp {
+
+inline constexpr uint32_t kHeaders = 28;  // IPv4 and UDP
+
+// Lends buffers, and sends them in as few GSO batches as it can.
+class Sender {
+ public:
+  Sender(Sockets& sockets, uint32_t max_packet, Counters& counters);
+
+  // As Queue::transmit().
+  std::span<PacketBuffer> transmit(size_t count);
+  void retry() {
+    if (!unsent_.empty()) flush();
+  }
+  // Of the last call.
+  const PacketBuffer& sent(size_t index) const { return loan_[index]; }
+  void set_connected_peer(std::optional<SocketAddress> peer) { connected_peer_ = peer; }
+
+ private:
+  static constexpr size_t kLoan = 88;  // two full batches at an MTU of 1500
+
+  // The parts of a message that its header points to.
+  struct MessageParts {
+    sockaddr_in address{};
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+  };
+
+  void flush();
+  bool worth_retrying(int error, int attempt);
+  size_t send_one();
+  size_t send_many();
+  size_t batch_length(std::span<const PacketBuffer> packets) const;
+  void pack(std::span<const PacketBuffer> batch, iovec* pieces, MessageParts& parts, msghdr& header) const;
+  int socket_for(const PacketBuffer& packet) const {
+    return packet.peer == connected_peer_ ? sockets_.connected() : sockets_.general();
+  }
+
+  Sockets& sockets_;
+  Counters& counters_;
+  std::optional<SocketAddress> connected_peer_;
+  bool gso_ = true;
+  std::unique_ptr<std::byte[]> space_;
+  std::array<PacketBuffer, kLoan> loan_;
+  std::span<PacketBuffer> unsent_;  // of loan_; nothing is lent until they have left
+  std::array<iovec, kLoan> pieces_{};
+  std::array<MessageParts, kLoan> parts_;
+  std::array<mmsghdr, kLoan> messages_{};
+};
+
+}  // namespace sluice::udp
