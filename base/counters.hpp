@@ -24,6 +24,8 @@ namespace sluice {
   X(tail_probes)           \
   X(heartbeats)            \
   X(window_cuts)           \
+  X(window_drains)         \
+  X(ecn_marks)             \
   X(mtu_probes)            \
   X(mtu_black_holes)       \
   X(handshake_repeats)     \

@@ -12,6 +12,10 @@ struct PacketBuffer {
   // Hints from the stack for a packet that it sends.
   static constexpr uint32_t kNoGso = 1;       // the peer cannot take it merged with others by GSO
   static constexpr uint32_t kUnanswered = 2;  // earlier ones got no answer: doubt the cached next hop
+  static constexpr uint32_t kEcnCapable = 4;  // its sender slows down for a mark
+  // Hints from the driver for a packet that it has received.
+  static constexpr uint32_t kMarked = 8;  // ECN's "congestion experienced"
+  static constexpr uint32_t kTimed = 16;  // waited_ns comes from a timestamp
 
   std::byte* data = nullptr;
   uint32_t size = 0;
@@ -21,6 +25,8 @@ struct PacketBuffer {
   // Only where a driver serves several senders.
   uint16_t local_port = 0;
   TrafficClass traffic_class;  // if any, in place of the driver's own
+
+  uint32_t waited_ns = 0;  // between its arrival at this host and receive()
 
   MutableBytes bytes() const { return {data, size}; }
 };

@@ -15,5 +15,11 @@ inline constexpr Time kNever = Time::max();
 inline constexpr Time kLongAgo = Time::min() / 2;
 
 inline double to_seconds(Duration duration) { return std::chrono::duration<double>(duration).count(); }
+inline double ratio(Duration part, Duration whole) {
+  return static_cast<double>(part.count()) / static_cast<double>(whole.count());
+}
+inline Duration scaled(Duration duration, double factor) {
+  return Duration(static_cast<int64_t>(static_cast<double>(duration.count()) * factor));
+}
 
 }  // namespace sluice

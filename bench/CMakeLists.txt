@@ -1,9 +1,10 @@
 add_library(bench_timing STATIC programs/timing.c)
 sluice_own_headers(bench_timing PUBLIC)
 
-foreach(name incast life overlap patterns pingpong sweep)
+foreach(name incast life overlap patterns pingpong stream sweep)
   sluice_c_program(programs/${name} bench_timing PkgConfig::OPEN_MPI Threads::Threads)
 endforeach()
+sluice_c_program(programs/delay_line bench_timing)
 sluice_c_program(programs/without_cma)
 
 pkg_check_modules(BENCH_DPDK REQUIRED IMPORTED_TARGET libdpdk)

@@ -24,6 +24,8 @@ def parse_arguments() -> tuple[list[str], Options]:
                         help="another program with the argument and the output of bench/programs/pingpong.c")
     parser.add_argument("--patterns", type=Path, default=PROGRAMS / "patterns", metavar="PROGRAM",
                         help="another program with the output of bench/programs/patterns.c")
+    parser.add_argument("--line", type=Path, default=PROGRAMS / "delay_line", metavar="PROGRAM",
+                        help="another program that acts as bench/programs/delay_line.c does")
     parser.add_argument("--write", type=Path, metavar="FOLDER",
                         help=f"also put each table in FOLDER/{PAGE}, and the plots beside it")
     arguments = parser.parse_args()
@@ -32,14 +34,15 @@ def parse_arguments() -> tuple[list[str], Options]:
             parser.error(f"there is no table {name!r}; choose from {', '.join(TABLES)}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
-    for program in [arguments.pingpong, arguments.patterns]:
+    for program in [arguments.pingpong, arguments.patterns, arguments.line]:
         if not os.access(program, os.X_OK):
             parser.error(f"{program} is not a program")
     if arguments.write and not os.access(arguments.write / PAGE, os.R_OK | os.W_OK):
         parser.error(f"cannot change {arguments.write / PAGE}; give --write the folder of the docs")
     return arguments.tables or list(TABLES), Options(
-        arguments.rounds, arguments.pingpong.resolve(), arguments.patterns.resolve(), arguments.write,
-        caption(arguments.rounds))
+        arguments.rounds, arguments.pingpong.resolve(), arguments.patterns.resolve(),
+        arguments.line.resolve(),
+        arguments.write, caption(arguments.rounds))
 
 
 def caption(rounds: int) -> str:

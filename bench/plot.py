@@ -1,4 +1,4 @@
-"""Draws the sweep and the patterns. The same figures always give the same file."""
+"""Draws the sweep, the patterns and the scorecard. The same figures always give the same file."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +8,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator
 
+from bench.scorecard import Score
 from bench.sweep import LIMIT, RAW, SIZES, Comparison, Curve, size_name
 
 STYLE = {"svg.fonttype": "none", "svg.hashsalt": "sluice", "font.size": 9}
@@ -64,4 +65,25 @@ def draw_ratios(ratios: Mapping[str, Mapping[str, float]], caption: str, file: P
             axes.xaxis.set_minor_locator(NullLocator())
             axes.grid(axis="x", color="#e4e4e4")
             axes.set_axisbelow(True)
+        figure.savefig(file, metadata={"Date": None})
+
+
+def draw_scorecard(scores: Sequence[Score], file: Path) -> None:
+    """A small panel for each scenario, with its share of the port over time."""
+    columns = 4
+    rows = -(-len(scores) // columns)
+    with matplotlib.rc_context(STYLE | {"font.size": 7}):
+        figure = Figure(figsize=(11, 1.15 * rows), layout="constrained", facecolor="white")
+        figure.suptitle("Sluice's share of the port over virtual milliseconds; grey is the warm-up")
+        panels = figure.subplots(rows, columns, sharey=True).flatten()
+        for axes, score in zip(panels, scores):
+            whole = 1e3 * (score.warm_up_s + score.measured_s)
+            steps = len(score.share_over_time)
+            axes.axvspan(0, 1e3 * score.warm_up_s, color="#e4e4e4", linewidth=0)
+            axes.stairs(score.share_over_time, [whole * i / steps for i in range(steps + 1)], fill=True,
+                        color=LOOKS["Sluice udp" if score.met else "btl/tcp"][0])
+            axes.set(xlim=(0, whole), ylim=(0, 1.05), yticks=[0, 1], xticks=[0, whole])
+            axes.set_title(score.name, fontsize=7)
+        for axes in panels[len(scores):]:
+            axes.set_visible(False)
         figure.savefig(file, metadata={"Date": None})

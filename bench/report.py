@@ -16,7 +16,9 @@ class Goal:
     def row(self) -> list[str]:
         if self.value is None:
             return [self.name, "", "", "not measured"]
-        if self.at_least is not None:
+        if self.at_least is not None and self.at_most is not None:
+            goal, met = f"{self.at_least:g} to {self.at_most:g}", self.at_least <= self.value <= self.at_most
+        elif self.at_least is not None:
             goal, met = f"at least {self.at_least:g}", self.value >= self.at_least
         elif self.at_most is not None:
             goal, met = f"at most {self.at_most:g}", self.value <= self.at_most

@@ -10,10 +10,13 @@ from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_of, daemo
                               sluice, tcp, through_daemons)
 from bench.inspection import compare_with_tshark
 from bench.life import compare_lives
+from bench.networks import WIRE_PER_PAYLOAD, compare_networks
 from bench.patterns import measure_patterns, print_patterns, ratios_of
 from bench.report import Goal, number, print_figures, print_goals, print_table
+from bench.scorecard import play_scorecard, print_scorecard
 from bench.sweep import measure_sweep, print_comparison
 from tests.lab.hosts import Lab
+from tests.lab.jobs import Command
 
 PINGPONG_COLUMNS = {"p50_us": "8 B one way, us", "p99_us": "p99, us", "mmsg_s": "8 B, M/s",
                     "gb_s": "1 MiB stream, GB/s"}
@@ -24,6 +27,7 @@ class Options:
     rounds: int
     pingpong: Path
     patterns: Path
+    line: Path
     docs: Path | None
     caption: str  # the machine and the rounds
 
@@ -203,19 +207,44 @@ def loss(options: Options) -> None:
         Goal("stream under loss / clean stream", lossy["gb_s"] / clean["gb_s"], at_least=0.8))
 
 
+def networks(options: Options) -> None:
+    """A stream on udp: over a delay line between tap devices, and beside TCP at a switch port (tc tbf)."""
+    compare_networks(options.line, options.rounds)
+
+
 def incast(options: Options) -> None:
-    """Seven hosts send to one through a 1 Gb/s switch port with a 128 KiB buffer (tc tbf), offloads off."""
-    program = [PROGRAMS / "incast"]
+    """Seven hosts send to one through a 1 Gb/s switch port with a 128 KiB buffer (tc tbf), offloads off.
+
+    Shares count whole frames. In phases, each sends a message alone, and then all do. Only that is timed, and
+    every resend counts against it.
+    """
     with Lab(8) as lab:
         lab.offloads(False)
         lab.shape(lab.hosts[0], "1gbit", 128 << 10)
-        results = in_turn({
-            "Sluice udp": partial(sluice, program, lab),
-            "btl/tcp": partial(tcp, "btl/tcp", program, lab, "--mca", "mpi_yield_when_idle", "1"),
-        }, options.rounds)
+        programs: dict[str, Command] = {"steady": [PROGRAMS / "incast"],
+                                        "in phases": [PROGRAMS / "incast", "phases"]}
+        yielding = ["--mca", "mpi_yield_when_idle", "1"]
+        results = in_turn({f"{name}, {kind}": contender for kind, program in programs.items() for name,
+                           contender in [
+            ("Sluice udp", partial(sluice, program, lab)),
+                               ("btl/tcp", partial(tcp, "btl/tcp", program, lab, *yielding))]},
+            options.rounds)
     print_figures(results, {"gbit_s": "payload, Gb/s"})
-    print_goals(Goal("payload / the port's speed", results["Sluice udp"]["gbit_s"], at_least=0.75),
-                Goal("frames resent / frames sent", results["Sluice udp"]["resent"], at_most=0.02))
+    print_goals(*(goal for kind in programs for ours in [results[f"Sluice udp, {kind}"]] for goal in [
+        Goal(f"{kind}: share of the port", ours["gbit_s"] * WIRE_PER_PAYLOAD, at_least=0.85),
+        Goal(f"{kind}: frames resent / frames sent", ours["resent"] * (1 if kind == "steady" else 2),
+             at_most=0.03)]))
+
+
+def scorecard(options: Options) -> None:
+    """The simulator's scenarios, in virtual time. Shares count whole frames, with preamble and gap."""
+    if options.docs:
+        from bench.plot import draw_scorecard  # so that a missing matplotlib shows before the long run
+    scores = play_scorecard()
+    if options.docs:
+        draw_scorecard(scores, options.docs / "reference/scorecard.svg")
+        print("\n![The share of the port over time, in each scenario](scorecard.svg)")
+    print_scorecard(scores)
 
 
 def overlap(options: Options) -> None:
@@ -239,4 +268,4 @@ def inspect(options: Options) -> None:
 
 TABLES = {table.__name__: table
           for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, matching, loss,
-                        incast, overlap, inspect]}
+                        networks, incast, scorecard, overlap, inspect]}

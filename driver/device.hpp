@@ -28,7 +28,8 @@ struct DeviceInfo {
   bool accepts_gso = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
   bool polls_by_system_call = false;
   bool sends_by_system_call = false;
-  std::vector<int> poll_descriptors;  // if the device has any, one is readable while packets wait
+  uint32_t receive_buffer = UINT32_MAX;  // the bytes of full packets that can wait to be read, if known
+  std::vector<int> poll_descriptors;     // if the device has any, one is readable while packets wait
 
   // For Layer::kEthernet.
   MacAddress mac{};
@@ -55,6 +56,9 @@ class Device {
   }
 
   virtual std::vector<PeerError> take_peer_errors() { return {}; }
+
+  // Lets so many bytes of packets wait each way, as far as it can.
+  virtual void grow_buffers(uint32_t /*bytes*/) {}
 
   // Adds what only the hardware or the kernel has counted since the last call.
   virtual void collect_counters(Counters& /*counters*/) {}

@@ -7,7 +7,7 @@ sluice_layer(pcap
             decode/tunnels.cpp decode/usnic.cpp
           analyse/analysis.cpp analyse/flow.cpp analyse/statistics.cpp analyse/symptoms.cpp
           report/frame_views.cpp report/html_report.cpp report/plot.cpp report/text_report.cpp report/wording.cpp
-  USES net security LINKS PkgConfig::LIBPCAP PkgConfig::CODECS)
+  USES net transport LINKS PkgConfig::LIBPCAP PkgConfig::CODECS)
 add_subdirectory(replay)
 
 # With the prefix ~/.local, this is where Wireshark looks by itself.

@@ -22,6 +22,9 @@ local f = {
   saw_duplicate = ProtoField.uint8("sluice.saw_duplicate", "Saw duplicate data", base.DEC, nil, 4),
   encrypted = ProtoField.uint8("sluice.encrypted", "Encrypted", base.DEC, nil, ENCRYPTED),
   pause = ProtoField.uint8("sluice.pause", "Pause", base.DEC, nil, 16),
+  marked = ProtoField.uint8("sluice.marked", "Saw ECN marks", base.DEC, nil, 32),
+  timed = ProtoField.uint8("sluice.timed", "The ring wait is exact", base.DEC, nil, 64),
+  no_ecn = ProtoField.uint8("sluice.no_ecn", "Asks for packets without ECN", base.DEC, nil, 128),
   length = ProtoField.uint16("sluice.length", "Length"),
   connection = ProtoField.uint32("sluice.connection", "Connection", base.HEX),
   ack = ProtoField.uint32("sluice.ack", "Acknowledges all below"),
@@ -54,7 +57,8 @@ sluice.experts = { unsound }
 -- Each is a field, its offset and its size.
 local HEADER_FIELDS = {
   { f.version, 3, 1 }, { f.flags, 5, 1 }, { f.ack_now, 5, 1 }, { f.resend, 5, 1 }, { f.saw_duplicate, 5, 1 },
-  { f.encrypted, 5, 1 }, { f.pause, 5, 1 }, { f.length, 6, 2 }, { f.connection, 8, 4 }, { f.ack, 12, 4 },
+  { f.encrypted, 5, 1 }, { f.pause, 5, 1 }, { f.marked, 5, 1 }, { f.timed, 5, 1 }, { f.no_ecn, 5, 1 },
+  { f.length, 6, 2 }, { f.connection, 8, 4 }, { f.ack, 12, 4 },
   { f.number, 16, 8 }, { f.floor_distance, 24, 2 }, { f.ack_delay, 26, 2 }, { f.ring_wait, 28, 2 },
   { f.sack_size, 30, 2 }, { f.offset, 32, 4 },
 }

@@ -1,4 +1,5 @@
-// Every other rank sends to rank 0 at once. Prints the rate of payload that arrives, as one line of JSON.
+// incast [phases]: every other rank sends to rank 0 at once. Prints the rate of payload that arrives, as one
+// line of JSON. In phases, each sender first has the port to itself for a message, which opens its window.
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -6,7 +7,7 @@
 
 #include "bench/programs/timing.h"
 
-enum { kSize = 1 << 20, kMessagesEach = 32 };
+enum { kSize = 1 << 20, kMessagesEach = 32, kPhases = 12, kMostSenders = 64 };
 
 static void receive_all(int senders) {
   int count = senders * kMessagesEach;
@@ -38,6 +39,37 @@ static void send_all(void) {
   MPI_Waitall(kMessagesEach, requests, MPI_STATUSES_IGNORE);
 }
 
+// Asks for a message of each of those ranks, and returns the seconds until all have come.
+static double collect(int first, int count) {
+  static char messages[kMostSenders][kSize];
+  MPI_Request requests[kMostSenders];
+  const double start = seconds_now();
+  for (int i = 0; i < count; i++) {
+    MPI_Irecv(messages[i], kSize, MPI_BYTE, first + i, 0, MPI_COMM_WORLD, &requests[i]);
+    MPI_Send(NULL, 0, MPI_BYTE, first + i, 0, MPI_COMM_WORLD);
+  }
+  MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
+  return seconds_now() - start;
+}
+
+static void receive_in_phases(int senders) {
+  if (senders > kMostSenders) abort();
+  double seconds = 0;
+  for (int phase = 0; phase < kPhases; phase++) {
+    for (int sender = 1; sender <= senders; sender++) collect(sender, 1);
+    seconds += collect(1, senders);
+  }
+  printf("{\"gbit_s\": %g}\n", 8.0 * kPhases * senders * kSize / seconds / 1e9);
+}
+
+static void send_when_asked(void) {
+  static char message[kSize];
+  for (int i = 0; i < 2 * kPhases; i++) {
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(message, kSize, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+  }
+}
+
 int main(int argc, char** argv) {
   int rank = 0;
   int ranks = 0;
@@ -45,9 +77,9 @@ int main(int argc, char** argv) {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   if (rank == 0) {
-    receive_all(ranks - 1);
+    (argc > 1 ? receive_in_phases : receive_all)(ranks - 1);
   } else {
-    send_all();
+    (argc > 1 ? send_when_asked : send_all)();
   }
   return MPI_Finalize();
 }

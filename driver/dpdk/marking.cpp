@@ -28,7 +28,7 @@ void Marking::apply(rte_mbuf* frame) const {
   if (has_type(frame, RTE_ETHER_TYPE_IPV4, sizeof(rte_ipv4_hdr) + sizeof(rte_udp_hdr))) {
     auto* ip = rte_pktmbuf_mtod_offset(frame, rte_ipv4_hdr*, sizeof(rte_ether_hdr));
     if (traffic_class.dscp != 0) {
-      ip->type_of_service = traffic_class.type_of_service();
+      ip->type_of_service = traffic_class.type_of_service() | (ip->type_of_service & kEcnField);
       ip->hdr_checksum = 0;
       ip->hdr_checksum = rte_ipv4_cksum(ip);
     }

@@ -4,6 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "base/clock.hpp"
 
 namespace sluice::udp {
@@ -65,8 +68,9 @@ Burst Receiver::read(int socket) {
     return {.drained = false};
   }
   received_.clear();
+  const Duration wall_clock = std::chrono::system_clock::now().time_since_epoch();
   for (long i = 0; i < count; ++i) {
-    unpack(messages_[i]);
+    unpack(messages_[i], wall_clock);
     prepare(i);
   }
   const size_t next = std::min(kBurstBytes / (messages_[count - 1].msg_len + 1), kSlots);
@@ -84,12 +88,21 @@ void Receiver::prepare(size_t slot) {
                              .msg_controllen = control.size()};
 }
 
-void Receiver::unpack(mmsghdr& message) {
+void Receiver::unpack(mmsghdr& message, Duration wall_clock) {
   msghdr& header = message.msg_hdr;
   PacketBuffer packet{.data = static_cast<std::byte*>(header.msg_iov->iov_base),
                       .peer = from_sockaddr(*static_cast<const sockaddr_in*>(header.msg_name))};
   for (cmsghdr* each = CMSG_FIRSTHDR(&header); each != nullptr; each = CMSG_NXTHDR(&header, each)) {
-    if (each->cmsg_level == SOL_UDP && each->cmsg_type == UDP_GRO) packet.size = value_of<uint32_t>(*each);
+    if (each->cmsg_level == SOL_UDP && each->cmsg_type == UDP_GRO) {
+      packet.size = value_of<uint32_t>(*each);
+    } else if (each->cmsg_level == IPPROTO_IP && each->cmsg_type == IP_TOS) {
+      if (has_ecn_mark(value_of<uint8_t>(*each))) packet.hints |= PacketBuffer::kMarked;
+    } else if (each->cmsg_level == SOL_SOCKET && each->cmsg_type == SCM_TIMESTAMPNS) {
+      const auto [seconds, nanoseconds] = value_of<timespec>(*each);
+      const Duration waited = wall_clock - seconds * 1s - nanoseconds * 1ns;
+      packet.waited_ns = static_cast<uint32_t>(std::clamp<int64_t>(waited.count(), 0, UINT32_MAX));
+      packet.hints |= PacketBuffer::kTimed;
+    }
   }
   uint32_t left = message.msg_len;
   for (; packet.size > 0 && left > packet.size; left -= packet.size, packet.data += packet.size)

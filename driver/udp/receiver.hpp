@@ -22,12 +22,13 @@ class Receiver {
   struct Slot {
     iovec space{};
     sockaddr_in source{};
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+    alignas(
+        cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(timespec)) + 2 * CMSG_SPACE(sizeof(int))> control{};
   };
 
   Burst read(int socket);
   void prepare(size_t slot);
-  void unpack(mmsghdr& message);
+  void unpack(mmsghdr& message, Duration wall_clock);
 
   Sockets& sockets_;
   int busy_;

@@ -33,6 +33,9 @@ std::span<PacketBuffer> Sender::transmit(size_t count) {
 
 void Sender::flush() {
   for (int attempt = 1; !unsent_.empty();) {
+    // It changes rarely, and to say it for each datagram would cost more.
+    if (!suits_ecn(unsent_.front())) [[unlikely]]
+      sockets_.set_ecn_capable(!sockets_.is_ecn_capable());
     const size_t sent = unsent_.size() == 1 ? send_one() : send_many();
     if (sent > 0) {
       unsent_ = unsent_.subspan(sent);
@@ -72,7 +75,8 @@ size_t Sender::send_many() {
   const int socket = socket_for(unsent_.front());
   std::array<size_t, kLoan> ends;
   size_t count = 0;
-  for (size_t start = 0; start < unsent_.size() && socket_for(unsent_[start]) == socket;
+  for (size_t start = 0;
+       start < unsent_.size() && socket_for(unsent_[start]) == socket && suits_ecn(unsent_[start]);
        start = ends[count++]) {
     const size_t length = batch_length(unsent_.subspan(start));
     pack(unsent_.subspan(start, length), &pieces_[start], parts_[count], messages_[count].msg_hdr);
@@ -89,7 +93,7 @@ size_t Sender::batch_length(std::span<const PacketBuffer> packets) const {
   size_t length = 1;
   for (; length < std::min(packets.size(), kMaxSegments); ++length) {
     const PacketBuffer& next = packets[length];
-    if (next.peer != first.peer || (next.hints & PacketBuffer::kNoGso) != 0) break;
+    if (next.peer != first.peer || (next.hints & PacketBuffer::kNoGso) != 0 || !suits_ecn(next)) break;
     if (next.size == 0 || next.size > first.size || length * first.size + next.size > kMaxBatchBytes) break;
     if (next.size < first.size) return length + 1;
   }

@@ -38,6 +38,9 @@ class Sender {
   size_t send_many();
   size_t batch_length(std::span<const PacketBuffer> packets) const;
   void pack(std::span<const PacketBuffer> batch, iovec* pieces, MessageParts& parts, msghdr& header) const;
+  bool suits_ecn(const PacketBuffer& packet) const {
+    return ((packet.hints & PacketBuffer::kEcnCapable) != 0) == sockets_.is_ecn_capable();
+  }
   int socket_for(const PacketBuffer& packet) const {
     return packet.peer == connected_peer_ ? sockets_.connected() : sockets_.general();
   }

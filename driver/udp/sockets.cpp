@@ -19,32 +19,61 @@ namespace {
 constexpr size_t kMaxPeerErrors = 1024;
 constexpr Duration kPeerErrorLife = 1s;
 constexpr uint16_t kDiscardPort = 9;
+constexpr uint32_t kLargestBuffer = 128 << 20;
 
-void configure(const UdpSocket& socket, TrafficClass marks) {
+void configure(const UdpSocket& socket) {
   // PROBE sets DF and ignores what the kernel believes about the path: the stack finds that out itself.
   if (!socket.try_set(IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
-      !socket.try_set(IPPROTO_IP, IP_RECVERR, 1) || !socket.try_set(SOL_UDP, UDP_GRO, 1)) {
+      !socket.try_set(IPPROTO_IP, IP_RECVERR, 1) || !socket.try_set(SOL_UDP, UDP_GRO, 1) ||
+      !socket.try_set(IPPROTO_IP, IP_RECVTOS, 1) || !socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, 1)) {
     throw Error("cannot set up a UDP socket: {}; the udp driver needs Linux 5.0 or later", error_text());
-  }
-  // Only a privileged process may go past net.core.rmem_max and wmem_max.
-  for (const auto& [forced, capped] : {std::pair(SO_RCVBUFFORCE, SO_RCVBUF), {SO_SNDBUFFORCE, SO_SNDBUF}}) {
-    if (!socket.try_set(SOL_SOCKET, forced, kSocketBuffer)) socket.try_set(SOL_SOCKET, capped, kSocketBuffer);
-  }
-  // In this order, since the type of service also sets a priority.
-  if (!socket.try_set(IPPROTO_IP, IP_TOS, marks.type_of_service()) ||
-      !socket.try_set(SOL_SOCKET, SO_PRIORITY, marks.priority)) {
-    throw Error("cannot give a UDP socket priority {}: {}; without CAP_NET_ADMIN, use one from 0 to 6",
-                marks.priority, error_text());
   }
 }
 
 }  // namespace
 
 Sockets::Sockets(uint32_t ip, const DriverOptions& options)
-    : general_(ip, options.ports), connected_(general_.twin()) {
+    : general_(ip, options.ports), connected_(general_.twin()), traffic_class_(options.traffic_class) {
   connect(std::nullopt);
-  configure(general_, options.traffic_class);
-  configure(connected_, options.traffic_class);
+  configure(general_);
+  configure(connected_);
+  grow_buffers(kSocketBuffer);
+  if (!mark_packets()) {
+    throw Error("cannot give a UDP socket priority {}: {}; without CAP_NET_ADMIN, use one from 0 to 6",
+                traffic_class_.priority, error_text());
+  }
+}
+
+// In this order, since the type of service also sets a priority.
+bool Sockets::mark_packets() {
+  const int type_of_service = traffic_class_.type_of_service() | (is_ecn_capable_ ? kEcnCapableTransport : 0);
+  return std::ranges::all_of(std::array{&general_, &connected_}, [&](const UdpSocket* socket) {
+    return socket->try_set(IPPROTO_IP, IP_TOS, type_of_service) &&
+           socket->try_set(SOL_SOCKET, SO_PRIORITY, traffic_class_.priority);
+  });
+}
+
+void Sockets::set_ecn_capable(bool capable) {
+  is_ecn_capable_ = capable;
+  mark_packets();
+}
+
+// Only a privileged process may go past net.core.rmem_max and wmem_max.
+void Sockets::grow_buffers(uint32_t bytes) {
+  const auto size = static_cast<int>(std::clamp<uint32_t>(bytes, kSocketBuffer, kLargestBuffer));
+  for (const UdpSocket* socket : {&general_, &connected_}) {
+    for (const auto& [forced, capped] : {std::pair(SO_RCVBUFFORCE, SO_RCVBUF), {SO_SNDBUFFORCE, SO_SNDBUF}}) {
+      if (!socket->try_set(SOL_SOCKET, forced, size)) socket->try_set(SOL_SOCKET, capped, size);
+    }
+  }
+}
+
+// The kernel doubles what it is asked for, and needs about as much again as a packet's size to keep it.
+uint32_t Sockets::receive_buffer() const {
+  int bytes = 0;
+  socklen_t size = sizeof bytes;
+  getsockopt(general(), SOL_SOCKET, SO_RCVBUF, &bytes, &size);
+  return bytes / 2;
 }
 
 // A socket that was not connected at all would take everything from the general one.

@@ -26,6 +26,14 @@ class Sockets {
   // Without a peer, the second socket takes no more datagrams. Returns whether it now has a peer.
   bool connect(std::optional<SocketAddress> peer);
 
+  // Whether datagrams from now on invite ECN marks.
+  void set_ecn_capable(bool capable);
+  bool is_ecn_capable() const { return is_ecn_capable_; }
+
+  // As Device::grow_buffers(), and DeviceInfo::receive_buffer.
+  void grow_buffers(uint32_t bytes);
+  uint32_t receive_buffer() const;
+
   // Returns whether an error queue held an ICMP error.
   bool read_error_queues();
   std::vector<PeerError> take_peer_errors();
@@ -33,12 +41,15 @@ class Sockets {
   uint32_t take_overflows();
 
  private:
+  bool mark_packets();
   bool read_error_queue(int socket);
   void forget_old_errors();
   void note_refusal(SocketAddress peer);
 
   UdpSocket general_;
   UdpSocket connected_;
+  TrafficClass traffic_class_;
+  bool is_ecn_capable_ = false;
   uint32_t counted_overflows_ = 0;
   std::vector<PeerError> peer_errors_;
   Time oldest_error_at_{};

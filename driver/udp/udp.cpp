@@ -53,9 +53,11 @@ class UdpDevice final : public Device {
               .max_packet = std::min(interface.mtu, kMaxMtu) - udp::kHeaders,
               .polls_by_system_call = true,
               .sends_by_system_call = true,
+              .receive_buffer = sockets_.receive_buffer(),
               .poll_descriptors = {sockets_.general(), sockets_.connected()}} {}
 
   const DeviceInfo& info() const override { return info_; }
+  void grow_buffers(uint32_t bytes) override { sockets_.grow_buffers(bytes); }
   std::vector<PeerError> take_peer_errors() override { return sockets_.take_peer_errors(); }
   void collect_counters(Counters& counters) override {
     counters.drop_rx_overflow += sockets_.take_overflows();

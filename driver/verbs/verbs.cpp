@@ -74,9 +74,11 @@ class VerbsQueue final : public Queue {
         continue;
       }
       std::byte* payload = &memory_[done.wr_id + kRoutingHeader];
+      const auto ip = load<iphdr>(payload - sizeof(iphdr));
       received_[count++] = {.data = payload,
                             .size = done.byte_len - kRoutingHeader,
-                            .peer = {ntohl(load<iphdr>(payload - sizeof(iphdr)).saddr), done.src_qp}};
+                            .hints = has_ecn_mark(ip.tos) ? PacketBuffer::kMarked : 0,
+                            .peer = {ntohl(ip.saddr), done.src_qp}};
     }
     return {std::span(received_).first(count), completions.size() < kBurst};
   }

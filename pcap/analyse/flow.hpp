@@ -3,7 +3,7 @@
 #include "base/range.hpp"
 #include "pcap/analyse/statistics.hpp"
 #include "pcap/decode/decoder.hpp"
-#include "stack/security/replay_window.hpp"
+#include "stack/transport/replay_window.hpp"
 
 namespace sluice::pcap {
 
@@ -116,7 +116,7 @@ class FlowTracker {
   bool keeps_timeline_;
   bool saw_handshake_ = false;
   FlowTracker* reverse_ = nullptr;
-  std::optional<security::ReplayWindow> seen_;
+  std::optional<transport::ReplayWindow> seen_;
   uint64_t gaps_ = 0;
   uint64_t gaps_from_damage_ = 0;
   std::optional<size_t> last_damaged_;  // its fingerprint

@@ -53,9 +53,9 @@ void list_header(Lister list) {
   list.type(offsetof(Header, type), {"hello", "welcome", "ack", "ping", "ordered", "bulk"});
   list.number("flags", SLUICE_PLACE(Header, flags));
   if (const auto flags = list.read(SLUICE_PLACE(Header, flags))) {
-    static_assert(Header::kKnownFlags == 31, "name each flag here and in sluice.lua");
     unsigned bit = 0;
-    for (const char* name : {"ack_now", "resend", "saw_duplicate", "encrypted", "pause"}) {
+    for (const char* name :
+         {"ack_now", "resend", "saw_duplicate", "encrypted", "pause", "marked", "timed", "no_ecn"}) {
       list.fields.push_back({name, std::to_string(*flags >> bit++ & 1), true});
     }
   }

@@ -18,7 +18,8 @@ struct Config {
   wire::JobId job = 0;
   uint32_t max_packet = wire::kEthernetPacket;
   bool accepts_gso = true;
-  bool sends_by_system_call = false;  // so fewer and larger bursts pay
+  bool sends_by_system_call = false;     // so fewer and larger bursts pay
+  uint32_t receive_buffer = UINT32_MAX;  // the bytes of packets that can wait to be read
   Duration peer_timeout = 60s;
   bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
   bool encrypt = false;

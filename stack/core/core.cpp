@@ -33,6 +33,7 @@ Core::Core(Config config, CompletionHandler& handler, Counters& counters)
       engine_(handler, counters, network_, config_.first_offset),
       loopback_(engine_, engine_.channel(kSelf)),
       network_(context(), identity_, peers_, clock_) {
+  engine_.limit_grants_to(config_.receive_buffer);
   add_peer(address_);
   network_.set_traced(peers_[kSelf].traced);
 }

@@ -64,6 +64,7 @@ core::Config config_of(const Settings& settings, const DeviceInfo& device, Proce
           .max_packet = device.max_packet,
           .accepts_gso = device.accepts_gso,
           .sends_by_system_call = device.sends_by_system_call,
+          .receive_buffer = device.receive_buffer,
           .peer_timeout = settings.peer_timeout,
           .waits_for_stopped_peers = settings.waits_for_stopped_peers,
           .encrypt = settings.encrypt,

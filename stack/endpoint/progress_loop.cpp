@@ -77,6 +77,10 @@ bool ProgressLoop::exchange() {
   if (core_.wants_peer_errors()) [[unlikely]] {
     for (const PeerError& error : device_.take_peer_errors()) core_.on_peer_error(error);
   }
+  if (core_.widest_pipe() > buffered_pipe_) [[unlikely]] {
+    buffered_pipe_ = 2 * core_.widest_pipe();
+    device_.grow_buffers(buffered_pipe_);
+  }
   is_awaited_ = is_bypass_ && !moved && !looped && gap < kAwaitedGap;
   return moved || looped;
 }

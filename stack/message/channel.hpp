@@ -4,6 +4,7 @@
 #include "stack/message/credit.hpp"
 #include "stack/message/life_cycle.hpp"
 #include "stack/message/record_reader.hpp"
+#include "stack/message/rendezvous/extents.hpp"
 #include "stack/message/rendezvous/grant_queue.hpp"
 #include "stack/message/transport.hpp"
 
@@ -80,6 +81,7 @@ struct Channel {
   bool data_follows_bye = false;  // in the outbox
   uint32_t unexpected = 0;        // its messages that no receive has taken
   uint32_t open_sends = 0;        // in `starved` and `outgoing`
+  uint32_t pipe = 0;              // the bytes that cross in a round trip, if its transport measures them
   size_t posted = 0;              // receives that name this peer
 
   ByteWindow outbox;  // ordered bytes that are not yet acknowledged
@@ -94,7 +96,7 @@ struct Channel {
   List<HeldRequest> held_requests;
   List<Outgoing> starved;   // they wait for credit
   List<Outgoing> outgoing;  // they wait for grants, or for the ack of granted bytes
-  List<SendExtent> send_extents;
+  Extents<SendExtent> send_extents;
   Range bulk_out;  // granted to us, and not yet acknowledged
 
   List<Incoming> incoming;  // their bytes are on the way
@@ -102,8 +104,9 @@ struct Channel {
   List<Incoming, &Incoming::in_order> in_order;
   [[no_unique_address]] GrantQueue grants;  // the count fits in its padding
   uint32_t receive_extent_count = 0;
-  List<ReceiveExtent> receive_extents;
-  Range bulk_in;  // granted by us, and not yet complete
+  Extents<ReceiveExtent> receive_extents;
+  Range bulk_in;                // granted by us, and not yet complete
+  uint64_t bulk_in_newest = 0;  // the end of the furthest bytes that have come
 
   List<PendingAccess> accesses;
   PendingAccess* next_to_issue = nullptr;

@@ -9,6 +9,7 @@ namespace sluice::message {
 // ever.
 inline constexpr uint32_t kInitialCredit = 24 * 1024;
 inline constexpr uint32_t kMaxCredit = 1 << 20;
+inline constexpr uint32_t kMaxCreditOnLongPath = 16 << 20;
 
 // What an eager message costs: its bytes, and what the receiver needs to keep track of it.
 inline uint64_t credit_cost(uint64_t size) { return size + 128; }
@@ -34,13 +35,16 @@ class CreditAccount {
     return consumed_ >= window_ / 4 ? hand_over() : 0;
   }
 
-  // Whether the peer may run out before `due`, which was handed over, finds a message to ride on.
-  bool is_urgent(uint32_t due) const { return peer_holds_ - due < window_ / 2; }
+  // Whether the peer may run out before `due`, which was handed over, finds a message to ride on. On a long
+  // path it has spent a pipe more than we know.
+  bool is_urgent(uint32_t due, uint32_t pipe = 0) const {
+    return peer_holds_ - due < window_ / 2 + (pipe > kMaxCredit / 4 ? pipe : 0);
+  }
   // A window that holds only a few such messages grows, as it would need packets of its own for credit.
   uint32_t on_message(uint64_t cost, CreditBudget& budget) { return 8 * cost > window_ ? grow(budget) : 0; }
 
-  // The peer ran out. Its window doubles, while the budget lasts.
-  uint32_t on_starved(CreditBudget& budget);
+  // The peer ran out. Its window doubles, while the budget lasts. `pipe` is Channel::pipe.
+  uint32_t on_starved(CreditBudget& budget, uint32_t pipe = 0);
 
   void close(CreditBudget& budget);
 
@@ -48,7 +52,7 @@ class CreditAccount {
   uint64_t check_invariants(uint64_t stored) const;
 
  private:
-  [[gnu::cold]] uint32_t grow(CreditBudget& budget);
+  [[gnu::cold]] uint32_t grow(CreditBudget& budget, uint32_t pipe = 0);
   uint32_t hand_over();
 
   uint32_t window_ = kInitialCredit;

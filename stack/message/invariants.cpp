@@ -130,7 +130,7 @@ void check_life_cycle(const Channel& channel) {
 // Credit is never made or lost: the peer holds it, a stored message takes it up, or it is about to go back.
 uint64_t CreditAccount::check_invariants(uint64_t stored) const {
   SLUICE_INVARIANT(peer_holds_ + stored + consumed_ == window_);
-  SLUICE_INVARIANT(kInitialCredit <= window_ && window_ <= kMaxCredit);
+  SLUICE_INVARIANT(kInitialCredit <= window_ && window_ <= kMaxCreditOnLongPath);
   return window_ - kInitialCredit;
 }
 
@@ -204,7 +204,7 @@ void MessageEngine::check_invariants() const {
     check_accesses(*channel, held);
     check_life_cycle(*channel);
     SLUICE_INVARIANT(channel->unexpected == stored[channel->peer].messages);
-    SLUICE_INVARIANT(channel->credit <= kMaxCredit);
+    SLUICE_INVARIANT(channel->credit <= kMaxCreditOnLongPath);
     if (channel->life.is_peer_active()) held.credit_growth += channel->account.check_invariants(spent);
     held.posted += channel->posted;
   }

@@ -5,7 +5,7 @@
 
 namespace sluice::message {
 
-static_assert(kEagerLimit == wire::kMaxEagerSize && kBufferedLimit == wire::kMaxUnscheduled);
+static_assert(kEagerLimit == wire::kMaxEagerSize && kBufferedLimit == wire::kMaxWholeSize);
 
 MessageEngine::MessageEngine(CompletionHandler& handler, Counters& counters, Transport& transport,
                              uint64_t first_offset)
@@ -71,9 +71,10 @@ void MessageEngine::send_with_grants(Channel& channel, const Send& send, uint8_t
     flags |= wire::kStarved;
     counters_.credit_stalls++;
   }
-  const size_t limit = send.mode == SendMode::kNormal ? channel.transport->unscheduled_limit() : 0;
+  const size_t part =
+      send.mode == SendMode::kNormal ? channel.transport->unscheduled_part(send.payload.size()) : 0;
   // Bytes that are queued already keep the path busy until the grant comes.
-  sender_.wait_for_grants(channel, send, flags, channel.unacked() < limit ? limit : 0);
+  sender_.wait_for_grants(channel, send, flags, channel.unacked() < kBufferedLimit ? part : 0);
 }
 
 // False for an inject that finds no room.
@@ -185,7 +186,8 @@ void MessageEngine::deliver(const Receive& receive, Unexpected* message) {
     deliver_eager(source, receive, message->info, message->payload.get());
   } else {
     receiver_.accept(source, outcome_of(receive, message->info), message->request);
-    if (source.credit_due != 0) on_credit_due(source, std::min<uint64_t>(message->info.size, kBufferedLimit));
+    if (source.credit_due != 0)
+      on_credit_due(source, std::min<uint64_t>(message->info.size, wire::kMaxUnscheduled));
   }
   put_urgent_credit(source);  // a program that works off a backlog need not poll
   unexpected_.release(message);
@@ -202,13 +204,14 @@ void MessageEngine::deliver_eager(Channel& channel, const Receive& receive, cons
 
 // Credit rides on the next message to the peer, unless the peer may need it sooner.
 [[gnu::noinline]] void MessageEngine::on_credit_due(Channel& channel, uint64_t message_size) {
-  if (!channel.account.is_urgent(channel.credit_due) || !channel.life.is_open()) return;
+  if (!channel.account.is_urgent(channel.credit_due, channel.pipe) || !channel.life.is_open()) return;
   channel.credit_due += channel.account.on_message(credit_cost(message_size), budget_);
   if (!channel.transport->puts_credit_later(channel)) put_credit(channel);
 }
 
 void MessageEngine::put_urgent_credit(Channel& channel) {
-  if (channel.credit_due != 0 && channel.account.is_urgent(channel.credit_due)) put_credit(channel);
+  if (channel.credit_due != 0 && channel.account.is_urgent(channel.credit_due, channel.pipe))
+    put_credit(channel);
 }
 
 void MessageEngine::put_credit(Channel& channel) {
@@ -332,7 +335,7 @@ bool MessageEngine::on_unscheduled(Channel& channel, const std::byte* data) {
 }
 
 void MessageEngine::on_starved(Channel& channel) {
-  channel.credit_due += channel.account.on_starved(budget_);
+  channel.credit_due += channel.account.on_starved(budget_, channel.pipe);
   put_credit(channel);
 }
 

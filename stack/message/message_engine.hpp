@@ -27,6 +27,9 @@ class MessageEngine {
     return peer < channels_.size() && channels_[peer] ? *channels_[peer] : open_channel(peer);
   }
 
+  // For a driver whose receive buffer is small.
+  void limit_grants_to(uint64_t bytes) { receiver_.limit_grants_to(bytes); }
+
   // For the application; see Endpoint.
   Status send(Channel& channel, const Send& send);
   Status receive(const Receive& receive);

@@ -14,8 +14,8 @@ class Transport {
   // Room for the ordered lane's next bytes, between those two sizes, which the caller then fills. They are as
   // good as delivered after the next on_send() or wake(). Empty if they are to wait in the outbox.
   virtual MutableBytes reserve(Channel& /*channel*/, size_t /*least*/, size_t /*most*/) { return {}; }
-  // How much of a large message is worth sending before a grant can come, in whole KiB.
-  virtual size_t unscheduled_limit() const { return 0; }
+  // How much of a large message is worth sending before a grant can come, in whole KiB. It is not all.
+  virtual size_t unscheduled_part(size_t /*size*/) const { return 0; }
   // A receive or a probe names this peer, whose death must come to light even if nothing is sent to it.
   virtual void connect(Channel& channel) = 0;
   // The message engine has something to send, and is in the middle of a call: it must not be called back.

@@ -69,7 +69,8 @@ class EthernetPort final : public SharedPort {
       refreshed = next_hop;
       frames_.send_copy(arp_request(self_, next_hop));
     }
-    headers->write(frame.data, packet.local_port, packet.peer, packet.size);
+    headers->write(frame.data, packet.local_port, packet.peer, packet.size,
+                   (packet.hints & PacketBuffer::kEcnCapable) != 0 ? kEcnCapableTransport : 0);
     frame.size = packet.size + kDatagramHeaders;
   }
 
@@ -114,6 +115,7 @@ class EthernetPort final : public SharedPort {
     PacketBuffer& packet = received_[received_count_++];
     packet.data = const_cast<std::byte*>(payload.data());  // the view is of a frame that may be changed
     packet.size = static_cast<uint32_t>(payload.size());
+    packet.hints = has_ecn_mark(ip.type_of_service()) ? PacketBuffer::kMarked : 0;
     packet.peer = {ip.source(), udp->source_port()};
     packet.local_port = udp->destination_port();
   }

@@ -19,22 +19,24 @@ class HeaderTemplate {
   HeaderTemplate(MacAddress source_mac, SocketAddress source, MacAddress next_hop);
 
   // Fills the kDatagramHeaders bytes before a payload. The UDP checksum stays 0: the payload has a CRC.
-  void write(std::byte* frame, SocketAddress to, size_t payload_size) const {
+  void write(std::byte* frame, SocketAddress to, size_t payload_size, uint8_t ecn = 0) const {
     const auto udp_length = static_cast<uint16_t>(UdpView::kSize + payload_size);
     const auto ip_length = static_cast<uint16_t>(Ipv4View::kSize + udp_length);
     std::byte* ip = frame + EthernetView::kSize;
     std::byte* udp = ip + Ipv4View::kSize;
     store(frame, bytes_);
+    store(ip + 1, ecn);
     store_be16(ip + 2, ip_length);
-    store_be16(ip + 10, Checksum(fixed_fields_).add(ip_length).add(to.ip).value());
+    store_be16(ip + 10, Checksum(fixed_fields_).add(uint16_t{ecn}).add(ip_length).add(to.ip).value());
     store_be32(ip + 16, to.ip);
     store_be16(udp + 2, static_cast<uint16_t>(to.port));
     store_be16(udp + 4, udp_length);
   }
 
   // The same, from another port of the socket's address.
-  void write(std::byte* frame, uint16_t from_port, SocketAddress to, size_t payload_size) const {
-    write(frame, to, payload_size);
+  void write(std::byte* frame, uint16_t from_port, SocketAddress to, size_t payload_size,
+             uint8_t ecn = 0) const {
+    write(frame, to, payload_size, ecn);
     store_be16(frame + kDatagramHeaders - UdpView::kSize, from_port);
   }
 

@@ -97,6 +97,7 @@ class Ipv4View {
   }
 
   size_t header_size() const { return (load<uint8_t>(bytes_.data()) & 0xfU) * size_t{4}; }
+  uint8_t type_of_service() const { return load<uint8_t>(&bytes_[1]); }
   uint16_t total_length() const { return load_be16(&bytes_[2]); }
   bool is_fragment() const { return (load_be16(&bytes_[6]) & 0x3fff) != 0; }
   uint8_t protocol() const { return load<uint8_t>(&bytes_[9]); }

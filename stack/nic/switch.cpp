@@ -65,7 +65,7 @@ bool Switch::receive() {
     } else if (packet.size > max_packet_) {
       ++counters_.drop_malformed;
     } else {
-      deliver(*to, packet.bytes(), packet.peer);
+      deliver(*to, packet.bytes(), packet.peer, packet.hints & PacketBuffer::kMarked);
     }
   }
   return !burst.packets.empty();
@@ -139,24 +139,25 @@ void Switch::send(Client& from, const PacketBuffer& packet) {
   }
   PacketBuffer& out = loan_[filled_++];
   copy_bytes(out.data, packet.bytes());
-  out = {out.data, packet.size, hints, packet.peer, from.port, from.traffic_class};
+  out = {out.data,    packet.size, hints | (packet.hints & PacketBuffer::kEcnCapable),
+         packet.peer, from.port,   from.traffic_class};
   ++counters_.tx_frames;
   counters_.tx_bytes += packet.size;
 }
 
 void Switch::loop_back(Client& from, const PacketBuffer& packet) {
-  if (Client* to = by_port_[packet.peer.port]) return deliver(*to, packet.bytes(), {ip_, from.port});
+  if (Client* to = by_port_[packet.peer.port]) return deliver(*to, packet.bytes(), {ip_, from.port}, 0);
   ++counters_.drop_closed;
   if (from.inbound.room(1) > 0) from.inbound.push(0, packet.peer, kRefusedHint);
 }
 
-void Switch::deliver(Client& to, Bytes payload, SocketAddress from) {
+void Switch::deliver(Client& to, Bytes payload, SocketAddress from, uint32_t hints) {
   if (to.inbound.room(1) == 0) [[unlikely]] {
     ++counters_.drop_rx_overflow;
     return write_once(to.published.rx_overflow, ++to.drops.rx_overflow);
   }
   copy_bytes(to.inbound.payload(), payload);
-  to.inbound.push(static_cast<uint32_t>(payload.size()), from, 0);
+  to.inbound.push(static_cast<uint32_t>(payload.size()), from, hints);
   ++counters_.rx_frames;
   counters_.rx_bytes += payload.size();
 }

@@ -55,7 +55,7 @@ class Switch {
   bool may_ask(Client& from, PacketBuffer packet);
   void send(Client& from, const PacketBuffer& packet);
   void loop_back(Client& from, const PacketBuffer& packet);
-  void deliver(Client& to, Bytes payload, SocketAddress from);
+  void deliver(Client& to, Bytes payload, SocketAddress from, uint32_t hints);
 
   DeviceInfo info_;
   std::unique_ptr<net::SharedPort> wire_;

@@ -4,20 +4,24 @@ namespace sluice::transport {
 
 using wire::Header;
 
+constexpr int kMostCounted = 16'384;
+
 void AckTracker::on_packet(const Header& header, Arrival arrival, AckPolicy policy) {
   const uint64_t number = header.number;
   const bool in_order = number == seen_.end();
   const bool newest = is_newest(number);
-  seen_.insert(number);
+  seen_.insert(number, cumulative_);
   if (header.floor_distance != Header::kSaturated)
     cumulative_ = std::max(cumulative_, number - header.floor_distance);
-  while (seen_.contains(cumulative_)) cumulative_++;
+  cumulative_ = seen_.first_missing_from(cumulative_);
 
   if (header.type == wire::PacketType::kAck) return;
   if (newest) newest_ = arrival;
+  unacked_ = std::min<uint16_t>(unacked_ + 1, kMostCounted);
+  if (arrival.is_marked && unreported_marks_ < kMostCounted) unreported_marks_++;
   Duration delay = policy.max_delay;
   // Ordered bytes may end a message, and the answer to that should get the chance to carry the ack.
-  if (++unacked_ >= policy.max_unacked)
+  if (unacked_ >= policy.max_unacked)
     delay = header.type == wire::PacketType::kOrdered ? kUntilNextPoll : 0ns;
   if (!in_order || (header.flags & Header::kAckNow) != 0) delay = 0ns;
   due_ = std::min(due_, arrival.now + delay);
@@ -29,6 +33,12 @@ void AckTracker::write(Header& header, std::byte* sack, Time now) {
   header.ring_wait = wire::to_ticks(newest_.ring_wait);
   if (cumulative_ < seen_.end()) header.sack_size = write_sack(sack);
   if (saw_duplicate_) header.flags |= Header::kSawDuplicate;
+  if (newest_.is_timed) header.flags |= Header::kTimed;
+  // The flag stands for all the packets of this ack. What that adds or leaves out counts towards the next.
+  if (unacked_ > 0 && 2 * unreported_marks_ >= unacked_) [[unlikely]] {
+    header.flags |= Header::kMarked;
+    unreported_marks_ = static_cast<int16_t>(unreported_marks_ - unacked_);
+  }
   saw_duplicate_ = false;
   unacked_ = 0;
   due_ = kNever;
@@ -40,7 +50,7 @@ uint16_t AckTracker::write_sack(std::byte* sack) const {
   const uint64_t count = std::min(last - cumulative_ / 64 + 1, wire::SackView::kMaxWords);
   const uint64_t first = last + 1 - count;
   store(sack, first * 64);
-  for (uint64_t i = 0; i < count; i++) store(sack + 8 + 8 * i, seen_.word(first + i));
+  for (uint64_t i = 0; i < count; i++) store(sack + 8 + 8 * i, seen_.word_at((first + i) * 64));
   return static_cast<uint16_t>(8 + 8 * count);
 }
 

@@ -1,14 +1,16 @@
 #pragma once
 
-#include "stack/security/replay_window.hpp"
+#include "stack/transport/replay_window.hpp"
 #include "stack/wire/packet.hpp"
 
 namespace sluice::transport {
 
-// When a burst was read, and how long it may have waited in the ring before that.
+// When a packet was read, and how long it may have waited in the ring before that.
 struct Arrival {
   Time now{};
   Duration ring_wait{};
+  bool is_timed = false;   // so the wait is exact
+  bool is_marked = false;  // by ECN
 };
 
 // How long an ack may wait for data to ride on.
@@ -29,6 +31,8 @@ class AckTracker {
   void on_packet(const wire::Header& header, Arrival arrival, AckPolicy policy = {});
   void on_duplicate_data() { saw_duplicate_ = true; }
 
+  void shrink() { seen_.shrink(cumulative_); }
+
   // When an ack must leave even with no data to ride on.
   Time due() const { return due_; }
 
@@ -40,11 +44,12 @@ class AckTracker {
 
   uint16_t write_sack(std::byte* sack) const;
 
-  security::ReplayWindow seen_;
+  ReplayWindow seen_;
   uint64_t cumulative_;  // every number below has arrived or was given up
   Time due_ = kNever;
   Arrival newest_;
-  unsigned unacked_ = 0;
+  uint16_t unacked_ = 0;
+  int16_t unreported_marks_ = 0;
   bool saw_duplicate_ = false;
 };
 

@@ -6,7 +6,8 @@ namespace sluice::transport {
 
 uint64_t RangeSet::check_invariants(Range bounds) const {
   uint64_t bytes = 0;
-  for (const Range& range : ranges_) {
+  if (!ranges_) return bytes;
+  for (const Range& range : *ranges_) {
     SLUICE_INVARIANT(bounds.begin <= range.begin && range.begin < range.end && range.end <= bounds.end);
     bounds.begin = range.end + 1;
     bytes += range.size();

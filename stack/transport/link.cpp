@@ -20,9 +20,12 @@ constexpr int kTurns = 64;
 
 RoundTripSample Link::ReceivedAck::sample(Time sent) const {
   const Duration total = arrival.now - sent;
-  if (ack_delay == Header::kSaturated || ring_wait == Header::kSaturated) return {total, {}, total};
-  const Duration uncertainty = ring_wait * wire::kTick + arrival.ring_wait;
-  return {total, std::max(total - ack_delay * wire::kTick - uncertainty, Duration{}), uncertainty};
+  if (ack_delay == Header::kSaturated || ring_wait == Header::kSaturated) return {total, {}, total, total};
+  const Duration there = ring_wait * wire::kTick;
+  const Duration waits = there + arrival.ring_wait;
+  return {total, std::max(total - ack_delay * wire::kTick - waits, Duration{}), waits,
+          ((flags & Header::kTimed) != 0 ? Duration{} : there) +
+              (arrival.is_timed ? Duration{} : arrival.ring_wait)};
 }
 
 Link::Link(LinkContext& context, SocketAddress remote, uint32_t max_packet)
@@ -42,11 +45,16 @@ bool Link::is_ack_possible(const wire::PacketView& packet) const {
 std::optional<Delivery> Link::on_packet(const wire::PacketView& packet, Arrival arrival) {
   const Header& header = packet.header();
   apply_deferred_ack();
-  if (receiver_.acks().is_newest(header.number)) paused_ = (header.flags & Header::kPause) != 0;
+  if (receiver_.acks().is_newest(header.number)) {
+    paused_ = (header.flags & Header::kPause) != 0;
+    path_.ecn().set_peer_has_suspended((header.flags & Header::kNoEcn) != 0);
+  }
+  path_.on_crossed(header.length, arrival.now);
   if (header.flags & Header::kSawDuplicate) [[unlikely]]
     sent_.on_needless_resend();
   if (!sent_.empty()) {
-    last_ack_ = {wire::widen(header.ack, next_number_), arrival, header.ack_delay, header.ring_wait};
+    last_ack_ = {wire::widen(header.ack, next_number_), arrival, header.ack_delay, header.ring_wait,
+                 header.flags};
     ack_is_deferred_ = packet.sack().empty();
     if (!ack_is_deferred_) [[unlikely]]
       on_ack(packet.sack());
@@ -58,13 +66,17 @@ void Link::on_ack(wire::SackView sack) {
   const Time now = last_ack_.arrival.now;
   const bool data_was_owed = has_unacked_data();
   bool data_acked = false;
-  AckEvent ack{.now = now, .next_number = next_number_};
+  const uint64_t was_in_flight = sent_.data_bytes();
+  AckEvent ack{.now = now,
+               .next_number = next_number_,
+               .is_marked = (last_ack_.flags & Header::kMarked) != 0,
+               .send_time = context_.send_time};
   Time newest_sent{};
   sent_.acknowledge(last_ack_.cumulative, sack, now, [&](const SentPacket& sent) {
     path_.on_acked(sent, now);
     if (sent.has_data()) lanes_[index_of(lane_of(sent.type))].on_acked(sent.range);
     data_acked |= sent.has_data();
-    ack.packets++;
+    if (ack.packets++ == 0) ack.first_sent = sent.sent + context_.acks.max_delay;
     ack.newest = sent.number;
     newest_sent = sent.sent;
   });
@@ -72,6 +84,7 @@ void Link::on_ack(wire::SackView sack) {
 
   ack.sample = last_ack_.sample(newest_sent);
   path_.on_sample(ack.sample);
+  path_.on_crossed(was_in_flight - sent_.data_bytes(), now);
   detect_losses(now);
   ack.packet_size = path_.packet_size();
   path_.on_ack(ack, context_.counters);
@@ -114,6 +127,7 @@ bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, Plan
   Header& header = *(packet.header = new (buffer) Header);
   header.number = next_number_++;
   if (pausing_) header.flags |= Header::kPause;
+  if (path_.ecn().is_suspended()) header.flags |= Header::kNoEcn;
   header.floor_distance =
       static_cast<uint16_t>(std::min<uint64_t>(sent_.span(header.number), Header::kSaturated));
   receiver_.acks().write(header, buffer + wire::kHeaderSize, now);
@@ -187,7 +201,7 @@ void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedPacket&
   const bool fills_window = sent_.data_bytes() + header.length >= path_.window();
   if (fills_window || (lane == Lane::kBulk && packet.range.end == backlog.bulk_end))
     header.flags |= Header::kAckNow;
-  path_.on_data_sent(header.length, now);
+  path_.on_data_sent(header.length, sent_.data_bytes(), now);
 }
 
 void Link::plan_ping(bool is_mtu_probe, PlannedPacket& packet) {
@@ -240,6 +254,7 @@ Link::TimerResult Link::on_timer(Time now) {
     return TimerResult::kNothing;
   }
   context_.counters.tail_probes++;
+  if (liveness_.is_overdue(now - 4 * path_.round_trip().smoothed())) path_.ecn().on_silence(now);
   liveness_.on_probe_due();
   return TimerResult::kNothing;
 }

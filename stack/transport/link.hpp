@@ -22,6 +22,7 @@ struct LinkContext {
   Pool<SentPacket> sent_packets;
   bool repeats_lost_pings = false;  // set once PINGs tell of a debugger
   AckPolicy acks;                   // the peers are taken to have the same
+  Duration send_time{};             // what the driver usually takes for a burst
 };
 
 // Where each lane ends so far.
@@ -104,14 +105,15 @@ class Link {
   size_t check_invariants(const Backlog& backlog) const;
 
  private:
-  // Within what one selective ack can describe.
-  static constexpr uint64_t kMaxNumbersInFlight = 1024;
+  // Within what a header's floor distance can say.
+  static constexpr uint64_t kMaxNumbersInFlight = 65'000;
 
   struct ReceivedAck {
     uint64_t cumulative = 0;
     Arrival arrival;
     uint16_t ack_delay = 0;
     uint16_t ring_wait = 0;
+    uint8_t flags = 0;
 
     RoundTripSample sample(Time sent) const;
   };

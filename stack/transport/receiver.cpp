@@ -41,6 +41,7 @@ std::optional<Delivery> Receiver::on_packet(const wire::PacketView& packet, Arri
                                             Counters& counters, AckPolicy policy) {
   const Header& header = packet.header();
   acks_.on_packet(header, arrival, policy);
+  if (arrival.is_marked) counters.ecn_marks++;
   if (!carries_data(header.type)) return std::nullopt;
 
   const Lane lane = lane_of(header.type);

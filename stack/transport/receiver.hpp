@@ -21,7 +21,7 @@ struct Delivery {
 class Receiver {
  public:
   // How far the ordered lane may run past its first missing byte: what a receiver may have to store.
-  static constexpr uint64_t kOrderedWindow = 1 << 20;
+  static constexpr uint64_t kOrderedWindow = 16 << 20;
 
   Receiver(uint64_t first_number, uint64_t first_offset)
       : acks_(first_number), lanes_{Coverage(first_offset), Coverage(first_offset)} {}
@@ -47,6 +47,7 @@ class Receiver {
 
   void shrink() {
     for (Coverage& lane : lanes_) lane.shrink();
+    acks_.shrink();
   }
   void check_invariants() const;
 

@@ -50,7 +50,7 @@ Verdict check_packet(Bytes datagram) {
 bool PacketView::well_formed() const {
   const size_t body = bytes_.size() - kOverhead;
   const size_t sack = header().sack_size;
-  if ((header().flags & ~Header::kKnownFlags) != 0) return false;
+  if (header().version == 1 && header().flags >= Header::kMarked) return false;
   if (sack != 0 && (sack > body || sack % 8 != 0 || sack < 16 || sack > SackView::kMaxSize)) return false;
   switch (header().type) {
     case PacketType::kHello: return header().flags == 0 && sack == 0 && body == sizeof(Hello);

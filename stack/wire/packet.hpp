@@ -38,7 +38,9 @@ struct [[gnu::packed, gnu::may_alias]] Header {
   static constexpr uint8_t kSawDuplicate = 4;
   static constexpr uint8_t kEncrypted = 8;
   static constexpr uint8_t kPause = 16;
-  static constexpr uint8_t kKnownFlags = 31;
+  static constexpr uint8_t kMarked = 32;
+  static constexpr uint8_t kTimed = 64;
+  static constexpr uint8_t kNoEcn = 128;
   static constexpr uint16_t kSaturated = 0xffff;
 
   std::array<char, 3> magic = kMagic;

@@ -30,7 +30,8 @@ inline constexpr uint8_t kLast = 1;      // of a grant
 
 inline constexpr size_t kMaxEagerSize = 16 * 1024;
 inline constexpr size_t kKiB = 1024;
-inline constexpr size_t kMaxUnscheduled = 64 * kKiB;
+inline constexpr size_t kMaxWholeSize = 64 * kKiB;  // of a message that needs no grant
+inline constexpr size_t kMaxUnscheduled = 128 * kKiB;
 
 // Followed by `size` bytes of message.
 struct [[gnu::packed]] EagerRecord {

@@ -155,6 +155,13 @@ class Lab:
         for host in self.hosts:
             self._switch.ip(f"link set {self._port(host, 1)} mtu {mtu}")
 
+    def mark(self, share: float) -> None:
+        """Makes the switch put an ECN mark on that share of the packets that invite one."""
+        rule = f"ip ecn ect0 numgen random mod 10000 < {round(share * 10000)} ip ecn set ce"
+        for host in self.hosts:
+            chain = f"type filter hook ingress device {self._port(host, 1)} priority 0; {rule};"
+            self._switch.run(f"nft 'table netdev marks {{ chain from{host.number} {{ {chain} }}; }}'")
+
     def shape(self, host: Host, rate: str, buffer_bytes: int) -> None:
         """Gives the switch's port towards the host a speed, as tc writes it, and a buffer."""
         self._switch.run(

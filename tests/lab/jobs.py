@@ -98,6 +98,9 @@ class Job:
         """Waits until each rank has printed "ready PID", and returns the ids in the order of the ranks."""
         return [int(self.await_output(rf",{rank}\]<stdout>:ready (\d+)\s")[1]) for rank in range(ranks)]
 
+    def send_signal(self, number: signal.Signals) -> None:
+        self._process.send_signal(number)
+
     def wait(self) -> int:
         # Popen's own timeout looks only every 50 ms, which is too coarse to time a job.
         if self._process.poll() is None:

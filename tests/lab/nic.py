@@ -34,9 +34,6 @@ class Daemon(Job):
     def __enter__(self) -> "Daemon":
         return self
 
-    def send_signal(self, number: signal.Signals) -> None:
-        self._process.send_signal(number)
-
     def counters(self) -> dict[str, int]:
         self._stats.unlink()
         self.send_signal(signal.SIGUSR1)

@@ -100,6 +100,52 @@ TEST(LongTransfer, HoldsUpNoShorterOne) {
   }
 }
 
+TEST(LongTransfer, PausesForAShortMessageButNotForAnEndlessRunOfThem) {
+  Pair pair;
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
+  pair.network.wire.gigabits = 10;
+  std::vector<std::byte> payload(64 << 20), buffer(payload.size());
+  pair.b.receive(pair.a, buffer, 1);
+  pair.a.send(pair.b, payload, 1);
+  pair.network.run_for(2ms);
+  int bulk = 0;
+  pair.network.tap = [&](Host&, const Packet& packet) {
+    bulk += header_of(packet).type == wire::PacketType::kBulk ? 1 : 0;
+    return true;
+  };
+  const auto bulk_packets_in = [&](int steps, bool chatters) {
+    bulk = 0;
+    for (int i = 0; i < steps; i++) {
+      pair.a.core.set_time(pair.network.now());
+      if (chatters) pair.a.send(pair.b, {}, 2, SendMode::kInject);
+      pair.network.run_for(200us);
+    }
+    return bulk;
+  };
+  const int alone = bulk_packets_in(100, false);
+  EXPECT_EQ(bulk_packets_in(3, true), 0);
+  EXPECT_GT(bulk_packets_in(100, true), alone * 85 / 100);
+}
+
+TEST_F(LongPath, TheStartOfALargeMessageLeavesBeforeItsReceiveInWholeBatches) {
+  for (int i = 0; i < 10; i++) ASSERT_TRUE(transfers(1 << 20));
+  for (const auto& [size, kib] :
+       {std::pair(kBufferedLimit + 1, 60), {120 << 10, 60}, {(120 << 10) + 1, 120}}) {
+    network.run_for(5ms);
+    payload = pattern(size);
+    size_t sent = 0;
+    network.tap = [&](Host& from, const Packet& packet) {
+      sent += &from == &a ? wire::PacketView(packet).payload().size() : 0;
+      return true;
+    };
+    a.send(b, payload);
+    network.run_for(5ms);
+    EXPECT_EQ(sent >> 10, kib) << size;
+    network.tap = {};
+    receive_in_turn(*this, size, 1);
+  }
+}
+
 TEST(SystemCalls, ASteadyExchangeNeedsNoPacketsForAcksOrCredit) {
   Pair pair({.sends_by_system_call = true});
   const auto payload = pattern(48 << 10);

@@ -8,8 +8,6 @@ namespace {
 constexpr size_t kBurst = 32;
 constexpr Duration kSharedMemoryDelay = 200ns;
 constexpr Duration kTick = 1ms;  // of the progress thread
-constexpr size_t kRingSize = 4096;
-constexpr size_t kLinkOverhead = 66;  // Ethernet with preamble and gap, IPv4, UDP
 
 core::Config reporting_to(std::vector<std::string>& reports, core::Config config) {
   config.report = [&reports](std::string_view line) { reports.emplace_back(line); };
@@ -135,7 +133,8 @@ void Host::poll_network() {
   do {
     std::array<PacketBuffer, kBurst> packets;
     const size_t count = std::min(kBurst, ring_.size());
-    for (size_t i = 0; i < count; i++) packets[i] = {ring_[i].data(), static_cast<uint32_t>(ring_[i].size())};
+    for (size_t i = 0; i < count; i++)
+      packets[i] = {ring_[i].packet.data(), static_cast<uint32_t>(ring_[i].packet.size()), ring_[i].hints};
     core.poll({std::span(packets).first(count), count == ring_.size()});
     ring_.erase(ring_.begin(), ring_.begin() + static_cast<ptrdiff_t>(count));
     flush();
@@ -161,49 +160,67 @@ Host& Network::add_host(core::Config config, Machine* machine) {
   return host;
 }
 
-void Network::schedule(Time when, Event::Kind kind, Host& host, Packet packet) {
-  uint32_t slot = 0;
-  if (kind != Event::Kind::kPoll) {
-    if (free_packets_.empty()) {
-      free_packets_.push_back(static_cast<uint32_t>(packets_.size()));
-      packets_.emplace_back();
-    }
-    slot = free_packets_.back();
-    free_packets_.pop_back();
-    packets_[slot] = std::move(packet);
-  }
-  events_.push({when, next_order_++, kind, &host, slot});
+void Network::schedule(Time when, Event::Kind kind, Host& host, Host::Frame frame) {
+  events_.push(
+      {when, next_order_++, kind, &host, kind == Event::Kind::kPoll ? 0 : frames_.put(std::move(frame))});
 }
 
-Duration Network::time_on_wire(size_t size) const {
-  return Duration(std::llround(static_cast<double>((size + kLinkOverhead) * 8) / wire.gigabits));
+void Network::at(Time when, std::function<void()> action) {
+  events_.push({when, next_order_++, Event::Kind::kAction, nullptr, actions_.put(std::move(action))});
+}
+
+Duration Network::time_on_wire(size_t size, double gigabits) {
+  return Duration(std::llround(static_cast<double>((size + kLinkOverhead) * 8) / gigabits));
 }
 
 void Network::carry(Host& from, const PacketBuffer& datagram) {
-  Packet packet(datagram.data, datagram.data + datagram.size);
-  from.uplink_free_ = std::max(from.uplink_free_, now_) + time_on_wire(packet.size());
+  Host::Frame frame{{datagram.data, datagram.data + datagram.size},
+                    datagram.hints & PacketBuffer::kEcnCapable};
+  Packet& packet = frame.packet;
+  from.uplink_free_ =
+      std::max(from.uplink_free_, now_) +
+      time_on_wire(packet.size(), wire.host_gigabits > 0 ? wire.host_gigabits : wire.gigabits);
   const auto to = by_ip_.find(datagram.peer.ip);
   if ((tap && !tap(from, packet)) || to == by_ip_.end() || packet.size() > wire.path_packet ||
-      chance(wire.loss))
+      chance(wire.loss) || (wire.drops_ecn && frame.hints != 0))
     return;
   if (chance(wire.corrupt)) packet[random() % packet.size()] ^= std::byte{1} << (random() % 8);
-  const Time arrival = from.uplink_free_ + wire.delay + up_to(wire.jitter);
-  if (chance(wire.duplicate)) schedule(arrival + up_to(100us), Event::Kind::kAtSwitch, *to->second, packet);
+  Time arrival = from.uplink_free_ + wire.delay + up_to(wire.jitter);
+  if (wire.ordered_jitter > 0ns)
+    arrival = from.last_at_switch_ = std::max(from.last_at_switch_, arrival + up_to(wire.ordered_jitter));
+  if (chance(wire.duplicate)) schedule(arrival + up_to(100us), Event::Kind::kAtSwitch, *to->second, frame);
   const Duration late = chance(wire.reorder) ? up_to(4 * wire.delay) : Duration{};
-  schedule(arrival + late, Event::Kind::kAtSwitch, *to->second, std::move(packet));
+  schedule(arrival + late, Event::Kind::kAtSwitch, *to->second, std::move(frame));
 }
 
-void Network::forward(Host& to, Packet packet) {
-  if (to.downlink_free_ - now_ > time_on_wire(wire.switch_buffer)) {
+std::optional<Time> Network::occupy_port(Host& towards, size_t size) {
+  if (towards.downlink_free_ - now_ > time_on_wire(wire.switch_buffer, wire.gigabits)) return std::nullopt;
+  return towards.downlink_free_ = std::max(towards.downlink_free_, now_) + time_on_wire(size, wire.gigabits);
+}
+
+void Network::forward(Host& to, Host::Frame frame) {
+  const Duration wait = std::max(to.downlink_free_ - now_, Duration{});
+  const std::optional<Time> leaves = occupy_port(to, frame.packet.size());
+  if (!leaves) {
     switch_drops++;
     return;
   }
-  to.downlink_free_ = std::max(to.downlink_free_, now_) + time_on_wire(packet.size());
-  schedule(to.downlink_free_, Event::Kind::kAtHost, to, std::move(packet));
+  if (on_queued) on_queued(to, frame.packet, wait);
+  const bool marks = wire.ecn_threshold > 0 && wait > time_on_wire(wire.ecn_threshold, wire.gigabits);
+  frame.hints = marks && frame.hints != 0 ? PacketBuffer::kMarked : 0;
+  Time arrival = *leaves;
+  if (wire.batching > 0ns) {
+    // Each host's interrupts have a phase of their own.
+    const Duration phase = to.socket.ip * 37us % wire.batching;
+    arrival += wire.batching - (arrival + phase) % wire.batching;
+  }
+  schedule(arrival, Event::Kind::kAtHost, to, std::move(frame));
 }
 
-void Network::inject(Host& to, Packet packet) {
-  if (to.ring_.size() < kRingSize) to.ring_.push_back(std::move(packet));
+void Network::inject(Host& to, Packet packet) { put_in_ring(to, {std::move(packet)}); }
+
+void Network::put_in_ring(Host& to, Host::Frame frame) {
+  if (to.ring_.size() < wire.ring_packets) to.ring_.push_back(std::move(frame));
   to.poll_by(now_);
 }
 
@@ -217,16 +234,13 @@ bool Network::run_until(const std::function<bool()>& done, Duration limit) {
     const Event event = events_.top();
     events_.pop();
     now_ = event.when;
-    if (event.kind == Event::Kind::kPoll) {
-      if (event.when == event.host->next_poll_) event.host->poll();
-      continue;
-    }
-    Packet packet = std::move(packets_[event.packet]);
-    free_packets_.push_back(event.packet);
-    if (event.kind == Event::Kind::kAtSwitch) {
-      forward(*event.host, std::move(packet));
-    } else {
-      inject(*event.host, std::move(packet));
+    switch (event.kind) {
+      case Event::Kind::kPoll:
+        if (event.when == event.host->next_poll_) event.host->poll();
+        break;
+      case Event::Kind::kAtSwitch: forward(*event.host, frames_.take(event.slot)); break;
+      case Event::Kind::kAtHost: put_in_ring(*event.host, frames_.take(event.slot)); break;
+      case Event::Kind::kAction: actions_.take(event.slot)(); break;
     }
   }
   return true;

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <optional>
 #include <queue>
 #include <random>
 
@@ -15,11 +16,19 @@ namespace sluice::sim {
 
 using Packet = std::vector<std::byte>;
 
+inline constexpr size_t kLinkOverhead = 66;  // Ethernet with preamble and gap, IPv4, UDP
+
 struct Wire {
   Duration delay = 3us;
   Duration jitter{};
   double gigabits = 100;           // of every port
   size_t switch_buffer = 4 << 20;  // of each of the switch's ports
+  size_t ecn_threshold = 0;        // a longer queue marks packets; 0 for no ECN
+  double host_gigabits = 0;        // of the hosts' own ports, if that differs
+  Duration ordered_jitter{};       // unlike `jitter`, it lets no packet overtake
+  Duration batching{};             // a host sees packets only so often, as with interrupt moderation
+  size_t ring_packets = 4096;
+  bool drops_ecn = false;  // as a bad firewall does
   uint32_t path_packet = wire::kMaxPacket;
   double loss = 0;
   double corrupt = 0;
@@ -90,7 +99,13 @@ class Host final : public CompletionHandler {
   Machine* machine_;
   std::unique_ptr<shm::ShmTransport> shm_;
   uint64_t steps_ = 0;
-  std::deque<Packet> ring_;
+  struct Frame {
+    Packet packet;
+    uint32_t hints = 0;
+  };
+
+  std::deque<Frame> ring_;
+  Time last_at_switch_{};
   Time next_poll_ = kNever;
   Time last_poll_{};
   Time uplink_free_{};
@@ -116,10 +131,18 @@ class Network {
   // Puts a packet in a host's ring at once.
   void inject(Host& to, Packet packet);
 
+  // Calls the function then.
+  void at(Time when, std::function<void()> action);
+  // Queues a frame of other traffic at the switch's port towards the host. Returns when it will have left, or
+  // nothing if it is dropped.
+  std::optional<Time> occupy_port(Host& towards, size_t size);
+
   Wire wire;
   // Sees each packet as it leaves, and drops it by returning false.
   std::function<bool(Host& from, const Packet& packet)> tap;
   uint64_t switch_drops = 0;
+  // Sees each packet that the switch queues, and how long it will wait there.
+  std::function<void(Host& to, const Packet& packet, Duration wait)> on_queued;
   uint64_t steps_per_check = 1;
   std::mt19937_64 random;
 
@@ -127,29 +150,54 @@ class Network {
   friend class Host;
 
   struct Event {
-    enum class Kind : uint8_t { kPoll, kAtSwitch, kAtHost };
+    enum class Kind : uint8_t { kPoll, kAtSwitch, kAtHost, kAction };
     Time when;
     uint64_t order;
     Kind kind;
     Host* host;
-    uint32_t packet;
+    uint32_t slot;  // of its frame or action
     bool operator>(const Event& other) const {
       return std::tie(when, order) > std::tie(other.when, other.order);
     }
   };
 
+  // Keeps what is too large to lie in the queue of events.
+  template <class T>
+  class Slots {
+   public:
+    uint32_t put(T item) {
+      if (free_.empty()) {
+        free_.push_back(static_cast<uint32_t>(items_.size()));
+        items_.emplace_back();
+      }
+      const uint32_t slot = free_.back();
+      free_.pop_back();
+      items_[slot] = std::move(item);
+      return slot;
+    }
+    T take(uint32_t slot) {
+      free_.push_back(slot);
+      return std::move(items_[slot]);
+    }
+
+   private:
+    std::vector<T> items_;
+    std::vector<uint32_t> free_;
+  };
+
   bool chance(double share) { return share > 0 && std::uniform_real_distribution<>()(random) < share; }
   Duration up_to(Duration most) { return Duration(random() % (most.count() + 1)); }
-  Duration time_on_wire(size_t size) const;
-  void schedule(Time when, Event::Kind kind, Host& host, Packet packet = {});
+  static Duration time_on_wire(size_t size, double gigabits);
+  void schedule(Time when, Event::Kind kind, Host& host, Host::Frame frame = {});
   void carry(Host& from, const PacketBuffer& datagram);
-  void forward(Host& to, Packet packet);
+  void forward(Host& to, Host::Frame frame);
+  void put_in_ring(Host& to, Host::Frame frame);
 
   Time now_{};
   uint64_t next_order_ = 0;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> events_;
-  std::vector<Packet> packets_;
-  std::vector<uint32_t> free_packets_;
+  Slots<Host::Frame> frames_;
+  Slots<std::function<void()>> actions_;
   std::deque<Machine> machines_;
   std::deque<Host> hosts_;
   std::map<uint32_t, Host*> by_ip_;

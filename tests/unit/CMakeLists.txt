@@ -15,7 +15,8 @@ sluice_test(stack_test SOURCES shm_ring_test.cpp structures_test.cpp LINKS sluic
 sluice_test(security_test SOURCES security/fused_test.cpp security/handshake_test.cpp security/link_keys_test.cpp security/primitives_test.cpp
   LINKS sluice_security)
 sluice_test(transport_test
-  SOURCES transport/lanes_test.cpp transport/link_test.cpp transport/path_test.cpp transport/recovery_test.cpp
+  SOURCES transport/congestion_test.cpp transport/lanes_test.cpp transport/link_test.cpp transport/path_test.cpp transport/receiver_test.cpp
+          transport/recovery_test.cpp transport/replay_window_test.cpp
   LINKS sluice_transport test_support)
 sluice_test(message_test
   SOURCES message/messages_test.cpp message/one_sided_test.cpp message/queues_test.cpp message/receives_test.cpp

@@ -172,6 +172,8 @@ bool Connection::run_deferred() {
   if (!is_open()) return false;
   transport::Link& link = session_->link;
   const bool took_ack = link.apply_deferred_ack();
+  channel_.pipe = link.path().pipe();
+  context_.widest_pipe = std::max(context_.widest_pipe, channel_.pipe);
   context_.engine.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
   link.set_keep_alive(channel_.life.is_peer_active() || channel_.is_receiving());
   return took_ack;
@@ -190,8 +192,9 @@ void Connection::deliver(const transport::Delivery& delivery) {
 }
 
 void Connection::on_send_beside_bulk(Time now) {
-  message::RendezvousSender::has_only_long_transfers(channel_) ? right_of_way_.on_short_message(now)
-                                                               : right_of_way_.resume();
+  message::RendezvousSender::has_only_long_transfers(channel_)
+      ? right_of_way_.on_short_message(now, context_.links.send_time)
+      : right_of_way_.resume();
 }
 
 bool Connection::has_full_batch() const {
@@ -218,6 +221,8 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
       packet.is_mtu_probe || !(session_->peer_parameters.flags & wire::TransportParameters::kAcceptsGso)
           ? PacketBuffer::kNoGso
           : 0;
+
+  if (link.path().ecn().is_on()) datagram.hints |= PacketBuffer::kEcnCapable;
 
   std::byte* payload = datagram.data + wire::kHeaderSize + header.sack_size;
   if (header.type == PacketType::kPing) {

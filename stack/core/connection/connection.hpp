@@ -30,6 +30,7 @@ struct ConnectionContext : Context {
   Duration time_in_driver{};  // all that sends have taken, which is no sign that the application computes
   size_t ended = 0;           // connections that are over
   uint64_t data_packets = 0;  // sent
+  uint32_t widest_pipe = 0;   // of any connection so far
 };
 
 // Carries one peer's channel over the network: first the handshake, and then a sealed link.

@@ -9,12 +9,22 @@ namespace {
 constexpr size_t kPacketsPerTurn = 44;
 // So that even a short linger holds many tries.
 constexpr Duration kClosingProbeGap = 2ms;
+// One that takes longer has lost its core.
+constexpr Duration kLongestSend = 100us;
 
 // A few turns are made equally long, since a short one costs nearly as much as a full one.
 size_t turn_of(size_t packets) {
   if (packets <= kPacketsPerTurn || packets > 8 * kPacketsPerTurn) return kPacketsPerTurn;
   const size_t turns = (packets + kPacketsPerTurn - 1) / kPacketsPerTurn;
   return (packets + turns - 1) / turns;
+}
+
+// A timestamp comes from a clock that may be set, so it can only shorten the wait.
+transport::Arrival arrival_of(const PacketBuffer& datagram, transport::Arrival burst) {
+  burst.is_marked = (datagram.hints & PacketBuffer::kMarked) != 0;
+  burst.is_timed = (datagram.hints & PacketBuffer::kTimed) != 0;
+  if (burst.is_timed) burst.ring_wait = std::min(burst.ring_wait, Duration(datagram.waited_ns));
+  return burst;
 }
 
 uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socket.port; }
@@ -124,12 +134,13 @@ void ConnectionManager::run_deferred(Connection& connection) {
   timers_.fire_by(&connection, connection.deadline());
 }
 
-void ConnectionManager::receive(std::span<PacketBuffer> packets, transport::Arrival arrival) {
+void ConnectionManager::receive(std::span<PacketBuffer> packets, transport::Arrival burst) {
   const auto check_in_one_pass = [&](const wire::PacketView& packet) {
     const Connection* connection = find(packet.header().connection ^ id_mask_);
     return connection && connection->is_intact(packet);
   };
   for (const PacketBuffer& datagram : packets) {
+    const transport::Arrival arrival = arrival_of(datagram, burst);
     for_each_packet(datagram, context_.counters, check_in_one_pass,
                     [&](MutableBytes packet, bool is_intact) { on_packet(packet, is_intact, arrival); });
   }
@@ -214,6 +225,13 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
   }
   context_.counters.tx_frames += count;
   return count;
+}
+
+// It follows long sends quickly, as those are the ones that a full window is made of.
+void ConnectionManager::on_transmitted(Duration took) {
+  context_.time_in_driver += took;
+  Duration& usual = context_.links.send_time;
+  usual += (std::min(took, kLongestSend) - usual) / (took > usual ? 2 : 32);
 }
 
 void ConnectionManager::on_peer_error(const PeerError& error, Time now) {

@@ -19,8 +19,8 @@ class ConnectionManager final : public message::Transport {
   void on_send(message::Channel& channel, bool may_hold) override;
   void connect(message::Channel& channel) override { connect(channel.peer); }
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
-  // What fits in one GSO batch.
-  size_t unscheduled_limit() const override { return 60 * wire::kKiB; }
+  // One GSO batch, or two: the grant for the rest can come while the second is sent.
+  size_t unscheduled_part(size_t size) const override { return size > 2 * kBatch ? 2 * kBatch : kBatch; }
   bool puts_credit_later(message::Channel& channel) override {
     if (!find(channel.peer)) return false;
     deferred_.push(channel.peer);
@@ -37,11 +37,12 @@ class ConnectionManager final : public message::Transport {
   void run_deferred();
   bool has_deferred() const { return !deferred_.empty(); }
 
-  void receive(std::span<PacketBuffer> packets, transport::Arrival arrival);
+  void receive(std::span<PacketBuffer> packets, transport::Arrival burst);
   void run_timers(Time now);
   // Fills lent buffers from the first on, and returns how many.
   size_t transmit(std::span<PacketBuffer> buffers, Time now);
-  void on_transmitted(Duration took) { context_.time_in_driver += took; }
+  void on_transmitted(Duration took);
+  uint32_t widest_pipe() const { return context_.widest_pipe; }
   Time next_timer() const { return timers_.next(); }
 
   // True, once, after a timer has found a peer overdue.
@@ -64,6 +65,7 @@ class ConnectionManager final : public message::Transport {
   void check_invariants() const;
 
  private:
+  static constexpr size_t kBatch = 60 * wire::kKiB;
   // For a deadline that stays in the past, as the driver lends no buffer.
   static constexpr Duration kTimerRetry = 1ms;
 

@@ -11,16 +11,15 @@ namespace sluice::core {
 // those that follow. The pauses take a bounded share of its time.
 class RightOfWay {
  public:
-  static constexpr Duration kPause = 150us;
-  static constexpr Duration kMostInARow = 600us;
-  static constexpr int kTimePerPause = 16;
-
-  void on_short_message(Time now) {
-    const Duration longer = now + kPause - std::max(now, paused_until_);
+  // `send_time` is what the driver takes for a burst. The bursts before the message and its answer take as
+  // long.
+  void on_short_message(Time now, Duration send_time) {
+    const Duration pause = kLeastPause + 4 * send_time;
+    const Duration longer = now + pause - std::max(now, paused_until_);
     const Time paid_at = std::max(paid_at_, now) + longer * kTimePerPause;
-    if (paid_at > now + kMostInARow * kTimePerPause) return;
+    if (longer <= 0ns || paid_at > now + kMostInARow * pause * kTimePerPause) return;
     paid_at_ = paid_at;
-    paused_until_ = now + kPause;
+    paused_until_ = now + pause;
   }
 
   bool is_paused() const { return paused_until_ != Time{}; }
@@ -28,6 +27,10 @@ class RightOfWay {
   void resume() { paused_until_ = {}; }
 
  private:
+  static constexpr Duration kLeastPause = 250us;
+  static constexpr int kMostInARow = 4;
+  static constexpr int kTimePerPause = 16;
+
   Time paused_until_{};
   Time paid_at_{};  // when the pauses so far will have been made up for
 };

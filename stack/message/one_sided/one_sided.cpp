@@ -8,9 +8,12 @@ namespace {
 using Kind = Access::Kind;
 
 constexpr uint64_t kPieceSize = wire::kMaxEagerSize;
-// Bounds what either end holds for one peer, and how long a message waits behind a large operation.
-constexpr uint64_t kMaxUnanswered = 512 * 1024;
 constexpr size_t kMaxPendingInjects = 1024;
+
+// Bounds what either end holds for one peer, and how long a message waits behind a large operation.
+uint64_t most_unanswered(const Channel& channel) {
+  return std::clamp<uint64_t>(uint64_t{3} * channel.pipe, 512 << 10, 16 << 20);
+}
 
 uint64_t size_of(const Access& access) { return std::max(access.source.size(), access.result.size()); }
 uint64_t piece_at(const Access& access, uint64_t offset) {
@@ -52,7 +55,7 @@ Status Initiator::start(Channel& channel, const Access& access) {
 }
 
 void Initiator::issue(Channel& channel) {
-  while (channel.next_to_issue && channel.unanswered < kMaxUnanswered) {
+  while (channel.next_to_issue && channel.unanswered < most_unanswered(channel)) {
     PendingAccess& pending = *channel.next_to_issue;
     const Access& access = pending.access;
     const uint64_t length = piece_at(access, pending.issued);

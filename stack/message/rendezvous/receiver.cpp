@@ -1,17 +1,14 @@
 #include "stack/message/rendezvous/receiver.hpp"
 
 #include "base/prefetch.hpp"
-#include "stack/message/rendezvous/extents.hpp"
 
 namespace sluice::message {
 namespace {
 
-// Against incast, senders share one cap on granted bytes. Each has its own part of it, so that one which
-// stalls holds up nobody else.
-constexpr uint64_t kGrantCap = 1 << 20;
 constexpr uint64_t kMinAllowance = 8 * 1024;
-// Keeps the search for a packet's extent short.
-constexpr uint32_t kMaxExtents = 64;
+// On a long path. Grants then stay ahead of a window that doubles each round trip.
+constexpr uint64_t kPipesAllowed = 3;
+constexpr uint32_t kMaxExtents = 1024;
 
 // A receive that is too short takes what fits.
 void place(MutableBytes buffer, size_t offset, Bytes bytes) {
@@ -80,7 +77,7 @@ void RendezvousReceiver::take_early_data(Channel& channel, Incoming& transfer) {
   if (transfer.unscheduled.is_complete()) on_data_complete(channel, transfer);
 }
 
-bool RendezvousReceiver::is_crowded() const { return senders_ * wire::kMaxUnscheduled > kGrantCap; }
+bool RendezvousReceiver::is_crowded() const { return senders_ * wire::kMaxWholeSize > grant_cap_; }
 
 void RendezvousReceiver::follow(Channel& channel, const Completion& outcome) {
   channel.in_order.push_back(transfers_.acquire({.completion = outcome, .is_in_order = true}));
@@ -115,12 +112,13 @@ bool RendezvousReceiver::keep_early_data(Channel& channel, const wire::DataRecor
 }
 
 void RendezvousReceiver::on_bulk(Channel& channel, uint64_t offset, Bytes bytes, uint64_t contiguous_end) {
-  for_each_piece(channel.receive_extents, {offset, offset + bytes.size()},
-                 [&](MutableBytes piece, size_t distance, MutableBytes following) {
-                   copy_bytes(piece.data(), bytes.subspan(distance, piece.size()));
-                   prefetch_to_write(following);
-                 });
+  channel.receive_extents.for_each_piece({offset, offset + bytes.size()},
+                                         [&](MutableBytes piece, size_t distance, MutableBytes following) {
+                                           copy_bytes(piece.data(), bytes.subspan(distance, piece.size()));
+                                           prefetch_to_write(following);
+                                         });
   channel.bulk_in.begin = contiguous_end;
+  channel.bulk_in_newest = std::max(channel.bulk_in_newest, offset + bytes.size());
   advance(channel);
 }
 
@@ -144,7 +142,7 @@ void RendezvousReceiver::advance(Channel& channel) {
   grant(channel);
   while (ReceiveExtent* extent = channel.receive_extents.front()) {
     if (extent->range.end > channel.bulk_in.begin) return;
-    channel.receive_extents.remove(extent);
+    channel.receive_extents.pop_front();
     channel.receive_extent_count--;
     if (Incoming* transfer = extent->completes) {
       transfer->awaits_bulk = false;
@@ -159,8 +157,10 @@ void RendezvousReceiver::advance(Channel& channel) {
 void RendezvousReceiver::grant(Channel& channel) {
   while (!channel.grants.empty() && channel.receive_extent_count < kMaxExtents) {
     Incoming* transfer = channel.grants.next();
-    const uint64_t allowance = std::max(kGrantCap / senders_, kMinAllowance);
-    const uint64_t room = allowance - std::min(allowance, channel.bulk_in.size());
+    const uint64_t allowance = std::max({grant_cap_ / senders_, kMinAllowance, kPipesAllowed * channel.pipe});
+    // A lost packet must not hold up the grants for a round trip.
+    const uint64_t on_the_way = channel.bulk_in.end - std::max(channel.bulk_in.begin, channel.bulk_in_newest);
+    const uint64_t room = allowance - std::min(allowance, on_the_way);
     const uint64_t left = transfer->ungranted.size();
     if (room < std::min(left, allowance / 4)) return;
 

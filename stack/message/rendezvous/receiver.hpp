@@ -13,6 +13,8 @@ class RendezvousReceiver {
   RendezvousReceiver(BufferPool& buffers, Completions& completions)
       : buffers_(buffers), completions_(completions) {}
 
+  void limit_grants_to(uint64_t bytes) { grant_cap_ = std::min(grant_cap_, bytes); }
+
   // A receive has matched the request.
   void accept(Channel& channel, const Completion& outcome, const Announcement& request);
   // Completes a receive whose bytes are all there. As on a stream, it never overtakes a matched message whose
@@ -56,6 +58,9 @@ class RendezvousReceiver {
   Pool<EarlyData> early_pool_;
   KeyedQueues<Incoming> awaiting_data_;
   KeyedQueues<EarlyData> early_;
+  // Against incast, senders share one cap on granted bytes. Each has its own part of it, so that one which
+  // stalls holds up nobody else.
+  uint64_t grant_cap_ = 1 << 20;
   uint32_t senders_ = 0;  // channels that have grants outstanding
 };
 

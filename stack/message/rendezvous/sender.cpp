@@ -1,7 +1,6 @@
 #include "stack/message/rendezvous/sender.hpp"
 
 #include "base/prefetch.hpp"
-#include "stack/message/rendezvous/extents.hpp"
 
 namespace sluice::message {
 namespace {
@@ -11,7 +10,7 @@ constexpr size_t kPieceSize = 8 * 1024;
 // The most that DATA waits behind. A paused receiver has to take that in for each receive.
 constexpr uint64_t kMaxQueuedAhead = 256 * 1024;
 constexpr uint32_t kFloodSends = 4096;
-constexpr size_t kLongTransfer = 8 << 20;
+constexpr size_t kLongTransfer = 16 << 20;
 constexpr uint32_t kMostLookedAt = 16;
 
 void put_data(Channel& channel, uint64_t transfer, Bytes bytes, uint8_t flags) {
@@ -78,11 +77,11 @@ Outgoing& RendezvousSender::remember(Channel& channel, Outgoing transfer) {
 }
 
 void RendezvousSender::send_whole(Channel& channel, const Send& send, uint8_t flags) {
-  put_data(channel, announce(channel, send, flags, wire::kMaxUnscheduled), send.payload, 0);
+  put_data(channel, announce(channel, send, flags, wire::kMaxWholeSize), send.payload, 0);
 }
 
 Outgoing& RendezvousSender::wait_for_credit(Channel& channel, const Send& send, uint8_t flags) {
-  const uint64_t id = announce(channel, send, flags | wire::kStarved, wire::kMaxUnscheduled);
+  const uint64_t id = announce(channel, send, flags | wire::kStarved, wire::kMaxWholeSize);
   return remember(channel, {.id = id, .payload = send.payload, .ticket = send.ticket, .is_whole = true});
 }
 
@@ -152,15 +151,14 @@ bool RendezvousSender::has_only_long_transfers(const Channel& channel) {
 }
 
 void RendezvousSender::read(const Channel& channel, Range range, std::byte* out) {
-  for_each_piece(channel.send_extents, range, [&](Bytes piece, size_t distance, Bytes following) {
+  channel.send_extents.for_each_piece(range, [&](Bytes piece, size_t distance, Bytes following) {
     copy_bytes(out + distance, piece);
     prefetch_to_read(following);
   });
 }
 
 Bytes RendezvousSender::source(const Channel& channel, uint64_t offset) {
-  const SendExtent* extent = channel.send_extents.front();
-  while (extent->range.end <= offset) extent = channel.send_extents.next(extent);
+  const SendExtent* extent = channel.send_extents.find(offset);
   return {extent->data + (offset - extent->range.begin), extent->range.end - offset};
 }
 

@@ -16,26 +16,30 @@ struct AckEvent {
   unsigned packets = 0;
   uint32_t packet_size = 0;  // of a full one
   RoundTripSample sample;
+  bool is_marked = false;  // most of those packets had an ECN mark
+  Time first_sent{};       // of those packets, or later if its peer may have waited to ack several at once
+  Duration send_time{};    // what our own driver usually adds to a sample
 };
 
 struct AckOutcome {
   bool window_was_cut = false;
-  bool route_is_longer = false;  // so the least round trip no longer holds
+  bool began_drain = false;
+  Duration least_round_trip{};  // the route is now at least this long
 };
 
 // A concept rather than a base class, as the window is read for every packet.
 template <class T>
 concept CongestionController = requires(T controller, const T settled, uint32_t size, uint64_t number,
-                                        Time now, const RoundTrip round_trip, const AckEvent ack) {
+                                        uint64_t in_flight, Time now, const RoundTrip round_trip,
+                                        const AckEvent ack) {
   T(size, number);  // the first packet's size and number
 
-  controller.on_sent(size, now, round_trip);  // a packet with data has left
-  controller.on_limited();                    // data had to wait for the window or the pacing
-  controller.on_lost();                       // a packet with data; told before the ack that showed it
+  controller.on_sent(size, in_flight, now, round_trip);  // data has left; so many bytes were in flight before
+  controller.on_limited();                               // data had to wait for the window or the pacing
+  controller.on_lost(number);  // a packet with data; told before the ack that showed it
   { controller.on_ack(ack, round_trip) } -> std::same_as<AckOutcome>;
 
-  { settled.window() } -> std::same_as<uint64_t>;   // data may leave while fewer bytes are in flight
-  { settled.paced_until() } -> std::same_as<Time>;  // and not before this
+  { settled.window() } -> std::same_as<uint64_t>;  // data may leave while fewer bytes are in flight
 };
 
 }  // namespace sluice::transport

@@ -17,7 +17,7 @@ void Path::on_acked(const SentPacket& packet, Time now) {
 
 void Path::on_lost(const SentPacket& packet, uint64_t next_number, Time now, Counters& counters) {
   if (packet.has_data()) {
-    congestion_.on_lost();
+    congestion_.on_lost(packet.number);
     if (mtu_.on_data_lost(packet.size, packet.number, next_number)) counters.mtu_black_holes++;
   } else if (packet.is_mtu_probe) {
     mtu_.on_probe_lost(packet.size, now);
@@ -27,7 +27,8 @@ void Path::on_lost(const SentPacket& packet, uint64_t next_number, Time now, Cou
 void Path::on_ack(const AckEvent& ack, Counters& counters) {
   const AckOutcome outcome = congestion_.on_ack(ack, round_trip_);
   if (outcome.window_was_cut) counters.window_cuts++;
-  if (outcome.route_is_longer) round_trip_.forget_minimum();
+  if (outcome.began_drain) counters.window_drains++;
+  round_trip_.raise_minimum(outcome.least_round_trip);
 }
 
 }  // namespace sluice::transport

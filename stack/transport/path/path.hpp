@@ -2,8 +2,11 @@
 
 #include "base/counters.hpp"
 #include "base/socket_address.hpp"
+#include "stack/transport/congestion/pacer.hpp"
 #include "stack/transport/congestion/swift.hpp"
+#include "stack/transport/path/ecn.hpp"
 #include "stack/transport/path/path_mtu.hpp"
+#include "stack/transport/path/pipe_meter.hpp"
 #include "stack/transport/sent_packets.hpp"
 
 namespace sluice::transport {
@@ -20,24 +23,34 @@ class Path {
   uint32_t packet_size() const { return mtu_.packet_size(); }
   uint64_t window() const { return congestion_.window(); }
 
-  bool allows_data(uint64_t in_flight, Time now) const {
-    return in_flight < window() && now >= congestion_.paced_until();
-  }
+  bool allows_data(uint64_t in_flight, Time now) const { return in_flight < window() && pacer_.allows(now); }
   // Data waits, because allows_data() said no.
   void on_limited(Time now) {
     congestion_.on_limited();
-    is_paced_ = now < congestion_.paced_until();
+    pacer_.on_held(now);
   }
-  Time pacing_deadline() const { return is_paced_ ? congestion_.paced_until() : kNever; }
-  void on_timer(Time now) { is_paced_ &= now < congestion_.paced_until(); }
+  Time pacing_deadline() const { return pacer_.deadline(); }
+  void on_timer(Time now) {
+    pacer_.on_timer(now);
+    ecn_.on_timer(now);
+  }
+
+  EcnUse& ecn() { return ecn_; }
+  const EcnUse& ecn() const { return ecn_; }
+
+  // About how many bytes cross in a round trip.
+  uint32_t pipe() const { return pipe_.bytes(); }
+  // So many have arrived, or been acknowledged.
+  void on_crossed(uint64_t bytes, Time now) { pipe_.add(bytes, now, round_trip_.smoothed()); }
 
   bool wants_mtu_probe(Time now) const { return mtu_.wants_probe(now); }
   // Returns the size of the probe to send.
   uint32_t start_mtu_probe() { return mtu_.start_probe(); }
 
-  void on_data_sent(uint32_t size, Time now) {
+  void on_data_sent(uint32_t size, uint64_t in_flight, Time now) {
     if (size == packet_size()) mtu_.on_full_packet();
-    congestion_.on_sent(size, now, round_trip_);
+    congestion_.on_sent(size, in_flight, now, round_trip_);
+    pacer_.on_sent(size, now, window(), round_trip_);
   }
 
   // An ack gives these in turn: each packet that it covers, its sample, the losses that it shows, and itself.
@@ -49,9 +62,11 @@ class Path {
  private:
   RoundTrip round_trip_;
   Swift congestion_;
+  Pacer pacer_;
+  PipeMeter pipe_;
+  EcnUse ecn_;
   PathMtu mtu_;
   SocketAddress remote_;
-  bool is_paced_ = false;  // data waits for the pacing
 };
 
 }  // namespace sluice::transport

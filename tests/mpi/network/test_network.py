@@ -48,8 +48,29 @@ def test_dpdk_talks_to_kernel_udp(rig: Rig, lab: Lab, offloads: bool) -> None:
     assert sum(frame["eth.dst"] == peer_mac for frame in frames) > 0.9 * len(frames)
 
 
-@pytest.mark.parametrize("driver", ["udp:eth1", "xdp:eth1", "dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"],
-                         ids=["udp", "xdp", "dpdk"])
+each_driver = pytest.mark.parametrize(
+    "driver", ["udp:eth1", "xdp:eth1", "dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"],
+    ids=["udp", "xdp", "dpdk"])
+
+
+@each_driver
+def test_both_ends_slow_down_for_ecn_marks(rig: Rig, driver: str) -> None:
+    with Lab(bridged=True) as lab:
+        lab.offloads(False)
+        lab.mark(0.1)
+        job = rig.start(program("exchange", 10), lab, "--dscp", "26",
+                        wrap={0: ["env", f"FI_SLUICE_DRIVER={driver}"]})
+        job.carried(driver.split(":")[0], "udp")
+    for endpoint in read_stats(job.stats):
+        assert endpoint.counters["ecn_marks"] > 10 and endpoint.counters["window_cuts"], endpoint
+
+
+def test_a_firewall_that_drops_packets_with_ecn_stops_no_job(rig: Rig, lab: Lab) -> None:
+    lab.drop("ip ecn ect0")
+    assert rig.start(program("exchange", 10), lab).carried("udp", "udp")["retransmits"]
+
+
+@each_driver
 def test_every_datagram_has_the_dscp(rig: Rig, lab: Lab, driver: str) -> None:
     with Tap(lab.hosts[1]) as tap:
         job = rig.start(program("exchange", 1), lab, "--dscp", "26", "--priority", "3",

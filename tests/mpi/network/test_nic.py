@@ -17,7 +17,7 @@ import pytest
 
 from tests.lab import nic
 from tests.lab.hosts import Lab
-from tests.lab.jobs import BUILD, FAULTS, SLUICE, SluiceJob, mpirun
+from tests.lab.jobs import BUILD, FAULTS, SLUICE, SluiceJob, mpirun, read_stats
 from tests.lab.nic import Daemon, RawClient
 from tests.mpi.rig import Rig, assert_repaired, program
 
@@ -75,6 +75,15 @@ def test_two_ranks_on_each_host_are_right_under_faults(rig: Rig, lab: Lab, drive
         assert counters["tx_frames"] > 1000 and counters["rx_frames"] > 1000
         daemon.send_signal(signal.SIGTERM)
         daemon.succeed()
+
+
+def test_ecn_marks_pass_through_it(rig: Rig) -> None:
+    with Lab(bridged=True) as lab, serving(rig, lab):
+        lab.offloads(False)
+        lab.mark(0.1)
+        job = rig.start(program("exchange", 10), lab, driver=without_driver(lab))
+        job.carried("nic", "udp:eth1")
+    assert all(endpoint.counters["ecn_marks"] > 10 for endpoint in read_stats(job.stats))
 
 
 def test_another_users_ranks_reach_each_other_through_it(rig: Rig, lab: Lab, daemon: Daemon) -> None:

@@ -74,8 +74,8 @@ struct Node {
       ASSERT_TRUE(eventually([&] { return !(loan = queue->transmit(0)).empty(); }));
       size_t count = 0;
       for (; count < loan.size() && next < all.size(); ++count, ++next) {
-        const auto& [to, bytes, hints] = all[next];
-        loan[count] = {loan[count].data, static_cast<uint32_t>(bytes.size()), hints, to};
+        const auto& [to, bytes, wanted] = all[next];
+        loan[count] = {loan[count].data, static_cast<uint32_t>(bytes.size()), wanted, to};
         copy_bytes(loan[count].data, bytes);
       }
       queue->transmit(count);
@@ -85,6 +85,7 @@ struct Node {
   void poll() {
     for (const PacketBuffer& packet : queue->receive().packets) {
       inbox.push_back(copy_of(packet.bytes()));
+      hints.push_back(packet.hints);
       last_sender = packet.peer;
     }
   }
@@ -112,6 +113,7 @@ struct Node {
   DeviceInfo info;
   std::unique_ptr<Queue> queue;
   std::vector<Buffer> inbox;
+  std::vector<uint32_t> hints;  // of all that has ever come
   SocketAddress last_sender;
 };
 

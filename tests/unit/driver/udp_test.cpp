@@ -3,6 +3,7 @@
 #include <random>
 
 #include "driver/host/udp_socket.hpp"
+#include "driver/udp/partner.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice {
@@ -68,6 +69,65 @@ TEST(Udp, AClosedPortGivesAPeerErrorAndDisturbsNobodyElse) {
   EXPECT_EQ(node.counters.drop_tx, 0U);
 }
 
+TEST(UdpPartner, IsThePeerThatHasNearlyAllDatagrams) {
+  udp::PartnerChoice choice;
+  const auto changes = [&](int count, uint32_t port) {
+    int changed = 0;
+    for (int i = 0; i < count; i++) changed += choice.on_datagram({1, port}) ? 1 : 0;
+    return changed;
+  };
+  EXPECT_EQ(changes(255, 1), 0);
+  EXPECT_EQ(changes(1, 1), 1);
+  EXPECT_EQ(choice.partner(), (SocketAddress{1, 1}));
+  for (int i = 0; i < 100; i++) EXPECT_EQ(changes(64, 1) + changes(1, 2), 0);
+  int changed = 0;
+  for (int i = 0; i < 1000; i++) changed += changes(16, 1) + changes(1, 2);
+  EXPECT_EQ(changed, 1);
+  EXPECT_FALSE(choice.partner());
+}
+
+// Whether a socket on that port is connected to the peer.
+bool is_connected(const Node& node, SocketAddress peer) {
+  return std::ranges::any_of(node.info.poll_descriptors, [&](int socket) {
+    sockaddr_in name{};
+    socklen_t size = sizeof name;
+    return getpeername(socket, reinterpret_cast<sockaddr*>(&name), &size) == 0 && from_sockaddr(name) == peer;
+  });
+}
+
+TEST(Udp, NothingIsLostAsThePartnerChangesAndOthersStillGetThrough) {
+  Node node("udp:lo");
+  std::array<Node, 2> peers = {Node("udp:lo"), Node("udp:lo")};
+  for (const size_t busy : {0, 1, 0}) {
+    for (size_t i = 0; i < 600; i++) {
+      Node& peer = peers[i % 100 == 99 ? 1 - busy : busy];
+      peer.send({{node.address(), pattern(9, i)}});
+      node.send({{peer.address(), pattern(9, i)}, {peer.address(), pattern(9, i)}});
+      ASSERT_TRUE(node.await(1) && peer.await(2));
+      ASSERT_EQ(std::exchange(node.inbox, {}), std::vector<Buffer>{pattern(9, i)});
+      ASSERT_EQ(node.last_sender, peer.address());
+      ASSERT_EQ(peer.last_sender, node.address());
+      peer.inbox.clear();
+    }
+    EXPECT_TRUE(is_connected(node, peers[busy].address()));
+  }
+  const SocketAddress closed = peers[0].address();
+  peers[0].close();
+  node.send({{closed, pattern(8, 0)}});
+  EXPECT_THAT(node.await_peer_errors(),
+              testing::ElementsAre(testing::FieldsAre(PeerError::Kind::kRefused, closed)));
+}
+
+TEST(Udp, NoThirdSocketCanJoinThePort) {
+  const Node node("udp:lo");
+  const Descriptor third(socket(AF_INET, SOCK_DGRAM, 0));
+  const int on = 1;
+  for (const int option : {SO_REUSEADDR, SO_REUSEPORT})
+    setsockopt(third.get(), SOL_SOCKET, option, &on, sizeof on);
+  const sockaddr_in name = to_sockaddr(node.address());
+  EXPECT_NE(bind(third.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name), 0);
+}
+
 TEST(Udp, CountsWhatOverflowsTheSocket) {
   Node sender("udp:lo");
   Node receiver("udp:lo");
@@ -117,6 +177,25 @@ TEST_F(UdpBetweenHosts, WhatTheKernelRefusesIsCountedAndTheRestGoesOn) {
   near.send({{far.address(), pattern(9, 0)}});
   EXPECT_EQ(near.counters.drop_tx, 4U);
   EXPECT_EQ(far.inbox, std::vector({pattern(9, 1), pattern(9, 2)}));
+}
+
+TEST_F(UdpBetweenHosts, SaysWhichPacketsWereMarkedAndHowLongEachWaited) {
+  run("ip address add 198.19.0.1/24 dev eth1");
+  Node near("udp:eth1");
+  enter(1);
+  Node far("udp:eth1");
+  run("nft 'table ip marks { chain in { type filter hook input priority 0; ip ecn ect0 ip ecn set ce; }; }'");
+  near.send({{far.address(), pattern(9, 0), PacketBuffer::kEcnCapable}, {far.address(), pattern(9, 1)}});
+  ASSERT_TRUE(far.await(2));
+  EXPECT_THAT(far.hints,
+              testing::ElementsAre(PacketBuffer::kMarked | PacketBuffer::kTimed, PacketBuffer::kTimed));
+  // The kernel starts to take timestamps a moment after it is asked to.
+  EXPECT_TRUE(eventually([&] {
+    near.send({{far.address(), pattern(9, 0)}});
+    std::this_thread::sleep_for(5ms);
+    const Burst burst = far.queue->receive();
+    return !burst.packets.empty() && Duration(burst.packets[0].waited_ns) > 4ms;
+  }));
 }
 
 TEST_F(UdpBetweenHosts, KeepsWhatAFullSocketCannotTakeYet) {

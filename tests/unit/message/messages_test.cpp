@@ -185,6 +185,20 @@ TEST(CreditAccount, TakesOnlyASmallPartOfWhatIsLeftOfTheBudget) {
   EXPECT_EQ(CreditAccount().on_starved(budget), 100);
 }
 
+TEST_F(Credit, OnALongPathGrowsToThreePipesAndAtMost16MiB) {
+  for (const auto& [pipe, window] :
+       {std::pair(512 << 10, 1 << 20), {1 << 20, 3 << 20}, {64 << 20, 16 << 20}}) {
+    CreditBudget budget;
+    CreditAccount account;
+    uint32_t given = kInitialCredit;
+    for (uint32_t held = given; held > 0; given += held) {
+      ASSERT_TRUE(account.spend(held));
+      held = account.on_starved(budget, pipe);
+    }
+    EXPECT_EQ(given, window);
+  }
+}
+
 class Sending : public Rig {
  protected:
   uint64_t start(uint64_t tag) {
@@ -299,12 +313,18 @@ TEST_F(Receiving, SendersShareTheMebibyteButGetAtLeast8KiB) {
   }
 }
 
-TEST_F(Receiving, AtMost64GrantsToASenderAreOutstanding) {
-  for (uint64_t tag = 0; tag < 65; tag++) match(tag, 1);
-  for (int i = 0; i < 64; i++) next<GrantRecord>();
+TEST_F(Receiving, AtMost1024GrantsToASenderAreOutstanding) {
+  for (uint64_t tag = 0; tag < 1025; tag++) match(tag, 1);
+  for (int i = 0; i < 1024; i++) next<GrantRecord>();
   EXPECT_FALSE(has_next());
   bulk(Buffer(1));
-  EXPECT_EQ(next<GrantRecord>().transfer, 64);
+  EXPECT_EQ(next<GrantRecord>().transfer, 1024);
+}
+
+TEST_F(Receiving, OnALongPathGrantsReachThreePipesAhead) {
+  channel().pipe = 1 << 20;
+  match(1, 4 << 20);
+  EXPECT_EQ(next<GrantRecord>().size, 3 << 20);
 }
 
 TEST_F(Receiving, AMessageOvertakesOnlyMessagesOfOver64KiB) {

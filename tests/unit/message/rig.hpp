@@ -109,7 +109,7 @@ class Rig : public testing::Test, public CompletionHandler, public Transport {
   MutableBytes reserve(Channel& /*channel*/, size_t least, size_t most) override {
     return least <= ring.size() ? MutableBytes(ring).first(std::min(most, ring.size())) : MutableBytes{};
   }
-  size_t unscheduled_limit() const override { return limit; }
+  size_t unscheduled_part(size_t /*size*/) const override { return limit; }
   bool puts_credit_later(Channel& /*channel*/) override { return defers_credit; }
 
   std::map<PeerId, uint64_t> cursors_;

@@ -42,7 +42,7 @@ TEST_F(UnscheduledSends, AMessageOfUpTo64KiBLeavesWholeAndCompletesAtOnceGivenCr
 }
 
 TEST_F(UnscheduledSends, ALargerOneSendsItsFirst64KiBOrAsksForTheCredit) {
-  limit = wire::kMaxUnscheduled;
+  limit = 64 * wire::kKiB;
   const Buffer payload = pattern(100'000);
   give_credit(limit + 127 - kInitialCredit);
   send(payload, 1);
@@ -67,7 +67,7 @@ TEST_F(UnscheduledSends, ALargerOneSendsItsFirst64KiBOrAsksForTheCredit) {
 }
 
 TEST_F(UnscheduledSends, NoneLeaveForASynchronousSendOrBehindAFullQueue) {
-  limit = wire::kMaxUnscheduled;
+  limit = 64 * wire::kKiB;
   give_credit(500'000);
   const Buffer payload = pattern(100'000);
   send(payload, 1, SendMode::kDelivered);

@@ -7,7 +7,6 @@
 
 #include "stack/security/hkdf.hpp"
 #include "stack/security/link_secrets.hpp"
-#include "stack/security/replay_window.hpp"
 
 namespace sluice::security {
 namespace {
@@ -87,33 +86,6 @@ TEST(LinkKeys, OneSenderGoesThroughEpochsInAnyOrder) {
     sender.seal(number, packet);
     EXPECT_TRUE(open_packet(Gcm(epoch_key(kSecret, number / 16)), packet)) << number;
   }
-}
-
-TEST(ReplayWindow, NeverTakesANumberTwiceAndTakesAllRecentOnes) {
-  std::mt19937_64 random(4);
-  ReplayWindow window(10'000);
-  std::set<uint64_t> seen;
-  for (int step = 0; step < 100'000; step++) {
-    const uint64_t number =
-        window.end() + (step % 500 == 0 ? random() % 5000 : 20 - random() % (step % 2 ? 60 : 3000));
-    const bool recent = number + 1984 >= window.end();
-    if (seen.contains(number) || recent) {
-      ASSERT_EQ(window.is_fresh(number), !seen.contains(number)) << number;
-    }
-    if (!window.is_fresh(number)) continue;
-    window.insert(number);
-    seen.insert(number);
-  }
-}
-
-TEST(ReplayWindow, RefusesWhatIsTooOldToTellAndReportsNothingOfIt) {
-  ReplayWindow window(0);
-  window.insert(2048);
-  EXPECT_TRUE(window.is_fresh(64));
-  EXPECT_FALSE(window.is_fresh(63));
-  EXPECT_TRUE(window.contains(2048));
-  EXPECT_FALSE(window.contains(0));
-  EXPECT_FALSE(window.contains(4096));
 }
 
 class KeyLog : public testing::Test {

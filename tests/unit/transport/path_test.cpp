@@ -1,9 +1,7 @@
-// The rules under "Congestion" and "Path MTU" in docs/design/protocol.md.
+// The rules under "Path MTU" in docs/design/protocol.md.
 #include "stack/transport/path/path.hpp"
 
 #include <gtest/gtest.h>
-
-#include <cmath>
 
 namespace sluice::transport {
 namespace {
@@ -14,13 +12,42 @@ TEST(RoundTrip, StartsAtTheFirstSampleAndMovesByAnEighth) {
   RoundTrip trip;
   trip.add({100us, 100us});
   EXPECT_EQ(trip.smoothed(), 100us);
-  trip.add({900us, 180us, 720us});
+  trip.add({900us, 180us, 720us, 720us});
   EXPECT_EQ(trip.smoothed(), 110us);
   EXPECT_EQ(trip.minimum(), 100us);
   EXPECT_EQ(trip.host_delay(), 400us / 8) << "a ring wait counts for 400 us at most";
-  trip.add({100us, 20us, 10us});
+  trip.add({100us, 20us, 10us, 10us});
   EXPECT_EQ(trip.host_delay(), 45us);
   EXPECT_EQ(trip.smoothed(), 110us - 10'000ns / 8) << "no sample counts as less than the least round trip";
+}
+
+TEST(RoundTrip, LeavesAWaitThatTimestampsConfirmOutOfTheLeast) {
+  RoundTrip trip;
+  trip.add({900us, 100us, 800us, 300us});
+  EXPECT_EQ(trip.minimum(), 400us);
+}
+
+TEST(PipeMeter, HoldsTheMostThatCrossedInARoundTripAndLetsItFade) {
+  PipeMeter meter;
+  for (const Time now : {0us, 99us}) meter.add(800, now, 100us);
+  EXPECT_EQ(meter.bytes(), 1600);
+  meter.add(800, 100us, 100us);
+  EXPECT_EQ(meter.bytes(), 1500);
+}
+
+TEST(EcnUse, RestsAfterASilenceForATimeThatDoublesUpTo64Seconds) {
+  EcnUse ecn;
+  Time now = 10s;
+  for (const Duration rest : {1s, 2s, 4s, 8s, 16s, 32s, 64s, 64s}) {
+    ecn.on_silence(now);
+    ecn.on_silence(now + 1ms);
+    ecn.on_timer(now + rest - 1ns);
+    EXPECT_FALSE(ecn.is_on());
+    ecn.on_timer(now += rest);
+    EXPECT_TRUE(ecn.is_on());
+  }
+  ecn.set_peer_has_suspended(true);
+  EXPECT_FALSE(ecn.is_on() || ecn.is_suspended());
 }
 
 TEST(RoundTrip, RecoversAtOnceFromAVerySlowFirstAnswer) {
@@ -160,145 +187,13 @@ TEST_F(MtuSearch, StartsAfreshAfterABlackHoleAndTriesEthernetsSizeSecond) {
   EXPECT_NEAR(mtu.packet_size(), 1000 - 8, 8);
 }
 
-class Window : public testing::Test {
- protected:
-  static constexpr uint32_t kPacket = 1000;
-  static constexpr Duration kLeast = 100us;
-  static constexpr Duration kFirstTarget = 25us + 200us / 4;
-
-  struct Round {
-    Duration queue{};
-    unsigned lost = 0;
-    Duration ring_wait{};
-    unsigned acked = 100;
-    bool full = true;
-  };
-
-  Window() { trip.add({kLeast, kLeast}); }
-
-  AckOutcome ack(uint64_t newest, const Round& round) {
-    const RoundTripSample sample{kLeast + round.queue + round.ring_wait, kLeast + round.queue,
-                                 round.ring_wait};
-    return swift.on_ack({now, newest, newest + 10, round.acked, kPacket, sample}, trip);
-  }
-  // By what factor the round changes the window.
-  double after(const Round& round) {
-    const double before = packets();
-    if (round.full) swift.on_limited();
-    for (unsigned i = 0; i < round.lost; i++) swift.on_lost();
-    outcome = ack(std::exchange(number, number + 10), round);
-    EXPECT_EQ(outcome.window_was_cut && before > 0.07, packets() < before);
-    return packets() / before;
-  }
-  double first(const Round& round) {
-    swift = Swift(kPacket, number);
-    return after(round);
-  }
-  double packets() const { return static_cast<double>(swift.window()) / kPacket; }
-
-  RoundTrip trip;
-  Swift swift{kPacket, 0};
-  uint64_t number = 0;
-  Time now = 10s;
-  AckOutcome outcome;
-};
-
-TEST_F(Window, StartsAt16PacketsAndGrowsByHalfUpTo2MiB) {
-  EXPECT_EQ(packets(), 16);
-  EXPECT_EQ(after({}), 1.5);
-  for (int i = 0; i < 20; i++) after({});
-  EXPECT_EQ(swift.window(), 2 << 20);
-}
-
-TEST_F(Window, GrowsByAnEighthOfItsRootAfterTheFirstCut) {
-  EXPECT_EQ(after({.queue = 1s}), 0.5);
-  after({});
-  EXPECT_NEAR(packets(), 8 + std::sqrt(8) / 8, 0.002);
-}
-
-TEST_F(Window, StaysAfterARoundInWhichItWasNotFull) {
-  EXPECT_EQ(after({.full = false}), 1);
-  EXPECT_EQ(after({.queue = 1s, .lost = 50, .full = false}), 1);
-}
-
-TEST_F(Window, MovesOnceARoundTripByItsSmallestSample) {
-  after({.full = false});
-  swift.on_limited();
-  ack(number - 2, {.queue = 1s});
-  ack(number - 1, {});
-  EXPECT_EQ(packets(), 16);
-  EXPECT_EQ(after({.queue = 1s}), 1.5);
-}
-
-TEST_F(Window, IsCutInProportionToTheDelayAboveTheTarget) {
-  EXPECT_EQ(first({.queue = kFirstTarget}), 1.5);
-  EXPECT_NEAR(first({.queue = kFirstTarget + 25us}), 1 - 0.8 * 25 / 200, 0.001);
-}
-
-TEST_F(Window, TheTargetFollowsTheWindowAndTheUsualRingWait) {
-  trip.add({kLeast, kLeast, 8 * 30us});
-  for (const Duration excess : {-1us, 1us}) {
-    first({});
-    const auto target = std::chrono::duration_cast<Duration>(25us + 200us / std::sqrt(24) + 30us);
-    EXPECT_EQ(after({.queue = target + excess}) < 1, excess > 0us);
-  }
-}
-
-TEST_F(Window, IsCutToSevenTenthsByALossBehindAQueueOrWithNoUsableSample) {
-  EXPECT_EQ(first({.queue = kLeast / 2 + 2us, .lost = 1}), 1.5) << "a stray loss";
-  EXPECT_NEAR(first({.queue = kLeast / 2 + 3us, .lost = 1}), 0.7, 0.001);
-  EXPECT_NEAR(first({.lost = 1, .ring_wait = 1ms}), 0.7, 0.001);
-}
-
-TEST_F(Window, IsCutByALossRateAboveFourPercent) {
-  EXPECT_EQ(first({.lost = 39, .acked = 961}), 1.5);
-  EXPECT_NEAR(first({.lost = 41, .acked = 959}), 0.7, 0.001);
-  first({});
-  for (int i = 0; i < 50; i++) ASSERT_GE(after({.lost = 3, .acked = 97}), 1);
-  EXPECT_EQ(first({.lost = 1, .acked = 1}), 1.5) << "too few packets to tell a rate";
-}
-
-TEST_F(Window, IgnoresASampleWithLongRingWaitsUnlessItShowsAQueueAnyway) {
-  const double without_a_sample = (16 + 4.0 / 8) / 16;
-  EXPECT_EQ(first({.ring_wait = kFirstTarget}), 1.5);
-  EXPECT_EQ(first({.queue = kFirstTarget, .ring_wait = kFirstTarget + 1ns}), without_a_sample);
-  EXPECT_EQ(first({.queue = 1ms, .ring_wait = 1ms}), 0.5);
-}
-
-TEST_F(Window, IsNotCutTwiceForOneQueueUnlessItIsTiny) {
-  for (const double expected : {8.0, 8.0, 4.0, 4.0, 2.0, 1.0, 0.5, 0.25, 0.125, 0.062, 0.062}) {
-    after({.queue = 1s});
-    EXPECT_EQ(packets(), expected);
-  }
-}
-
-TEST_F(Window, BelowOnePacketBecomesAPause) {
-  while (packets() > 1) after({.queue = 1s});
-  swift.on_sent(kPacket, now, trip);
-  EXPECT_LT(swift.paced_until(), now);
-  while (packets() > 0.25) after({.queue = 1s});
-  swift.on_sent(kPacket, now, trip);
-  EXPECT_EQ(swift.paced_until(), now + 4 * kLeast);
-}
-
-TEST_F(Window, ASecondAtItsSmallestShowsThatTheRouteIsLonger) {
-  for (int i = 0; i < 10; i++, now += 1s) {
-    after({.queue = 1s});
-    EXPECT_FALSE(outcome.route_is_longer);
-  }
-  after({.queue = 1s});
-  EXPECT_FALSE(outcome.route_is_longer);
-  now += 1ns;
-  after({.queue = 1s});
-  EXPECT_TRUE(outcome.route_is_longer);
-}
-
 class OnePath : public testing::Test {
  protected:
   void end_a_round_with_a_long_queue() {
+    path.on_data_sent(1472, path.window(), now);
     path.on_limited(now);
     path.on_sample({10ms, 10ms});
-    path.on_ack({now, 0, 0, 1, path.packet_size(), {10ms, 10ms}}, counters);
+    path.on_ack({now, 0, 0, 1, path.packet_size(), {10ms, 10ms}, false, now}, counters);
   }
 
   Path path{{}, 8972, 0};
@@ -306,23 +201,22 @@ class OnePath : public testing::Test {
   Time now = 10s;
 };
 
-TEST_F(OnePath, CountsCutsAndLearnsThatTheRouteIsLonger) {
+TEST_F(OnePath, CountsCutsAndDrains) {
   path.on_sample({10us, 10us});
   end_a_round_with_a_long_queue();
   EXPECT_EQ(counters.window_cuts, 1);
-  for (int i = 0; i < 12; i++) end_a_round_with_a_long_queue();
-  EXPECT_EQ(path.round_trip().minimum(), 10us);
-  now += 2s;
-  end_a_round_with_a_long_queue();
-  EXPECT_GT(path.round_trip().minimum(), 5ms);
+  for (int i = 0; i < 2; i++) end_a_round_with_a_long_queue();
+  EXPECT_EQ(counters.window_cuts, 1);
+  EXPECT_EQ(counters.window_drains, 1);
 }
 
 TEST_F(OnePath, HasATimerOnlyWhileDataWaitsForThePacing) {
   path.on_sample({10us, 10us});
   EXPECT_TRUE(path.allows_data(16 * 1472 - 1, now));
   EXPECT_FALSE(path.allows_data(16 * 1472, now));
-  while (path.window() >= 1472) end_a_round_with_a_long_queue();
-  path.on_data_sent(1472, now);
+  path.on_sample({10ms, 10ms});
+  for (uint64_t in_flight = 0; path.allows_data(0, now); in_flight += 1472)
+    path.on_data_sent(1472, in_flight, now);
   EXPECT_FALSE(path.allows_data(0, now));
   EXPECT_EQ(path.pacing_deadline(), kNever);
   path.on_limited(now);
@@ -338,12 +232,12 @@ TEST_F(OnePath, HasATimerOnlyWhileDataWaitsForThePacing) {
 }
 
 TEST_F(OnePath, LearnsItsMtuFromProbesAndDataAlone) {
-  path.on_data_sent(1471, now);
+  path.on_data_sent(1471, 0, now);
   EXPECT_FALSE(path.wants_mtu_probe(now));
-  path.on_data_sent(1472, now);
+  path.on_data_sent(1472, 0, now);
   EXPECT_TRUE(path.wants_mtu_probe(now));
   const SentPacket probe{.size = path.start_mtu_probe(), .is_mtu_probe = true};
-  path.on_data_sent(1472, now);
+  path.on_data_sent(1472, 0, now);
   path.on_lost({.size = 56}, 0, now, counters);
   EXPECT_FALSE(path.wants_mtu_probe(now));
   path.on_lost(probe, 0, now, counters);

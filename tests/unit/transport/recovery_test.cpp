@@ -89,6 +89,19 @@ TEST_F(Acks, GiveTheDelaysOfTheNewestPacket) {
   EXPECT_EQ(header.ring_wait, 3);
 }
 
+TEST_F(Acks, ReportTheShareOfMarkedPackets) {
+  uint64_t number = 0;
+  int reported = 0;
+  for (int i = 0; i < 100; i++) {
+    for (int packet = 0; packet < 10; packet++)
+      tracker.on_packet({.type = wire::PacketType::kBulk, .number = number++}, {.is_marked = packet < 3});
+    wire::Header header;
+    tracker.write(header, nullptr, {});
+    reported += (header.flags & wire::Header::kMarked) != 0 ? 1 : 0;
+  }
+  EXPECT_EQ(reported, 30);
+}
+
 TEST_F(Acks, TellOnceOfDuplicateData) {
   tracker.on_duplicate_data();
   EXPECT_EQ(ack().flags, Header::kSawDuplicate);
