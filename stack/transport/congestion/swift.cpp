@@ -115,18 +115,23 @@ AckOutcome Swift::judge(const Round& round, const AckEvent& ack, const RoundTrip
 // For ECN marks and loss, which unlike delay leave no doubt.
 float Swift::congestion_factor(const Situation& now) const {
   const Round& round = now.round;
+  // A cut need take little more than the queue. A shallow buffer on a long path then costs little.
+  const float unqueued = round.delay == kNever ? 0 : share(now.bounds.base, round.delay);
   float factor = 1;
   if (round.marked > 0) {
     // As DCTCP, which goes on growing meanwhile. Small windows answer late, so sharp cuts would make them
     // swing.
     const float packets = window_ / packet_size_;
     const float sharpness = (1 + std::min(packets / kInitialPackets, 1.0F)) / 4;
-    factor = std::min(1 - marked_share_ * sharpness + kLeastStep / packets, 0.999F);
+    factor =
+        std::min(std::max(1 - marked_share_ * sharpness + kLeastStep / packets, 0.9F * unqueued), 0.999F);
   }
   if (round.lost > 0 && (round.lost_behind_queue || round.delay == kNever || loss_share_ > kHeavyLoss)) {
-    // No more than what was delivered, less the queue. A shallow buffer on a long path then costs little.
-    const float unqueued = round.delay == kNever ? 0 : share(now.bounds.base, round.delay);
-    const float delivered = static_cast<float>(round.acked) / static_cast<float>(round.acked + round.lost);
+    // A large window has grown by more than that since these packets left.
+    const float offered =
+        std::max(static_cast<float>(round.acked + round.lost),
+                 round.most_in_flight > kBulk ? static_cast<float>(round.most_in_flight) / packet_size_ : 0);
+    const float delivered = static_cast<float>(round.acked) / offered;
     factor = std::min(factor, std::clamp(unqueued, kLossFactor, 0.95F) * std::max(delivered, 0.5F));
   }
   return factor;
@@ -158,7 +163,7 @@ AckOutcome Swift::on_delay(const Situation& now) {
   // The round after a cut still shows the packets sent before it.
   const bool shows_old_window = std::exchange(just_cut_, false) && window_ > 2 * packet_size_;
   if (delay == kNever || delay <= now.bounds.limit) {
-    grow(now.round);
+    grow(now);
     return {};
   }
   if (shows_old_window) return {};
@@ -184,22 +189,23 @@ void Swift::cut(float factor, const Situation& now) {
 
 // A step that grows with the root of the window keeps many small windows from overshooting together. Faster
 // growth needs calm, as a shallow buffer overflows before the delay shows it.
-void Swift::grow(const Round& round) {
+void Swift::grow(const Situation& now) {
+  const Round& round = now.round;
   if (round.limited && window_ <= 2 * static_cast<float>(round.most_in_flight)) {
     calm_rounds_ = static_cast<int8_t>(std::min(calm_rounds_ + 1, kCalm));
     if (round.delay != kNever) gain_ = std::exp2(static_cast<float>(calm_rounds_ - kCalm) / 2);
     const float step = kLeastStep * std::max(std::sqrt(window_ * packet_size_), packet_size_);
     window_ = std::min(window_ + step, kMaxWindow);
   }
-  drain_.on_clear_round(window_);
+  // After a stall, one packet finds the queue empty although the window is too large.
+  drain_.on_clear_round(window_ * std::min(share(now.bounds.limit, now.round_trip.smoothed()), 1.0F));
 }
 
 // It also needs an empty queue, or room in the allowance for foreign delay. Each ack looks anew.
 void Swift::grow_fast(const AckEvent& ack, const RoundTrip& round_trip) {
   const Duration usual = round_trip.smoothed() - ack.send_time;
   const Duration queue = usual - foreign_.base(round_trip.minimum());
-  // A switch that marks has said how long a queue it wants.
-  const Duration allowance = marked_share_ > kForgotten ? foreign_.noise() : foreign_.allowance(round_trip.minimum());
+  const Duration allowance = foreign_.allowance(round_trip.minimum());
   const float most =
       queue < (allowance + target_) / 4 ? 1 : share(std::max(allowance - queue, 0ns), usual) / 2;
   window_ =

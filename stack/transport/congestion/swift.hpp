@@ -43,7 +43,7 @@ class Swift {
   bool on_congestion(float factor, const Situation& now);
   AckOutcome on_delay(const Situation& now);
   void cut(float factor, const Situation& now);
-  void grow(const Round& round);
+  void grow(const Situation& now);
   void grow_fast(const AckEvent& ack, const RoundTrip& round_trip);
   void begin_drain(Drain::Start start, const Situation& now);
   AckOutcome go_on_draining(const Situation& now);

@@ -24,15 +24,6 @@ std::vector<size_t> quick_trials() {
 }
 INSTANTIATE_TEST_SUITE_P(Congestion, Scorecard, testing::ValuesIn(quick_trials()));
 
-TEST(Congestion, MarksKeepTheQueueShortWhereDelayAloneWouldNot) {
-  Scenario scenario{{.delay = 5ms, .gigabits = 1, .host_gigabits = 10}, 1, 300ms, 300ms};
-  EXPECT_GT(play(scenario).small_message_wait, 5ms);
-  scenario.wire.ecn_threshold = 256 << 10;
-  const Score marked = play(scenario);
-  EXPECT_LT(marked.small_message_wait, 4ms);
-  EXPECT_GT(marked.share, 0.8);
-}
-
 TEST(Congestion, APathThatDropsPacketsWithEcnCarriesThemWithout) {
   Pair pair;
   pair.network.wire.drops_ecn = true;

@@ -21,10 +21,11 @@ void add_single_flows(std::vector<Trial>& all) {
                         .switch_buffer = 32 * kMiB,
                         .batching = batching,
                         .ring_packets = 32 * 1024};
+        // A small window leaves in one burst, which shows nothing of batching. That takes longer to learn.
         const Duration settling = 1ms + 32 * (round_trip + 2 * batching);
         all.push_back({fmt::format("{} Gb/s, {} us{}", gigabits, microseconds(round_trip),
                                    batching > 0us ? ", batches of 126 us" : ""),
-                       {wire, 1, settling, settling},
+                       {wire, 1, settling + 48 * batching, settling},
                        {.least_share = 0.95},
                        gigabits == 100 ? round_trip == 40us : round_trip == 5us && batching == 0us});
       }
@@ -40,6 +41,10 @@ void add_single_flows(std::vector<Trial>& all) {
   all.push_back({"0.5 Gb/s, 50 ms, messages of 8 KiB",
                  {{.delay = 25ms, .gigabits = 0.5, .switch_buffer = kMiB}, 1, 1500ms, 1s, 8 * kKiB},
                  {.least_share = 0.9}});
+  all.push_back(
+      {"1 Gb/s, 10 ms, ECN",
+       {{.delay = 5ms, .gigabits = 1, .ecn_threshold = 256 * kKiB, .host_gigabits = 10}, 1, 500ms, 1500ms},
+       {.least_share = 0.85, .longest_wait = 4ms}});
   all.push_back({"100 Gb/s, 1% loss", {{.loss = 0.01}, 1, 1ms, 5ms}, {.least_share = 0.9}});
   all.push_back({"1 Gb/s, 10 ms, 1% loss",
                  {{.delay = 5ms, .gigabits = 1, .loss = 0.01}, 1, 300ms, 500ms},

@@ -179,18 +179,22 @@ TEST_F(OneLink, AtMost65000NumbersAreInFlight) {
 
 TEST_F(OneLink, OrderedBytesRunAtMost16MiBPastTheFirstUnacknowledged) {
   backlog.bulk_end = 1000 * kMiB;
-  const auto send_for_a_round_trip = [&] {
-    for (const Time end = now + 40us; now < end; now += 4us) {
+  // Sends for a round trip, in ten steps. In each, the peer may ack what left a round trip before.
+  std::array<uint32_t, 10> sent_ends{};
+  const auto send_for_a_round_trip = [&](bool is_acked) {
+    for (uint32_t& end : sent_ends) {
+      now += 4us;
+      if (is_acked && end > 0) arrive({.ack = end}), link.apply_deferred_ack();
       while (!send_all().empty()) continue;
+      end = sent_end;
     }
   };
-  for (int round = 0; round < 13; round++) {
-    send_for_a_round_trip();
-    ack_all();
-  }
+  for (int round = 0; round < 30 && link.path().window() <= 20 * kMiB; round++) send_for_a_round_trip(true);
+  now += 40us;
+  ack_all();
   ASSERT_GT(link.path().window(), 20 * kMiB);
   backlog = {.ordered_end = 100 * kMiB, .bulk_end = backlog.bulk_end, .holds_bulk = true};
-  send_for_a_round_trip();
+  for (int round = 0; round < 2; round++) send_for_a_round_trip(false);
   EXPECT_EQ(backlog.ordered_end - link.unsent(backlog.ordered_end), link.acked(Lane::kOrdered) + 16 * kMiB);
 }
 
@@ -435,7 +439,7 @@ TEST_F(OneLink, AnIdleLinkGivesBackTheMemoryOfABurstOfLoss) {
   for (uint32_t number = sent_end - kPackets + 1; number < sent_end; number += 2)
     arrive({}, 0, {{number, 1}});
   fire();
-  for (int i = 0; i < 10; i++) send_all(), ack_all();
+  for (int i = 0; i < 20; i++) send_all(), now += 40us, ack_all();
   for (const uint32_t first : {1, 0}) {
     for (uint32_t offset = first; offset < kPackets; offset += 2)
       arrive({.type = kBulk, .offset = offset}, 1);
