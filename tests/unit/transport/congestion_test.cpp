@@ -134,7 +134,8 @@ TEST_F(Window, IsNotCutAgainForWhatWasSentBeforeTheCut) {
 }
 
 TEST_F(Window, IsCutByHalfTheShareOfMarksAndThenGrowsSlowlyForLong) {
-  EXPECT_NEAR(first({.is_marked = true}), 1 - 0.25 / 2 + 1.0 / 8 / 16, 0.001);
+  EXPECT_NEAR(first({.is_marked = true}), 0.9, 0.001) << "there is hardly a queue to remove";
+  EXPECT_NEAR(first({.queue = base / 8, .is_marked = true}), 1 - 0.25 / 2 + 1.0 / 8 / 16, 0.001);
   for (int i = 0; i < 100; i++) trip.add({base, base});
   for (int i = 0; i < 48; i++) ASSERT_LT(after({}), 1.04);
 }

@@ -438,8 +438,9 @@ TEST_F(OneLink, AnIdleLinkGivesBackTheMemoryOfABurstOfLoss) {
   for (uint32_t i = 0; i < kPackets; i++) backlog.bulk_end++, send_one();
   for (uint32_t number = sent_end - kPackets + 1; number < sent_end; number += 2)
     arrive({}, 0, {{number, 1}});
-  fire();
+  link.on_timer(now += 100us);
   for (int i = 0; i < 20; i++) send_all(), now += 40us, ack_all();
+  ASSERT_EQ(counters.retransmits, kPackets / 2);
   for (const uint32_t first : {1, 0}) {
     for (uint32_t offset = first; offset < kPackets; offset += 2)
       arrive({.type = kBulk, .offset = offset}, 1);
