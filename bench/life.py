@@ -17,12 +17,12 @@ OWN_TRANSPORTS = ["--mca", "pml", "ob1", "--mca", "btl", "self,vader,tcp", "--mc
 
 def run(lab: Lab, mode: str, per_host: int, over_sluice: bool) -> Figures:
     options = ["--mca", "mpi_yield_when_idle", "1"] if per_host > 1 else []
-    program = [PROGRAMS / "life", mode]
+    program = [str(PROGRAMS / "life"), mode]
     # Threads need the cores of both test hosts.
     unbound = ["taskset", "-c", ",".join(host.cpus for host in lab.hosts)] if mode == "threads" else []
     launcher = mpirun([*unbound, *program], lab, per_host=per_host,
                       options=options + ([] if over_sluice else OWN_TRANSPORTS))
-    command = [SLUICE, "run", "--driver", "udp:eth1", "--", *launcher] if over_sluice else launcher
+    command = [str(SLUICE), "run", "--driver", "udp:eth1", "--", *launcher] if over_sluice else launcher
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, Job(command, Path(folder), lab, timeout=120) as job:
         if mode != "meet":

@@ -17,6 +17,7 @@ from tests.lab.hosts import Lab
 from tests.lab.jobs import Job, SluiceJob, mpirun
 
 SECONDS = 3
+TCP_CONGESTION = 13  # the type checker does not know it in `socket`
 SHARED_SECONDS = 6
 # Frames of 1,538 bytes on the wire carry 1,416 bytes of a message. tc counts 1,514 of them.
 WIRE_PER_PAYLOAD = 1514 / 1416
@@ -40,7 +41,7 @@ LINES = [Line(400, 500), Line(5000), Line(25000), Line(400, is_rerouted=True), L
 
 
 def stream(lab: Lab, interface: str, seconds: int, over_sluice: bool, folder: Path) -> Job:
-    program = [PROGRAMS / "stream", str(seconds)]
+    program = [str(PROGRAMS / "stream"), str(seconds)]
     if over_sluice:
         return SluiceJob(["--driver", f"udp:{interface}"], mpirun(program, lab), folder, lab)
     options = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", interface]
@@ -76,7 +77,7 @@ def cubic_flow(lab: Lab) -> Iterator[None]:
     with lab.hosts[0].entered():
         sender = socket.socket()
     with listener, sender:
-        sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"cubic")
+        sender.setsockopt(socket.IPPROTO_TCP, TCP_CONGESTION, b"cubic")
         sender.connect(listener.getsockname())
         with listener.accept()[0] as receiver:
             threads = [threading.Thread(target=keep, args=[call]) for call in
@@ -103,7 +104,8 @@ def beside_cubic(lab: Lab, megabits: int, buffer_bytes: int, is_first: bool) -> 
             job.await_output("started")
             time.sleep(0.1)
             stack.enter_context(cubic_flow(lab))
-        return {"share": figures_in(job)["mb_s"] * 8 * WIRE_PER_PAYLOAD / megabits}
+        rate = figures_in(job)["mb_s"]
+    return {"share": rate * 8 * WIRE_PER_PAYLOAD / megabits}
 
 
 def compare_networks(line_program: Path, rounds: int) -> None:

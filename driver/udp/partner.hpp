@@ -23,7 +23,8 @@ class PartnerChoice {
       lead_ = std::min(lead_ + 1, kMostLead);
       return lead_ >= kLeadToWin && !std::exchange(has_won_, true);
     }
-    if ((lead_ -= kWeightOfOthers) > 0) return false;
+    lead_ -= kWeightOfOthers;
+    if (lead_ > 0) return false;
     candidate_ = peer;
     lead_ = 1;
     return std::exchange(has_won_, false);

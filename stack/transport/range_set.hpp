@@ -33,9 +33,7 @@ class RangeSet {
   void remove_below(uint64_t offset);
 
   // Gives back the memory of a past burst of loss.
-  void shrink() {
-    empty() ? ranges_.reset() : ranges_->shrink_to_fit();
-  }
+  void shrink() { empty() ? ranges_.reset() : ranges_->shrink_to_fit(); }
   // Returns how many bytes it holds.
   uint64_t check_invariants(Range bounds) const;
 

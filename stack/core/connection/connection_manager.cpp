@@ -11,6 +11,8 @@ constexpr size_t kPacketsPerTurn = 44;
 constexpr Duration kClosingProbeGap = 2ms;
 // One that takes longer has lost its core.
 constexpr Duration kLongestSend = 100us;
+// A driver may say that it is empty while a socket that it seldom reads is not.
+constexpr Duration kLongestUnread = 500us;
 
 // A few turns are made equally long, since a short one costs nearly as much as a full one.
 size_t turn_of(size_t packets) {
@@ -19,11 +21,12 @@ size_t turn_of(size_t packets) {
   return (packets + turns - 1) / turns;
 }
 
-// A timestamp comes from a clock that may be set, so it can only shorten the wait.
+// A timestamp comes from a clock that may be set, so it is believed only within bounds.
 transport::Arrival arrival_of(const PacketBuffer& datagram, transport::Arrival burst) {
   burst.is_marked = (datagram.hints & PacketBuffer::kMarked) != 0;
   burst.is_timed = (datagram.hints & PacketBuffer::kTimed) != 0;
-  if (burst.is_timed) burst.ring_wait = std::min(burst.ring_wait, Duration(datagram.waited_ns));
+  if (burst.is_timed)
+    burst.ring_wait = std::min(burst.ring_wait + kLongestUnread, Duration(datagram.waited_ns));
   return burst;
 }
 

@@ -5,6 +5,8 @@
 namespace sluice::message {
 namespace {
 
+// A packet has only the low 32 bits of its offset.
+constexpr uint64_t kMostPastAGap = 1 << 30;
 constexpr uint64_t kMinAllowance = 8 * 1024;
 // On a long path. Grants then stay ahead of a window that doubles each round trip.
 constexpr uint64_t kPipesAllowed = 3;
@@ -155,7 +157,8 @@ void RendezvousReceiver::advance(Channel& channel) {
 }
 
 void RendezvousReceiver::grant(Channel& channel) {
-  while (!channel.grants.empty() && channel.receive_extent_count < kMaxExtents) {
+  while (!channel.grants.empty() && channel.receive_extent_count < kMaxExtents &&
+         channel.bulk_in.size() < kMostPastAGap) {
     Incoming* transfer = channel.grants.next();
     const uint64_t allowance = std::max({grant_cap_ / senders_, kMinAllowance, kPipesAllowed * channel.pipe});
     // A lost packet must not hold up the grants for a round trip.

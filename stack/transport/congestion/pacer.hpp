@@ -18,7 +18,8 @@ class Pacer {
   void on_timer(Time now) { has_timer_ &= !allows(now); }
 
   void on_sent(uint32_t size, Time now, uint64_t window, const RoundTrip& round_trip) {
-    if ((left_in_burst_ -= static_cast<int32_t>(size)) <= 0 || kSmallWindow * size > window) [[unlikely]]
+    left_in_burst_ -= static_cast<int32_t>(size);
+    if (left_in_burst_ <= 0 || kSmallWindow * size > window) [[unlikely]]
       end_burst(size, now, static_cast<double>(window), round_trip);
   }
 

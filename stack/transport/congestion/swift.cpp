@@ -8,7 +8,7 @@ namespace {
 
 constexpr float kInitialPackets = 16;
 constexpr float kMinPackets = 1.0F / 16;
-constexpr float kMaxWindow = 96 << 20;
+constexpr float kMaxWindow = 96.0F * 1024 * 1024;
 // So many bytes in flight can fill a queue, even if the window is larger still.
 constexpr uint32_t kBulk = 1 << 20;
 
@@ -233,8 +233,9 @@ AckOutcome Swift::go_on_draining(const Situation& now) {
 void Swift::drain_to(float window) { window_ = std::max(window, std::min(window_, packet_size_)); }
 
 void Swift::restart(uint64_t in_flight, Time now, const RoundTrip& round_trip) {
-  // A peer that is slow to ack has left the window in use.
-  if (4 * static_cast<float>(in_flight) >= window_) return restart_.on_use(now, round_trip);
+  // A peer that is slow to ack has left the window in use, and so has the pause that a tiny one stands for.
+  if (4 * static_cast<float>(in_flight) >= window_ || (round_.limited && window_ < packet_size_))
+    return restart_.on_use(now, round_trip);
   const float before = std::max(drain_.on_pause(window_), kMinPackets * packet_size_);
   window_ = restart_.restart(before, kInitialPackets * packet_size_, now, round_trip);
   if (window_ == before) return;

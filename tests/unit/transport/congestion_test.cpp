@@ -140,6 +140,16 @@ TEST_F(Window, IsCutByHalfTheShareOfMarksAndThenGrowsSlowlyForLong) {
   for (int i = 0; i < 48; i++) ASSERT_LT(after({}), 1.04);
 }
 
+TEST_F(Window, ThePausesOfAWindowBelowAPacketAreNoIdleness) {
+  for (int i = 0; i < 100 && packets() > 0.07; i++) after({.queue = base, .lost = 10, .acked = 1});
+  for (int i = 0; i < 300; i++) {
+    swift.on_limited();
+    if (packets() < 1) now += scaled(base, 1 / packets());
+    after({});
+  }
+  EXPECT_GT(packets(), 16);
+}
+
 TEST_F(Window, IgnoresASampleWithLongRingWaitsUnlessItShowsAQueueAnyway) {
   EXPECT_GT(after({.ring_wait = 1ms, .is_timed = true}), 2);
   start();
