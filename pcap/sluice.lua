@@ -121,7 +121,8 @@ end
 local function is_well_formed(packet)
   local kind, flags, sack = packet(4, 1):uint(), packet(5, 1):uint(), packet(30, 2):le_uint()
   local body = packet:len() - OVERHEAD
-  if flags > 31 or (sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200)) then return false end
+  if packet(3, 1):uint() == 1 and flags > 31 then return false end
+  if sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200) then return false end
   if kind == HELLO or kind == WELCOME then
     return flags == 0 and sack == 0 and body == (kind == HELLO and 48 or 24)
   end
