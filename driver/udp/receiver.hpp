@@ -26,6 +26,7 @@ class Receiver {
         cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(timespec)) + 2 * CMSG_SPACE(sizeof(int))> control{};
   };
 
+  void sample_marks(Time now);
   Burst read(int socket);
   void prepare(size_t slot);
   void unpack(mmsghdr& message, Duration wall_clock);
@@ -34,6 +35,9 @@ class Receiver {
   int busy_;
   int quiet_;
   Time quiet_due_{};
+  Time sampling_turns_{};
+  bool samples_marks_ = false;
+  bool saw_mark_ = false;
   std::unique_ptr<std::byte[]> space_;
   std::array<Slot, kSlots> slots_;
   std::array<mmsghdr, kSlots> messages_{};

@@ -21,11 +21,12 @@ constexpr Duration kPeerErrorLife = 1s;
 constexpr uint16_t kDiscardPort = 9;
 constexpr uint32_t kLargestBuffer = 128 << 20;
 
-void configure(const UdpSocket& socket) {
+void configure(const UdpSocket& socket, int wants_details) {
   // PROBE sets DF and ignores what the kernel believes about the path: the stack finds that out itself.
   if (!socket.try_set(IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
       !socket.try_set(IPPROTO_IP, IP_RECVERR, 1) || !socket.try_set(SOL_UDP, UDP_GRO, 1) ||
-      !socket.try_set(IPPROTO_IP, IP_RECVTOS, 1) || !socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, 1)) {
+      !socket.try_set(IPPROTO_IP, IP_RECVTOS, wants_details) ||
+      !socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, wants_details)) {
     throw Error("cannot set up a UDP socket: {}; the udp driver needs Linux 5.0 or later", error_text());
   }
 }
@@ -35,14 +36,16 @@ void configure(const UdpSocket& socket) {
 Sockets::Sockets(uint32_t ip, const DriverOptions& options)
     : general_(ip, options.ports), connected_(general_.twin()), traffic_class_(options.traffic_class) {
   connect(std::nullopt);
-  configure(general_);
-  configure(connected_);
+  configure(general_, 1);
+  configure(connected_, 0);
   grow_buffers(kSocketBuffer);
   if (!mark_packets()) {
     throw Error("cannot give a UDP socket priority {}: {}; without CAP_NET_ADMIN, use one from 0 to 6",
                 traffic_class_.priority, error_text());
   }
 }
+
+void Sockets::read_partners_marks(bool reads) { connected_.try_set(IPPROTO_IP, IP_RECVTOS, reads ? 1 : 0); }
 
 // In this order, since the type of service also sets a priority.
 bool Sockets::mark_packets() {

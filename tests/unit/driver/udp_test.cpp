@@ -198,6 +198,26 @@ TEST_F(UdpBetweenHosts, SaysWhichPacketsWereMarkedAndHowLongEachWaited) {
   }));
 }
 
+TEST_F(UdpBetweenHosts, NoticesThatThePartnersPacketsAreMarkedAndThenReportsEveryMark) {
+  run("ip address add 198.19.0.1/24 dev eth1");
+  Node near("udp:eth1");
+  enter(1);
+  Node far("udp:eth1");
+  const auto arrives_marked = [&] {
+    far.inbox.clear();
+    near.send({{far.address(), pattern(9, 0), PacketBuffer::kEcnCapable}});
+    return far.await(1) && (far.hints.back() & PacketBuffer::kMarked) != 0;
+  };
+  for (int i = 0; i < 600; i++) ASSERT_FALSE(arrives_marked());
+  ASSERT_TRUE(is_connected(far, near.address()));
+  run("nft 'table ip marks { chain in { type filter hook input priority 0; ip ecn ect0 ip ecn set ce; }; }'");
+  ASSERT_TRUE(eventually(arrives_marked));
+  for (int i = 0; i < 50; i++) {
+    std::this_thread::sleep_for(1ms);
+    ASSERT_TRUE(arrives_marked());
+  }
+}
+
 TEST_F(UdpBetweenHosts, KeepsWhatAFullSocketCannotTakeYet) {
   run("ip address add 198.19.0.1/24 dev eth1");
   Node near("udp:eth1");
