@@ -23,9 +23,10 @@ constexpr Duration kGeneralGap = 10us;
 // The connected socket gets only stragglers once it has no peer.
 constexpr Duration kStragglerGap = 500us;
 
-constexpr Duration kMarkSample = 2ms;
-constexpr Duration kBetweenMarkSamples = 14ms;
-constexpr Duration kAfterMark = 2s;
+constexpr Duration kSample = 2ms;
+constexpr Duration kBetweenSamples = 14ms;
+constexpr Duration kAfterTheyMattered = 100ms;
+constexpr Duration kLongWait = 1ms;
 
 }  // namespace
 
@@ -46,7 +47,7 @@ void Receiver::prefer(int socket) {
 
 Burst Receiver::receive() {
   if (const Time now = steady_now(); now >= quiet_due_) [[unlikely]] {
-    if (now >= sampling_turns_ && busy_ == sockets_.connected()) sample_marks(now);
+    if (now >= sampling_turns_ && busy_ == sockets_.connected()) sample_details(now);
     const size_t asked = asked_;
     const Burst burst = read(quiet_);
     if (burst.drained) quiet_due_ = now + (quiet_ == sockets_.general() ? kGeneralGap : kStragglerGap);
@@ -56,13 +57,13 @@ Burst Receiver::receive() {
   return read(busy_);
 }
 
-// The partner's marks are looked for now and then, and all the time while there are any.
-void Receiver::sample_marks(Time now) {
-  const bool saw_mark = std::exchange(saw_mark_, false);
-  samples_marks_ = saw_mark || !samples_marks_;
-  sockets_.read_partners_marks(samples_marks_);
-  sampling_turns_ = now + (samples_marks_ ? kMarkSample : kBetweenMarkSamples);
-  if (saw_mark) sampling_turns_ += kAfterMark;
+// The partner's are read now and then, and all the time while they show marks or long waits.
+void Receiver::sample_details(Time now) {
+  const bool mattered = std::exchange(details_mattered_, false);
+  reads_details_ = mattered || !reads_details_;
+  sockets_.read_partners_details(reads_details_);
+  sampling_turns_ = now + (reads_details_ ? kSample : kBetweenSamples);
+  if (mattered) sampling_turns_ += kAfterTheyMattered;
 }
 
 // These go through syscall(), which saves the C library's two atomic operations for thread cancellation.
@@ -118,7 +119,7 @@ void Receiver::unpack(mmsghdr& message, Duration wall_clock) {
       packet.hints |= PacketBuffer::kTimed;
     }
   }
-  saw_mark_ |= (packet.hints & PacketBuffer::kMarked) != 0;
+  details_mattered_ |= (packet.hints & PacketBuffer::kMarked) != 0 || Duration(packet.waited_ns) > kLongWait;
   uint32_t left = message.msg_len;
   for (; packet.size > 0 && left > packet.size; left -= packet.size, packet.data += packet.size)
     received_.push_back(packet);

@@ -26,7 +26,7 @@ class Receiver {
         cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(timespec)) + 2 * CMSG_SPACE(sizeof(int))> control{};
   };
 
-  void sample_marks(Time now);
+  void sample_details(Time now);
   Burst read(int socket);
   void prepare(size_t slot);
   void unpack(mmsghdr& message, Duration wall_clock);
@@ -36,8 +36,8 @@ class Receiver {
   int quiet_;
   Time quiet_due_{};
   Time sampling_turns_{};
-  bool samples_marks_ = false;
-  bool saw_mark_ = false;
+  bool reads_details_ = true;
+  bool details_mattered_ = false;
   std::unique_ptr<std::byte[]> space_;
   std::array<Slot, kSlots> slots_;
   std::array<mmsghdr, kSlots> messages_{};

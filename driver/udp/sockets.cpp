@@ -21,12 +21,16 @@ constexpr Duration kPeerErrorLife = 1s;
 constexpr uint16_t kDiscardPort = 9;
 constexpr uint32_t kLargestBuffer = 128 << 20;
 
-void configure(const UdpSocket& socket, int wants_details) {
+bool ask_for_details(const UdpSocket& socket, bool wanted) {
+  const int value = wanted ? 1 : 0;
+  return socket.try_set(IPPROTO_IP, IP_RECVTOS, value) && socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, value);
+}
+
+void configure(const UdpSocket& socket) {
   // PROBE sets DF and ignores what the kernel believes about the path: the stack finds that out itself.
   if (!socket.try_set(IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE) ||
       !socket.try_set(IPPROTO_IP, IP_RECVERR, 1) || !socket.try_set(SOL_UDP, UDP_GRO, 1) ||
-      !socket.try_set(IPPROTO_IP, IP_RECVTOS, wants_details) ||
-      !socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, wants_details)) {
+      !ask_for_details(socket, true)) {
     throw Error("cannot set up a UDP socket: {}; the udp driver needs Linux 5.0 or later", error_text());
   }
 }
@@ -36,8 +40,8 @@ void configure(const UdpSocket& socket, int wants_details) {
 Sockets::Sockets(uint32_t ip, const DriverOptions& options)
     : general_(ip, options.ports), connected_(general_.twin()), traffic_class_(options.traffic_class) {
   connect(std::nullopt);
-  configure(general_, 1);
-  configure(connected_, 0);
+  configure(general_);
+  configure(connected_);
   grow_buffers(kSocketBuffer);
   if (!mark_packets()) {
     throw Error("cannot give a UDP socket priority {}: {}; without CAP_NET_ADMIN, use one from 0 to 6",
@@ -45,7 +49,7 @@ Sockets::Sockets(uint32_t ip, const DriverOptions& options)
   }
 }
 
-void Sockets::read_partners_marks(bool reads) { connected_.try_set(IPPROTO_IP, IP_RECVTOS, reads ? 1 : 0); }
+void Sockets::read_partners_details(bool reads) { ask_for_details(connected_, reads); }
 
 // In this order, since the type of service also sets a priority.
 bool Sockets::mark_packets() {

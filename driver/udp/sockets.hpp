@@ -29,9 +29,8 @@ class Sockets {
   // Whether datagrams from now on invite ECN marks.
   void set_ecn_capable(bool capable);
   bool is_ecn_capable() const { return is_ecn_capable_; }
-  // Timestamps and marks cost a twentieth of a datagram's time. They matter most under incast, so the
-  // connected socket has no timestamps, and reports marks only when asked.
-  void read_partners_marks(bool reads);
+  // A datagram's details are its timestamp and its ECN mark. They cost a twentieth of its time.
+  void read_partners_details(bool reads);
 
   // As Device::grow_buffers(), and DeviceInfo::receive_buffer.
   void grow_buffers(uint32_t bytes);

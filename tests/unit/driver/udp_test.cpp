@@ -214,7 +214,7 @@ TEST_F(UdpBetweenHosts, NoticesThatThePartnersPacketsAreMarkedAndThenReportsEver
   ASSERT_TRUE(eventually(arrives_marked));
   for (int i = 0; i < 50; i++) {
     std::this_thread::sleep_for(1ms);
-    ASSERT_TRUE(arrives_marked());
+    ASSERT_TRUE(arrives_marked()) << i;
   }
 }
 
