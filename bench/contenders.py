@@ -98,6 +98,16 @@ def on_one_host(program: Command, over_sluice: bool, single_copy: bool = True) -
 
 
 def bare(lab: Lab, driver: str) -> Figures:
+    """It resends nothing, so a run in which a packet is dropped or overtaken fails, and is made again."""
+    for _ in range(3):
+        try:
+            return bare_once(lab, driver)
+        except JobError:
+            continue
+    return bare_once(lab, driver)
+
+
+def bare_once(lab: Lab, driver: str) -> Figures:
     leader, follower = lab.hosts
     with tempfile.TemporaryDirectory() as here, tempfile.TemporaryDirectory() as there:
         with Job([*follower.prefix, PROGRAMS / "bare", driver, leader.address, "follow"],
