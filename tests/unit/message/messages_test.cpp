@@ -322,9 +322,9 @@ TEST_F(Receiving, AtMost1024GrantsToASenderAreOutstanding) {
 }
 
 TEST_F(Receiving, OnALongPathGrantsReachThreePipesAhead) {
-  channel().pipe = 1 << 20;
-  match(1, 4 << 20);
-  EXPECT_EQ(next<GrantRecord>().size, 3 << 20);
+  channel().pipe = kMiB / 2;
+  match(1, 2 * kMiB);
+  EXPECT_EQ(next<GrantRecord>().size, 3 * kMiB / 2);
 }
 
 TEST_F(Receiving, AMessageOvertakesOnlyMessagesOfOver64KiB) {
