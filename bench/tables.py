@@ -224,11 +224,11 @@ def incast(options: Options) -> None:
         programs: dict[str, Command] = {"steady": [PROGRAMS / "incast"],
                                         "in phases": [PROGRAMS / "incast", "phases"]}
         yielding = ["--mca", "mpi_yield_when_idle", "1"]
-        results = in_turn({f"{name}, {kind}": contender for kind, program in programs.items() for name,
-                           contender in [
-            ("Sluice udp", partial(sluice, program, lab)),
-                               ("btl/tcp", partial(tcp, "btl/tcp", program, lab, *yielding))]},
-            options.rounds)
+        contenders = {}
+        for kind, program in programs.items():
+            contenders[f"Sluice udp, {kind}"] = partial(sluice, program, lab)
+            contenders[f"btl/tcp, {kind}"] = partial(tcp, "btl/tcp", program, lab, *yielding)
+        results = in_turn(contenders, options.rounds)
     print_figures(results, {"gbit_s": "payload, Gb/s"})
     print_goals(*(goal for kind in programs for ours in [results[f"Sluice udp, {kind}"]] for goal in [
         Goal(f"{kind}: share of the port", ours["gbit_s"] * WIRE_PER_PAYLOAD, at_least=0.85),

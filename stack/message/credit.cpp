@@ -9,7 +9,6 @@ namespace {
 // Credit is never taken back, so the first peers must not get it all.
 constexpr uint64_t kBudgetParts = 128;
 constexpr uint64_t kBudgetPartsOnLongPath = 4;
-constexpr uint64_t kPipesAllowed = 3;
 
 }  // namespace
 

@@ -10,6 +10,8 @@ namespace sluice::message {
 inline constexpr uint32_t kInitialCredit = 24 * 1024;
 inline constexpr uint32_t kMaxCredit = 1 << 20;
 inline constexpr uint32_t kMaxCreditOnLongPath = 16 << 20;
+// Credit, grants and one-sided pieces then stay ahead of a congestion window that doubles each round trip.
+inline constexpr uint64_t kPipesAllowed = 3;
 
 // What an eager message costs: its bytes, and what the receiver needs to keep track of it.
 inline uint64_t credit_cost(uint64_t size) { return size + 128; }

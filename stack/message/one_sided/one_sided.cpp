@@ -12,7 +12,7 @@ constexpr size_t kMaxPendingInjects = 1024;
 
 // Bounds what either end holds for one peer, and how long a message waits behind a large operation.
 uint64_t most_unanswered(const Channel& channel) {
-  return std::clamp<uint64_t>(uint64_t{3} * channel.pipe, 512 << 10, 16 << 20);
+  return std::clamp<uint64_t>(kPipesAllowed * channel.pipe, 512 << 10, 16 << 20);
 }
 
 uint64_t size_of(const Access& access) { return std::max(access.source.size(), access.result.size()); }

@@ -8,8 +8,6 @@ namespace {
 // A packet has only the low 32 bits of its offset.
 constexpr uint64_t kMostPastAGap = 1 << 30;
 constexpr uint64_t kMinAllowance = 8 * 1024;
-// On a long path. Grants then stay ahead of a window that doubles each round trip.
-constexpr uint64_t kPipesAllowed = 3;
 constexpr uint32_t kMaxExtents = 1024;
 
 // A receive that is too short takes what fits.
