@@ -257,6 +257,9 @@ TEST_F(Provider, ARemovedIndexIsUsedAgain) {
 }
 
 TEST_F(Provider, AForkedChildThatClosesAndExitsLeavesTheParentAlone) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "unlike malloc, ASan's allocator stays locked in a child if another thread was in it";
+#endif
   std::fflush(nullptr);
   const pid_t child = fork();
   if (child == 0) std::exit(fi_close(&a.ep->fid));
