@@ -110,11 +110,15 @@ struct Node::Impl {
 Node::Node(const NodeSettings& settings) : impl_(std::make_unique<Impl>(api::checked_settings(settings))) {}
 Node::~Node() = default;
 
-NodeAddress Node::address() const { return impl_->endpoint.address(); }
+NodeAddress Node::address() const {
+  NodeAddress address{};
+  store(address.data(), impl_->endpoint.address());
+  return address;
+}
 
 PeerId Node::add_peer(const NodeAddress& address) {
   const Hold hold(impl_->lock);
-  const PeerId peer = impl_->endpoint.add_peer(address);
+  const PeerId peer = impl_->endpoint.add_peer(load<wire::AddressBytes>(address.data()));
   if (peer >= impl_->acknowledged.size()) impl_->acknowledged.resize(peer + 1);
   return peer;
 }

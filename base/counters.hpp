@@ -28,6 +28,9 @@ namespace sluice {
   X(ecn_marks)             \
   X(mtu_probes)            \
   X(mtu_black_holes)       \
+  X(path_probes)           \
+  X(path_failures)         \
+  X(port_changes)          \
   X(handshake_repeats)     \
   X(peers_lost)            \
   X(keeper_polls)          \

@@ -26,6 +26,10 @@ struct PacketBuffer {
   uint16_t local_port = 0;
   TrafficClass traffic_class;  // if any, in place of the driver's own
 
+  // Where a datagram leaves from, each by its index. A device without that many takes its first.
+  uint8_t rail = 0;
+  uint8_t source_port = 0;
+
   uint32_t waited_ns = 0;  // between its arrival at this host and receive()
 
   MutableBytes bytes() const { return {data, size}; }

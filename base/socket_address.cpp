@@ -2,14 +2,24 @@
 
 #include <fmt/core.h>
 
+#include <charconv>
+
 namespace sluice {
 
-std::string ip_to_string(uint32_t ip) {
-  return fmt::format("{}.{}.{}.{}", ip >> 24, (ip >> 16) & 0xff, (ip >> 8) & 0xff, ip & 0xff);
+std::string to_string(SocketAddress address) {
+  const std::string ip = to_string(address.ip);
+  return fmt::format("{}:{}", address.ip.is_ipv6() ? "[" + ip + "]" : ip, address.port);
 }
 
-std::string to_string(SocketAddress address) {
-  return fmt::format("{}:{}", ip_to_string(address.ip), address.port);
+std::optional<SocketAddress> parse_socket_address(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  const std::optional<IpAddress> ip = parse_ip(text.substr(0, colon));
+  if (colon == std::string_view::npos || !ip || ip->is_ipv6() != text.starts_with('[')) return std::nullopt;
+  const char* last = text.data() + text.size();
+  uint32_t port = 0;
+  const auto [end, error] = std::from_chars(text.data() + colon + 1, last, port);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return SocketAddress{*ip, port};
 }
 
 }  // namespace sluice

@@ -1,19 +1,18 @@
 #pragma once
 
-#include <cstdint>
-#include <string>
+#include "base/ip_address.hpp"
 
 namespace sluice {
 
-// An IPv4 address and a port, both in host byte order.
 struct SocketAddress {
-  uint32_t ip = 0;
+  IpAddress ip;
   uint32_t port = 0;  // 32 bits, since not every driver's port is UDP's
 
   friend bool operator==(const SocketAddress&, const SocketAddress&) = default;
 };
 
-std::string ip_to_string(uint32_t ip);
+// "10.1.0.7:7000" or "[fd00::7]:7000"
 std::string to_string(SocketAddress address);
+std::optional<SocketAddress> parse_socket_address(std::string_view text);
 
 }  // namespace sluice

@@ -1,11 +1,12 @@
 sluice_layer(driver
-  SOURCES open.cpp options.cpp ports_conf.cpp spec.cpp syntax.cpp
-          host/file_output.cpp host/interfaces.cpp host/kernel_neighbours.cpp host/privileges.cpp host/shared_region.cpp
-            host/udp_socket.cpp host/unix_socket.cpp
+  SOURCES open.cpp options.cpp spec.cpp syntax.cpp
+          conf/conf_file.cpp conf/ports_conf.cpp conf/site_default.cpp
+          host/fabric.cpp host/file_output.cpp host/interfaces.cpp host/kernel_routes.cpp host/privileges.cpp
+            host/shared_region.cpp host/udp_socket.cpp host/unix_socket.cpp
           nic/client.cpp
           shm/bootstrap_socket.cpp shm/peer_memory.cpp
           udp/receiver.cpp udp/sender.cpp udp/sockets.cpp udp/udp.cpp
-          wrap/capture.cpp wrap/capture_file.cpp wrap/faults.cpp
+          wrap/capture.cpp wrap/capture_file.cpp wrap/faults.cpp wrap/rails.cpp
   USES base
   LINKS ${CMAKE_DL_LIBS})
 

@@ -9,6 +9,7 @@
 
 #include "base/counters.hpp"
 #include "base/error.hpp"
+#include "base/locator.hpp"
 #include "driver/queue.hpp"
 
 namespace sluice {
@@ -31,10 +32,23 @@ struct DeviceInfo {
   uint32_t receive_buffer = UINT32_MAX;  // the bytes of full packets that can wait to be read, if known
   std::vector<int> poll_descriptors;     // if the device has any, one is readable while packets wait
 
+  // Only a device with several addresses lists them. `local` is the first.
+  Attachment attachment;
+  std::vector<uint16_t> more_ports;  // its source ports after the first, if it takes them at the start
+  uint8_t prefix_length = 0;
+  uint32_t megabits = 0;  // if known
+  int numa_node = -1;
+
   // For Layer::kEthernet.
   MacAddress mac{};
-  uint8_t prefix_length = 0;
-  uint32_t gateway = 0;  // 0 for none
+  IpAddress gateway;  // if it has one
+  bool makes_udp_checksums = false;
+
+  Locator locator() const { return {local, megabits, static_cast<uint16_t>(max_packet), prefix_length}; }
+  uint16_t source_port(uint8_t index) const {
+    return index == 0 || index > more_ports.size() ? static_cast<uint16_t>(local.port)
+                                                   : more_ports[index - 1];
+  }
 };
 
 // The slow path of a driver. It owns the hardware or the socket, and its calls may make system calls. Packets
@@ -53,6 +67,11 @@ class Device {
   std::unique_ptr<Queue> open_queue(Counters& counters) {
     if (std::exchange(has_queue_, true)) throw Error("{} has only one queue", info().name);
     return make_queue(counters);
+  }
+
+  // The socket from which a datagram for that peer leaves, as far as a capture needs to know it.
+  virtual SocketAddress local_end(IpAddress /*peer*/, uint8_t source_port) {
+    return source_port == 0 ? info().local : SocketAddress{info().local.ip, info().source_port(source_port)};
   }
 
   virtual std::vector<PeerError> take_peer_errors() { return {}; }

@@ -7,7 +7,9 @@
 
 namespace sluice {
 
-// Starts the driver that the options name, or throws Error.
+// Starts the driver that the options name, with a device for each rail. Throws Error.
+std::vector<std::unique_ptr<Device>> open_rails(const DriverOptions& options);
+// The same for a spec of one rail, and without the site's default.
 std::unique_ptr<Device> open_device(const DriverOptions& options);
 
 // DPDK's pcap PMD on a pcap file or pipe. Each receive() of its queue reads one frame, and nothing is sent.

@@ -1,8 +1,12 @@
 #include "driver/options.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <set>
 
 #include "base/error.hpp"
+#include "base/locator.hpp"
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
 
@@ -59,6 +63,13 @@ uint8_t parse_class_number(std::string_view text, uint8_t most) {
   const auto number = syntax::number<uint8_t>(text);
   if (number && *number <= most) return *number;
   throw Error("{} is not a traffic class; give a whole number from 0 to {}", in_quotes(text), most);
+}
+
+uint8_t source_ports_within(std::optional<PortRange> ports) {
+  constexpr long kLeastRanks = 16;
+  if (!ports) return kMaxSourcePorts;
+  const long share = (ports->last - ports->first + 1) / std::max(sysconf(_SC_NPROCESSORS_CONF), kLeastRanks);
+  return static_cast<uint8_t>(std::clamp<long>(share, 1, kMaxSourcePorts));
 }
 
 PortRange parse_port_range(std::string_view text) {

@@ -24,11 +24,23 @@ struct PortRange {
   uint16_t last = 0;
 };
 
+inline bool is_within(uint16_t port, std::optional<PortRange> ports) {
+  return !ports || (port >= ports->first && port <= ports->last);
+}
+
 struct DriverOptions {
   std::string spec = "auto";
   std::optional<PortRange> ports;  // any port if unset
   TrafficClass traffic_class;
+
+  // For one of several rails. A peer's address has room for only one port, so they try for the same.
+  bool is_rail = false;
+  uint16_t preferred_port = 0;
 };
+
+// How many ports an endpoint may send from. From a range it takes only so many that each CPU of the host
+// still finds as many for a rank.
+uint8_t source_ports_within(std::optional<PortRange> ports);
 
 // "loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7", or any part of that. Throws Error.
 Faults parse_faults(std::string_view text);

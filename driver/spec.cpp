@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/locator.hpp"
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
 
@@ -33,7 +34,8 @@ bool is_virtual_device(std::string_view name) {
 }
 
 InterfaceSpec parse_interface(std::string_view driver, std::string_view text) {
-  if (const auto ip = syntax::ip(text)) return {.subnet = Subnet{*ip, 32}};
+  if (const auto ip = parse_ip(text))
+    return {.subnet = Subnet{*ip, static_cast<uint8_t>(8 * ip->on_wire().size())}};
   if (const auto subnet = syntax::subnet(text)) return {.subnet = subnet};
   if (text.size() > kMaxInterfaceName || only("0123456789.", text) || !printable(text) ||
       text.find_first_of("/ ") != std::string_view::npos) {
@@ -85,14 +87,16 @@ DeviceSpec parse_device_spec(std::string_view text) {
   if (address) {
     device.address = syntax::subnet(*address);
     if (!device.address) {
-      throw Error("{} is not an IPv4 address with a prefix length; write it as in {}@10.1.0.7/16",
+      throw Error("{} is not an IP address with a prefix length; write it as in {}@10.1.0.7/16",
                   in_quotes(*address), device.name);
     }
   }
   return device;
 }
 
-DriverSpec parse_driver_spec(std::string_view text) {
+namespace {
+
+DriverSpec parse_rail(std::string_view text) {
   using enum DriverSpec::Kind;
   const auto [given, rest] = syntax::cut(text, ':');
   const std::string name = lower_case(given);
@@ -109,6 +113,36 @@ DriverSpec parse_driver_spec(std::string_view text) {
   }
   if (rest) throw Error("the {0} driver takes nothing after its name; write just {0}", name);
   return {.kind = name == "auto" ? kAuto : name == "nic" ? kNic : kMemif};
+}
+
+}  // namespace
+
+std::vector<std::string> split_rails(std::string_view text) {
+  const auto [driver, rest] = syntax::cut(text, ':');
+  if (!rest || rest->find('+') == std::string_view::npos) return {std::string(text)};
+  const std::vector<std::string_view> choices = syntax::split(*rest, ";");
+  std::vector<std::string> rails(std::ranges::count(choices.front(), '+') + 1);
+  if (rails.size() > kMaxLocators)
+    throw Error("{} rails are too many; join at most {}", rails.size(), kMaxLocators);
+  for (const std::string_view choice : choices) {
+    const std::vector<std::string_view> names = syntax::split(choice, "+");
+    if (names.size() != rails.size()) {
+      throw Error("{} does not name {} rails; put one on each side of every +, as in udp:eth0+eth1",
+                  in_quotes(choice), rails.size());
+    }
+    for (size_t i = 0; i < rails.size(); i++) {
+      if (std::ranges::count(names, names[i]) > 1)
+        throw Error("the rail {} is named twice; name it once", in_quotes(names[i]));
+      rails[i].append(rails[i].empty() ? std::string(driver) + ":" : ";").append(names[i]);
+    }
+  }
+  return rails;
+}
+
+DriverSpec parse_driver_spec(std::string_view text) {
+  const std::vector<std::string> rails = split_rails(text);
+  for (const std::string& rail : std::span(rails).subspan(1)) parse_rail(rail);
+  return parse_rail(rails.front());
 }
 
 }  // namespace sluice

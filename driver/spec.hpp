@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "driver/subnet.hpp"
+#include "base/ip_address.hpp"
 
 namespace sluice {
 
@@ -13,6 +13,8 @@ namespace sluice {
 struct InterfaceSpec {
   std::string name;
   std::optional<Subnet> subnet;
+
+  bool is_named() const { return !name.empty() || subnet; }
 };
 
 struct DeviceSpec {
@@ -34,7 +36,11 @@ struct DriverSpec {
 };
 
 // These check the syntax only, and look at nothing on this host. They throw Error.
+// Of a spec with several rails, it checks all and gives the first.
 DriverSpec parse_driver_spec(std::string_view text);
 DeviceSpec parse_device_spec(std::string_view text);
+// A spec for each rail: "udp:a+b" gives "udp:a" and "udp:b", and "dpdk:a+b;c+d" gives "dpdk:a;c" and
+// "dpdk:b;d".
+std::vector<std::string> split_rails(std::string_view text);
 
 }  // namespace sluice

@@ -1,9 +1,6 @@
 #include "driver/syntax.hpp"
 
-#include <arpa/inet.h>
-
 #include <algorithm>
-#include <string>
 
 #include "base/text.hpp"
 
@@ -26,18 +23,11 @@ std::pair<std::string_view, std::optional<std::string_view>> cut(std::string_vie
   return {trimmed(text.substr(0, at)), trimmed(text.substr(at + 1))};
 }
 
-std::optional<uint32_t> ip(std::string_view text) {
-  in_addr address{};
-  if (text.find('\0') != std::string_view::npos) return std::nullopt;
-  if (inet_pton(AF_INET, std::string(text).c_str(), &address) != 1) return std::nullopt;
-  return ntohl(address.s_addr);
-}
-
 std::optional<Subnet> subnet(std::string_view text) {
   const auto [before, after] = cut(text, '/');
-  const auto address = ip(before);
+  const auto address = parse_ip(before);
   const auto length = number<uint8_t>(after.value_or(""));
-  if (!address || !length || *length > 32) return std::nullopt;
+  if (!address || !length || *length > 8 * address->on_wire().size()) return std::nullopt;
   return Subnet{*address, *length};
 }
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "driver/subnet.hpp"
+#include "base/ip_address.hpp"
 
 // The pieces that driver options are written in. Each parser gives nothing unless the whole text fits.
 namespace sluice::syntax {
@@ -27,9 +27,7 @@ std::optional<T> number(std::string_view text) {
   return value;
 }
 
-std::optional<uint32_t> ip(std::string_view text);
-
-// "10.1.0.7/16"
+// "10.1.0.7/16" or "fd00::7/64"
 std::optional<Subnet> subnet(std::string_view text);
 
 }  // namespace sluice::syntax

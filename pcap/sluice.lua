@@ -6,6 +6,7 @@ local MAGIC, OLDEST_VERSION, VERSION = "SLU", 1, 2
 local HEADER, TAG, CRC = 36, 16, 4
 local OVERHEAD = HEADER + TAG + CRC
 local HELLO, WELCOME, ACK, PING, ORDERED, BULK = 1, 2, 3, 4, 5, 6
+local HANDSHAKE_SIZES, LOCATOR = { 48, 24 }, 28
 local RESEND, ENCRYPTED = 2, 8
 local TYPES = { "hello", "welcome", "ack", "ping", "ordered", "bulk" }
 local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull" }
@@ -124,7 +125,10 @@ local function is_well_formed(packet)
   if packet(3, 1):uint() == 1 and flags > 31 then return false end
   if sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200) then return false end
   if kind == HELLO or kind == WELCOME then
-    return flags == 0 and sack == 0 and body == (kind == HELLO and 48 or 24)
+    local locators = (body - HANDSHAKE_SIZES[kind]) / LOCATOR
+    local least, most = 1, 8
+    if packet(3, 1):uint() == 1 then least, most = 0, 0 end
+    return flags == 0 and sack == 0 and locators % 1 == 0 and locators >= least and locators <= most
   end
   return kind == PING or (kind == ACK and body == sack) or ((kind == ORDERED or kind == BULK) and body > sack)
 end
@@ -183,14 +187,33 @@ local function add_records(tree, packet, payload, pinfo)
   lanes[connection] = { next_record = (offset + at) % 2 ^ 32, full_packet = math.max(lane.full_packet, packet:len()) }
 end
 
+local function socket_of(locator)
+  local port = locator(16, 4):le_uint()
+  if locator(0, 12):bytes():tohex() == "00000000000000000000FFFF" then
+    return tostring(locator(12, 4):ipv4()) .. ":" .. port
+  end
+  return "[" .. tostring(locator(0, 16):ipv6()) .. "]:" .. port
+end
+
+--- Version 1 has one address, in the HELLO alone.
+local function add_reply_to(tree, payload, kind)
+  local sockets, first = {}, HANDSHAKE_SIZES[kind]
+  for at = first, payload:len() - LOCATOR, LOCATOR do sockets[#sockets + 1] = socket_of(payload(at, LOCATOR)) end
+  if #sockets > 0 then
+    tree:add(f.reply_to, payload(first), table.concat(sockets, " "))
+  elseif kind == HELLO then
+    tree:add(f.reply_to, payload(16, 8), tostring(payload(16, 4):le_ipv4()) .. ":" .. payload(20, 4):le_uint())
+  end
+end
+
 local function add_body(tree, packet, pinfo)
   local kind, sack = packet(4, 1):uint(), packet(30, 2):le_uint()
   if sack > 0 then tree:add(f.sack, packet(HEADER, sack), runs_of(packet(HEADER, sack))) end
   local payload = packet(HEADER + sack, packet:len() - OVERHEAD - sack)
   tree:add(f.payload_size, payload, payload:len())
   add_fields(tree, payload, HANDSHAKE_FIELDS[kind] or {})
-  if kind == HELLO then
-    tree:add(f.reply_to, payload(16, 8), tostring(payload(16, 4):le_ipv4()) .. ":" .. payload(20, 4):le_uint())
+  if kind == HELLO or kind == WELCOME then
+    add_reply_to(tree, payload, kind)
   elseif kind == ORDERED and bit.band(packet(5, 1):uint(), ENCRYPTED) == 0 then
     add_records(tree, packet, payload, pinfo)
   end

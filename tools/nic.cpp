@@ -69,7 +69,10 @@ int serve(const Arguments& arguments) {
 
   nic::Daemon daemon(options);
   save_stats(daemon, stats_file);
-  report(fmt::format("serving {} on {}", ip_to_string(daemon.info().local.ip), daemon.info().name));
+  std::string addresses;
+  for (const Locator& rail : daemon.info().attachment.locators)
+    addresses += (addresses.empty() ? "" : " and ") + to_string(rail.socket.ip);
+  report(fmt::format("serving {} on {}", addresses, daemon.info().name));
   while (!stopping) {
     daemon.step();
     if (stats_wanted && stats_wanted.exchange(false)) try_to_save_stats(daemon, stats_file);
@@ -84,7 +87,7 @@ Command nic_command() {
   return {
       .name = "nic",
       .summary = "Share one NIC among all ranks of this host, until SIGTERM",
-      .options = {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE"},
+      .options = {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE; + joins several as rails"},
                   {"--core", "N", "Keep to this core, and never sleep while ranks are attached"},
                   {"--ports", "FIRST-LAST", "Give ranks only these UDP ports"},
                   {"--clients-per-user", "N",

@@ -21,19 +21,23 @@ struct Rank {
 void print(Bytes bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stdout); }
 
 void print_frame(uint64_t microseconds, uint32_t rank, wire::Header header, size_t payload) {
-  static std::array<std::byte, net::kDatagramHeaders + wire::kMaxPacket> space;
+  static std::array<std::byte, net::kIpv4DatagramHeaders + wire::kMaxPacket> space;
   const SocketAddress from{0x0a010001 + rank, 40000};
   const SocketAddress to{0x0a010001 + (rank ^ 1), 40000};
   header.connection = rank;
   header.length = static_cast<uint16_t>(wire::kOverhead + payload);
-  const MutableBytes all = std::span(space).first(net::kDatagramHeaders + header.length);
+  const MutableBytes all = std::span(space).first(net::kIpv4DatagramHeaders + header.length);
   const MutableBytes packet = all.last(header.length);
   store(packet.data(), header);
   wire::write_crc(packet);
   net::write_synthetic_headers(all, from, to, packet);
   const MutableBytes udp = all.last(net::UdpView::kSize + packet.size());
   net::Checksum sum;
-  sum.add(from.ip).add(to.ip).add(net::kProtocolUdp).add(static_cast<uint32_t>(udp.size())).add(udp);
+  sum.add(from.ip.ipv4())
+      .add(to.ip.ipv4())
+      .add(net::kProtocolUdp)
+      .add(static_cast<uint32_t>(udp.size()))
+      .add(udp);
   net::store_be16(&udp[6], sum.value());
   const auto size = static_cast<uint32_t>(all.size());
   print(bytes_of(std::array{static_cast<uint32_t>(1 + microseconds / 1'000'000),

@@ -5,7 +5,7 @@ sluice_driver_module(dpdk
   SOURCES check.cpp eal.cpp marking.cpp module.cpp pcap_port.cpp port.cpp port_queue.cpp udp_ports.cpp
           memif/bootstrap.cpp memif/job.cpp memif/memif.cpp memif/port.cpp
           pci/device.cpp pci/pci.cpp
-          xdp/descriptors.cpp xdp/filter.cpp xdp/kernel_arp.cpp xdp/xdp.cpp
+          xdp/descriptors.cpp xdp/filter.cpp xdp/kernel_neighbours.cpp xdp/xdp.cpp
   LINKS PkgConfig::DPDK PkgConfig::XDP Threads::Threads)
 
 # The module looks for the XDP filter beside itself. libbpf reads the maps' types from what -g adds.

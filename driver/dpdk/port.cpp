@@ -121,6 +121,27 @@ void Port::start() {
   if (vlan_to_admit_ != 0) check(rte_eth_dev_vlan_filter(id_, vlan_to_admit_, 1));
 }
 
+// Not every device has a filter for groups, and a virtual one passes them all anyway.
+void Port::listen_to(const MacAddress& group) {
+  const auto lock = begin_step();
+  std::array groups = {std::bit_cast<rte_ether_addr>(group), rte_ether_addr{{0x33, 0x33, 0, 0, 0, 1}}};
+  if (rte_eth_dev_set_mc_addr_list(id_, groups.data(), groups.size()) != 0) rte_eth_allmulticast_enable(id_);
+}
+
+uint32_t Port::megabits() const {
+  rte_eth_link link{};
+  return rte_eth_link_get_nowait(id_, &link) == 0 && link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN
+             ? link.link_speed
+             : 0;
+}
+
+bool Port::has_true_speed() const {
+  constexpr std::array<std::string_view, 6> kPhysical = {"mlx5_pci", "net_mlx4",  "net_ice",
+                                                         "net_i40e", "net_ixgbe", "net_bnxt"};
+  rte_eth_dev_info device{};
+  return rte_eth_dev_info_get(id_, &device) == 0 && std::ranges::count(kPhysical, device.driver_name) > 0;
+}
+
 int Port::numa_node() const { return rte_eth_dev_socket_id(id_); }
 
 MacAddress Port::mac() const {

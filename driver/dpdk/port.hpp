@@ -61,6 +61,8 @@ class Port {
   // The pool must outlive the port.
   void set_up_queue(uint16_t queue, const Pool& pool);
   void start();
+  // Has the frames for that group arrive too, and those for all IPv6 nodes.
+  void listen_to(const MacAddress& group);
 
   // Stops and removes the device, without taking the control path's lock.
   void close();
@@ -70,6 +72,9 @@ class Port {
   int numa_node() const;
   MacAddress mac() const;
   bool link_up() const;
+  uint32_t megabits() const;  // 0 if it is not known
+  // A virtual NIC may go faster than it says.
+  bool has_true_speed() const;
   void collect_counters(Counters& counters);
 
  private:

@@ -2,6 +2,8 @@
 
 #include <rte_ethdev.h>
 
+#include "base/clock.hpp"
+
 namespace sluice::dpdk {
 namespace {
 
@@ -61,7 +63,16 @@ std::span<PacketBuffer> PortQueue::transmit(size_t count) {
     spent_ = count;
   }
   if (!backlog_.empty()) flush_backlog();
+  if (line_.is_on() && is_line_full(count)) return {};
   return backlog_.size() <= kBurst && refill_loan() ? loan_ : std::span<PacketBuffer>{};
+}
+
+bool PortQueue::is_line_full(size_t sent) {
+  const Time now = steady_now();
+  uint64_t bytes = 0;
+  for (const PacketBuffer& frame : std::span(loan_).first(sent)) bytes += frame.size;
+  line_.on_sent(sent, bytes, now);
+  return now < line_.free_at();
 }
 
 void PortQueue::send_copy(Bytes frame) {

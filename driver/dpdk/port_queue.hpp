@@ -3,6 +3,7 @@
 #include <array>
 #include <vector>
 
+#include "base/line_meter.hpp"
 #include "driver/dpdk/port_device.hpp"
 
 struct rte_mbuf;  // NOLINT(readability-identifier-naming): DPDK's name
@@ -21,6 +22,7 @@ class PortQueue : public EthernetQueue {
 
   // Frames arrive on every receive queue of each port, and leave by queue 0 of the first port.
   void use_port(Port& port);
+  void meter_line(uint32_t megabits) { line_ = LineMeter(megabits); }
   // Without a port nothing arrives, and only the latest frames are kept for sending.
   void leave_ports();
 
@@ -50,11 +52,13 @@ class PortQueue : public EthernetQueue {
   void finish(rte_mbuf* buffer, size_t length, TrafficClass own_class = {}) const;
   void flush_backlog();
   bool refill_loan();
+  bool is_line_full(size_t sent);
 
   rte_mempool* pool_;
   uint32_t max_frame_;
   Counters& counters_;
   Marking marking_;
+  LineMeter line_;
   Port* port_ = nullptr;  // the one that sends
   std::vector<RxQueue> queues_;
   size_t next_queue_ = 0;

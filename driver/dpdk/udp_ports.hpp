@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "driver/host/udp_socket.hpp"
 
@@ -12,14 +13,16 @@ namespace sluice::dpdk {
 // unreachable".
 class UdpPorts {
  public:
-  explicit UdpPorts(uint32_t ip);
+  explicit UdpPorts(IpAddress ip);
 
   // Throws Error.
-  uint16_t reserve(std::optional<PortRange> ports);
+  uint16_t reserve(std::optional<PortRange> ports, uint16_t preferred = 0);
+  // As many as are free.
+  std::vector<uint16_t> reserve_up_to(size_t count, std::optional<PortRange> ports);
   void release(uint16_t port) { taken_.erase(port); }
 
  private:
-  uint32_t ip_;
+  IpAddress ip_;
   bool kernel_has_address_;
   std::map<uint16_t, std::optional<UdpSocket>> taken_;
 };

@@ -3,26 +3,32 @@
 #include <sys/socket.h>
 
 #include <random>
+#include <tuple>
 
 #include "base/error.hpp"
 
 namespace sluice {
 
-UdpSocket::UdpSocket() : fd_(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) {
+UdpSocket::UdpSocket(bool is_ipv6)
+    : fd_(socket(is_ipv6 ? AF_INET6 : AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)),
+      is_ipv6_(is_ipv6) {
   if (!fd_) throw Error("cannot open a UDP socket: {}; check \"ulimit -n\"", error_text());
+  if (is_ipv6) try_set(IPPROTO_IPV6, IPV6_V6ONLY, 0);
 }
 
-UdpSocket::UdpSocket(uint32_t ip, std::optional<PortRange> ports) : UdpSocket() {
+UdpSocket::UdpSocket(const Binding& binding, std::optional<PortRange> ports) : UdpSocket(binding.is_ipv6) {
+  const auto& [ip, is_ipv6, preferred] = binding;
+  if (preferred != 0 && is_within(preferred, ports) && try_bind({ip, preferred})) return;
   if (ports) {
     bind_within(ip, *ports);
   } else if (!try_bind({ip, 0})) {
-    throw Error("cannot take a UDP port on {}: {}; check the interface with \"ip address\"", ip_to_string(ip),
+    throw Error("cannot take a UDP port on {}: {}; check the interface with \"ip address\"", to_string(ip),
                 error_text());
   }
 }
 
 UdpSocket UdpSocket::twin() const {
-  UdpSocket twin;
+  UdpSocket twin(is_ipv6_);
   const auto share_port = [&](int on) {
     return try_set(SOL_SOCKET, SO_REUSEPORT, on) && twin.try_set(SOL_SOCKET, SO_REUSEPORT, on);
   };
@@ -34,8 +40,15 @@ UdpSocket UdpSocket::twin() const {
 }
 
 bool UdpSocket::try_connect(SocketAddress peer) const {
-  const sockaddr_in name = to_sockaddr(peer);
-  return connect(fd(), reinterpret_cast<const sockaddr*>(&name), sizeof name) == 0;
+  SocketName name(peer, is_ipv6_);
+  // A socket on all addresses would keep the one from which it reached its last peer.
+  const sockaddr nobody{.sa_family = AF_UNSPEC};
+  if (!local_.ip.is_set()) std::ignore = connect(fd(), &nobody, sizeof nobody);
+  return connect(fd(), name.get(), name.size()) == 0;
+}
+
+bool UdpSocket::try_set_ip(int ipv4_option, int ipv6_option, int value) const {
+  return try_set(IPPROTO_IP, ipv4_option, value) && (!is_ipv6_ || try_set(IPPROTO_IPV6, ipv6_option, value));
 }
 
 bool UdpSocket::try_set(int level, int option, int value) const {
@@ -43,15 +56,14 @@ bool UdpSocket::try_set(int level, int option, int value) const {
 }
 
 bool UdpSocket::try_bind(SocketAddress address) {
-  sockaddr_in name = to_sockaddr(address);
-  auto* generic = reinterpret_cast<sockaddr*>(&name);
-  socklen_t size = sizeof name;
-  if (bind(fd(), generic, size) != 0 || getsockname(fd(), generic, &size) != 0) return false;
-  local_ = from_sockaddr(name);
+  SocketName name(address, is_ipv6_);
+  socklen_t size = name.size();
+  if (bind(fd(), name.get(), size) != 0 || getsockname(fd(), name.get(), &size) != 0) return false;
+  local_ = name.address();
   return true;
 }
 
-void UdpSocket::bind_within(uint32_t ip, PortRange ports) {
+void UdpSocket::bind_within(IpAddress ip, PortRange ports) {
   const uint32_t count = ports.last - ports.first + 1U;
   const uint32_t start = random_port(ports) - ports.first;
   for (uint32_t i = 0; i < count; ++i) {
@@ -59,7 +71,7 @@ void UdpSocket::bind_within(uint32_t ip, PortRange ports) {
   }
   throw Error(
       "cannot take a UDP port from {} to {} on {}: {}; give a range above 1023 with a port for each rank",
-      ports.first, ports.last, ip_to_string(ip), error_text());
+      ports.first, ports.last, to_string(ip), error_text());
 }
 
 uint16_t random_port(PortRange ports) {

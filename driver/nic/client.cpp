@@ -31,15 +31,23 @@ class NicDevice final : public Device {
   NicDevice(Descriptor socket, const Reply& reply, const Descriptor& memory)
       : socket_(std::move(socket)),
         info_{.name = fmt::format("nic ({})", reply.get_text()),
-              .local = {reply.ip, reply.port},
-              .max_packet = reply.max_packet,
-              .accepts_gso = reply.accepts_gso != 0},
-        layout_(reply.max_packet),
-        region_(memory, layout_.size()) {
+              .local = reply.locator.socket,
+              .max_packet = reply.locator.max_packet,
+              .accepts_gso = reply.accepts_gso != 0,
+              .more_ports = {reply.more_ports.begin(), std::ranges::find(reply.more_ports, 0)},
+              .prefix_length = reply.locator.prefix_length,
+              .megabits = reply.locator.megabits,
+              .numa_node = reply.numa_node},
+        layout_(info_.max_packet),
+        region_(memory, layout_.size()),
+        rails_(reply.rails) {
+    info_.attachment.source_ports = static_cast<uint8_t>(1 + info_.more_ports.size());
     peer_errors_.reserve(kMaxPeerErrors);
   }
 
   const DeviceInfo& info() const override { return info_; }
+
+  uint8_t rails() const { return rails_; }
 
   std::vector<PeerError> take_peer_errors() override {
     std::vector<PeerError> errors = peer_errors_;
@@ -72,6 +80,7 @@ class NicDevice final : public Device {
   DeviceInfo info_;
   Layout layout_;
   SharedRegion region_;
+  uint8_t rails_;  // of the daemon
   std::vector<PeerError> peer_errors_;
   Drops counted_{};
 };
@@ -103,7 +112,8 @@ class NicQueue final : public Queue {
   }
 
   std::span<PacketBuffer> transmit(size_t count) override {
-    for (size_t i = 0; i < count; ++i) outbound_.push(loan_[i].size, loan_[i].peer, loan_[i].hints);
+    for (size_t i = 0; i < count; ++i)
+      outbound_.push(loan_[i].size, loan_[i].peer, loan_[i].hints, loan_[i].source_port);
     const uint32_t room = outbound_.room(kBurst);
     for (uint32_t i = 0; i < room; ++i) loan_[i].data = outbound_.payload(i);
     return std::span(loan_).first(room);
@@ -160,16 +170,16 @@ UnixMessage await_reply(const Descriptor& socket, Reply& reply, Time start) {
   throw Error("`sluice nic` ended without an answer; see its log and start it again, or use --driver udp");
 }
 
-}  // namespace
-
-std::unique_ptr<Device> attach(const DriverOptions& options) {
+std::unique_ptr<Device> attach_rail(const DriverOptions& options, uint32_t rail, uint32_t preferred_port) {
   const auto start = steady_now();
   Descriptor socket = connect_to_daemon(start);
   if (!socket) return nullptr;
   check_owner(socket);
   // Should this fail, the reply says why.
   send_message(socket, bytes_of(Request{.ports = options.ports.value_or(PortRange{}),
-                                        .traffic_class = options.traffic_class}));
+                                        .traffic_class = options.traffic_class,
+                                        .preferred_port = static_cast<uint16_t>(preferred_port),
+                                        .rail = rail}));
   Reply reply;
   const UnixMessage message = await_reply(socket, reply, start);
   if (reply.version != kVersion || message.size != sizeof reply) {
@@ -178,9 +188,23 @@ std::unique_ptr<Device> attach(const DriverOptions& options) {
         "of Sluice, or use --driver udp",
         reply.version, kVersion);
   }
-  if (reply.port == 0) throw Error("`sluice nic` refuses this rank: {}", reply.get_text());
+  if (reply.locator.socket.port == 0) throw Error("`sluice nic` refuses this rank: {}", reply.get_text());
   if (!message.attached) throw Error("cannot take the rings of `sluice nic`; check \"ulimit -n\"");
   return std::make_unique<NicDevice>(std::move(socket), reply, message.attached);
+}
+
+}  // namespace
+
+std::unique_ptr<Device> attach(const DriverOptions& options) { return attach_rail(options, 0, 0); }
+
+std::vector<std::unique_ptr<Device>> attach_other_rails(const Device& first, const DriverOptions& options) {
+  std::vector<std::unique_ptr<Device>> rails;
+  const auto* client = dynamic_cast<const NicDevice*>(&first);
+  for (uint32_t rail = 1; client && rail < client->rails(); rail++) {
+    if (!rails.emplace_back(attach_rail(options, rail, first.info().local.port)))
+      throw Error("`sluice nic` has just ended; see its log and start it again");
+  }
+  return rails;
 }
 
 }  // namespace sluice::nic

@@ -4,32 +4,35 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/locator.hpp"
 #include "driver/options.hpp"
 
-// How a client attaches to `sluice nic`: one request and one reply on a Unix socket. After that the socket
-// only tells each side when the other has gone.
+// How a client attaches to `sluice nic`: one request and one reply on a Unix socket, for each rail. After
+// that the socket only tells each side when the other has gone.
 namespace sluice::nic {
 
 // An abstract name, so it belongs to the network namespace and goes with the daemon.
 inline constexpr std::string_view kSocketName = "sluice-nic";
 
 // Of these messages and of the rings. Every version's messages start with it.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 struct Request {
   uint32_t version = kVersion;
   PortRange ports;  // zeros for any
   TrafficClass traffic_class;
-  uint16_t unused = 0;
+  uint16_t preferred_port = 0;
+  uint32_t rail = 0;
 };
 
 // The descriptor of the rings comes with it, unless it is a refusal.
 struct Reply {
   uint32_t version = kVersion;
-  uint32_t ip = 0;
-  uint32_t port = 0;  // 0 for a refusal
-  uint32_t max_packet = 0;
-  uint32_t accepts_gso = 0;
+  Locator locator;  // its port is 0 for a refusal
+  int32_t numa_node = -1;
+  uint8_t rails = 0;
+  uint8_t accepts_gso = 0;
+  std::array<uint16_t, kMaxSourcePorts - 1> more_ports{};  // to send from; zeros after the last
   std::array<char, 300> text{};  // the daemon's driver, or why it refuses; padded with zeros
 
   void set_text(std::string_view line) { line.copy(text.data(), text.size()); }

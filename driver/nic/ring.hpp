@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <bit>
 #include <optional>
@@ -17,9 +18,10 @@ namespace sluice::nic {
 struct SlotHeader {
   uint32_t sequence;  // the packet's number, from 1; written last
   uint32_t size;
-  uint32_t ip;  // the peer's
+  std::array<uint64_t, 2> ip;  // the peer's
   uint16_t port;
   uint16_t hints;
+  uint32_t source_port;  // its index
 };
 
 // A hint from the daemon on an empty packet: nobody listens at that peer.
@@ -106,10 +108,13 @@ class RingWriter {
   std::byte* payload(uint32_t ahead = 0) const { return shape_.payload(next_ + ahead); }
 
   // Hands over the first free slot, whose payload has been written.
-  void push(uint32_t size, SocketAddress peer, uint32_t hints) {
+  void push(uint32_t size, SocketAddress peer, uint32_t hints, uint8_t source_port = 0) {
     SlotHeader& header = shape_.header(next_);
     write_once(header.size, size);
-    write_once(header.ip, peer.ip);
+    const auto ip = std::bit_cast<decltype(header.ip)>(peer.ip);
+    write_once(header.ip[0], ip[0]);
+    write_once(header.ip[1], ip[1]);
+    write_once(header.source_port, uint32_t{source_port});
     write_once(header.port, static_cast<uint16_t>(peer.port));
     write_once(header.hints, static_cast<uint16_t>(hints));
     write_once(header.sequence, ++next_, std::memory_order_release);
@@ -132,10 +137,13 @@ class RingReader {
   std::optional<PacketBuffer> take() {
     SlotHeader& header = shape_.header(next_);
     if (read_once(header.sequence, std::memory_order_acquire) != next_ + 1) return std::nullopt;
-    return PacketBuffer{.data = shape_.payload(next_++),
-                        .size = read_once(header.size),
-                        .hints = read_once(header.hints),
-                        .peer = {read_once(header.ip), read_once(header.port)}};
+    return PacketBuffer{
+        .data = shape_.payload(next_++),
+        .size = read_once(header.size),
+        .hints = read_once(header.hints),
+        .peer = {std::bit_cast<IpAddress>(std::array{read_once(header.ip[0]), read_once(header.ip[1])}),
+                 read_once(header.port)},
+        .source_port = static_cast<uint8_t>(read_once(header.source_port))};
   }
 
   void release() {

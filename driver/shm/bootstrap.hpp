@@ -44,7 +44,7 @@ class Bootstrap {
 
   // Whether that endpoint listens on this host, and whether this host has that address. They throw Error.
   virtual bool is_listening(uint64_t id) = 0;
-  virtual bool is_own_address(uint32_t ip) = 0;
+  virtual bool is_own_address(IpAddress ip) = 0;
 
   struct Connected {
     std::optional<TxRing> tx;

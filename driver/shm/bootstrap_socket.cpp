@@ -69,7 +69,7 @@ bool BootstrapSocket::is_listening(uint64_t id) {
   return socket ? is_same_user(socket) : errno == EAGAIN;
 }
 
-bool BootstrapSocket::is_own_address(uint32_t ip) {
+bool BootstrapSocket::is_own_address(IpAddress ip) {
   if (interfaces_.empty()) interfaces_ = list_interfaces();
   return std::ranges::find(interfaces_, ip, &Interface::ip) != interfaces_.end();
 }

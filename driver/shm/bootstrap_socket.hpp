@@ -21,7 +21,7 @@ class BootstrapSocket final : public Bootstrap {
   BootstrapSocket(uint64_t id, Counters& counters);
 
   bool is_listening(uint64_t id) override;
-  bool is_own_address(uint32_t ip) override;
+  bool is_own_address(IpAddress ip) override;
   Connected connect(uint64_t id, const PeerInfo& self, size_t capacity) override;
   void ring_doorbell(uint64_t id) override;
   bool has_events() const override;

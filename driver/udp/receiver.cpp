@@ -79,7 +79,7 @@ Burst Receiver::read(int socket) {
   if (count < 0) {
     asked_ = 1;  // so that the next datagram need not wait while the kernel looks for a second
     if (errno == EAGAIN) return {};
-    sockets_.read_error_queues();
+    sockets_.read_error_queue(socket);
     return {.drained = false};
   }
   received_.clear();
@@ -106,12 +106,14 @@ void Receiver::prepare(size_t slot) {
 void Receiver::unpack(mmsghdr& message, Duration wall_clock) {
   msghdr& header = message.msg_hdr;
   PacketBuffer packet{.data = static_cast<std::byte*>(header.msg_iov->iov_base),
-                      .peer = from_sockaddr(*static_cast<const sockaddr_in*>(header.msg_name))};
+                      .peer = static_cast<const SocketName*>(header.msg_name)->address()};
   for (cmsghdr* each = CMSG_FIRSTHDR(&header); each != nullptr; each = CMSG_NXTHDR(&header, each)) {
     if (each->cmsg_level == SOL_UDP && each->cmsg_type == UDP_GRO) {
       packet.size = value_of<uint32_t>(*each);
     } else if (each->cmsg_level == IPPROTO_IP && each->cmsg_type == IP_TOS) {
       if (has_ecn_mark(value_of<uint8_t>(*each))) packet.hints |= PacketBuffer::kMarked;
+    } else if (each->cmsg_level == IPPROTO_IPV6 && each->cmsg_type == IPV6_TCLASS) {
+      if (has_ecn_mark(static_cast<uint8_t>(value_of<int>(*each)))) packet.hints |= PacketBuffer::kMarked;
     } else if (each->cmsg_level == SOL_SOCKET && each->cmsg_type == SCM_TIMESTAMPNS) {
       const auto [seconds, nanoseconds] = value_of<timespec>(*each);
       const Duration waited = wall_clock - seconds * 1s - nanoseconds * 1ns;

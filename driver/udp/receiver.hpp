@@ -21,7 +21,7 @@ class Receiver {
   // The parts of a message that its header points to.
   struct Slot {
     iovec space{};
-    sockaddr_in source{};
+    SocketName source;
     alignas(
         cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(timespec)) + 2 * CMSG_SPACE(sizeof(int))> control{};
   };

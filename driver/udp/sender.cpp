@@ -12,7 +12,7 @@ namespace {
 
 // The kernel's limits for one GSO batch.
 constexpr size_t kMaxSegments = 64;
-constexpr size_t kMaxBatchBytes = 65535 - kHeaders;
+constexpr size_t kMaxBatchBytes = 65535 - 48;
 
 constexpr int kMaxAttempts = 8;
 
@@ -40,7 +40,7 @@ void Sender::flush() {
     if (sent > 0) {
       unsent_ = unsent_.subspan(sent);
       attempt = 1;
-    } else if (errno == EAGAIN) {
+    } else if (errno == EAGAIN && unsent_.front().source_port == 0) {
       return;
     } else if (!worth_retrying(errno, attempt++)) {
       const size_t refused = batch_length(unsent_);
@@ -53,10 +53,12 @@ void Sender::flush() {
 
 bool Sender::worth_retrying(int error, int attempt) {
   if (error == ENOBUFS || error == EPERM) return false;  // a full queue, or a firewall
-  if (error == EIO) return std::exchange(gso_, false);   // this route cannot take GSO
+  // The socket of another port may be full for seconds, of packets that wait for ARP in vain.
+  if (error == EAGAIN) return false;
+  if (error == EIO) return std::exchange(gso_, false);  // this route cannot take GSO
   // An ICMP error about any peer fails the next call on the socket. It may do so after it has been read, so
   // one failure says nothing about this packet.
-  const bool disturbed = sockets_.read_error_queues();
+  const bool disturbed = sockets_.read_error_queue(socket_for(unsent_.front()));
   return attempt == 1 || (disturbed && attempt < kMaxAttempts);
 }
 
@@ -64,10 +66,10 @@ bool Sender::worth_retrying(int error, int attempt) {
 // C library's two atomic operations for thread cancellation.
 size_t Sender::send_one() {
   const PacketBuffer& packet = unsent_.front();
-  const sockaddr_in to = to_sockaddr(packet.peer);
-  const bool is_connected = packet.peer == connected_peer_;
+  SocketName to(packet.peer, sockets_.is_ipv6());
+  const bool needs_name = !is_connected(packet);
   const long sent = syscall(SYS_sendto, socket_for(packet), packet.data, size_t{packet.size}, 0,
-                            is_connected ? nullptr : &to, is_connected ? 0 : sizeof to);
+                            needs_name ? to.get() : nullptr, needs_name ? to.size() : 0);
   return sent < 0 ? 0 : 1;
 }
 
@@ -93,7 +95,9 @@ size_t Sender::batch_length(std::span<const PacketBuffer> packets) const {
   size_t length = 1;
   for (; length < std::min(packets.size(), kMaxSegments); ++length) {
     const PacketBuffer& next = packets[length];
-    if (next.peer != first.peer || (next.hints & PacketBuffer::kNoGso) != 0 || !suits_ecn(next)) break;
+    if (next.peer != first.peer || next.source_port != first.source_port ||
+        (next.hints & PacketBuffer::kNoGso) != 0 || !suits_ecn(next))
+      break;
     if (next.size == 0 || next.size > first.size || length * first.size + next.size > kMaxBatchBytes) break;
     if (next.size < first.size) return length + 1;
   }
@@ -103,10 +107,10 @@ size_t Sender::batch_length(std::span<const PacketBuffer> packets) const {
 void Sender::pack(std::span<const PacketBuffer> batch, iovec* pieces, MessageParts& parts,
                   msghdr& header) const {
   header = {.msg_iov = pieces};
-  if (batch.front().peer != connected_peer_) {
-    parts.address = to_sockaddr(batch.front().peer);
-    header.msg_name = &parts.address;
-    header.msg_namelen = sizeof parts.address;
+  if (!is_connected(batch.front())) {
+    parts.address = {batch.front().peer, sockets_.is_ipv6()};
+    header.msg_name = parts.address.get();
+    header.msg_namelen = parts.address.size();
   }
   const std::byte* end = nullptr;
   for (const PacketBuffer& packet : batch) {

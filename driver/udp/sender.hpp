@@ -7,8 +7,6 @@
 
 namespace sluice::udp {
 
-inline constexpr uint32_t kHeaders = 28;  // IPv4 and UDP
-
 // Lends buffers, and sends them in as few GSO batches as it can.
 class Sender {
  public:
@@ -28,7 +26,7 @@ class Sender {
 
   // The parts of a message that its header points to.
   struct MessageParts {
-    sockaddr_in address{};
+    SocketName address;
     alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
   };
 
@@ -41,8 +39,11 @@ class Sender {
   bool suits_ecn(const PacketBuffer& packet) const {
     return ((packet.hints & PacketBuffer::kEcnCapable) != 0) == sockets_.is_ecn_capable();
   }
+  bool is_connected(const PacketBuffer& packet) const {
+    return packet.source_port == 0 && packet.peer == connected_peer_;
+  }
   int socket_for(const PacketBuffer& packet) const {
-    return packet.peer == connected_peer_ ? sockets_.connected() : sockets_.general();
+    return is_connected(packet) ? sockets_.connected() : sockets_.sending_from(packet.source_port).fd();
   }
 
   Sockets& sockets_;

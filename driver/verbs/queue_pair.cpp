@@ -59,8 +59,8 @@ void QueuePair::make_ready() const {
   }
 }
 
-Owned<ibv_ah> QueuePair::route_to(uint32_t ip, TrafficClass traffic_class) const {
-  ibv_ah_attr route{.grh = {.dgid = gid_of(ip),
+Owned<ibv_ah> QueuePair::route_to(IpAddress ip, TrafficClass traffic_class) const {
+  ibv_ah_attr route{.grh = {.dgid = std::bit_cast<ibv_gid>(ip),
                             .sgid_index = device_.gid_index,
                             .hop_limit = kTimeToLive,
                             .traffic_class = traffic_class.type_of_service()},

@@ -19,7 +19,7 @@ class QueuePair {
   uint32_t memory_key() const { return region_->lkey; }
 
   // Null if the kernel cannot find the host's next hop. It waits for ARP.
-  Owned<ibv_ah> route_to(uint32_t ip, TrafficClass traffic_class) const;
+  Owned<ibv_ah> route_to(IpAddress ip, TrafficClass traffic_class) const;
 
   // A send that fails stops all later ones until this is called.
   void resume_sending() const;

@@ -1,9 +1,6 @@
 #include "driver/verbs/rdma_device.hpp"
 
-#include <netinet/in.h>
-
 #include <algorithm>
-#include <array>
 #include <span>
 #include <vector>
 
@@ -15,16 +12,10 @@
 namespace sluice::verbs {
 namespace {
 
-// An IPv4 address as an IPv6 one (RFC 4291, 2.5.5.2).
-struct MappedAddress {
-  std::array<uint8_t, 12> prefix = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
-  uint32_t ip = 0;
-};
-
 struct Candidate {
   ibv_device* device;
   ibv_gid_entry entry;
-  uint32_t ip;
+  IpAddress ip;
   ibv_mtu mtu;
 };
 
@@ -41,18 +32,18 @@ void add_candidates(ibv_device* device, std::vector<Candidate>& candidates) {
   std::vector<ibv_gid_entry> table(kMaxGids);
   table.resize(std::max<ssize_t>(0, ibv_query_gid_table(context.get(), table.data(), table.size(), 0)));
   for (const ibv_gid_entry& entry : table) {
-    const auto address = std::bit_cast<MappedAddress>(entry.gid);
-    if (entry.gid_type != IBV_GID_TYPE_ROCE_V2 || address.prefix != MappedAddress().prefix) continue;
+    const auto ip = std::bit_cast<IpAddress>(entry.gid);
+    if (entry.gid_type != IBV_GID_TYPE_ROCE_V2 || ip.is_link_local()) continue;
     ibv_port_attr port{};
     if (ibv_query_port(context.get(), entry.port_num, &port) == 0 && port.state == IBV_PORT_ACTIVE) {
-      candidates.push_back({device, entry, ntohl(address.ip), port.active_mtu});
+      candidates.push_back({device, entry, ip, port.active_mtu});
     }
   }
 }
 
 // By the rule that chooses an interface for udp.
 const Candidate& choose(std::span<const Candidate> candidates) {
-  const auto with_ip = [&](uint32_t ip) { return std::ranges::find(candidates, ip, &Candidate::ip); };
+  const auto with_ip = [&](IpAddress ip) { return std::ranges::find(candidates, ip, &Candidate::ip); };
   std::vector<Interface> interfaces = list_interfaces();
   std::erase_if(interfaces, [&](const Interface& each) { return with_ip(each.ip) == candidates.end(); });
   return interfaces.empty() ? candidates.front() : *with_ip(choose_interface(interfaces, {}).ip);
@@ -75,9 +66,8 @@ RdmaDevice open_rdma_device(const std::string& name) {
   for (ibv_device* device : devices) add_candidates(device, candidates);
   if (candidates.empty()) {
     throw Error(
-        "no {} has an active port with RoCE v2 and IPv4; bring its interface up and give it an address, or "
-        "on "
-        "InfiniBand and iWARP use --driver udp",
+        "no {} has an active port with RoCE v2 and an IP address; bring its interface up and give it one, or "
+        "on InfiniBand and iWARP use --driver udp",
         wanted);
   }
   const auto& [device, entry, ip, mtu] = choose(candidates);
@@ -88,7 +78,5 @@ RdmaDevice open_rdma_device(const std::string& name) {
           .ip = ip,
           .mtu = 256U << (mtu - IBV_MTU_256)};
 }
-
-ibv_gid gid_of(uint32_t ip) { return std::bit_cast<ibv_gid>(MappedAddress{.ip = htonl(ip)}); }
 
 }  // namespace sluice::verbs

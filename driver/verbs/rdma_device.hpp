@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "base/ip_address.hpp"
+
 namespace sluice::verbs {
 
 // Each of rdma-core's objects has a function that ends it.
@@ -17,13 +19,11 @@ struct RdmaDevice {
   std::string name;
   uint8_t port;
   uint8_t gid_index;
-  uint32_t ip;
+  IpAddress ip;
   uint32_t mtu;  // the largest payload
 };
 
 // Takes a RoCE v2 address of the device with this name, or of any if it is empty. Throws Error.
 RdmaDevice open_rdma_device(const std::string& name);
-
-ibv_gid gid_of(uint32_t ip);
 
 }  // namespace sluice::verbs

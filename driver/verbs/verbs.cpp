@@ -16,11 +16,22 @@ constexpr uint32_t kSendSlots = 256;
 constexpr uint32_t kReceiveSlots = 1024;
 constexpr size_t kBurst = 32;
 
-// Each datagram arrives behind room for an InfiniBand routing header, which ends with RoCE's IPv4 header.
+// Each datagram arrives behind room for an InfiniBand routing header, which is RoCE's IPv6 header, or ends
+// with its IPv4 one.
 constexpr uint32_t kRoutingHeader = 40;
 
 // Looking for a host that does not answer ARP holds up the caller, so it is not done for every packet.
 constexpr Duration kRouteRetry = 3s;
+
+// With the packet's type of service.
+std::pair<IpAddress, uint8_t> sender_of(const std::byte* payload, bool is_ipv6) {
+  if (is_ipv6) {
+    const auto ip = load<ibv_grh>(payload - kRoutingHeader);
+    return {std::bit_cast<IpAddress>(ip.sgid), ntohl(ip.version_tclass_flow) >> 20};
+  }
+  const auto ip = load<iphdr>(payload - sizeof(iphdr));
+  return {ntohl(ip.saddr), ip.tos};
+}
 
 size_t slot_size(const RdmaDevice& device) { return device.mtu + 64; }
 size_t memory_size(const RdmaDevice& device) { return (kSendSlots + kReceiveSlots) * slot_size(device); }
@@ -74,11 +85,11 @@ class VerbsQueue final : public Queue {
         continue;
       }
       std::byte* payload = &memory_[done.wr_id + kRoutingHeader];
-      const auto ip = load<iphdr>(payload - sizeof(iphdr));
+      const auto [source, type_of_service] = sender_of(payload, device_.ip.is_ipv6());
       received_[count++] = {.data = payload,
                             .size = done.byte_len - kRoutingHeader,
-                            .hints = has_ecn_mark(ip.tos) ? PacketBuffer::kMarked : 0,
-                            .peer = {ntohl(ip.saddr), done.src_qp}};
+                            .hints = has_ecn_mark(type_of_service) ? PacketBuffer::kMarked : 0,
+                            .peer = {source, done.src_qp}};
     }
     return {std::span(received_).first(count), completions.size() < kBurst};
   }
@@ -161,7 +172,7 @@ class VerbsQueue final : public Queue {
     }
   }
 
-  ibv_ah* route_to(uint32_t ip) {
+  ibv_ah* route_to(IpAddress ip) {
     Route& route = routes_[ip];
     if (!route.handle && steady_now() >= route.next_try) [[unlikely]] {
       route.handle = pair_.route_to(ip, traffic_class_);
@@ -175,7 +186,7 @@ class VerbsQueue final : public Queue {
   const RdmaDevice& device_;
   MutableBytes memory_;
   const QueuePair& pair_;
-  std::unordered_map<uint32_t, Route> routes_;
+  std::unordered_map<IpAddress, Route> routes_;
 
   std::array<ibv_wc, kBurst> completions_{};
   std::array<ibv_sge, kBurst> pieces_{};

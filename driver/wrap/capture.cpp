@@ -1,12 +1,11 @@
 #include "driver/wrap/capture.hpp"
 
-#include "driver/wrap/capture_file.hpp"
 #include "driver/wrap/wrapper.hpp"
 
 namespace sluice {
 namespace {
 
-constexpr size_t kFrameHeaders = 42;
+constexpr size_t kMostHeaders = 62;
 
 std::chrono::microseconds now() {
   return std::chrono::duration_cast<std::chrono::microseconds>(
@@ -15,17 +14,12 @@ std::chrono::microseconds now() {
 
 class CapturingQueue final : public Wrapper {
  public:
-  CapturingQueue(std::unique_ptr<Queue> inner, const DeviceInfo& device, const std::filesystem::path& file,
-                 uint64_t limit, FrameHeaders headers)
-      : Wrapper(std::move(inner)),
-        layer_(device.layer),
-        local_(device.local),
-        file_(file, limit),
-        headers_(headers) {}
+  CapturingQueue(std::unique_ptr<Queue> inner, std::shared_ptr<CaptureFile> file, FrameHeaders headers)
+      : Wrapper(std::move(inner)), file_(std::move(file)), headers_(std::move(headers)) {}
 
   Burst receive() override {
     const Burst burst = Wrapper::receive();
-    if (burst.packets.empty()) file_.flush();
+    if (burst.packets.empty()) file_->flush();
     record(burst.packets, Direction::kIn);
     return burst;
   }
@@ -37,7 +31,7 @@ class CapturingQueue final : public Wrapper {
   }
 
   void send_copy(Bytes frame) override {
-    file_.add(now(), {}, frame);
+    file_->add(now(), {}, frame);
     Wrapper::send_copy(frame);
   }
 
@@ -47,29 +41,23 @@ class CapturingQueue final : public Wrapper {
   void record(std::span<const PacketBuffer> packets, Direction direction) {
     if (packets.empty()) return;
     const auto time = now();
-    std::array<std::byte, kFrameHeaders> space{};
-    const MutableBytes headers = layer_ == Layer::kDatagram ? space : MutableBytes{};
+    std::array<std::byte, kMostHeaders> room{};
     for (const PacketBuffer& packet : packets) {
-      if (!headers.empty()) {
-        const bool in = direction == Direction::kIn;
-        headers_(headers, in ? packet.peer : local_, in ? local_ : packet.peer, packet.bytes());
-      }
-      file_.add(time, headers, packet.bytes());
+      const size_t size = headers_ ? headers_(room, packet, direction == Direction::kIn) : 0;
+      file_->add(time, Bytes(room).first(size), packet.bytes());
     }
   }
 
-  Layer layer_;
-  SocketAddress local_;
-  CaptureFile file_;
+  std::shared_ptr<CaptureFile> file_;
   FrameHeaders headers_;
   std::span<PacketBuffer> loan_;
 };
 
 }  // namespace
 
-std::unique_ptr<Queue> with_capture(std::unique_ptr<Queue> queue, const DeviceInfo& device,
-                                    const std::filesystem::path& file, uint64_t limit, FrameHeaders headers) {
-  return std::make_unique<CapturingQueue>(std::move(queue), device, file, limit, headers);
+std::unique_ptr<Queue> with_capture(std::unique_ptr<Queue> queue, std::shared_ptr<CaptureFile> file,
+                                    FrameHeaders headers) {
+  return std::make_unique<CapturingQueue>(std::move(queue), std::move(file), std::move(headers));
 }
 
 }  // namespace sluice

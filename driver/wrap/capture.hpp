@@ -1,18 +1,18 @@
 #pragma once
 
-#include <filesystem>
+#include <functional>
 #include <memory>
 
-#include "driver/device.hpp"
+#include "driver/queue.hpp"
+#include "driver/wrap/capture_file.hpp"
 
 namespace sluice {
 
-// Writes the 42 bytes of Ethernet, IPv4 and UDP headers that a datagram would have on the wire.
-using FrameHeaders = void (*)(MutableBytes out42, SocketAddress from, SocketAddress to, Bytes payload);
+// Writes the Ethernet, IP and UDP headers that a datagram would have on the wire, and returns their size.
+using FrameHeaders = std::function<size_t(MutableBytes room, const PacketBuffer& datagram, bool is_incoming)>;
 
-// Records what the queue sends and receives in a new CaptureFile. Throws Error if it cannot make it.
-// Only a device of Layer::kDatagram needs `headers`.
-std::unique_ptr<Queue> with_capture(std::unique_ptr<Queue> queue, const DeviceInfo& device,
-                                    const std::filesystem::path& file, uint64_t limit, FrameHeaders headers);
+// Records what the queue sends and receives. A queue of whole frames needs no `headers`.
+std::unique_ptr<Queue> with_capture(std::unique_ptr<Queue> queue, std::shared_ptr<CaptureFile> file,
+                                    FrameHeaders headers);
 
 }  // namespace sluice

@@ -2,19 +2,17 @@
 
 #include <fmt/core.h>
 
+#include "stack/wire/handshake.hpp"
+
 namespace sluice::pcap {
 namespace {
 
 constexpr size_t kMaxRememberedDamage = 65536;
+constexpr size_t kMaxRoutes = 4 * kMaxFlows;
 
 template <class Enum>
 size_t index(Enum value) {
   return static_cast<size_t>(value);
-}
-
-Path hosts_of(Path path) {
-  path.from.port = path.to.port = 0;
-  return path;
 }
 
 wire::SackView sack_of(const Packet& packet) {
@@ -79,14 +77,23 @@ FlowTracker* Analysis::tracker(const FlowKey& key, const Frame& frame) {
   const Path& path = frame.layers.path;
   FlowTracker& flow = trackers_.try_emplace(key, path, frame.protocol, keeps_timelines_).first->second;
   if (frame.protocol != Protocol::kSluice) return &flow;
+  if (seen_hello_.contains(path) || seen_hello_.contains(path.reversed()) ||
+      offered_.contains(key.connection))
+    flow.on_handshake();
+  connections_.insert(key.connection);
+  on_route(flow, path);
+  sluice_sockets_.insert(path.from);
+  return &flow;
+}
+
+void Analysis::on_route(FlowTracker& flow, const Path& path) {
   if (const auto reverse = newest_on_path_.find(path.reversed()); reverse != newest_on_path_.end()) {
-    flow.pair_with(*reverse->second);
+    flow.pair_with(*reverse->second, path);
   }
-  if (seen_hello_.contains(path) || seen_hello_.contains(path.reversed())) flow.on_handshake();
+  if (newest_on_path_.size() >= kMaxRoutes || answered_.size() >= kMaxRoutes) return;
   newest_on_path_[path] = &flow;
   answered_.insert(path.reversed());
-  sluice_sockets_.insert({path.from, path.to});
-  return &flow;
+  sluice_sockets_.insert(path.to);
 }
 
 // Damage may hit the very addresses that would tell its flow, so it is known again by its bytes.
@@ -129,8 +136,15 @@ void Analysis::add_sluice(const Frame& frame, bool is_news) {
 
 void Analysis::add_packet(const Frame& frame, const wire::Header& header, wire::SackView sack,
                           bool is_checked) {
-  FlowTracker* flow = tracker({hosts_of(frame.layers.path), header.connection}, frame);
-  if (flow != nullptr) flow->on_packet({header, frame.record.time, is_checked}, sack);
+  const Path& path = frame.layers.path;
+  FlowKey key{path.hosts(), header.connection};
+  const bool has_paths = header.version > 1;
+  if (has_paths && !trackers_.contains(key) && first_hosts_.size() < kMaxRoutes)
+    key.path = first_hosts_.try_emplace({path.to.port, key.connection}, key.path).first->second;
+  FlowTracker* flow = tracker(key, frame);
+  if (flow == nullptr) return;
+  if (has_paths && flow->follow(path)) on_route(*flow, path);
+  flow->on_packet({header, frame.record.time, is_checked}, sack);
 }
 
 void Analysis::add_handshake(const Frame& frame, const Packet& packet) {
@@ -138,9 +152,17 @@ void Analysis::add_handshake(const Frame& frame, const Packet& packet) {
   if (packet.header->type == wire::PacketType::kHello && seen_hello_.size() < kMaxFlows)
     seen_hello_.insert(path);
   if (hellos_.size() == kMaxFlows) return;
-  if (packet.header->type == wire::PacketType::kHello) hellos_[path]++;
-  if (packet.header->type == wire::PacketType::kWelcome && hellos_.contains(path.reversed())) {
-    answered_.insert(path.reversed());
+  const bool is_hello = packet.header->type == wire::PacketType::kHello;
+  const size_t at =
+      wire::kHeaderSize + (is_hello ? offsetof(wire::Hello, offer) : offsetof(wire::Welcome, offer));
+  std::optional<uint32_t> offer;
+  if (packet.bytes.size() >= at + sizeof(uint32_t)) offer = load<uint32_t>(&packet.bytes[at]);
+  if (offer && offered_.size() < kMaxFlows) offered_.insert(*offer);
+  if (is_hello) {
+    hellos_[path] = {hellos_[path].count + 1, offer};
+  } else if (connections_.size() < kMaxFlows) {
+    connections_.insert(uint32_t{packet.header->connection});
+    if (hellos_.contains(path.reversed())) answered_.insert(path.reversed());
   }
 }
 
@@ -148,11 +170,11 @@ void Analysis::add_handshake(const Frame& frame, const Packet& packet) {
 void Analysis::share_usnic_numbers() {
   std::unordered_map<FlowKey, uint64_t, HashBytes> by_sender;
   for (const auto& [key, flow] : trackers_) {
-    if (const auto rank = flow.usnic_sender()) by_sender[{hosts_of(key.path), *rank}] += flow.numbered();
+    if (const auto rank = flow.usnic_sender()) by_sender[{key.path.hosts(), *rank}] += flow.numbered();
   }
   for (auto& [key, flow] : trackers_) {
     if (const auto rank = flow.usnic_sender()) {
-      flow.excuse_gaps(by_sender[{hosts_of(key.path), *rank}] - flow.numbered());
+      flow.excuse_gaps(by_sender[{key.path.hosts(), *rank}] - flow.numbered());
     }
   }
 }
@@ -163,6 +185,7 @@ void Analysis::end_source(const std::string& flaw) {
   share_usnic_numbers();
   for (auto& [key, tracker] : trackers_) flows_[key].push_back(tracker.finish());
   seen_hello_.clear();
+  offered_.clear();
   newest_on_path_.clear();
   trackers_.clear();
 }
@@ -207,10 +230,12 @@ Summary Analysis::finish() {
   blame_worst_flow(Symptom::kDoubtfulNumber, [](Counts c) { return c.doubtful; });
   blame_worst_flow(Symptom::kMirrored, [](Counts c) { return c.mirrored; });
   blame_worst_flow(Symptom::kMissedByCapture, [](Counts c) { return c.missed; });
-  for (const auto& [path, count] : hellos_) {
-    if (answered_.contains(path)) continue;
+  for (const auto& [path, hellos] : hellos_) {
+    // The answer may have taken another path.
+    if (answered_.contains(path) || (hellos.connection && connections_.contains(*hellos.connection)))
+      continue;
     Occurrences& seen = summary_.occurrences[index(Symptom::kUnanswered)];
-    seen = {seen.count + count, "as on " + to_string(path)};
+    seen = {seen.count + hellos.count, "as on " + to_string(path)};
   }
   return std::move(summary_);
 }

@@ -46,7 +46,7 @@ class Analysis {
   Summary finish();
 
  private:
-  // A Sluice flow is its hosts and its connection id: ports are reused, and no checksum covers them.
+  // A Sluice flow is its first hosts and its connection id: ports are reused, and no checksum covers them.
   struct FlowKey {
     Path path;
     uint32_t connection = 0;
@@ -55,6 +55,7 @@ class Analysis {
 
   void note(Symptom symptom, const Frame& frame);
   FlowTracker* tracker(const FlowKey& key, const Frame& frame);
+  void on_route(FlowTracker& flow, const Path& path);
   bool is_damage_seen_elsewhere(const Frame& frame);
   void add_sluice(const Frame& frame, bool is_news);
   void add_packet(const Frame& frame, const wire::Header& header, wire::SackView sack, bool is_checked);
@@ -71,11 +72,18 @@ class Analysis {
   std::unordered_map<FlowKey, std::vector<Flow>, HashBytes> flows_;  // a piece from each source
   std::unordered_map<size_t, size_t> first_source_of_damage_;        // by fingerprint
   std::unordered_set<Socket, HashBytes> sluice_sockets_;
-  std::unordered_map<Path, uint64_t, HashBytes> hellos_;
+  struct Hellos {
+    uint64_t count = 0;
+    std::optional<uint32_t> connection;  // that they offer
+  };
+  std::unordered_map<Path, Hellos, HashBytes> hellos_;
+  std::unordered_set<uint32_t> connections_;  // that packets have named
+  std::map<ConnectionEnd, Path> first_hosts_;
   std::unordered_set<Path, HashBytes> answered_;
 
   // Of the current source.
   std::unordered_set<Path, HashBytes> seen_hello_;
+  std::unordered_set<uint32_t> offered_;  // connection ids
   std::unordered_map<FlowKey, FlowTracker, HashBytes> trackers_;
   std::unordered_map<Path, FlowTracker*, HashBytes> newest_on_path_;
 };

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/locator.hpp"
+
 namespace sluice::pcap {
 namespace {
 
@@ -10,6 +12,8 @@ constexpr uint64_t kSaturated = 1024;
 constexpr uint64_t kFarUnchecked = 64;
 // After such a jump, it is the capture that has a hole.
 constexpr uint64_t kHole = 1 << 20;
+
+constexpr size_t kMaxRoutes = kMaxLocators * kMaxSourcePorts;
 
 constexpr uint64_t kMaxNumber = UINT64_MAX / 2;
 
@@ -42,6 +46,15 @@ FlowCounts counts_of(std::span<const Flow> pieces) {
     of_first.push_back(counts);
   }
   return of_first.back();
+}
+
+void add_routes(Flow& flow, const Flow& piece) {
+  const bool is_same = is_same_stretch(flow.numbers, piece.numbers);
+  for (const auto& [path, more] : piece.routes) {
+    RouteCounts& counts = flow.routes[path];
+    counts.frames = is_same ? std::max(counts.frames, more.frames) : counts.frames + more.frames;
+    counts.bytes = is_same ? std::max(counts.bytes, more.bytes) : counts.bytes + more.bytes;
+  }
 }
 
 void add_times(Flow& flow, Flow piece) {
@@ -82,7 +95,10 @@ Flow joined(std::vector<Flow> pieces) {
                     [](const Flow& piece) { return std::pair(piece.numbers.end, piece.numbers.begin); });
   const FlowCounts counts = counts_of(pieces);
   Flow flow = std::move(pieces.front());
-  for (Flow& piece : std::span(pieces).subspan(1)) add_times(flow, std::move(piece));
+  for (Flow& piece : std::span(pieces).subspan(1)) {
+    add_routes(flow, piece);
+    add_times(flow, std::move(piece));
+  }
   flow.counts = counts;
   return flow;
 }
@@ -102,10 +118,20 @@ void FlowTracker::Lane::add(const wire::Header& header) {
   end = new_end;
 }
 
-void FlowTracker::pair_with(FlowTracker& reverse) {
-  if (reverse.reverse_ != nullptr) return;
+void FlowTracker::pair_with(FlowTracker& reverse, const Path& path) {
+  if (reverse_ != nullptr || reverse.reverse_ != nullptr) return;
+  flow_.path = path;
+  reverse.flow_.path = path.reversed();
   reverse_ = &reverse;
   reverse.reverse_ = this;
+}
+
+bool FlowTracker::follow(const Path& path) {
+  if (route_ && route_->first == path) return false;
+  if (flow_.routes.size() == kMaxRoutes && !flow_.routes.contains(path)) return false;
+  const auto [route, is_new] = flow_.routes.try_emplace(path);
+  route_ = &*route;
+  return is_new;
 }
 
 bool FlowTracker::is_far(const NumberedPacket& packet) const {
@@ -181,11 +207,13 @@ bool FlowTracker::take_number(uint64_t number) {
     gaps_ += number - seen_->end();
     if (!first_gap_) first_gap_ = seen_->end();
   } else if (number < seen_->end()) {
-    flow_.counts.reordered++;
+    // Packets of different routes overtake each other by design.
+    if (!route_ || number < route_->second.end) flow_.counts.reordered++;
     if (number >= numbers.begin && gaps_ > 0) gaps_--;
     if (gaps_ == 0) first_gap_.reset();
   }
-  seen_->insert(number);
+  seen_->insert(number, flow_.routes.size() > 1 ? 0 : UINT64_MAX);
+  if (route_) route_->second.end = std::max(route_->second.end, number + 1);
   numbered_++;
   numbers.end = std::max(numbers.end, seen_->end());
   return true;
@@ -195,6 +223,10 @@ void FlowTracker::count(size_t bytes, bool is_resend, Time time) {
   flow_.counts.frames++;
   flow_.counts.bytes += bytes;
   flow_.counts.resent += is_resend;
+  if (route_) {
+    route_->second.frames++;
+    route_->second.bytes += bytes;
+  }
   if (keeps_timeline_) flow_.timeline.add(time, {.frames = 1, .bytes = bytes, .resends = is_resend});
 }
 

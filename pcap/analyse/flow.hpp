@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/range.hpp"
 #include "pcap/analyse/statistics.hpp"
 #include "pcap/decode/decoder.hpp"
@@ -33,6 +35,13 @@ struct FlowCounts {
   uint64_t unexplained_resends() const;
 };
 
+// The part of a flow that went from one socket to another.
+struct RouteCounts {
+  uint64_t frames = 0;
+  uint64_t bytes = 0;
+  uint64_t end = 0;  // of its packet numbers
+};
+
 // What is known of one direction of a connection.
 struct Flow {
   Path path;
@@ -41,6 +50,7 @@ struct Flow {
   Range numbers;
   Histogram round_trips;
   Timeline timeline;
+  std::map<Path, RouteCounts> routes;  // from version 2 on
 };
 
 // One flow from what each file shows of it: pieces that follow each other, and the same from other places.
@@ -61,8 +71,12 @@ class FlowTracker {
   FlowTracker(const Path& path, Protocol protocol, bool keeps_timeline)
       : flow_{path, protocol}, keeps_timeline_(keeps_timeline) {}
 
-  // Lets each of the two see the other's acks, unless `reverse` has a partner already.
-  void pair_with(FlowTracker& reverse);
+  // Lets each of the two see the other's acks, unless one has a partner already. Each sends to where the
+  // other listens, which names the flows.
+  void pair_with(FlowTracker& reverse, const Path& path);
+
+  // The packets from now on came that way. Returns whether it is a new one.
+  bool follow(const Path& path);
 
   // The handshake was captured, so the flow's first number is 0.
   void on_handshake() { saw_handshake_ = true; }
@@ -116,6 +130,7 @@ class FlowTracker {
   bool keeps_timeline_;
   bool saw_handshake_ = false;
   FlowTracker* reverse_ = nullptr;
+  std::pair<const Path, RouteCounts>* route_ = nullptr;  // of the flow
   std::optional<transport::ReplayWindow> seen_;
   uint64_t gaps_ = 0;
   uint64_t gaps_from_damage_ = 0;

@@ -81,18 +81,25 @@ std::string runs_of(wire::SackView sack) {
   return runs;
 }
 
-void list_handshake(Lister list, wire::PacketType type) {
+void list_handshake(Lister list, wire::PacketType type, std::span<const Locator> locators) {
   size_t offer = offsetof(wire::Welcome, offer);
   if (type == wire::PacketType::kHello) {
     using wire::Hello;
     list.hex("responder", SLUICE_PLACE(Hello, responder));
     list.hex("initiator", SLUICE_PLACE(Hello, initiator));
-    list.text("reply_to", SLUICE_PLACE(Hello, reply_to),
-              sluice::to_string(load<Hello>(list.bytes.data()).reply_to));
+    const auto hello = load<Hello>(list.bytes.data());
+    if (locators.empty())
+      list.text("reply_to", offsetof(Hello, reply_ipv4), 8,
+                sluice::to_string(SocketAddress{hello.reply_ipv4, hello.reply_port}));
     offer = offsetof(Hello, offer);
   }
   list.hex("offered_connection", offer + SLUICE_PLACE(wire::TransportParameters, connection));
   list.number("max_frame", offer + SLUICE_PLACE(wire::TransportParameters, max_packet));
+  std::string sockets;
+  for (const Locator& each : locators)
+    sockets += (sockets.empty() ? "" : " ") + sluice::to_string(each.socket);
+  if (!locators.empty())
+    list.text("reply_to", list.bytes.size() - locators.size_bytes(), locators.size_bytes(), sockets);
 }
 
 Fields packet_fields(const Packet& packet) {
@@ -107,7 +114,8 @@ Fields packet_fields(const Packet& packet) {
     const size_t size = view.payload().size();
     fields.push_back({"payload_size", std::to_string(size), true, wire::kHeaderSize + sack_size, size});
     if (is_handshake(packet.header->type))
-      list_handshake({fields, packet.payload, wire::kHeaderSize}, packet.header->type);
+      list_handshake({fields, packet.payload, wire::kHeaderSize}, packet.header->type,
+                     wire::locators_in(view));
   }
   if (packet.crc_holds) {
     const size_t crc = packet.bytes.size() - wire::kCrcSize;

@@ -6,9 +6,14 @@
 namespace sluice::pcap {
 
 Socket socket_of(SocketAddress address) {
-  Socket socket{.version = 4, .port = static_cast<uint16_t>(address.port)};
-  store(reinterpret_cast<std::byte*>(socket.ip.data()), htonl(address.ip));
+  Socket socket{.version = static_cast<uint16_t>(address.ip.is_ipv6() ? 6 : 4),
+                .port = static_cast<uint16_t>(address.port)};
+  copy_bytes(reinterpret_cast<std::byte*>(socket.ip.data()), address.ip.on_wire());
   return socket;
+}
+
+SocketAddress address_of(const Socket& socket) {
+  return {IpAddress::from_wire(bytes_of(socket.ip).first(socket.version == 6 ? 16 : 4)), socket.port};
 }
 
 std::string ip_text(const Socket& socket) {

@@ -24,9 +24,13 @@ struct Path {
   Socket to;
 
   Path reversed() const { return {to, from}; }
+  Path hosts() const { return {{from.ip, from.version}, {to.ip, to.version}}; }
   friend auto operator<=>(const Path&, const Path&) = default;
   friend bool operator==(const Path& a, const Path& b) { return std::memcmp(&a, &b, sizeof a) == 0; }
 };
+
+// One end of a connection: its port, and the id that it chose. It may have several IP addresses.
+using ConnectionEnd = std::pair<uint16_t, uint32_t>;
 
 struct HashBytes {
   template <class Key>
@@ -37,6 +41,7 @@ struct HashBytes {
 };
 
 Socket socket_of(SocketAddress address);
+SocketAddress address_of(const Socket& socket);
 std::string ip_text(const Socket& socket);
 std::string to_string(const Socket& socket);
 std::string to_string(const Path& path);

@@ -4,14 +4,14 @@ namespace sluice::pcap {
 
 TagChecker::TagChecker(std::span<const security::LinkSecrets> links) {
   for (const security::LinkSecrets& link : links) {
-    directions_[{link.receive_connection, socket_of(link.local)}].secret = link.receive;
-    directions_[{link.send_connection, socket_of(link.peer)}].secret = link.send;
+    directions_[{link.local.port, link.receive_connection}].secret = link.receive;
+    directions_[{link.peer.port, link.send_connection}].secret = link.send;
   }
 }
 
 TagCheck TagChecker::open(const Socket& receiver, MutableBytes packet) {
   const auto header = load<wire::Header>(packet.data());
-  const auto found = directions_.find({uint32_t{header.connection}, receiver});
+  const auto found = directions_.find({receiver.port, uint32_t{header.connection}});
   if (found == directions_.end()) return TagCheck::kNoKey;
   Direction& direction = found->second;
   const uint64_t epoch = header.number >> security::Epochs().shift;

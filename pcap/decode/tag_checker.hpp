@@ -27,7 +27,7 @@ class TagChecker {
     std::unique_ptr<security::Gcm> key;
   };
 
-  std::map<std::pair<uint32_t, Socket>, Direction> directions_;  // by connection id and receiver
+  std::map<ConnectionEnd, Direction> directions_;  // by receiver
 };
 
 }  // namespace sluice::pcap

@@ -72,13 +72,13 @@ struct Dump {
       const auto address = word.starts_with("0x") ? hex_number(word.substr(2)) : std::nullopt;
       if (!address) continue;
       if (!base) base = address;
-      if (*address - *base >= net::kDatagramHeaders) header_offset = *address - *base;
+      if (*address - *base >= net::kIpv4DatagramHeaders) header_offset = *address - *base;
     }
   }
 
   Record frame() const {
-    Bytes bytes = Bytes(buffer).subspan(std::min(header_offset - net::kDatagramHeaders, buffer.size()));
-    size_t length = net::kDatagramHeaders;
+    Bytes bytes = Bytes(buffer).subspan(std::min(header_offset - net::kIpv4DatagramHeaders, buffer.size()));
+    size_t length = net::kIpv4DatagramHeaders;
     if (bytes.size() >= net::EthernetView::kSize + 4) {
       length = net::EthernetView::kSize + net::load_be16(&bytes[net::EthernetView::kSize + 2]);
     }

@@ -18,7 +18,7 @@ constexpr MacAddress kMac = {2, 0, 0, 0, 0, 1};
 struct EthernetHeader {
   MacAddress destination = kMac;
   MacAddress source = {2, 0, 0, 0, 0, 2};
-  std::array<uint8_t, 2> type = {8, 0};  // IPv4
+  std::array<std::byte, 2> type{};
 };
 
 // Every port reads from the PMD's one queue.
@@ -62,8 +62,11 @@ std::unique_ptr<Queue> PcapPipe::open_port(SocketAddress local, Counters& counte
 bool PcapPipe::put(Time time, Bytes ip_packet) {
   const size_t size = sizeof(EthernetHeader) + ip_packet.size();
   if (size > pmd_->info().max_packet) return false;
+  EthernetHeader header;
+  const bool is_ipv6 = net::Ipv6View::parse(ip_packet).has_value();
+  net::store_be16(header.type.data(), is_ipv6 ? net::kEtherTypeIpv6 : net::kEtherTypeIpv4);
   const PcapRecordHeader record(std::chrono::duration_cast<std::chrono::microseconds>(time), size);
-  write(bytes_of(record), bytes_of(EthernetHeader{}), ip_packet);
+  write(bytes_of(record), bytes_of(header), ip_packet);
   return true;
 }
 

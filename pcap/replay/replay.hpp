@@ -17,7 +17,7 @@ class Replay {
  public:
   struct Destination {
     ReceiveStats stats;
-    std::unique_ptr<Queue> port;
+    std::map<pcap::Socket, std::unique_ptr<Queue>> ports;  // one for each of its addresses
   };
 
   // Throws Error.
@@ -32,10 +32,8 @@ class Replay {
   const Skipped& skipped() const { return skipped_; }
 
  private:
-  using LinkName = std::pair<pcap::Socket, uint32_t>;  // a socket, and a connection id
-
   std::optional<pcap::Socket> receiver_of(const pcap::Layers& layers);
-  Destination& destination_at(const pcap::Socket& socket);
+  pcap::Socket endpoint_at(const pcap::Socket& socket, Bytes datagram);
   void on_packet(const pcap::Socket& socket, ReceiveStats& stats, MutableBytes bytes, Time now);
   void on_handshake(const pcap::Socket& socket, const wire::PacketView& packet);
   Receiver& add_receiver(const security::LinkSecrets& link);
@@ -43,10 +41,11 @@ class Replay {
   Listener& listener_;
   PcapPipe pipe_;
   pcap::TagChecker tags_;
-  std::map<LinkName, security::LinkSecrets> keys_;  // by receiver
-  std::map<LinkName, pcap::Socket> usual_sockets_;  // by sender
+  std::map<pcap::ConnectionEnd, security::LinkSecrets> keys_;              // by receiver
+  std::map<std::pair<pcap::Path, uint32_t>, pcap::Socket> usual_sockets_;  // by hosts and connection id
+  std::map<pcap::Socket, pcap::Socket> endpoints_;                         // the first socket of each, by any
   std::map<pcap::Socket, Destination> destinations_;
-  std::map<LinkName, std::unique_ptr<Receiver>> receivers_;
+  std::map<pcap::ConnectionEnd, std::unique_ptr<Receiver>> receivers_;
   Skipped skipped_;
 };
 

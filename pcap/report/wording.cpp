@@ -26,6 +26,27 @@ std::string is_it_normal(const Occurrences& losses) {
   return fmt::format(" They are {} of that flow's frames. {}", percent_text(losses.share), judgement);
 }
 
+// A row for each pair of hosts, if the flow took more than one way. A lone frame from a port is a probe, or
+// had its port damaged.
+void add_paths(const Flow& flow, Table& table) {
+  struct Sums {
+    uint64_t frames = 0;
+    uint64_t bytes = 0;
+    uint64_t ports = 0;
+  };
+  std::map<Path, Sums> paths;
+  for (const auto& [route, counts] : flow.routes) {
+    Sums& sums = paths[route.hosts()];
+    sums = {sums.frames + counts.frames, sums.bytes + counts.bytes, sums.ports + (counts.frames > 1)};
+  }
+  if (paths.size() == 1 && paths.begin()->second.ports <= 2) return;
+  for (const auto& [path, sums] : paths) {
+    const std::string ports = sums.ports > 1 ? fmt::format(", {} ports", sums.ports) : "";
+    table.push_back({fmt::format("  {} > {}{}", ip_text(path.from), ip_text(path.to), ports),
+                     std::to_string(sums.frames), size_text(sums.bytes)});
+  }
+}
+
 }  // namespace
 
 std::string title_of(const Summary& summary) {
@@ -103,6 +124,7 @@ Table flow_table(const Summary& summary, size_t max_flows) {
                      to_string(counts.lost), to_string(counts.resent), to_string(counts.reordered),
                      to_string(counts.duplicated), to_string(counts.damaged), round_trip(0.5),
                      round_trip(0.99)});
+    add_paths(flow, table);
   }
   return table;
 }

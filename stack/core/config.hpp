@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/locator.hpp"
 #include "base/time.hpp"
 #include "stack/security/identity.hpp"
 #include "stack/security/link_secrets.hpp"
@@ -14,7 +15,9 @@ namespace sluice::core {
 
 struct Config {
   SocketAddress local;
-  wire::HostId host{};
+  // If it has no locators, `local` and `max_packet` make one.
+  Attachment attachment;
+  wire::HostId host = 0;
   wire::JobId job = 0;
   uint32_t max_packet = wire::kEthernetPacket;
   bool accepts_gso = true;

@@ -14,6 +14,9 @@ Config checked(Config config) {
                 config.max_packet);
   }
   config.max_packet = std::min(config.max_packet, wire::kMaxPacket);
+  std::vector<Locator>& locators = config.attachment.locators;
+  if (locators.empty())
+    locators = {{.socket = config.local, .max_packet = static_cast<uint16_t>(config.max_packet)}};
   return config;
 }
 
@@ -28,7 +31,7 @@ wire::AddressBytes published(wire::Address address, const Config& config) {
 Core::Core(Config config, CompletionHandler& handler, Counters& counters)
     : config_(checked(std::move(config))),
       counters_(counters),
-      identity_(config_.local, config_.encrypt, config_.key_file, config_.random, config_.host),
+      identity_(config_.attachment.locators, config_.encrypt, config_.key_file, config_.random, config_.host),
       address_(published(identity_.address(), config_)),
       engine_(handler, counters, network_, config_.first_offset),
       loopback_(engine_, engine_.channel(kSelf)),
@@ -38,10 +41,10 @@ Core::Core(Config config, CompletionHandler& handler, Counters& counters)
   network_.set_traced(peers_[kSelf].traced);
 }
 
-PeerId Core::add_peer(const wire::AddressBytes& address) {
+PeerId Core::add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets) {
   const wire::Address peer = wire::decode_address(address);
   identity_.check_compatible(peer);
-  const std::optional<PeerId> id = peers_.add(peer);
+  const std::optional<PeerId> id = peers_.add(peer, sockets);
   if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
   if (peer.job != config_.job && peer.job != 0 && config_.job != 0) engine_.channel(*id).of_other_job = true;
   return *id;

@@ -14,7 +14,7 @@ class Core {
   Core(Config config, CompletionHandler& handler, Counters& counters);
 
   const wire::AddressBytes& address() const { return address_; }
-  PeerId add_peer(const wire::AddressBytes& address);
+  PeerId add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets = {});
 
   // With `may_hold`, a run of sends shares packets, and the caller promises a flush_batches() soon.
   Status send(const Send& send, bool may_hold);

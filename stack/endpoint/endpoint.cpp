@@ -44,7 +44,8 @@ Settings within_file_size_limit(Settings settings) {
 
 wire::HostId host_id() {
   const std::string description = shm::describe_host();
-  return security::derive<wire::HostId>(std::as_bytes(std::span(description)), {}, "sluice1 host");
+  return std::max<wire::HostId>(
+      security::derive<wire::HostId>(std::as_bytes(std::span(description)), {}, "sluice1 host"), 1);
 }
 
 std::unique_ptr<shm::ShmTransport> open_shm_transport(core::Core& core, Counters& counters) {
@@ -59,7 +60,8 @@ wire::JobId job_id(std::string_view job) {
 
 core::Config config_of(const Settings& settings, const DeviceInfo& device, ProcessMonitor& processes) {
   return {.local = device.local,
-          .host = shares_memory(settings) ? host_id() : wire::HostId{},
+          .attachment = device.attachment,
+          .host = shares_memory(settings) ? host_id() : 0,
           .job = job_id(settings.mpi_job),
           .max_packet = device.max_packet,
           .accepts_gso = device.accepts_gso,
@@ -225,8 +227,18 @@ bool Endpoint::is_receiving(const void* context) const { return impl_->core.is_r
 bool Endpoint::should_yield() { return impl_->loop.should_yield(); }
 Stats Endpoint::stats() { return impl_->stats(); }
 
-PeerId Endpoint::add_peer(const wire::AddressBytes& address) {
-  const PeerId peer = impl_->core.add_peer(address);
+std::vector<SocketAddress> Endpoint::sockets_beyond_address() const {
+  const wire::Address own = wire::decode_address(address());
+  std::vector<SocketAddress> sockets;
+  for (const Locator& each : impl_->port.info.attachment.locators) sockets.push_back(each.socket);
+  // Where the best is one of IPv4, the others that fit are spares enough.
+  const bool has_spares = !impl_->port.info.attachment.has_rails() && !sockets.front().ip.is_ipv6();
+  if (sockets.size() == wire::sockets_of(own.socket, own.more).size() || has_spares) sockets.clear();
+  return sockets;
+}
+
+PeerId Endpoint::add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets) {
+  const PeerId peer = impl_->core.add_peer(address, sockets);
   if (impl_->shm_transport) impl_->shm_transport->claim_if_local(peer, wire::decode_address(address));
   return peer;
 }

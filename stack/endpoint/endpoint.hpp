@@ -16,8 +16,9 @@ struct Stats;
 // Reliable, ordered, tagged messages to any number of peers. It joins the protocol core to a driver, the
 // clock and the progress thread, which makes progress while the application computes.
 //
-// Hold the lock for every call but the constructor, the destructor and address(). A send or receive that
-// returns Status::kOk gets exactly one completion, perhaps before it returns; an inject gets none.
+// Hold the lock for every call but the constructor, the destructor and the two that give its address. A send
+// or receive that returns Status::kOk gets exactly one completion, perhaps before it returns; an inject gets
+// none.
 class Endpoint {
  public:
   // Starts the driver and the progress thread. Throws Error.
@@ -27,10 +28,12 @@ class Endpoint {
   ~Endpoint();
 
   const wire::AddressBytes& address() const;
+  // All its sockets, if the address has no room for some that matter. A caller that can pass them on does.
+  std::vector<SocketAddress> sockets_beyond_address() const;
 
   // Sends nothing. The same address always gives the same id.
   // Throws Error if the peer's version, key file or encryption differ from ours.
-  PeerId add_peer(const wire::AddressBytes& address);
+  PeerId add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets = {});
 
   Status send(const Send& send);
   Status receive(const Receive& receive);

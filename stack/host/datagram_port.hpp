@@ -8,14 +8,15 @@
 
 namespace sluice {
 
-// The chosen driver as an endpoint has it: a device, and a queue of datagrams with faults and capture.
+// The chosen driver as an endpoint has it: one device for all its rails, and a queue of datagrams with faults
+// and capture.
 struct DatagramPort {
   // The counters must outlive it. Throws Error.
   DatagramPort(const Settings& settings, Counters& counters);
 
-  const std::unique_ptr<Device> device;
-  const DeviceInfo info;  // of Layer::kDatagram, whatever the device's is
-  const std::unique_ptr<Queue> queue;
+  std::unique_ptr<Device> device;
+  DeviceInfo info;  // of Layer::kDatagram, whatever the device's is
+  std::unique_ptr<Queue> queue;
 };
 
 }  // namespace sluice

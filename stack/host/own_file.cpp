@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/host/file_output.hpp"
@@ -23,9 +25,10 @@ std::filesystem::path own_file(const std::string& folder, SocketAddress local, s
     throw Error("cannot write to folder {}: {}; name one that every rank can write to", in_quotes(folder),
                 error ? error.message() : error_text());
   }
-  return std::filesystem::absolute(folder) / fmt::format("{}-{}-{:08x}.{}", ip_to_string(local.ip),
-                                                         local.port, security::draw<uint32_t>(fill_random),
-                                                         extension);
+  std::string ip = to_string(local.ip);
+  std::ranges::replace(ip, ':', '.');  // which scp and tar would take for a host
+  return std::filesystem::absolute(folder) /
+         fmt::format("{}-{}-{:08x}.{}", ip, local.port, security::draw<uint32_t>(fill_random), extension);
 }
 
 }  // namespace sluice

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/time.hpp"
+#include "stack/wire/address.hpp"
 #include "stack/wire/control_message.hpp"
 
 namespace sluice {

@@ -1,7 +1,6 @@
 #include "stack/net/ethernet_port.hpp"
 
 #include "driver/ethernet.hpp"
-#include "driver/subnet.hpp"
 #include "stack/net/neighbours.hpp"
 
 namespace sluice::net {
@@ -20,7 +19,10 @@ class EthernetPort final : public SharedPort {
         counters_(counters),
         info_(device),
         self_{device.mac, device.local.ip},
-        neighbours_(device.mac, device.local, counters) {
+        headers_(datagram_headers(self_.ip)),
+        is_ipv6_(self_.ip.is_ipv6()),
+        neighbours_(self_, counters) {
+    if (is_ipv6_) frames_.send_copy(listener_report(self_));
     received_.resize(kUsualBurst);
   }
 
@@ -34,44 +36,46 @@ class EthernetPort final : public SharedPort {
   }
 
   std::span<PacketBuffer> transmit(size_t count) override {
-    uint32_t refreshed = 0;
+    IpAddress refreshed;
     for (size_t i = 0; i < count; ++i) encapsulate(loan_[i], frame_loan_[i], refreshed);
     frame_loan_ = frames_.transmit(count);
     if (loan_.size() < frame_loan_.size()) loan_.resize(frame_loan_.size());
-    for (size_t i = 0; i < frame_loan_.size(); ++i) loan_[i].data = frame_loan_[i].data + kDatagramHeaders;
+    for (size_t i = 0; i < frame_loan_.size(); ++i) loan_[i].data = frame_loan_[i].data + headers_;
     return std::span(loan_).first(frame_loan_.size());
   }
 
-  bool is_resolved(uint32_t ip) override { return neighbours_.find(next_hop_to(ip)) != nullptr; }
+  bool is_resolved(IpAddress ip) override { return neighbours_.find(next_hop_to(ip)) != nullptr; }
 
   // Without a gateway, every address is taken to be on the link.
-  uint32_t next_hop_to(uint32_t ip) const override {
-    return info_.gateway == 0 || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
+  IpAddress next_hop_to(IpAddress ip) const override {
+    return !info_.gateway.is_set() || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
   }
 
   void hold(const PacketBuffer& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
 
  private:
   // `refreshed` is the next hop that this burst last asked for again.
-  void encapsulate(PacketBuffer& packet, PacketBuffer& frame, uint32_t& refreshed) {
-    if (!shared_) packet.local_port = static_cast<uint16_t>(info_.local.port);
+  void encapsulate(PacketBuffer& packet, PacketBuffer& frame, IpAddress& refreshed) {
+    if (!shared_) packet.local_port = info_.source_port(packet.source_port);
     frame.traffic_class = packet.traffic_class;
-    const uint32_t next_hop = next_hop_to(packet.peer.ip);
+    const IpAddress next_hop = next_hop_to(packet.peer.ip);
     const HeaderTemplate* headers = neighbours_.find(next_hop);
     if (headers == nullptr) [[unlikely]] {
       // The request leaves in the packet's place.
       neighbours_.wait(next_hop, packet);
-      store(frame.data, arp_request(self_, next_hop));
-      frame.size = sizeof(ArpFrame);
+      const Frame request = neighbour_request(self_, next_hop);
+      copy_bytes(frame.data, request);
+      frame.size = static_cast<uint32_t>(request.size());
       return;
     }
     if ((packet.hints & PacketBuffer::kUnanswered) != 0 && next_hop != refreshed) [[unlikely]] {
       refreshed = next_hop;
-      frames_.send_copy(arp_request(self_, next_hop));
+      frames_.send_copy(neighbour_request(self_, next_hop));
     }
     headers->write(frame.data, packet.local_port, packet.peer, packet.size,
                    (packet.hints & PacketBuffer::kEcnCapable) != 0 ? kEcnCapableTransport : 0);
-    frame.size = packet.size + kDatagramHeaders;
+    if (is_ipv6_ && !info_.makes_udp_checksums) add_ipv6_udp_checksum(frame.data, packet.bytes());
+    frame.size = static_cast<uint32_t>(packet.size + headers_);
   }
 
   [[gnu::cold]] static void drop(uint64_t& counter) { ++counter; }
@@ -79,7 +83,9 @@ class EthernetPort final : public SharedPort {
   void on_frame(Bytes frame) {
     const auto ethernet = EthernetView::parse(frame);
     if (!ethernet) return drop(counters_.drop_malformed);
-    if (!ethernet->is_for(self_.mac) && !ethernet->is_for(kBroadcastMac)) return drop(counters_.drop_foreign);
+    if (!ethernet->is_for(self_.mac) &&
+        !(is_ipv6_ ? ethernet->is_for_ipv6_group() : ethernet->is_for(kBroadcastMac)))
+      return drop(counters_.drop_foreign);
     uint16_t type = ethernet->ether_type();
     Bytes payload = ethernet->payload();
     if (type == kEtherTypeVlan) [[unlikely]] {
@@ -90,8 +96,9 @@ class EthernetPort final : public SharedPort {
       type = tag->ether_type();
       payload = tag->payload();
     }
-    if (type == kEtherTypeIpv4) return on_ipv4(*ethernet, payload);
-    if (type == kEtherTypeArp) return on_arp(payload);
+    if (type == kEtherTypeIpv4 && !is_ipv6_) return on_ipv4(*ethernet, payload);
+    if (type == kEtherTypeIpv6 && is_ipv6_) return on_ipv6(*ethernet, payload);
+    if (type == kEtherTypeArp && !is_ipv6_) return on_arp(payload);
     drop(counters_.drop_foreign);
   }
 
@@ -99,14 +106,23 @@ class EthernetPort final : public SharedPort {
     const auto ip = Ipv4View::parse(bytes);
     if (!ip) return drop(counters_.drop_malformed);
     if (!ip->checksum_ok()) return drop(counters_.drop_crc);
-    if (ip->destination() != self_.ip || ip->is_fragment()) return drop(counters_.drop_foreign);
+    if (ip->destination() != self_.ip.ipv4() || ip->is_fragment()) return drop(counters_.drop_foreign);
     if (ip->protocol() == kProtocolUdp) return on_udp(*ip);
     if (ip->protocol() == kProtocolIcmp) return on_icmp(ethernet.source(), *ip);
     drop(counters_.drop_foreign);
   }
 
+  void on_ipv6(const EthernetView& ethernet, Bytes bytes) {
+    const auto ip = Ipv6View::parse(bytes);
+    if (!ip) return drop(counters_.drop_malformed);
+    if (ip->protocol() != kProtocolUdp) return on_icmpv6(ethernet.source(), *ip);
+    if (ip->destination() != self_.ip) return drop(counters_.drop_foreign);
+    on_udp(*ip);
+  }
+
   // The UDP checksum is not looked at: virtual links leave it unfinished, and the payload has a CRC.
-  void on_udp(const Ipv4View& ip) {
+  template <class IpView>
+  void on_udp(const IpView& ip) {
     const auto udp = UdpView::parse(ip.payload());
     if (!udp) return drop(counters_.drop_malformed);
     if (!shared_ && udp->destination_port() != info_.local.port) return drop(counters_.drop_foreign);
@@ -128,14 +144,47 @@ class EthernetPort final : public SharedPort {
     frames_.send_copy(echo_reply(self_, {from, ip.source()}, *icmp));
   }
 
+  [[gnu::cold]] void on_icmpv6(const MacAddress& from, const Ipv6View& ip) {
+    // A switch's query comes behind the shortest hop-by-hop header.
+    constexpr size_t kOptions = 8;
+    Bytes message = ip.payload();
+    uint8_t protocol = ip.protocol();
+    if (protocol == kProtocolHopByHop && message.size() >= kOptions && message[1] == std::byte{0}) {
+      protocol = load<uint8_t>(message.data());
+      message = message.subspan(kOptions);
+    }
+    if (protocol != kProtocolIcmpv6) return drop(counters_.drop_foreign);
+    const auto icmp = IcmpView::parse(message);
+    if (!icmp || ip.truncated() || is_group(from)) return drop(counters_.drop_malformed);
+    if (!ip.is_icmp_checksum_ok(message)) return drop(counters_.drop_crc);
+    if (icmp->type() == IcmpView::kNeighbourRequest || icmp->type() == IcmpView::kNeighbourReply)
+      return on_discovery(from, ip, *icmp);
+    if (icmp->type() == IcmpView::kListenerQuery) return frames_.send_copy(listener_report(self_));
+    if (icmp->type() != IcmpView::kEchoRequestV6 || ip.destination() != self_.ip)
+      return drop(counters_.drop_foreign);
+    frames_.send_copy(echo_reply(self_, {from, ip.source()}, *icmp));
+  }
+
+  void on_discovery(const MacAddress& from, const Ipv6View& ip, const IcmpView& icmp) {
+    const auto discovery = DiscoveryView::parse(icmp.payload());
+    if (!discovery || ip.hop_limit() != kNeighbourHopLimit) return drop(counters_.drop_malformed);
+    const bool is_request = icmp.type() == IcmpView::kNeighbourRequest;
+    const HostAddress sender{discovery->mac().value_or(from), is_request ? ip.source() : discovery->target()};
+    if (is_group(sender.mac)) return drop(counters_.drop_malformed);
+    for (const auto& frame : neighbours_.learn(sender)) frames_.send_copy(frame);
+    if ((is_request ? discovery->target() : ip.destination()) != self_.ip)
+      return drop(counters_.drop_foreign);
+    if (is_request) frames_.send_copy(neighbour_reply(self_, sender));
+  }
+
   [[gnu::cold]] void on_arp(Bytes bytes) {
     const auto arp = ArpView::parse(bytes);
     if (!arp || is_group(arp->sender_mac())) return drop(counters_.drop_malformed);
     const HostAddress sender{arp->sender_mac(), arp->sender_ip()};
     // Whoever it is for, it corrects an entry that we have (RFC 826).
     for (const auto& frame : neighbours_.learn(sender)) frames_.send_copy(frame);
-    if (arp->target_ip() != self_.ip) return drop(counters_.drop_foreign);
-    if (arp->operation() == ArpView::kRequest) frames_.send_copy(arp_reply(self_, sender));
+    if (arp->target_ip() != self_.ip.ipv4()) return drop(counters_.drop_foreign);
+    if (arp->operation() == ArpView::kRequest) frames_.send_copy(neighbour_reply(self_, sender));
   }
 
   std::unique_ptr<Queue> queue_;
@@ -144,6 +193,8 @@ class EthernetPort final : public SharedPort {
   Counters& counters_;
   DeviceInfo info_;
   HostAddress self_;
+  size_t headers_;
+  bool is_ipv6_;
   Neighbours neighbours_;
   std::span<PacketBuffer> frame_loan_;
   std::vector<PacketBuffer> loan_;  // the same buffers, past their headers
@@ -155,7 +206,7 @@ class EthernetPort final : public SharedPort {
 
 DeviceInfo datagram_info(DeviceInfo ethernet) {
   ethernet.layer = Layer::kDatagram;
-  ethernet.max_packet -= kDatagramHeaders;
+  ethernet.max_packet -= datagram_headers(ethernet.local.ip);
   return ethernet;
 }
 

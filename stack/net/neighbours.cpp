@@ -2,13 +2,13 @@
 
 namespace sluice::net {
 
-void Neighbours::remember(uint32_t next_hop) {
+void Neighbours::remember(IpAddress next_hop) {
   const auto entry = entries_.find(next_hop);
   last_hop_ = next_hop;
   last_ = entry != entries_.end() && entry->second ? &*entry->second : nullptr;
 }
 
-void Neighbours::wait(uint32_t next_hop, const PacketBuffer& packet) {
+void Neighbours::wait(IpAddress next_hop, const PacketBuffer& packet) {
   if (entries_.size() == kMaxEntries) {
     // Those still in use come back at the cost of one request each.
     entries_.clear();
@@ -23,19 +23,21 @@ void Neighbours::wait(uint32_t next_hop, const PacketBuffer& packet) {
     waiting_.pop_front();
     ++counters_.drop_unresolved;
   }
-  std::vector<std::byte> frame(kDatagramHeaders + packet.size);
-  copy_bytes(frame.data() + kDatagramHeaders, packet.bytes());
+  Frame frame(datagram_headers(self_.ip) + packet.size);
+  copy_bytes(frame.data() + datagram_headers(self_.ip), packet.bytes());
   waiting_.push_back({next_hop, packet.local_port, packet.peer, std::move(frame)});
 }
 
-std::vector<std::vector<std::byte>> Neighbours::learn(HostAddress neighbour) {
+std::vector<Frame> Neighbours::learn(HostAddress neighbour) {
   const auto entry = entries_.find(neighbour.ip);
   if (entry == entries_.end()) return {};
-  const HeaderTemplate& headers = entry->second.emplace(mac_, local_, neighbour.mac);
-  std::vector<std::vector<std::byte>> ready;
+  const HeaderTemplate& headers = entry->second.emplace(self_, neighbour.mac);
+  std::vector<Frame> ready;
   for (auto& [next_hop, local_port, peer, frame] : waiting_) {
     if (next_hop != neighbour.ip) continue;
-    headers.write(frame.data(), local_port, peer, frame.size() - kDatagramHeaders);
+    const Bytes payload = Bytes(frame).subspan(datagram_headers(self_.ip));
+    headers.write(frame.data(), local_port, peer, payload.size());
+    if (self_.ip.is_ipv6()) add_ipv6_udp_checksum(frame.data(), payload);
     ready.push_back(std::move(frame));
   }
   std::erase_if(waiting_, [&](const auto& sent) { return sent.next_hop == neighbour.ip; });

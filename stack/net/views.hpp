@@ -13,9 +13,15 @@ namespace sluice::net {
 inline constexpr uint16_t kEtherTypeIpv4 = 0x0800;
 inline constexpr uint16_t kEtherTypeArp = 0x0806;
 inline constexpr uint16_t kEtherTypeVlan = 0x8100;
+inline constexpr uint16_t kEtherTypeIpv6 = 0x86dd;
 
+inline constexpr uint8_t kProtocolHopByHop = 0;
 inline constexpr uint8_t kProtocolIcmp = 1;
 inline constexpr uint8_t kProtocolUdp = 17;
+inline constexpr uint8_t kProtocolIcmpv6 = 58;
+
+// It shows that a packet of neighbour discovery has passed no router.
+inline constexpr uint8_t kNeighbourHopLimit = 255;
 
 inline constexpr MacAddress kBroadcastMac = {0xff, 0xff, 0xff, 0xff, 0xff, 0xff};
 
@@ -29,6 +35,7 @@ class EthernetView {
   }
 
   bool is_for(const MacAddress& mac) const { return std::memcmp(bytes_.data(), mac.data(), sizeof mac) == 0; }
+  bool is_for_ipv6_group() const { return load_be16(bytes_.data()) == 0x3333; }
   MacAddress source() const { return load<MacAddress>(&bytes_[6]); }
   uint16_t ether_type() const { return load_be16(&bytes_[12]); }
   Bytes payload() const { return bytes_.subspan(kSize); }
@@ -116,12 +123,51 @@ class Ipv4View {
   Bytes bytes_;
 };
 
-// RFC 792. The identifier and the sequence number are those of an echo.
+// What the checksum of a payload of that IPv6 header starts with (RFC 8200, 8.1).
+inline Checksum ipv6_pseudo_header(const std::byte* ip, uint8_t protocol, size_t length) {
+  return Checksum().add(Bytes(ip + 8, 32)).add(static_cast<uint32_t>(length)).add(protocol);
+}
+
+// RFC 8200.
+class Ipv6View {
+ public:
+  static constexpr size_t kSize = 40;
+
+  static std::optional<Ipv6View> parse(Bytes bytes) {
+    if (bytes.size() < kSize || load<uint8_t>(bytes.data()) >> 4 != 6) return std::nullopt;
+    return Ipv6View(bytes);
+  }
+
+  uint8_t type_of_service() const { return static_cast<uint8_t>(load_be16(bytes_.data()) >> 4); }
+  uint8_t protocol() const { return load<uint8_t>(&bytes_[6]); }  // or the first extension header
+  uint8_t hop_limit() const { return load<uint8_t>(&bytes_[7]); }
+  IpAddress source() const { return load<IpAddress>(&bytes_[8]); }
+  IpAddress destination() const { return load<IpAddress>(&bytes_[24]); }
+  bool truncated() const { return total_length() > bytes_.size(); }
+  Bytes payload() const { return bytes_.first(std::min(total_length(), bytes_.size())).subspan(kSize); }
+  bool is_icmp_checksum_ok(Bytes message) const {
+    return ipv6_pseudo_header(bytes_.data(), kProtocolIcmpv6, message.size()).add(message).value() == 0;
+  }
+
+ private:
+  explicit Ipv6View(Bytes bytes) : bytes_(bytes) {}
+  size_t total_length() const { return kSize + load_be16(&bytes_[4]); }
+  Bytes bytes_;
+};
+
+// RFC 792 and RFC 4443. The identifier and the sequence number are those of an echo.
 class IcmpView {
  public:
   static constexpr size_t kSize = 8;
   static constexpr uint8_t kEchoReply = 0;
   static constexpr uint8_t kEchoRequest = 8;
+  // The rest are IPv6's.
+  static constexpr uint8_t kEchoRequestV6 = 128;
+  static constexpr uint8_t kEchoReplyV6 = 129;
+  static constexpr uint8_t kListenerQuery = 130;
+  static constexpr uint8_t kListenerReport = 131;
+  static constexpr uint8_t kNeighbourRequest = 135;
+  static constexpr uint8_t kNeighbourReply = 136;
 
   static std::optional<IcmpView> parse(Bytes bytes) {
     if (bytes.size() < kSize) return std::nullopt;
@@ -136,6 +182,32 @@ class IcmpView {
 
  private:
   explicit IcmpView(Bytes bytes) : bytes_(bytes) {}
+  Bytes bytes_;
+};
+
+// What follows the ICMP header of a neighbour request or reply (RFC 4861).
+class DiscoveryView {
+ public:
+  static std::optional<DiscoveryView> parse(Bytes bytes) {
+    if (bytes.size() < sizeof(IpAddress)) return std::nullopt;
+    return DiscoveryView(bytes);
+  }
+
+  IpAddress target() const { return load<IpAddress>(bytes_.data()); }
+  // The sender's in a request, and the target's in a reply.
+  std::optional<MacAddress> mac() const {
+    constexpr size_t kUnit = 8;
+    for (size_t at = sizeof(IpAddress); at + kUnit <= bytes_.size();) {
+      const auto [type, units] = load<std::array<uint8_t, 2>>(&bytes_[at]);
+      if (units == 0) break;
+      if (type == 1 || type == 2) return load<MacAddress>(&bytes_[at + 2]);
+      at += units * kUnit;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  explicit DiscoveryView(Bytes bytes) : bytes_(bytes) {}
   Bytes bytes_;
 };
 

@@ -4,7 +4,7 @@
 
 namespace sluice::nic {
 
-ArpRateLimiter::Verdict ArpRateLimiter::on_unknown(uint32_t next_hop, Time now) {
+ArpRateLimiter::Verdict ArpRateLimiter::on_unknown(IpAddress next_hop, Time now) {
   if (const auto asked = unanswered_.find(next_hop); asked != unanswered_.end()) {
     if (now - asked->second < kRequestLife || !charge(kMaxRequests, now)) return Verdict::kWait;
     asked->second = now;
@@ -17,7 +17,7 @@ ArpRateLimiter::Verdict ArpRateLimiter::on_unknown(uint32_t next_hop, Time now) 
 }
 
 // Refreshing old neighbours must leave some of the budget for new ones.
-bool ArpRateLimiter::on_refresh(uint32_t next_hop, Time now) {
+bool ArpRateLimiter::on_refresh(IpAddress next_hop, Time now) {
   if (refreshed_.contains(next_hop) || !charge(kMaxRequests / 2, now)) return false;
   refreshed_.emplace(next_hop, now);
   return true;

@@ -7,8 +7,8 @@
 
 namespace sluice::nic {
 
-// How much ARP the clients of one user may cause. A request is broadcast, and under xdp one that has no
-// answer takes an entry in the kernel's table, which the whole host shares.
+// How much ARP or neighbour discovery the clients of one user may cause. A request is broadcast, and under
+// xdp one that has no answer takes an entry in the kernel's table, which the whole host shares.
 class ArpRateLimiter {
  public:
   // So many requests at once, and then one each kRequestGap.
@@ -22,9 +22,9 @@ class ArpRateLimiter {
   static constexpr Duration kLongestPause = 5ms;
 
   enum class Verdict { kAsk, kWait, kDrop };
-  Verdict on_unknown(uint32_t next_hop, Time now);
+  Verdict on_unknown(IpAddress next_hop, Time now);
   // Whether to ask again for a neighbour that is known.
-  bool on_refresh(uint32_t next_hop, Time now);
+  bool on_refresh(IpAddress next_hop, Time now);
 
   // At kMaxUnanswered, packets stay in their rings for a moment: a large job's first round would otherwise
   // lose most of them.
@@ -39,8 +39,8 @@ class ArpRateLimiter {
   Time paused_until_{};
   Time paid_at_{};
   // When each next hop was last asked for.
-  std::unordered_map<uint32_t, Time> unanswered_;
-  std::unordered_map<uint32_t, Time> refreshed_;
+  std::unordered_map<IpAddress, Time> unanswered_;
+  std::unordered_map<IpAddress, Time> refreshed_;
 };
 
 }  // namespace sluice::nic

@@ -7,6 +7,7 @@
 #include "base/text.hpp"
 #include "driver/open.hpp"
 #include "driver/spec.hpp"
+#include "driver/wrap/rails.hpp"
 
 namespace sluice::nic {
 namespace {
@@ -20,17 +21,27 @@ constexpr Duration kLongestNap = 1ms;
 // So that a nap adds little to a pause that the application has made anyway.
 constexpr int kSilencePerNap = 16;
 
-std::unique_ptr<Device> open_shared_device(const DaemonOptions& options) {
+std::deque<Rail> open_shared_rails(const DaemonOptions& options, Counters& counters) {
   using enum DriverSpec::Kind;
   if (const auto kind = parse_driver_spec(options.driver).kind; kind != kXdp && kind != kDpdk) {
     throw Error("`sluice nic` cannot share the driver {}; give --driver xdp:IFACE or dpdk:DEVICE",
                 in_quotes(options.driver));
   }
-  std::unique_ptr<Device> device =
-      open_device({.spec = options.driver, .traffic_class = options.policy.usual_class});
-  // The daemon has no use for a port of its own.
-  dynamic_cast<EthernetDevice&>(*device).release_udp_port(static_cast<uint16_t>(device->info().local.port));
-  return device;
+  std::deque<Rail> rails;
+  for (auto& device : open_rails({.spec = options.driver,
+                                  .ports = options.policy.ports,
+                                  .traffic_class = options.policy.usual_class})) {
+    // The daemon listens on no port of its own. It keeps those from which all its clients may send.
+    dynamic_cast<EthernetDevice&>(*device).release_udp_port(static_cast<uint16_t>(device->info().local.port));
+    rails.emplace_back(std::move(device), counters);
+  }
+  return rails;
+}
+
+DeviceInfo info_of(const std::deque<Rail>& rails) {
+  std::vector<DeviceInfo> infos;
+  for (const Rail& rail : rails) infos.push_back(rail.packet_switch.info());
+  return joined_info(infos);
 }
 
 }  // namespace
@@ -39,24 +50,27 @@ std::unique_ptr<Device> open_shared_device(const DaemonOptions& options) {
 Daemon::Daemon(const DaemonOptions& options) : Daemon(options, listen_for_clients()) {}
 
 Daemon::Daemon(const DaemonOptions& options, Descriptor listener)
-    : device_(open_shared_device(options)),
-      switch_(device_->open_queue(counters_), device_->info(), counters_),
-      listener_(std::move(listener), options.policy, dynamic_cast<EthernetDevice&>(*device_), switch_),
+    : rails_(open_shared_rails(options, counters_)),
+      info_(info_of(rails_)),
+      listener_(std::move(listener), options.policy, rails_, info_.name),
       owns_core_(options.owns_core) {}
 
 const Counters& Daemon::counters() {
-  device_->collect_counters(counters_);
+  for (const Rail& rail : rails_) rail.device->collect_counters(counters_);
   return counters_;
 }
 
 void Daemon::step() {
-  const bool moved = switch_.poll();
+  bool moved = false;
+  for (Rail& rail : rails_) moved |= rail.packet_switch.poll();
   const Time now = steady_now();
   if (moved) moved_at_ = now;
   if (now >= next_tick_) {
-    switch_.set_time(now);
+    for (Rail& rail : rails_) {
+      rail.packet_switch.set_time(now);
+      rail.device->take_peer_errors();  // which is when a device reports a lost link
+    }
     listener_.poll(now);
-    device_->take_peer_errors();  // which is when a device reports a lost link
     next_tick_ = now + std::max(kTick, (steady_now() - now) * (kPacketShare + 1));
   } else if (!moved) {
     rest(now);
@@ -65,7 +79,7 @@ void Daemon::step() {
 
 void Daemon::rest(Time now) {
   const Duration silence = now - moved_at_;
-  if (silence > kSilenceBeforeNaps && !(owns_core_ && switch_.has_clients())) {
+  if (silence > kSilenceBeforeNaps && !(owns_core_ && rails_.front().packet_switch.has_clients())) {
     std::this_thread::sleep_for(std::min(silence / kSilencePerNap, kLongestNap));
   } else if (yield_policy_.should_yield(now, moved_at_)) {
     std::this_thread::yield();

@@ -14,13 +14,14 @@ struct DaemonOptions {
   bool owns_core = false;  // it need not sleep while it has clients
 };
 
-// `sluice nic`: lends one device to all ranks of a host. It sees only sealed datagrams, and holds no keys.
+// `sluice nic`: lends one device, or several as rails, to all ranks of a host. It sees only sealed datagrams,
+// and holds no keys.
 class Daemon {
  public:
   // Throws Error.
   explicit Daemon(const DaemonOptions& options);
 
-  const DeviceInfo& info() const { return switch_.info(); }
+  const DeviceInfo& info() const { return info_; }
   const Counters& counters();
 
   // Call it in a loop. It returns within a few milliseconds.
@@ -31,8 +32,8 @@ class Daemon {
   void rest(Time now);
 
   Counters counters_;
-  std::unique_ptr<Device> device_;
-  Switch switch_;
+  std::deque<Rail> rails_;
+  DeviceInfo info_;
   Listener listener_;
   bool owns_core_;
   YieldPolicy yield_policy_;

@@ -47,12 +47,12 @@ Descriptor listen_for_clients() {
   return listener;
 }
 
-Listener::Listener(Descriptor listener, const Policy& policy, EthernetDevice& device, Switch& packet_switch)
+Listener::Listener(Descriptor listener, const Policy& policy, std::deque<Rail>& rails, std::string driver)
     : listener_(std::move(listener)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       policy_(policy),
-      ports_(device),
-      switch_(packet_switch),
+      rails_(rails),
+      driver_(std::move(driver)),
       max_clients_(clients_that_fit()) {
   if (!events_) throw Error("cannot watch for clients: {}; check \"ulimit -n\"", error_text());
 }
@@ -64,7 +64,7 @@ bool Listener::watch(const Descriptor& socket) const {
 
 void Listener::poll(Time now) {
   now_ = now;
-  ports_.expire(now);
+  for (Rail& rail : rails_) rail.ports.expire(now);
   std::array<epoll_event, kEventsPerPoll> ready{};
   const int count = epoll_wait(events_.get(), ready.data(), kEventsPerPoll, 0);
   for (int i = 0; i < count; ++i) read_request(clients_.at(ready[i].data.fd));
@@ -91,11 +91,13 @@ void Listener::accept_client(Descriptor socket) {
 
 void Listener::check_room(uid_t user) const {
   if (const auto found = clients_of_.find(user);
-      found != clients_of_.end() && found->second >= policy_.user_share()) {
+      found != clients_of_.end() && found->second >= policy_.user_share() * rails_.size()) {
     throw Error("user {} has {} clients already; run fewer ranks, or raise the daemon's --clients-per-user",
-                user, found->second);
+                user, found->second / rails_.size());
   }
-  if (const size_t count = clients_.size() + ports_.kept(); count >= max_clients_) {
+  size_t count = clients_.size();
+  for (const Rail& rail : rails_) count += rail.ports.kept();
+  if (count >= max_clients_) {
     throw Error("it has {} present or recent clients; run fewer ranks, or raise the daemon's \"ulimit -n\"",
                 count);
   }
@@ -120,18 +122,27 @@ void Listener::read_request(Client& client) {
 void Listener::attach(Client& client, const Request& request) {
   const TrafficClass traffic_class = policy_.class_for(request);
   const std::optional<PortRange> ports = policy_.ports_for(request);
-  const size_t size = switch_.layout().size();
+  if (request.rail >= rails_.size()) throw Error("it has no rail {}; start the rank again", request.rail);
+  Rail& rail = rails_[request.rail];
+  const size_t size = rail.packet_switch.layout().size();
   const Descriptor memory = make_shared_memory("sluice-nic", size);
   std::byte* region = client.region.emplace(memory, size).bytes().data();
-  client.port = ports_.take(client.user, ports, policy_.user_share() - clients_of_[client.user]);
-  switch_.attach(client.port, region, traffic_class, client.user);
+  const size_t most_kept =
+      policy_.user_share() - (clients_of_[client.user] + rails_.size() - 1) / rails_.size();
+  client.port = rail.ports.take(client.user, ports, most_kept, request.preferred_port);
+  client.rail = &rail;
+  const DeviceInfo& info = rail.packet_switch.info();
+  std::vector<uint16_t> more_ports = info.more_ports;
+  std::erase_if(more_ports, [&](uint16_t port) { return !is_within(port, ports); });
+  rail.packet_switch.attach(client.port, region, traffic_class, client.user, more_ports);
 
-  const DeviceInfo& info = switch_.info();
-  Reply reply{.ip = info.local.ip,
-              .port = client.port,
-              .max_packet = info.max_packet,
-              .accepts_gso = info.accepts_gso ? 1U : 0U};
-  reply.set_text(info.name);
+  Reply reply{.locator = info.locator(),
+              .numa_node = info.numa_node,
+              .rails = static_cast<uint8_t>(rails_.size()),
+              .accepts_gso = info.accepts_gso};
+  reply.locator.socket.port = client.port;
+  std::ranges::copy(more_ports, reply.more_ports.begin());
+  reply.set_text(driver_);
   if (!send_message(client.socket, bytes_of(reply), memory)) {
     throw Error("it cannot pass the rings: {}; raise the daemon's \"ulimit -n\"", error_text());
   }
@@ -139,8 +150,8 @@ void Listener::attach(Client& client, const Request& request) {
 
 void Listener::detach(Client& client) {
   if (client.port != 0) {
-    switch_.detach(client.port);
-    ports_.give_back(client.user, client.port, now_);
+    client.rail->packet_switch.detach(client.port);
+    client.rail->ports.give_back(client.user, client.port, now_);
   }
   if (client.region) {
     // The pages are charged to the daemon, and would last for as long as the client kept its descriptor.

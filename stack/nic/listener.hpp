@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <unordered_map>
 
@@ -15,11 +16,24 @@ namespace sluice::nic {
 // Throws Error.
 Descriptor listen_for_clients();
 
-// The daemon's slow path: gives each client a port and rings, and takes them back when its socket closes.
+// One device of the daemon, and what it has for its clients.
+struct Rail {
+  Rail(std::unique_ptr<Device> ethernet, Counters& counters)
+      : device(std::move(ethernet)),
+        packet_switch(device->open_queue(counters), device->info(), counters),
+        ports(dynamic_cast<EthernetDevice&>(*device)) {}
+
+  std::unique_ptr<Device> device;
+  Switch packet_switch;
+  PortLeases ports;
+};
+
+// The daemon's slow path: gives each client a port and rings on one rail, and takes them back when its socket
+// closes.
 class Listener {
  public:
-  // `device` is the one under the switch.
-  Listener(Descriptor listener, const Policy& policy, EthernetDevice& device, Switch& packet_switch);
+  // `driver` is the name of all rails together.
+  Listener(Descriptor listener, const Policy& policy, std::deque<Rail>& rails, std::string driver);
 
   // Deals with a few of the sockets that are ready. It never waits.
   void poll(Time now);
@@ -29,6 +43,7 @@ class Listener {
     Descriptor socket;
     uid_t user;
     std::optional<SharedRegion> region;
+    Rail* rail = nullptr;
     uint16_t port = 0;  // 0 until it is attached
   };
 
@@ -42,8 +57,8 @@ class Listener {
   Descriptor listener_;
   Descriptor events_;
   Policy policy_;
-  PortLeases ports_;
-  Switch& switch_;
+  std::deque<Rail>& rails_;
+  std::string driver_;
   size_t max_clients_;
   std::unordered_map<int, Client> clients_;  // by socket
   std::unordered_map<uid_t, unsigned> clients_of_;

@@ -6,13 +6,14 @@
 
 namespace sluice::nic {
 
-uint16_t PortLeases::take(uid_t user, std::optional<PortRange> ports, size_t most_kept) {
+uint16_t PortLeases::take(uid_t user, std::optional<PortRange> ports, size_t most_kept, uint16_t preferred) {
   // A range may be small, so the user's own come first. Without one, a fresh port gets no stray packets.
-  const auto fits = [&](const Kept& each) {
-    return ports && each.port >= ports->first && each.port <= ports->last;
-  };
-  const auto own =
-      std::ranges::find_if(kept_, [&](const Kept& each) { return each.user == user && fits(each); });
+  const auto fits = [&](const Kept& each) { return ports && is_within(each.port, ports); };
+  auto own = std::ranges::find_if(kept_, [&](const Kept& each) {
+    return each.user == user && each.port == preferred && is_within(preferred, ports);
+  });
+  if (own == kept_.end())
+    own = std::ranges::find_if(kept_, [&](const Kept& each) { return each.user == user && fits(each); });
   if (own != kept_.end()) {
     const uint16_t port = own->port;
     kept_.erase(own);
@@ -20,7 +21,7 @@ uint16_t PortLeases::take(uid_t user, std::optional<PortRange> ports, size_t mos
   }
   trim(user, most_kept);
   try {
-    return device_.reserve_udp_port(ports);
+    return device_.reserve_udp_port(ports, preferred);
   } catch (const Error& error) {
     if (std::ranges::none_of(kept_, fits)) throw;
     throw Error("{}, or wait {} s for those that another user has just left", error.what(), kKeptFor.count());

@@ -19,7 +19,7 @@ class PortLeases {
 
   // The user is left with at most `most_kept` unused ports, so that coming and going gains no more than
   // staying. Throws Error.
-  uint16_t take(uid_t user, std::optional<PortRange> ports, size_t most_kept);
+  uint16_t take(uid_t user, std::optional<PortRange> ports, size_t most_kept, uint16_t preferred = 0);
   void give_back(uid_t user, uint16_t port, Time now) { kept_.push_back({user, port, now + kKeptFor}); }
   void expire(Time now);
 

@@ -2,18 +2,7 @@
 
 #include <utility>
 
-#include "driver/subnet.hpp"
-
 namespace sluice::nic {
-namespace {
-
-// Not "this network", loopback, multicast or broadcast (RFC 1122, 3.2.1.3).
-bool is_unicast(uint32_t ip) {
-  const uint32_t first = ip >> 24;
-  return first != 0 && !is_loopback(ip) && first < 224;
-}
-
-}  // namespace
 
 Switch::Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters)
     : info_(net::datagram_info(device)),
@@ -24,10 +13,11 @@ Switch::Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters
       layout_(max_packet_),
       by_port_(size_t{UINT16_MAX} + 1) {}
 
-void Switch::attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user) {
+void Switch::attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user,
+                    std::vector<uint16_t> more_ports) {
   clients_.push_back(std::make_unique<Client>(
       Client{port, traffic_class, RingReader(layout_.outbound(region)), RingWriter(layout_.inbound(region)),
-             Layout::drops(region), arp_limiters_[user]}));
+             Layout::drops(region), arp_limiters_[user], std::move(more_ports)}));
   by_port_[port] = clients_.back().get();
 }
 
@@ -110,7 +100,8 @@ uint32_t Switch::serve(Client& client, uint32_t most) {
 void Switch::flush() { loan_ = wire_->transmit(std::exchange(filled_, 0)); }
 
 bool Switch::is_valid(const PacketBuffer& packet) const {
-  return packet.size <= max_packet_ && packet.peer.port != 0 && is_unicast(packet.peer.ip);
+  return packet.size <= max_packet_ && packet.peer.port != 0 && packet.peer.ip.is_unicast() &&
+         packet.peer.ip.is_ipv6() == ip_.is_ipv6();
 }
 
 // If not, the packet waits for an earlier request, or is dropped.
@@ -137,10 +128,12 @@ void Switch::send(Client& from, const PacketBuffer& packet) {
       [[unlikely]] {
     hints = 0;
   }
+  const size_t other = packet.source_port - size_t{1};
+  const uint16_t port = other < from.more_ports.size() ? from.more_ports[other] : from.port;
   PacketBuffer& out = loan_[filled_++];
   copy_bytes(out.data, packet.bytes());
   out = {out.data,    packet.size, hints | (packet.hints & PacketBuffer::kEcnCapable),
-         packet.peer, from.port,   from.traffic_class};
+         packet.peer, port,        from.traffic_class};
   ++counters_.tx_frames;
   counters_.tx_bytes += packet.size;
 }

@@ -26,8 +26,10 @@ class Switch {
   const Layout& layout() const { return layout_; }
   bool has_clients() const { return !clients_.empty(); }
 
-  // The region is zeroed, of the layout's size, and lasts until detach().
-  void attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user);
+  // The region is zeroed, of the layout's size, and lasts until detach(). The client may also send from
+  // `more_ports`, which are no other client's own.
+  void attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user,
+              std::vector<uint16_t> more_ports = {});
   // First sends what the client has left in its ring.
   void detach(uint16_t port);
 
@@ -44,6 +46,7 @@ class Switch {
     RingWriter inbound;
     Drops& published;
     ArpRateLimiter& arp_limiter;  // its user's
+    std::vector<uint16_t> more_ports;
     Drops drops{};
   };
 
@@ -60,7 +63,7 @@ class Switch {
   DeviceInfo info_;
   std::unique_ptr<net::SharedPort> wire_;
   Counters& counters_;
-  uint32_t ip_;
+  IpAddress ip_;
   uint32_t max_packet_;
   Layout layout_;
   std::vector<std::unique_ptr<Client>> clients_;

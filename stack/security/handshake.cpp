@@ -21,9 +21,10 @@ Result Handshake::derive_for(std::string_view label, const wire::Nonce& responde
 Handshake Handshake::initiate(const Identity& self, wire::EndpointId responder, const wire::Secret& secret,
                               wire::TransportParameters offer, const Random& random) {
   const wire::Address& own = self.address();
-  const wire::Hello hello{responder, own.id, own.socket, draw<wire::Nonce>(random), offer};
+  const wire::Hello hello{
+      .responder = responder, .initiator = own.id, .nonce = draw<wire::Nonce>(random), .offer = offer};
   Handshake handshake(self.root_for(secret), own.encrypt, hello);
-  handshake.write(wire::PacketType::kHello, 0, bytes_of(hello),
+  handshake.write({.type = wire::PacketType::kHello}, bytes_of(hello), self,
                   hello_key(handshake.root_, hello.nonce, own.encrypt));
   return handshake;
 }
@@ -38,8 +39,8 @@ Handshake Handshake::respond(const Identity& self, const wire::Hello& hello, wir
                              const Random& random, Agreement& agreement) {
   const wire::Welcome welcome{draw<wire::Nonce>(random), offer};
   Handshake handshake(self.root_for(self.address().secret), self.address().encrypt, hello);
-  handshake.write(wire::PacketType::kWelcome, hello.offer.connection, bytes_of(welcome),
-                  handshake.derive_for<Key>("sluice1 welcome", welcome.nonce));
+  handshake.write({.type = wire::PacketType::kWelcome, .connection = hello.offer.connection},
+                  bytes_of(welcome), self, handshake.derive_for<Key>("sluice1 welcome", welcome.nonce));
   agreement = handshake.agree(welcome);
   return handshake;
 }
@@ -58,11 +59,14 @@ Agreement Handshake::agree(const wire::Welcome& welcome) const {
   return {responder, initiator, hello_.offer};
 }
 
-void Handshake::write(wire::PacketType type, uint32_t connection, Bytes payload, const Key& key) {
-  size_ = static_cast<uint8_t>(wire::kOverhead + payload.size());
-  store(packet_.data(), wire::Header{.type = type, .length = size_, .connection = connection});
-  copy_bytes(packet_.data() + wire::kHeaderSize, payload);
-  seal_packet(Gcm(key), std::span(packet_).first(size_));
+void Handshake::write(wire::Header header, Bytes fixed, const Identity& self, const Key& key) {
+  const Bytes locators = std::as_bytes(self.locators());
+  header.length = static_cast<uint16_t>(wire::kOverhead + fixed.size() + locators.size());
+  packet_.resize(header.length);
+  store(packet_.data(), header);
+  copy_bytes(&packet_[wire::kHeaderSize], fixed);
+  copy_bytes(&packet_[wire::kHeaderSize + fixed.size()], locators);
+  seal_packet(Gcm(key), packet_);
 }
 
 }  // namespace sluice::security

@@ -30,9 +30,9 @@ class Handshake {
   // For the initiator. Empty if the WELCOME is not an authentic answer to its HELLO.
   std::optional<Agreement> finish(MutableBytes welcome_packet) const;
 
-  bool is_initiator() const { return size_ == packet_.size(); }
+  bool is_initiator() const { return wire::PacketView(packet_).header().type == wire::PacketType::kHello; }
   bool began_with(const wire::Hello& hello) const { return hello.nonce == hello_.nonce; }
-  Bytes packet() const { return std::span(packet_).first(size_); }
+  Bytes packet() const { return packet_; }
 
  private:
   Handshake(const RootSecret& root, bool encrypt, const wire::Hello& hello)
@@ -41,12 +41,11 @@ class Handshake {
   template <class Result>
   Result derive_for(std::string_view label, const wire::Nonce& responder_nonce) const;
   Agreement agree(const wire::Welcome& welcome) const;
-  void write(wire::PacketType type, uint32_t connection, Bytes payload, const Key& key);
+  void write(wire::Header header, Bytes fixed, const Identity& self, const Key& key);
 
   RootSecret root_;
   wire::Hello hello_;
-  std::array<std::byte, wire::kOverhead + sizeof(wire::Hello)> packet_{};
-  uint8_t size_ = 0;
+  std::vector<std::byte> packet_;
   bool encrypt_;
 };
 

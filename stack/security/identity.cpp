@@ -5,21 +5,22 @@
 
 namespace sluice::security {
 
-Identity::Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random,
-                   const wire::HostId& host)
-    : address_{.socket = socket,
-               .id = draw<wire::EndpointId>(random),
+Identity::Identity(std::vector<Locator> locators, bool encrypt, std::string_view key_file,
+                   const Random& random, wire::HostId host)
+    : locators_(std::move(locators)),
+      address_{.id = draw<wire::EndpointId>(random),
                .secret = draw<wire::Secret>(random),
                .encrypt = encrypt,
                .has_key_file = !key_file.empty(),
                .host = host} {
+  address_.set_sockets(locators_);
   if (key_file.empty()) return;
   key_file_ = derive<decltype(key_file_)>(std::as_bytes(std::span(key_file)), {}, "sluice1 key file");
-  address_.key_check = key_check(address_.secret);
+  address_.id = id_under_key_file(address_.secret);
 }
 
-uint64_t Identity::key_check(const wire::Secret& secret) const {
-  return derive<uint64_t>(bytes_of(root_for(secret)), {}, "sluice1 key check");
+wire::EndpointId Identity::id_under_key_file(const wire::Secret& secret) const {
+  return derive<wire::EndpointId>(bytes_of(root_for(secret)), {}, "sluice1 id");
 }
 
 void Identity::check_compatible(const wire::Address& peer) const {
@@ -32,7 +33,7 @@ void Identity::check_compatible(const wire::Address& peer) const {
                 to_string(peer.socket), peer.has_key_file ? "a" : "no",
                 address_.has_key_file ? "one" : "none");
   }
-  if (peer.has_key_file && peer.key_check != key_check(peer.secret)) {
+  if (peer.has_key_file && peer.id != id_under_key_file(peer.secret)) {
     throw Error("the key file of peer {} differs from this rank's; copy one file to all hosts",
                 to_string(peer.socket));
   }

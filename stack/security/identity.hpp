@@ -27,9 +27,10 @@ struct RootSecret {
 class Identity {
  public:
   // `key_file` is the file's content, or empty for none.
-  Identity(SocketAddress socket, bool encrypt, std::string_view key_file, const Random& random,
-           const wire::HostId& host = {});
+  Identity(std::vector<Locator> locators, bool encrypt, std::string_view key_file, const Random& random,
+           wire::HostId host = 0);
 
+  std::span<const Locator> locators() const { return locators_; }
   const wire::Address& address() const { return address_; }
   RootSecret root_for(const wire::Secret& responder) const { return {responder, key_file_}; }
 
@@ -37,8 +38,9 @@ class Identity {
   void check_compatible(const wire::Address& peer) const;
 
  private:
-  uint64_t key_check(const wire::Secret& secret) const;
+  wire::EndpointId id_under_key_file(const wire::Secret& secret) const;
 
+  std::vector<Locator> locators_;
   wire::Address address_;
   decltype(RootSecret::key_file) key_file_{};
 };

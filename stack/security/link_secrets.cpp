@@ -1,6 +1,5 @@
 #include "stack/security/link_secrets.hpp"
 
-#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include <charconv>
@@ -19,12 +18,10 @@ bool parse_number(std::string_view text, Number& number, int base) {
   return parsed.ec == std::errc() && parsed.ptr == text.data() + text.size();
 }
 
-bool parse_socket(const std::string& text, SocketAddress& socket) {
-  const size_t colon = text.find(':');
-  in_addr ip{};
-  if (colon == std::string::npos || inet_pton(AF_INET, text.substr(0, colon).c_str(), &ip) != 1) return false;
-  socket.ip = ntohl(ip.s_addr);
-  return parse_number(text.substr(colon + 1), socket.port, 10);
+bool parse_socket(std::string_view text, SocketAddress& socket) {
+  const std::optional<SocketAddress> parsed = parse_socket_address(text);
+  socket = parsed.value_or(SocketAddress{});
+  return parsed.has_value();
 }
 
 bool parse_secret(std::string_view text, DirectionSecret& secret) {

@@ -60,12 +60,12 @@ void set_driver(std::string_view value, Settings& settings) {
 constexpr std::array kTable{
     Setting{"--driver", "FI_SLUICE_DRIVER", "SPEC",
             "What moves the packets: auto (the default), nic, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], "
-            "memif or dpdk:DEVICE",
+            "memif or dpdk:DEVICE; + joins rails, as in udp:eth0+eth1",
             Kind::kText, set_driver},
     Setting{"--no-shm", "FI_SLUICE_SHM", "", "Ranks on one host use the driver too, not shared memory",
             Kind::kOffSwitch, [](std::string_view value, Settings& to) { to.shm = parse_switch(value); }},
     Setting{"--ports", "FI_SLUICE_PORTS", "FIRST-LAST",
-            "Use only these UDP ports, one for each rank of a host", Kind::kText,
+            "Use only these UDP ports, at least one for each rank of a host", Kind::kText,
             [](std::string_view value, Settings& to) { to.driver.ports = parse_port_range(value); }},
     Setting{"--dscp", "FI_SLUICE_DSCP", "N", "Mark packets with this DSCP, from 0 to 63", Kind::kText,
             [](std::string_view value, Settings& to) {

@@ -26,13 +26,15 @@ void ShmTransport::claim_if_local(PeerId id, const wire::Address& address) {
   if (id != core::kSelf && shares_host(address)) context_.engine.channel(id).transport = this;
 }
 
-// Clones of a virtual machine have one host id, so that needs a second proof. An IP address of ours is one
-// that still holds once the peer has ended. An endpoint listens before its address is known, so both ends
-// agree.
+// Clones of a virtual machine have one host id, so that needs a second proof. That all its IP addresses are
+// ours is one that still holds once the peer has ended. An endpoint listens before its address is known, so
+// both ends agree.
 bool ShmTransport::shares_host(const wire::Address& address) {
   if (address.host != self_.host) return false;
-  return address.socket.ip == self_.socket.ip || bootstrap_->is_listening(address.id) ||
-         bootstrap_->is_own_address(address.socket.ip);
+  return (address.socket.ip == self_.socket.ip && address.more == self_.more) ||
+         bootstrap_->is_listening(address.id) ||
+         std::ranges::all_of(wire::sockets_of(address.socket, address.more),
+                             [&](SocketAddress each) { return bootstrap_->is_own_address(each.ip); });
 }
 
 ShmTransport::ShmPeer& ShmTransport::add_peer(PeerId id) {

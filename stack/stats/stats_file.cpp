@@ -24,16 +24,34 @@ std::optional<uint32_t> launcher_rank() {
   return std::nullopt;
 }
 
+double in_microseconds(Duration duration) {
+  return std::chrono::duration<double, std::micro>(duration).count();
+}
+
+Json json_of(const core::PathStats& path) {
+  return {{"from", to_string(path.local)},
+          {"to", to_string(path.remote)},
+          {"state", path.state},
+          {"rtt_us", in_microseconds(path.round_trip)},
+          {"window", path.window},
+          {"frame_size", path.packet_size},
+          {"source_ports", path.source_ports},
+          {"tx_data_frames", path.data_packets}};
+}
+
 Json json_of(const core::PeerStats& peer) {
+  Json paths = Json::array();
+  for (const core::PathStats& path : peer.paths) paths.push_back(json_of(path));
   return {{"address", to_string(peer.address)},
           {"path", peer.path},
           {"state", peer.state},
-          {"rtt_us", std::chrono::duration<double, std::micro>(peer.round_trip).count()},
+          {"rtt_us", in_microseconds(peer.round_trip)},
           {"window", peer.window},
           {"frame_size", peer.packet_size},
           {"tx_frames", peer.tx_packets},
           {"rx_frames", peer.rx_packets},
-          {"retransmits", peer.retransmits}};
+          {"retransmits", peer.retransmits},
+          {"paths", std::move(paths)}};
 }
 
 }  // namespace

@@ -17,6 +17,8 @@ struct Arrival {
 struct AckPolicy {
   Duration max_delay = 8us;
   unsigned max_unacked = 10;
+  // A packet that nobody waits for is still taken behind so many later ones.
+  uint32_t lateness = 0;
 };
 // Where any send takes a system call, a bare ack costs as much as thirty full packets of a GSO batch.
 inline constexpr AckPolicy kSparingAcks{40us, 256};
@@ -42,12 +44,14 @@ class AckTracker {
  private:
   static constexpr Duration kUntilNextPoll = 1ns;
 
-  uint16_t write_sack(std::byte* sack) const;
+  uint16_t write_sack(std::byte* sack);
 
   ReplayWindow seen_;
   uint64_t cumulative_;  // every number below has arrived or was given up
   Time due_ = kNever;
-  Arrival newest_;
+  Range unreported_;       // the numbers of the packets that have come since the last ack lie in it
+  uint64_t late_end_ = 0;  // of those that came behind a higher one
+  Arrival newest_;         // of the highest of them
   uint16_t unacked_ = 0;
   int16_t unreported_marks_ = 0;
   bool saw_duplicate_ = false;

@@ -35,21 +35,30 @@ void Receiver::check_invariants() const {
 size_t Link::check_invariants(const Backlog& backlog) const {
   using enum wire::Lane;
   size_t packets = 0;
-  uint64_t data_bytes = 0;
+  std::array<uint64_t, kMaxLocators> data_bytes{};
   uint64_t least_number = 0;
   std::array<uint64_t, 2> in_flight{};
   for (const SentPacket& packet : sent_.packets()) {
     SLUICE_INVARIANT(least_number <= packet.number && packet.number < next_number_);
     least_number = packet.number + 1;
     packets++;
+    SLUICE_INVARIANT(paths_.find(packet.route.path) && packet.route.port < context_.paths.source_ports);
     if (!packet.has_data()) continue;
     SLUICE_INVARIANT(sent_.span(packet.number) < kMaxNumbersInFlight);
-    data_bytes += packet.size;
+    // No data goes to an address that might be a stranger's.
+    SLUICE_INVARIANT(paths_.candidates()[packet.route.path].state != Candidate::State::kUnproven);
+    data_bytes[packet.route.path] += packet.size;
     const wire::Lane lane = lane_of(packet.type);
     // A BYE settles the bulk lane with packets still in flight.
     if (packet.range.end > acked(lane)) in_flight[index_of(lane)] += packet.range.size();
   }
-  SLUICE_INVARIANT(sent_.data_bytes() == data_bytes);
+  for (uint8_t index = 0; index < kMaxLocators; index++) {
+    const Path* path = paths_.find(index);
+    if (!path) continue;
+    SLUICE_INVARIANT(path->in_flight() == data_bytes[index] && path->window() > 0);
+    SLUICE_INVARIANT(wire::kMinPacket <= path->packet_size() && path->packet_size() <= wire::kMaxPacket);
+  }
+  SLUICE_INVARIANT(paths_.has_one_up() == std::ranges::any_of(paths_.candidates(), &Candidate::is_up));
   for (const wire::Lane lane : {kOrdered, kBulk})
     lanes_[index_of(lane)].check_invariants(in_flight[index_of(lane)]);
 
@@ -61,8 +70,6 @@ size_t Link::check_invariants(const Backlog& backlog) const {
 
   // A peer that owes an ack is on the clock, so its death cannot hang us.
   SLUICE_INVARIANT(!has_unacked_data() || liveness_.is_waiting());
-  SLUICE_INVARIANT(path_.window() > 0);
-  SLUICE_INVARIANT(wire::kMinPacket <= path_.packet_size() && path_.packet_size() <= wire::kMaxPacket);
   receiver_.check_invariants();
   return packets;
 }

@@ -6,7 +6,7 @@
 
 #include "base/counters.hpp"
 #include "stack/transport/liveness.hpp"
-#include "stack/transport/path/path.hpp"
+#include "stack/transport/path/path_set.hpp"
 #include "stack/transport/receiver.hpp"
 #include "stack/transport/send_lane.hpp"
 #include "stack/transport/sent_packets.hpp"
@@ -15,9 +15,8 @@ namespace sluice::transport {
 
 // What all links of an endpoint share.
 struct LinkContext {
-  Counters& counters;
+  PathContext paths;
   Timeouts timeouts;
-  uint64_t first_number = 0;
   uint64_t first_offset = 0;
   Pool<SentPacket> sent_packets;
   bool repeats_lost_pings = false;  // set once PINGs tell of a debugger
@@ -32,18 +31,21 @@ struct Backlog {
   bool full_packets_only = false;  // more messages are likely to follow at once
   bool pause_peer = false;         // it is to send no new ordered bytes
   bool holds_bulk = false;         // no new bulk bytes are to leave
+  uint64_t granted_end = 0;        // of the peer's bulk lane
 };
 
 // A packet of which the header and the selective ack are written. The caller writes the rest.
 struct PlannedPacket {
   wire::Header* header = nullptr;  // in the buffer
   Range range;                     // of the lane that its type names
+  Route route;
   bool is_mtu_probe = false;
+  std::optional<wire::ControlMessage> challenge;  // for its payload
 };
 
 // A reliable link to one peer. It carries two lanes of bytes each way, and knows only their offsets.
 //
-// This is where a lost packet is resent: SentPackets declares the loss, detect_losses() hands the packet's
+// This is where a lost packet is resent: loss_time() says when it is lost, detect_losses() hands the packet's
 // bytes back to their SendLane, and plan_data() sends those first, in a new packet.
 class Link {
  public:
@@ -53,7 +55,7 @@ class Link {
     kSilent,  // for too long: the peer is lost
   };
 
-  Link(LinkContext& context, SocketAddress remote, uint32_t max_packet);
+  Link(LinkContext& context, std::span<const Candidate> candidates);
 
   // Whether a well-formed packet acknowledges only what we have sent.
   bool is_ack_possible(const wire::PacketView& packet) const;
@@ -81,7 +83,7 @@ class Link {
   uint64_t unsent(const Backlog& backlog) const {
     return unsent(backlog.ordered_end) + backlog.bulk_end - lanes_[1].next();
   }
-  uint32_t payload_room() const { return path_.packet_size() - wire::kOverhead; }
+  uint32_t payload_room() const { return paths_.preferred().packet_size() - wire::kOverhead; }
   void settle_bulk(uint64_t end) { lanes_[index_of(wire::Lane::kBulk)].settle(end); }
 
   bool is_pausing() const { return pausing_; }
@@ -89,6 +91,11 @@ class Link {
   void set_keep_alive(bool on) { keep_alive_ = on; }
 
   void ping() { ping_due_ = true; }
+  // The peer hears nothing from us.
+  void on_search(wire::SearchScope scope) { paths_.search(scope); }
+  void on_response(uint64_t subject, Time now);
+  // Our turn to send is over.
+  void end_run() { paths_.end_run(); }
   // The peer may stay silent until then.
   void wait_until(Time until) {
     liveness_.extend(until);
@@ -97,7 +104,8 @@ class Link {
 
   Liveness& liveness() { return liveness_; }
   const Liveness& liveness() const { return liveness_; }
-  const Path& path() const { return path_; }
+  PathSet& paths() { return paths_; }
+  const PathSet& paths() const { return paths_; }
   const Receiver& receiver() const { return receiver_; }
   uint64_t retransmits() const { return retransmits_; }
 
@@ -118,28 +126,52 @@ class Link {
     RoundTripSample sample(Time sent) const;
   };
 
+  // What an ack says of one path.
+  struct Tally {
+    Time first_sent;
+    Time newest_sent;
+    uint64_t newest;
+    unsigned packets;
+    uint8_t first_port;
+    uint8_t newest_port;
+  };
+
   void on_ack(wire::SackView sack);
+  void on_path_acked(uint8_t index, const Tally& tally, bool is_marked);
+  Time loss_time() const;
+  bool is_oldest_overtaken() const { return !sent_.empty() && sent_.oldest().is_overtaken; }
+  Time quiet_since(const SentPacket& packet) const;
   void detect_losses(Time now);
   bool has_unacked_data() const;
 
-  std::optional<wire::Lane> lane_to_send(const Backlog& backlog, Time now);
-  bool has_room(Time now) const;
+  std::optional<wire::Lane> lane_to_send(const Backlog& backlog, Time now, Route& route);
   bool has_new(wire::Lane lane, const Backlog& backlog) const;
   uint64_t end_of(wire::Lane lane, const Backlog& backlog) const;
+  Path& latest_path() { return paths_[paths_.latest().path]; }
+  void start_packet(std::byte* buffer, Time now, PlannedPacket& packet);
   void plan_data(wire::Lane lane, const Backlog& backlog, Time now, PlannedPacket& packet);
   void plan_ping(bool is_mtu_probe, PlannedPacket& packet);
+  [[gnu::cold]] bool plan_challenge(std::byte* buffer, Time now, PlannedPacket& packet);
   Time probe_time() const;
+  Time check_time() const;
+  Duration probe_gap(const Path& path) const;
+  void on_tail_probe(Time now);
+  Counters& counters() const { return context_.paths.counters; }
 
   LinkContext& context_;
   uint64_t next_number_;
   std::array<SendLane, 2> lanes_;
   SentPackets sent_;
   ReceivedAck last_ack_;
-  Path path_;
+  PathSet paths_;
   Liveness liveness_;
+  Time checked_at_ = kLongAgo;  // the route of the oldest packet
   uint64_t retransmits_ = 0;
-  uint8_t turn_ = 0;      // counts the packets for which both lanes had bytes
-  bool ping_due_ = true;  // a link's first packet shows that we hold the keys, and measures the path
+  wire::SearchScope search_ = wire::SearchScope::kNone;  // that our challenges ask of the peer
+  uint8_t long_probes_ = 0;
+  uint8_t turn_ = 0;            // counts the packets for which both lanes had bytes
+  bool ping_due_ = true;        // a link's first packet shows that we hold the keys, and measures the path
+  bool probes_oldest_ = false;  // the next PING takes the route of the oldest packet
   bool ack_is_deferred_ = false;
   bool paused_ = false;
   bool pausing_ = false;

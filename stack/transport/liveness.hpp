@@ -21,10 +21,11 @@ class Liveness {
   bool is_waiting() const { return waiting_since_ != kNever; }
   Time waiting_since() const { return waiting_since_; }
   bool is_suspect() const { return suspect_since_ != kNever; }
-  // Silent for longer than loss or a busy rank would explain.
-  bool is_overdue(Time now) const {
-    return is_waiting() && now - std::max(waiting_since_, last_answer_) > kOverdue;
+  Duration silence(Time now) const {
+    return is_waiting() ? now - std::max(waiting_since_, last_answer_) : Duration{};
   }
+  // Silent for longer than loss or a busy rank would explain.
+  bool is_overdue(Time now) const { return silence(now) > kOverdue; }
   bool answered_lately(Time now, const Timeouts& timeouts) const {
     return now - last_answer_ < timeouts.peer_timeout / 2;
   }

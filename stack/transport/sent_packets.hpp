@@ -3,6 +3,7 @@
 #include "base/list.hpp"
 #include "base/pool.hpp"
 #include "base/range.hpp"
+#include "stack/transport/path/route.hpp"
 #include "stack/wire/packet.hpp"
 
 namespace sluice::transport {
@@ -14,13 +15,14 @@ struct SentPacket {
   uint32_t size = 0;
   wire::PacketType type = wire::PacketType::kPing;
   bool is_mtu_probe = false;
+  Route route;
+  bool is_overtaken = false;  // an ack has shown a later packet, of any route
   ListHook<SentPacket> hook;
 
   bool has_data() const { return type != wire::PacketType::kPing; }
 };
 
-// The packets that await an ack, oldest first, and the rule that declares one lost: a later packet has been
-// acknowledged, and a reordering window has passed since (RACK, RFC 8985).
+// The packets that await an ack, oldest first, and how much reordering among them has been seen.
 class SentPackets {
  public:
   explicit SentPackets(Pool<SentPacket>& pool) : pool_(pool) {}
@@ -31,16 +33,12 @@ class SentPackets {
   }
 
   bool empty() const { return packets_.empty(); }
-  uint64_t oldest() const { return packets_.front()->number; }
+  const SentPacket& oldest() const { return *packets_.front(); }
   // How many numbers lie between the oldest packet and this one.
-  uint64_t span(uint64_t number) const { return empty() ? 0 : number - oldest(); }
+  uint64_t span(uint64_t number) const { return empty() ? 0 : number - oldest().number; }
   const List<SentPacket>& packets() const { return packets_; }
-  uint64_t data_bytes() const { return data_bytes_; }
 
-  void add(const SentPacket& packet) {
-    packets_.push_back(pool_.acquire(packet));
-    if (packet.has_data()) data_bytes_ += packet.size;
-  }
+  void add(const SentPacket& packet) { packets_.push_back(pool_.acquire(packet)); }
 
   // Calls on_acked(packet) for each packet below `cumulative` or in `sack`, oldest first, and forgets it.
   template <class OnAcked>
@@ -49,31 +47,32 @@ class SentPackets {
     for (SentPacket* packet = packets_.front(); packet && packet->number < end;) {
       SentPacket* next = packets_.next(packet);
       if (packet->number < cumulative || sack.contains(packet->number)) {
-        if (packet->number >= acked_end_) {
-          acked_end_ = packet->number + 1;
+        if (packet->sent >= newest_acked_sent_) {
+          newest_acked_sent_ = packet->sent;
           latest_round_trip_ = now - packet->sent;
         }
         on_acked(*packet);
         retire(packet);
+      } else {
+        packet->is_overtaken = true;
       }
       packet = next;
     }
   }
 
-  // When the oldest packet will count as lost.
+  // When the oldest packet is lost, given that a later one of its route was acknowledged: once a reordering
+  // window has passed (RACK, RFC 8985).
   Time loss_time(Duration round_trip) const {
-    if (empty() || oldest() >= acked_end_) return kNever;
-    return packets_.front()->sent + latest_round_trip_ +
-           reorder_factor_ * std::max(round_trip / 4, kMinReorderWindow);
+    return oldest().sent + latest_round_trip_ + reorder_factor_ * std::max(round_trip / 4, kMinReorderWindow);
   }
+  // When the newest packet that was acknowledged had left.
+  Time newest_acked_sent() const { return newest_acked_sent_; }
+  // It doubles with each needless resend.
+  int reorder_factor() const { return reorder_factor_; }
 
-  template <class OnLost>
-  void detect_losses(Time now, Duration round_trip, OnLost on_lost) {
-    while (loss_time(round_trip) <= now) {
-      on_lost(*packets_.front());
-      retire(packets_.front());
-      if (++losses_in_a_row_ % kLossesToHalveFactor == 0) reorder_factor_ = std::max(reorder_factor_ / 2, 1);
-    }
+  void give_up_oldest() {
+    retire(packets_.front());
+    if (++losses_in_a_row_ % kLossesToHalveFactor == 0) reorder_factor_ = std::max(reorder_factor_ / 2, 1);
   }
 
   // Keeps a long silence from piling up probes. The newest stays, as an answer is still owed.
@@ -97,15 +96,13 @@ class SentPackets {
   static constexpr unsigned kLossesToHalveFactor = 16;
 
   void retire(SentPacket* packet) {
-    if (packet->has_data()) data_bytes_ -= packet->size;
     packets_.remove(packet);
     pool_.release(packet);
   }
 
   Pool<SentPacket>& pool_;
   List<SentPacket> packets_;
-  uint64_t data_bytes_ = 0;
-  uint64_t acked_end_ = 0;
+  Time newest_acked_sent_ = kLongAgo;
   Duration latest_round_trip_{};
   int reorder_factor_ = 1;
   unsigned losses_in_a_row_ = 0;

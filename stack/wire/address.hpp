@@ -2,35 +2,45 @@
 
 #include <array>
 #include <cstdint>
+#include <vector>
 
 #include "base/bytes.hpp"
-#include "base/socket_address.hpp"
+#include "base/locator.hpp"
 
 namespace sluice::wire {
 
+// With a key file it is derived from the secret and the file, and so shows whether two endpoints have the
+// same.
 using EndpointId = uint64_t;
-// Endpoints with the same one can share memory. All zeros is the same as no other.
-using HostId = std::array<std::byte, 16>;
+// Endpoints with the same one can share memory. 0 is the same as no other.
+using HostId = uint32_t;
 // Tells the ranks of one MPI_COMM_WORLD from those of another. 0 is unknown.
 using JobId = uint32_t;
 inline constexpr JobId kMaxJobId = 0xffffff;
 using Secret = std::array<std::byte, 16>;
+// Beside an IPv4 address, and with its port. Unused ones are 0.
+using MoreIpv4 = std::array<uint32_t, 3>;
 
 // What a launcher hands to the other ranks. It holds the secret, so it is a credential: never log it.
 struct Address {
   SocketAddress socket;
+  MoreIpv4 more{};
   EndpointId id = 0;
   Secret secret{};
   bool encrypt = false;
   bool has_key_file = false;
-  uint64_t key_check = 0;  // shows whether two endpoints have the same key file
-  HostId host{};
+  HostId host = 0;
   JobId job = 0;
   bool traced = false;  // a debugger was attached when the endpoint opened
+
+  // Takes as many of the locators as there is room for. They come with the best first.
+  void set_sockets(std::span<const Locator> locators);
 };
 
-// The same for every version, so that ranks of different versions can say that they differ.
-inline constexpr size_t kAddressSize = 64;
+std::vector<SocketAddress> sockets_of(SocketAddress first, const MoreIpv4& more);
+
+// The most that NCCL's and NIXL's plug-ins for libfabric take.
+inline constexpr size_t kAddressSize = 56;
 using AddressBytes = std::array<std::byte, kAddressSize>;
 
 AddressBytes encode(const Address& address);

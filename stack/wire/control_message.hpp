@@ -1,6 +1,8 @@
 #pragma once
 
-#include "stack/wire/address.hpp"
+#include <array>
+#include <cstddef>
+#include <cstdint>
 
 // What a PING may carry in place of padding. A receiver that knows none takes them for padding.
 namespace sluice::wire {
@@ -14,6 +16,13 @@ enum class ProcessState : uint8_t {
   kAbsent,   // it has ended, or is on another host
 };
 
+// Where an end that hears nothing looks for a way, and asks the other end to look too.
+enum class SearchScope : uint8_t {
+  kNone,
+  kPathsInUse,
+  kAllPaths,
+};
+
 struct ControlMessage {
   enum class Type : uint8_t {
     kPadding,   // from here on
@@ -21,12 +30,15 @@ struct ControlMessage {
     kUntraced,  // no longer
     kQuestion,  // after the state of `subject`
     kAnswer,
+    kChallenge,  // asks for a response with the same `subject`
+    kResponse,
   };
 
   Type type = Type::kPadding;
   ProcessState state = ProcessState::kUnknown;  // of an answer
-  std::array<std::byte, 6> reserved{};
-  EndpointId subject = 0;
+  SearchScope scope = SearchScope::kNone;       // of a challenge
+  std::array<std::byte, 5> reserved{};
+  uint64_t subject = 0;
 };
 static_assert(sizeof(ControlMessage) == 16);
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include "stack/wire/address.hpp"
+#include "stack/wire/packet.hpp"
 
-// The payloads of the handshake's two packets. They are authenticated, and never encrypted.
+// The payloads of the handshake's two packets. They are authenticated, and never encrypted. Each is followed
+// by its sender's locators, with the best first.
 namespace sluice::wire {
 
 using Nonce = std::array<std::byte, 16>;
@@ -20,7 +22,9 @@ struct TransportParameters {
 struct Hello {
   EndpointId responder = 0;
   EndpointId initiator = 0;
-  SocketAddress reply_to;
+  // Version 1 has these in place of locators.
+  uint32_t reply_ipv4 = 0;
+  uint32_t reply_port = 0;
   Nonce nonce{};
   TransportParameters offer;
 };
@@ -31,5 +35,14 @@ struct Welcome {
   TransportParameters offer;
 };
 static_assert(sizeof(Welcome) == 24);
+
+// Of a well-formed HELLO or WELCOME.
+inline std::vector<Locator> locators_in(const PacketView& packet) {
+  const Bytes list =
+      packet.payload().subspan(packet.header().type == PacketType::kHello ? sizeof(Hello) : sizeof(Welcome));
+  std::vector<Locator> locators(list.size() / sizeof(Locator));
+  copy_bytes(reinterpret_cast<std::byte*>(locators.data()), list);
+  return locators;
+}
 
 }  // namespace sluice::wire

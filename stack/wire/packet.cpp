@@ -52,9 +52,15 @@ bool PacketView::well_formed() const {
   const size_t sack = header().sack_size;
   if (header().version == 1 && header().flags >= Header::kMarked) return false;
   if (sack != 0 && (sack > body || sack % 8 != 0 || sack < 16 || sack > SackView::kMaxSize)) return false;
+  const auto is_handshake_of = [&](size_t fixed) {
+    if (header().flags != 0 || sack != 0 || body < fixed || (body - fixed) % sizeof(Locator) != 0)
+      return false;
+    const size_t locators = (body - fixed) / sizeof(Locator);
+    return header().version == 1 ? locators == 0 : locators > 0 && locators <= kMaxLocators;
+  };
   switch (header().type) {
-    case PacketType::kHello: return header().flags == 0 && sack == 0 && body == sizeof(Hello);
-    case PacketType::kWelcome: return header().flags == 0 && sack == 0 && body == sizeof(Welcome);
+    case PacketType::kHello: return is_handshake_of(sizeof(Hello));
+    case PacketType::kWelcome: return is_handshake_of(sizeof(Welcome));
     case PacketType::kAck: return body == sack;
     case PacketType::kPing: return true;
     case PacketType::kOrdered:

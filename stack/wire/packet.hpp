@@ -64,6 +64,7 @@ inline constexpr size_t kTagSize = 16;
 inline constexpr size_t kCrcSize = 4;
 inline constexpr size_t kOverhead = kHeaderSize + kTagSize + kCrcSize;
 
+inline constexpr uint32_t kEthernetMtu = 1500;
 // Packet sizes that fit IPv4 packets of 576, 1500 and 9000 bytes.
 inline constexpr uint32_t kMinPacket = 548;
 inline constexpr uint32_t kEthernetPacket = 1472;

@@ -27,9 +27,9 @@ void make_sound(std::vector<std::byte>& bytes, FuzzedDataProvider& input) {
     security::seal_packet(key, bytes);
   }
   const bool forth = input.ConsumeBool();
-  bytes.insert(bytes.begin(), net::kDatagramHeaders, {});
+  bytes.insert(bytes.begin(), net::kIpv4DatagramHeaders, {});
   net::write_synthetic_headers(bytes, forth ? kOne : kOther, forth ? kOther : kOne,
-                               Bytes(bytes).subspan(net::kDatagramHeaders));
+                               Bytes(bytes).subspan(net::kIpv4DatagramHeaders));
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   while (input.remaining_bytes() > 0) {
     Buffer frame = input.ConsumeBytes<std::byte>(input.ConsumeIntegral<uint8_t>());
     // Few random frames would get past the IPv4 checksum.
-    if (frame.size() >= net::kDatagramHeaders && input.ConsumeBool()) {
+    if (frame.size() >= net::kIpv4DatagramHeaders && input.ConsumeBool()) {
       std::byte* ip = &frame[net::EthernetView::kSize];
       net::store_be16(ip + 10, 0);
       net::store_be16(ip + 10, net::Checksum().add(Bytes(ip, net::Ipv4View::kSize)).value());

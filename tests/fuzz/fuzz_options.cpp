@@ -2,7 +2,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "driver/ports_conf.hpp"
+#include "driver/conf/ports_conf.hpp"
 #include "stack/settings/settings.hpp"
 #include "stack/wire/address.hpp"
 

@@ -17,7 +17,7 @@ using std::chrono::microseconds;
 
 // Larger packets are left out of the seeds for the inspector and the Ethernet port, which read
 // the length of a frame from one byte.
-constexpr size_t kSmallPacket = 255 - net::kDatagramHeaders;
+constexpr size_t kSmallPacket = 255 - net::kIpv4DatagramHeaders;
 
 Bytes text(std::string_view words) { return std::as_bytes(std::span(words)); }
 
@@ -35,7 +35,7 @@ std::vector<Event> small_packets(const Recording& recording) {
 
 Packet frame_of(const Event& event) {
   Packet frame = event.packet;
-  frame.insert(frame.begin(), net::kDatagramHeaders, {});
+  frame.insert(frame.begin(), net::kIpv4DatagramHeaders, {});
   net::write_synthetic_headers(frame, event.to_target ? kPeer : kTarget, event.to_target ? kTarget : kPeer,
                                event.packet);
   return frame;
@@ -105,8 +105,8 @@ Input for_network_headers(const Recording& recording) {
         .flag(mend_checksum)
         .number<uint16_t>(kPeer.ip - kTarget.ip);
   };
-  add(net::arp_request(kPeerAddresses, kTarget.ip), false);
-  add(net::arp_reply(kPeerAddresses, kTargetAddresses), false);
+  add(net::neighbour_request(kPeerAddresses, kTarget.ip), false);
+  add(net::neighbour_reply(kPeerAddresses, kTargetAddresses), false);
   for (const Event& event : small_packets(recording)) {
     if (!event.to_target) continue;
     Packet frame = frame_of(event);

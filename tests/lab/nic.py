@@ -17,10 +17,10 @@ from tests.lab.jobs import SLUICE, Command, Job
 
 # As in driver/nic/protocol.hpp and ring.hpp.
 SOCKET_NAME = "\0sluice-nic"
-VERSION = 1
-REQUEST = struct.Struct("<IHHBBH")
-REPLY = struct.Struct("<IIIII300s")
-SLOT_HEADER = struct.Struct("<IIIHH")
+VERSION = 2
+REQUEST = struct.Struct("<IHHBBHI")
+REPLY = struct.Struct("<I16sIIHBBiBB62s300s")
+SLOT_HEADER = struct.Struct("<II16sHHI")
 HEAD_SIZE = 192
 OUTBOUND_SLOTS = 256
 
@@ -74,11 +74,12 @@ def connect(host: Host, user: int = 0) -> socket.socket:
 
 class RawClient:
     def __init__(self, host: Host, user: int = 0,
-                 request: bytes = REQUEST.pack(VERSION, 0, 0, 0, 0, 0)) -> None:
+                 request: bytes = REQUEST.pack(VERSION, *[0] * 6)) -> None:
         self.socket = connect(host, user)
         self.socket.send(request)
         reply, descriptors, _, _ = socket.recv_fds(self.socket, REPLY.size, 1)
-        self.version, self.ip, self.port, self.max_packet, _, text = REPLY.unpack(reply)
+        self.version, ip, self.port, _, self.max_packet, *_, text = REPLY.unpack(reply)
+        self.ip = int.from_bytes(ip[12:])
         self.text = text.rstrip(b"\0").decode()
         self._sent = 0
         if descriptors:
@@ -90,7 +91,7 @@ class RawClient:
         stride = -(-(SLOT_HEADER.size + self.max_packet) // 64) * 64
         at = HEAD_SIZE + self._sent % OUTBOUND_SLOTS * stride
         self._sent += 1
-        header = SLOT_HEADER.pack(self._sent, size, ip, port, hints)
+        header = SLOT_HEADER.pack(self._sent, size, (0xffff << 32 | ip).to_bytes(16), port, hints, hints)
         self.rings[at + 4:at + len(header)] = header[4:]
         self.rings[at:at + 4] = header[:4]
 

@@ -159,7 +159,7 @@ TEST(SystemCalls, ASteadyExchangeNeedsNoPacketsForAcksOrCredit) {
     pair.b.send(pair.a, payload);
     return pair.network.run_until([&] { return !pair.a.received.empty() && !pair.b.received.empty(); }, 1s);
   };
-  for (int i = 0; i < 20; i++) ASSERT_TRUE(swap_messages());
+  for (int i = 0; i < 100; i++) ASSERT_TRUE(swap_messages());
   int without_message_bytes = 0;
   pair.network.tap = [&](Host&, const Packet& packet) {
     without_message_bytes += packet.size() < 100 ? 1 : 0;

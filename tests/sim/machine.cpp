@@ -48,7 +48,7 @@ class Machine::Endpoint final : public shm::Bootstrap {
   ~Endpoint() override { machine_.listening_.erase(id_); }
 
   bool is_listening(uint64_t id) override { return machine_.listening_.contains(id); }
-  bool is_own_address(uint32_t ip) override { return machine_.addresses_.contains(ip); }
+  bool is_own_address(IpAddress ip) override { return machine_.addresses_.contains(ip); }
 
   Connected connect(uint64_t id, const shm::PeerInfo& self, size_t capacity) override {
     if (!is_listening(id)) return {};
@@ -82,7 +82,7 @@ Machine::ReaderMapping::~ReaderMapping() {
   if (found != machine->listening_.end()) found->second->events.hung_up.push_back(reader);
 }
 
-Machine::Machine(uint64_t number) { store(id_.data(), number); }
+Machine::Machine(uint64_t number) : id_(static_cast<wire::HostId>(number)) {}
 
 std::unique_ptr<shm::Bootstrap> Machine::listen(const wire::Address& endpoint) {
   addresses_.insert(endpoint.socket.ip);

@@ -28,7 +28,7 @@ class Machine {
 
   wire::HostId id_{};
   std::map<wire::EndpointId, Endpoint*> listening_;
-  std::set<uint32_t> addresses_;
+  std::set<IpAddress> addresses_;
 };
 
 }  // namespace sluice::sim

@@ -6,6 +6,8 @@ namespace sluice::sim {
 namespace {
 
 constexpr size_t kBurst = 32;
+constexpr size_t kHeaders = 42;
+constexpr uint32_t kPort = 7000;
 constexpr Duration kSharedMemoryDelay = 200ns;
 constexpr Duration kTick = 1ms;  // of the progress thread
 
@@ -14,12 +16,67 @@ core::Config reporting_to(std::vector<std::string>& reports, core::Config config
   return config;
 }
 
+size_t network_of(IpAddress ip) { return ip.ipv4() >> 16 & 0xff; }
+
+std::vector<Nic> nics_of(const core::Config& config) {
+  std::vector<Nic> nics;
+  for (const Locator& each : config.attachment.locators) nics.push_back({each.socket});
+  std::ranges::sort(nics, {}, [](const Nic& nic) { return network_of(nic.socket.ip); });
+  return nics.empty() ? std::vector{Nic{config.local}} : nics;
+}
+
+void give_addresses(core::Config& config, uint32_t number) {
+  Attachment& own = config.attachment;
+  for (uint32_t network = 0; network < own.locators.size(); network++) {
+    Locator& each = own.locators[network];
+    IpAddress& ip = each.socket.ip;
+    if (ip.is_ipv6()) {
+      store(reinterpret_cast<std::byte*>(&ip) + 12, __builtin_bswap32(ip.ipv4() + number));
+      each.max_packet -= udp_overhead(ip) - udp_overhead({});
+    }
+    if (!ip.is_set()) ip = 0x0a000000 + (network << 16) + number;
+    each.socket.port = kPort;
+    each.prefix_length = ip.is_ipv6() ? 112 : 16;
+    config.max_packet = std::max<uint32_t>(config.max_packet, each.max_packet);
+  }
+  if (own.route_to) {
+    std::ranges::stable_sort(own.locators, std::greater(), &Locator::merit);
+    own.route_to = [links = own.locators](IpAddress peer) -> std::optional<Locator> {
+      const auto link =
+          std::ranges::find_if(links, [&](const Locator& each) { return each.is_on_link(peer); });
+      return link == links.end() ? std::nullopt : std::optional(*link);
+    };
+  }
+  if (!own.locators.empty()) config.local = own.locators.front().socket;
+  if (!config.local.ip.is_set()) config.local = {0x0a000000 + number, kPort};
+}
+
 }  // namespace
+
+uint64_t Departure::hash(uint64_t salt) const {
+  for (const uint64_t field : {from.socket.ip.ipv4(), to.ip.ipv4(), uint32_t{source_port}}) {
+    salt = (salt + field) * 0x9e3779b97f4a7c15;
+    salt ^= salt >> 32;
+  }
+  return salt * 0x9e3779b97f4a7c15 >> 32;
+}
+
+core::Config with_rails(size_t count, core::Config config) {
+  config.attachment.locators.assign(count, {.max_packet = static_cast<uint16_t>(config.max_packet)});
+  return config;
+}
+
+core::Config with_networks(std::vector<Locator> links, core::Config config) {
+  config.attachment = {std::move(links), [](IpAddress) { return std::nullopt; }};
+  return config;
+}
 
 Host::Host(Network& network, core::Config config, Machine* machine)
     : socket(config.local),
+      nics(nics_of(config)),
       core(reporting_to(reports, std::move(config)), *this, counters),
       network_(network),
+      number_(network.hosts_.size()),
       machine_(machine) {
   if (machine)
     shm_ = std::make_unique<shm::ShmTransport>(core, machine->listen(wire::decode_address(core.address())));
@@ -88,11 +145,15 @@ bool Host::has_reported(std::string_view words) const {
 void Host::flush() {
   if (shm_ && shm_->flush()) end_step(true);
   while (core.has_output() && lends_buffers) {
+    if (line_meter.free_at() > network_.now()) return poll_by(line_meter.free_at());
     core.set_time(network_.now());
     std::array<PacketBuffer, kBurst> buffers;
     for (size_t i = 0; i < kBurst; i++) buffers[i].data = network_.lent_.data() + i * wire::kMaxPacket;
     const size_t count = core.transmit(buffers);
-    for (size_t i = 0; i < count; i++) network_.carry(*this, buffers[i]);
+    for (size_t i = 0; i < count; i++) {
+      line_meter.on_sent(1, buffers[i].size + kHeaders, network_.now());
+      network_.carry(*this, buffers[i]);
+    }
   }
 }
 
@@ -150,12 +211,13 @@ void Host::poll_by(Time when) {
 
 Host& Network::add_host(core::Config config, Machine* machine) {
   if (machine) config.host = machine->id();
-  if (config.local.ip == 0) config.local = {0x0a000001 + static_cast<uint32_t>(hosts_.size()), 7000};
+  give_addresses(config, static_cast<uint32_t>(hosts_.size() + 1));
+  config.attachment.source_ports = source_ports;
   config.random = [this](MutableBytes bytes) {
     for (std::byte& byte : bytes) byte = static_cast<std::byte>(random());
   };
   Host& host = hosts_.emplace_back(*this, std::move(config), machine);
-  by_ip_[host.socket.ip] = &host;
+  for (Nic& nic : host.nics) by_ip_[nic.socket.ip] = {&host, &nic};
   host.poll_by(now_);
   return host;
 }
@@ -177,41 +239,62 @@ void Network::carry(Host& from, const PacketBuffer& datagram) {
   Host::Frame frame{{datagram.data, datagram.data + datagram.size},
                     datagram.hints & PacketBuffer::kEcnCapable};
   Packet& packet = frame.packet;
-  from.uplink_free_ =
-      std::max(from.uplink_free_, now_) +
-      time_on_wire(packet.size(), wire.host_gigabits > 0 ? wire.host_gigabits : wire.gigabits);
-  const auto to = by_ip_.find(datagram.peer.ip);
-  if ((tap && !tap(from, packet)) || to == by_ip_.end() || packet.size() > wire.path_packet ||
-      chance(wire.loss) || (wire.drops_ecn && frame.hints != 0))
+  const auto on_link = std::ranges::find(from.nics, network_of(datagram.peer.ip),
+                                         [](const Nic& nic) { return network_of(nic.socket.ip); });
+  Nic& nic = on_link == from.nics.end() ? from.nics.at(datagram.rail) : *on_link;
+  const double usual = wire.host_gigabits > 0 ? wire.host_gigabits : wire.gigabits;
+  nic.uplink.free_at = std::max(nic.uplink.free_at, now_) +
+                       time_on_wire(packet.size(), nic.uplink.gigabits > 0 ? nic.uplink.gigabits : usual);
+  const Departure departure{from, datagram.rail, datagram.source_port, datagram.peer, packet};
+  const auto found = by_ip_.find(datagram.peer.ip);
+  if ((tap && !tap(from, packet)) || (filter && !filter(departure)) || found == by_ip_.end() ||
+      packet.size() > wire.path_packet || chance(wire.loss) || (wire.drops_ecn && frame.hints != 0))
     return;
+  Host& to = *found->second.first;
+  frame.nic = found->second.second;
+  if (fabric && from.number_ / fabric->hosts_per_leaf != to.number_ / fabric->hosts_per_leaf) {
+    const size_t spine = departure.hash(ecmp_salt_) % fabric->spines;
+    frame.hops = {&fabric->down.at(to.number_ / fabric->hosts_per_leaf)[spine],
+                  &fabric->up.at(from.number_ / fabric->hosts_per_leaf)[spine]};
+  }
   if (chance(wire.corrupt)) packet[random() % packet.size()] ^= std::byte{1} << (random() % 8);
-  Time arrival = from.uplink_free_ + wire.delay + up_to(wire.jitter);
+  Time arrival = nic.uplink.free_at + wire.delay + nic.more_delay + up_to(wire.jitter);
   if (wire.ordered_jitter > 0ns)
-    arrival = from.last_at_switch_ = std::max(from.last_at_switch_, arrival + up_to(wire.ordered_jitter));
-  if (chance(wire.duplicate)) schedule(arrival + up_to(100us), Event::Kind::kAtSwitch, *to->second, frame);
+    arrival = nic.last_at_switch = std::max(nic.last_at_switch, arrival + up_to(wire.ordered_jitter));
+  if (chance(wire.duplicate)) schedule(arrival + up_to(100us), Event::Kind::kAtSwitch, to, frame);
   const Duration late = chance(wire.reorder) ? up_to(4 * wire.delay) : Duration{};
-  schedule(arrival + late, Event::Kind::kAtSwitch, *to->second, std::move(frame));
+  schedule(arrival + late, Event::Kind::kAtSwitch, to, std::move(frame));
 }
 
 std::optional<Time> Network::occupy_port(Host& towards, size_t size) {
-  if (towards.downlink_free_ - now_ > time_on_wire(wire.switch_buffer, wire.gigabits)) return std::nullopt;
-  return towards.downlink_free_ = std::max(towards.downlink_free_, now_) + time_on_wire(size, wire.gigabits);
+  return occupy(towards.nics.front().downlink, size);
+}
+
+std::optional<Time> Network::occupy(SwitchPort& port, size_t size) {
+  const double gigabits = port.gigabits > 0 ? port.gigabits : wire.gigabits;
+  if (port.free_at - now_ > time_on_wire(wire.switch_buffer, gigabits)) return std::nullopt;
+  return port.free_at = std::max(port.free_at, now_) + time_on_wire(size, gigabits);
 }
 
 void Network::forward(Host& to, Host::Frame frame) {
-  const Duration wait = std::max(to.downlink_free_ - now_, Duration{});
-  const std::optional<Time> leaves = occupy_port(to, frame.packet.size());
+  SwitchPort* hop = std::exchange(frame.hops[frame.hops[1] ? 1 : 0], nullptr);
+  SwitchPort& port = hop ? *hop : frame.nic->downlink;
+  const Duration wait = std::max(port.free_at - now_, Duration{});
+  const std::optional<Time> leaves = occupy(port, frame.packet.size());
   if (!leaves) {
     switch_drops++;
     return;
   }
+  const Duration threshold =
+      time_on_wire(wire.ecn_threshold, port.gigabits > 0 ? port.gigabits : wire.gigabits);
+  if (wire.ecn_threshold > 0 && wait > threshold && frame.hints != 0) frame.hints = PacketBuffer::kMarked;
+  if (hop) return schedule(*leaves + wire.delay, Event::Kind::kAtSwitch, to, std::move(frame));
   if (on_queued) on_queued(to, frame.packet, wait);
-  const bool marks = wire.ecn_threshold > 0 && wait > time_on_wire(wire.ecn_threshold, wire.gigabits);
-  frame.hints = marks && frame.hints != 0 ? PacketBuffer::kMarked : 0;
+  frame.hints &= PacketBuffer::kMarked;
   Time arrival = *leaves;
   if (wire.batching > 0ns) {
     // Each host's interrupts have a phase of their own.
-    const Duration phase = to.socket.ip * 37us % wire.batching;
+    const Duration phase = to.socket.ip.ipv4() * 37us % wire.batching;
     arrival += wire.batching - (arrival + phase) % wire.batching;
   }
   schedule(arrival, Event::Kind::kAtHost, to, std::move(frame));

@@ -7,10 +7,12 @@
 #include <queue>
 #include <random>
 
+#include "base/line_meter.hpp"
 #include "stack/shm/shm_transport.hpp"
+#include "tests/sim/leaf_spine.hpp"
 #include "tests/sim/machine.hpp"
 
-// Hosts that run the shipping core, joined by one switch, in virtual time. A seed decides everything.
+// Hosts that run the shipping core, joined by switches, in virtual time. A seed decides everything.
 // After each step of a host its invariants are checked, and a broken one throws Error.
 namespace sluice::sim {
 
@@ -40,6 +42,35 @@ struct Wire {
 inline constexpr uint64_t kStepsPerCheckAtScale = 4096;
 
 class Network;
+class Host;
+
+// A host's link to one network.
+struct Nic {
+  SocketAddress socket;
+  Duration more_delay{};  // for what it sends
+  SwitchPort uplink;
+  SwitchPort downlink;
+  Time last_at_switch{};
+
+  void set_speed(double gigabits) { uplink.gigabits = downlink.gigabits = gigabits; }
+};
+
+// A packet as it leaves.
+struct Departure {
+  const Host& from;
+  uint8_t rail;
+  uint8_t source_port;
+  SocketAddress to;
+  const Packet& bytes;
+
+  // As a switch would hash its addresses and ports.
+  uint64_t hash(uint64_t salt) const;
+};
+
+// Configs of hosts with a NIC on each of several networks. Network N is 10.N.0.0/16. A locator that has an
+// IPv4 address keeps it on every host, and one of IPv6 gets the host's number.
+core::Config with_rails(size_t count, core::Config config = {});
+core::Config with_networks(std::vector<Locator> links, core::Config config = {});
 
 class Host final : public CompletionHandler {
  public:
@@ -73,6 +104,7 @@ class Host final : public CompletionHandler {
   void on_signalled(const Completion& completion) override { signalled.push_back(completion); }
 
   const SocketAddress socket;
+  std::vector<Nic> nics;  // by network
   Counters counters;
   std::vector<std::string> reports;
   std::vector<Completion> sent;
@@ -80,6 +112,7 @@ class Host final : public CompletionHandler {
   std::vector<Completion> accessed;
   std::vector<Completion> signalled;
   Duration poll_gap{};               // as when only the progress thread polls
+  LineMeter line_meter;              // as the dpdk driver has one on a physical NIC
   bool lends_buffers = true;         // false for a device that has hung
   std::function<void()> after_poll;  // the application
   core::Core core;
@@ -96,27 +129,27 @@ class Host final : public CompletionHandler {
   void poll_by(Time when);
 
   Network& network_;
+  size_t number_;
   Machine* machine_;
   std::unique_ptr<shm::ShmTransport> shm_;
   uint64_t steps_ = 0;
   struct Frame {
     Packet packet;
     uint32_t hints = 0;
+    Nic* nic = nullptr;                 // that it goes to
+    std::array<SwitchPort*, 2> hops{};  // those before that NIC's port, with the next one last
   };
 
   std::deque<Frame> ring_;
-  Time last_at_switch_{};
   Time next_poll_ = kNever;
   Time last_poll_{};
-  Time uplink_free_{};
-  Time downlink_free_{};
   bool running_ = true;
   bool closing_ = false;
 };
 
 class Network {
  public:
-  explicit Network(uint64_t seed = 1) : random(seed) {}
+  explicit Network(uint64_t seed = 1) : random(seed), ecmp_salt_(seed) {}
 
   // Gives the host an address, unless its config has one. It replaces any host at that address.
   // Hosts that are given one machine reach each other through shared memory.
@@ -138,8 +171,11 @@ class Network {
   std::optional<Time> occupy_port(Host& towards, size_t size);
 
   Wire wire;
+  std::optional<LeafSpine> fabric;         // or else one switch joins all hosts
+  uint8_t source_ports = kMaxSourcePorts;  // of the hosts that are added from now on
   // Sees each packet as it leaves, and drops it by returning false.
   std::function<bool(Host& from, const Packet& packet)> tap;
+  std::function<bool(const Departure& packet)> filter;  // the same, with its way
   uint64_t switch_drops = 0;
   // Sees each packet that the switch queues, and how long it will wait there.
   std::function<void(Host& to, const Packet& packet, Duration wait)> on_queued;
@@ -190,6 +226,7 @@ class Network {
   static Duration time_on_wire(size_t size, double gigabits);
   void schedule(Time when, Event::Kind kind, Host& host, Host::Frame frame = {});
   void carry(Host& from, const PacketBuffer& datagram);
+  std::optional<Time> occupy(SwitchPort& port, size_t size);
   void forward(Host& to, Host::Frame frame);
   void put_in_ring(Host& to, Host::Frame frame);
 
@@ -200,7 +237,8 @@ class Network {
   Slots<std::function<void()>> actions_;
   std::deque<Machine> machines_;
   std::deque<Host> hosts_;
-  std::map<uint32_t, Host*> by_ip_;
+  std::map<IpAddress, std::pair<Host*, Nic*>> by_ip_;
+  uint64_t ecmp_salt_;
   std::vector<std::byte> lent_ = std::vector<std::byte>(32 * wire::kMaxPacket);
 };
 

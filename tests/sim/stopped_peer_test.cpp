@@ -18,7 +18,7 @@ constexpr const char* kBothCauses =
 class StoppedPeer : public testing::Test {
  protected:
   Host& add(uint8_t machine, core::Config config = {}) {
-    config.host = {std::byte{machine}, {}, {}, {}, {}, {}, {}, std::byte{1}};
+    config.host = machine;
     config.peer_timeout = kTimeout;
     config.process_state_of = [this, machine](wire::EndpointId id) {
       const bool is_here = machine == 2 && id == wire::decode_address(subject->core.address()).id;

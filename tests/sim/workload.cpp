@@ -259,12 +259,30 @@ Workload Workload::from_seed(uint64_t seed) {
   workload.hosts_per_machine = one_of({1, 1, 1, 2, 3});
   workload.single_copy = one_of({false, true});
   workload.config.sends_by_system_call = one_of({false, true});
+  const Locator link{.max_packet = static_cast<uint16_t>(workload.config.max_packet)};
+  workload.config = one_of({workload.config, with_rails(2, workload.config), with_rails(3, workload.config),
+                            with_networks({link, link}, workload.config)});
+  workload.dead_routes = one_of({0.0, 0.0, 0.25});
+  workload.between_failures = one_of({kNever, Duration(3ms), Duration(40ms), Duration(700ms)});
   return workload;
+}
+
+bool Workload::passes(const Departure& packet, Time now) const {
+  if (now < routes_die_at) return true;
+  const uint64_t era = seed * 1000 + static_cast<uint64_t>(now / between_failures);
+  const size_t networks = packet.from.nics.size();
+  if (networks > 1 && between_failures != kNever &&
+      (packet.to.ip.ipv4() >> 16 & 0xff) == era % (networks + 1)) {
+    const bool is_one_way = era / (networks + 1) % 2 == 0;
+    if (!is_one_way || packet.from.socket.ip.ipv4() % 2 == 0) return false;
+  }
+  return static_cast<double>(packet.hash(era) % 1000) >= 1000 * dead_routes;
 }
 
 Outcome run(const Workload& workload) {
   Network network(workload.seed);
   network.wire = workload.wire;
+  network.filter = [&](const Departure& packet) { return workload.passes(packet, network.now()); };
   Outcome outcome;
   std::vector<Round> rounds;
   for (int number = 0; number < workload.rounds; number++) {
@@ -289,7 +307,10 @@ Outcome run(const Workload& workload) {
     };
     if (!network.run_until(all_closed, 10s + workload.rounds * 10s)) throw Error("the job hangs");
     for (const Host* host : hosts) {
-      if (!host->reports.empty()) throw Error("{}", host->reports.front());
+      for (const std::string& line : host->reports) {
+        const bool loses_paths = workload.between_failures != kNever || workload.dead_routes > 0;
+        if (!loses_paths || !line.starts_with("nothing passes")) throw Error("{}", line);
+      }
     }
   } catch (const Error& error) {
     outcome.failure = fmt::format("seed {}: {}", workload.seed, error.what());

@@ -20,6 +20,14 @@ struct Workload {
   Wire wire;
   core::Config config;
   bool slow_hosts = false;  // now and then a host is polled only by its progress thread
+  // The share of routes that pass nothing. Each is a source port on a rail or a network, towards one host.
+  double dead_routes = 0;
+  Time routes_die_at{};
+  // Each time that this has passed, other routes are dead, and at times a rail or network too, one way or
+  // both.
+  Duration between_failures = kNever;
+
+  bool passes(const Departure& packet, Time now) const;
 
   // A mix of everything, chosen by the seed.
   static Workload from_seed(uint64_t seed);

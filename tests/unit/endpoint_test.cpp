@@ -164,7 +164,7 @@ TEST(PeersOfTheHost, LeaveNoDescriptorOrRingBehind) {
 }
 
 // Sends to the address as if its endpoint had another IP address, and gives the packets that this took.
-uint64_t packets_to_send(Rank& from, const wire::AddressBytes& to, uint32_t ip) {
+uint64_t packets_to_send(Rank& from, const wire::AddressBytes& to, IpAddress ip) {
   wire::Address address = wire::decode_address(to);
   address.socket.ip = ip;
   const std::lock_guard hold(from.lock);

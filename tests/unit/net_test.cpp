@@ -59,8 +59,8 @@ class EthernetPortTest : public testing::Test {
   const DeviceInfo device{.layer = Layer::kEthernet,
                           .local = kLocal,
                           .max_packet = 1514,
-                          .mac = kSelf.mac,
                           .prefix_length = 24,
+                          .mac = kSelf.mac,
                           .gateway = kGateway.ip};
   Counters counters;
   FakeQueue* wire;
@@ -73,7 +73,7 @@ TEST(Checksum, MatchesTheExampleOfRfc1071) {
 }
 
 TEST(Frames, SyntheticHeadersDescribeTheDatagram) {
-  Buffer headers(kDatagramHeaders);
+  Buffer headers(kIpv4DatagramHeaders);
   write_synthetic_headers(headers, kPeer, kLocal, from_hex("616263"));
   EXPECT_EQ(headers, from_hex("02000a000001 02000a000002 0800 4500 001f 0000 4000 4011 26cc 0a000002 0a000001"
                               "1b59 1b58 000b 0000"));
@@ -92,8 +92,8 @@ TEST_F(EthernetPortTest, HoldsTheLatestPacketUntilArpAnswers) {
   const Buffer expected = from_hex(
       "020000000002 020000000001 0800 4500 001f 0000 4000 4011 26cc 0a000001 0a000002 1b58 1b59 000b 0000 "
       "616263");
-  deliver(arp_reply(kOther, kSelf));
-  deliver(arp_reply(kOther, kSelf));
+  deliver(neighbour_reply(kOther, kSelf));
+  deliver(neighbour_reply(kOther, kSelf));
   send(kPeer, "616263");
   EXPECT_EQ(take_sent(), std::vector({expected, expected}));
 }
@@ -101,8 +101,8 @@ TEST_F(EthernetPortTest, HoldsTheLatestPacketUntilArpAnswers) {
 TEST_F(EthernetPortTest, ReachesOtherSubnetsThroughTheGateway) {
   send({0x0b000001, 1}, "01");
   send({0x0b000002, 1}, "02");
-  EXPECT_EQ(take_sent().at(0), copy_of(arp_request(kSelf, kGateway.ip)));
-  deliver(arp_reply(kGateway, kSelf));
+  EXPECT_EQ(take_sent().at(0), copy_of(neighbour_request(kSelf, kGateway.ip)));
+  deliver(neighbour_reply(kGateway, kSelf));
   ASSERT_EQ(wire->sent.size(), 2U);
   const auto ethernet = EthernetView::parse(wire->sent[1]);
   EXPECT_TRUE(ethernet->is_for(kGateway.mac));
@@ -111,38 +111,38 @@ TEST_F(EthernetPortTest, ReachesOtherSubnetsThroughTheGateway) {
 
 TEST_F(EthernetPortTest, AStaleEntryHealsWhenPacketsGoUnanswered) {
   send(kPeer, "01");
-  deliver(arp_reply({kGateway.mac, kOther.ip}, kSelf));
+  deliver(neighbour_reply({kGateway.mac, kOther.ip}, kSelf));
   take_sent();
   send(kPeer, "02", PacketBuffer::kUnanswered);
   ASSERT_EQ(wire->sent.size(), 2U);
-  EXPECT_EQ(wire->sent[0], copy_of(arp_request(kSelf, kOther.ip)));
-  deliver(arp_reply(kOther, kSelf));
+  EXPECT_EQ(wire->sent[0], copy_of(neighbour_request(kSelf, kOther.ip)));
+  deliver(neighbour_reply(kOther, kSelf));
   send(kPeer, "03");
   EXPECT_TRUE(EthernetView::parse(wire->sent.back())->is_for(kOther.mac));
 }
 
 TEST_F(EthernetPortTest, KeepsNothingAboutStrangersAndLittleForTheUnreachable) {
-  deliver(arp_request(kOther, kSelf.ip));
+  deliver(neighbour_request(kOther, kSelf.ip));
   take_sent();
   send(kPeer, "01");
-  EXPECT_EQ(take_sent().at(0), copy_of(arp_request(kSelf, kOther.ip)));
+  EXPECT_EQ(take_sent().at(0), copy_of(neighbour_request(kSelf, kOther.ip)));
   for (uint32_t i = 1; i <= 1000; ++i) send({kOther.ip, i}, "01");
   EXPECT_EQ(counters.drop_unresolved, 1001 - Neighbours::kMaxWaiting);
 }
 
 TEST_F(EthernetPortTest, AnswersArpWithoutTouchingTheLoan) {
   send(kPeer, "01");
-  deliver(arp_reply(kOther, kSelf));
+  deliver(neighbour_reply(kOther, kSelf));
   take_sent();
   PacketBuffer& packet = port->transmit(0).front();
   packet = {packet.data, 1, 0, kPeer};
   packet.data[0] = std::byte{0x77};
-  deliver(arp_request(kGateway, kSelf.ip));
-  deliver(arp_request(kGateway, kSelf.ip + 7));
+  deliver(neighbour_request(kGateway, kSelf.ip));
+  deliver(neighbour_request(kGateway, kSelf.ip.ipv4() + 7));
   port->transmit(1);
   ASSERT_EQ(wire->sent.size(), 2U);
-  EXPECT_EQ(wire->sent[0], copy_of(arp_reply(kSelf, kGateway)));
-  EXPECT_EQ(wire->sent[1].at(kDatagramHeaders), std::byte{0x77});
+  EXPECT_EQ(wire->sent[0], copy_of(neighbour_reply(kSelf, kGateway)));
+  EXPECT_EQ(wire->sent[1].at(kIpv4DatagramHeaders), std::byte{0x77});
   EXPECT_EQ(counters.drop_foreign, 1U);
 }
 
@@ -194,7 +194,7 @@ TEST_F(EthernetPortTest, CountsEachDropUnderItsCause) {
 }
 
 TEST_F(EthernetPortTest, EveryCutFrameIsMalformed) {
-  constexpr size_t kWhole = kDatagramHeaders + 3;
+  constexpr size_t kWhole = kIpv4DatagramHeaders + 3;
   for (size_t size = 0; size < kWhole; ++size) EXPECT_TRUE(deliver(Bytes(datagram()).first(size)).empty());
   EXPECT_EQ(counters.drop_malformed, kWhole);
 }
@@ -208,7 +208,7 @@ TEST_F(EthernetPortTest, EveryDamagedFrameIsDeliveredOrCounted) {
     for (int i = 0; i < 2; ++i) frame[random() % frame.size()] = static_cast<std::byte>(random());
     for (const PacketBuffer& packet : deliver(frame)) {
       ++delivered;
-      EXPECT_LE(packet.size, frame.size() - kDatagramHeaders);
+      EXPECT_LE(packet.size, frame.size() - kIpv4DatagramHeaders);
     }
   }
   EXPECT_EQ(delivered + counters.drop_crc + counters.drop_foreign + counters.drop_malformed, kRounds);

@@ -15,7 +15,7 @@ namespace sluice::provider_test {
 
 using namespace std::chrono_literals;
 using Info = std::unique_ptr<fi_info, void (*)(fi_info*)>;
-using Name = std::array<char, FI_NAME_MAX>;
+using Name = std::array<char, 56>;  // the most that the plug-ins of NCCL and NIXL take
 
 inline Info make_hints() {
   setenv("FI_PROVIDER_PATH", SLUICE_PROVIDER_FOLDER, 1);

@@ -7,7 +7,8 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "driver/host/interfaces.hpp"
+#include "driver/conf/site_default.hpp"
+#include "driver/host/fabric.hpp"
 #include "driver/host/shared_region.hpp"
 #include "driver/open.hpp"
 #include "driver/shm/bootstrap_socket.hpp"
@@ -42,25 +43,70 @@ std::set<std::string> ethernet_devices() {
   return addresses;
 }
 
-// What the choice of an interface leaves to be said.
-void examine_interfaces(const InterfaceSpec& wanted, Findings& findings) try {
-  const std::vector<Interface> interfaces = list_interfaces();
-  const Interface chosen = choose_interface(interfaces, wanted);
-  std::string others;
-  for (const Interface& each : interfaces) {
-    if (!each.carrier || each.ip == 0 || each.loopback || each.name == chosen.name) continue;
-    others += fmt::format("{}{} ({})", others.empty() ? "" : ", ", each.name, ip_to_string(each.ip));
+// The driver's own line tells of a fault in the site's file.
+std::string spec_in_effect(const std::string& spec) try {
+  return with_site_default(spec);
+} catch (const Error&) {
+  return spec;
+}
+
+std::string describe(const Interface& link) {
+  const std::string speed = link.megabits > 0 ? fmt::format(", {:g} Gb/s", link.megabits / 1e3) : "";
+  return fmt::format("{} ({}){}, MTU {}", link.name, to_string(link.ip), speed, link.mtu);
+}
+
+// With its defaults, the kernel answers ARP for one interface on another, and may then drop what arrives
+// there.
+void examine_shared_subnets(std::span<const Interface> rails, Findings& findings) {
+  for (const Interface& rail : rails) {
+    const auto is_beside = [&](const Interface& other) {
+      return other.name != rail.name && !rail.ip.is_ipv6() &&
+             Subnet{rail.ip, rail.prefix_length}.contains(other.ip);
+    };
+    const auto setting = [&](const std::string& interface) {
+      int value = 0;
+      std::ifstream("/proc/sys/net/ipv4/conf/" + interface + "/arp_ignore") >> value;
+      return value;
+    };
+    if (std::ranges::none_of(rails, is_beside) || setting("all") > 0 || setting(rail.name) > 0) continue;
+    findings.push_back(
+        {Health::kWarning, "rails",
+         fmt::format(
+             "{} shares its subnet with another rail, so one NIC may get the traffic of both; run \"sysctl "
+             "net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2 "
+             "net.ipv4.conf.all.rp_filter=2\"",
+             rail.name)});
+    return;
   }
-  if (!chosen.carrier) {
-    findings.push_back({Health::kWarning, "interface",
-                        fmt::format("{} has no carrier; check its cable and switch port", chosen.name)});
-  } else if (chosen.loopback) {
-    findings.push_back({Health::kWarning, "interface",
-                        "loopback reaches no other host; bring up an interface with an IPv4 address"});
-  } else {
-    findings.push_back({Health::kOk, "interface",
-                        fmt::format("{}, MTU {}{}{}", chosen.name, chosen.mtu,
-                                    others.empty() ? "" : "; --driver udp:IFACE can also name ", others)});
+}
+
+// What the choice of interfaces leaves to be said.
+void examine_interfaces(const std::string& spec, Findings& findings) try {
+  const std::vector<Interface> interfaces = list_interfaces();
+  std::vector<Interface> chosen;
+  for (const std::string& rail : split_rails(spec)) {
+    const InterfaceSpec wanted = parse_driver_spec(rail).interface;
+    if (wanted.is_named()) examine_link(chosen.emplace_back(choose_interface(interfaces, wanted)));
+  }
+  examine_shared_subnets(chosen, findings);
+  std::string spares;
+  if (chosen.empty()) {
+    chosen = interfaces_to_offer(interfaces);
+    for (const Interface& each : std::span(chosen).subspan(1))
+      spares += (spares.empty() ? "; where that fails, " : ", then ") +
+                fmt::format("{} ({})", each.name, to_string(each.ip));
+    chosen.resize(1);
+  }
+  for (const Interface& each : chosen) {
+    if (!each.carrier) {
+      findings.push_back({Health::kWarning, "interface",
+                          fmt::format("{} has no carrier; check its cable and switch port", each.name)});
+    } else if (each.ip.is_loopback()) {
+      findings.push_back({Health::kWarning, "interface",
+                          "loopback reaches no other host; bring up an interface with an IP address"});
+    } else {
+      findings.push_back({Health::kOk, "interface", describe(each) + spares});
+    }
   }
 } catch (const Error&) {
   return;  // the driver's line has said why
@@ -106,10 +152,9 @@ Findings examine_host(const Settings& settings) {
     findings.push_back(examine_driver(subject, {.spec = spec}, Health::kUnavailable));
   };
   // udp and xdp are tried on the interface that the job's driver names.
-  const InterfaceSpec wanted = parse_driver_spec(settings.driver.spec).interface;
-  const bool is_named = !wanted.name.empty() || wanted.subnet;
-  const std::string where = is_named ? settings.driver.spec.substr(settings.driver.spec.find(':')) : "";
-  examine_interfaces(wanted, findings);
+  const std::string spec = spec_in_effect(settings.driver.spec);
+  const std::string where = parse_driver_spec(spec).interface.is_named() ? spec.substr(spec.find(':')) : "";
+  examine_interfaces(spec, findings);
   offer("udp", "udp" + where);
   findings.push_back(attempt("udp buffers", Health::kWarning, check_udp_buffers));
   offer("xdp", "xdp" + where);

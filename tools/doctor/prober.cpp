@@ -32,7 +32,7 @@ Prober::Prober(Queue& queue, uint64_t token, size_t self, const std::vector<Path
 }
 
 bool Prober::Test::is_done() const {
-  return path.peer.port == 0 || (path.samples_sent >= kSamples && !awaits_marker);
+  return path.full_size == 0 || (path.samples_sent >= kSamples && !awaits_marker);
 }
 
 void Prober::Test::end_step() {
@@ -57,10 +57,10 @@ void Prober::start_step(Test& test, Time now) {
     probe.size = test.trying;
     probe.kind = test.path.settled ? Kind::kSample : Kind::kProbe;
     test.path.samples_sent += test.path.settled ? 1 : 0;
-    outgoing_.push_back({probe, test.path.peer});
+    outgoing_.push_back({probe, &test.path});
   }
   header.step = test.step;
-  outgoing_.push_back({header, test.path.peer, test.awaits_marker ? PacketBuffer::kUnanswered : 0});
+  outgoing_.push_back({header, &test.path, test.awaits_marker ? PacketBuffer::kUnanswered : 0});
   test.awaits_marker = true;
   test.next_step = now + kMarkerWait;
 }
@@ -105,7 +105,7 @@ void Prober::take(const PacketBuffer& packet) {
   test.path.heard = true;
   if (std::exchange(header.is_answer, 1) == 0) {
     header.crc = 0;
-    outgoing_.push_back({header, test.path.peer});
+    if (test.path.peer.port != 0) outgoing_.push_back({header, &test.path});
     return;
   }
   test.path.largest = std::max(test.path.largest, header.size);
@@ -121,7 +121,8 @@ void Prober::flush() {
     PacketBuffer& packet = loan_[count];
     packet.size = header.is_answer != 0 ? sizeof header : header.size;
     packet.hints = hints | PacketBuffer::kNoGso;
-    packet.peer = to;
+    packet.peer = to->peer;
+    packet.rail = to->rail;
     for (uint32_t i = 0; i < packet.size; ++i) packet.data[i] = static_cast<std::byte>(i);
     store(packet.data, header);
     store(packet.data + offsetof(Header, crc), wire::crc32c(packet.bytes()));

@@ -10,8 +10,9 @@ namespace sluice::tools {
 
 // What one host has found out about its path to another. Sizes are of UDP payloads.
 struct Path {
-  SocketAddress peer;      // port 0 if it is not to be tested
-  uint32_t full_size = 0;  // the largest that both interfaces take
+  SocketAddress peer;
+  uint32_t full_size = 0;  // the largest that both interfaces take; 0 if it is not to be tested
+  uint8_t rail = 0;
 
   bool heard = false;    // something has come from the peer
   uint32_t largest = 0;  // of the probes that the peer has answered
@@ -66,7 +67,7 @@ class Prober {
 
   struct Outgoing {
     Header header;
-    SocketAddress to;
+    const Path* to = nullptr;
     uint32_t hints = 0;
   };
 

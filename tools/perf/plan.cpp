@@ -41,11 +41,13 @@ Modes modes_of(const Words& operands) {
 
 SocketAddress parse_destination(std::string_view text, const Settings& settings) {
   const bool is_verbs = parse_driver_spec(settings.driver.spec).kind == DriverSpec::Kind::kVerbs;
-  const auto [host, port] = syntax::cut(text, ':');
-  const auto ip = syntax::ip(host);
-  if (!ip || !port) throw Error("{} will not do; give the IP:PORT that the receiver prints", in_quotes(text));
-  if (!is_unicast(*ip)) throw Error("{} is not the address of one host; give the receiver's own", host);
-  return {*ip, parse_number(*port, 1, is_verbs ? 0xfffffe : UINT16_MAX)};
+  const size_t colon = text.rfind(':');
+  const std::string_view host = trimmed(text.substr(0, colon));
+  const auto ip = parse_ip(host);
+  if (!ip || colon == std::string_view::npos || ip->is_ipv6() != host.starts_with('['))
+    throw Error("{} will not do; give the IP:PORT that the receiver prints", in_quotes(text));
+  if (!is_one_host(*ip)) throw Error("{} is not the address of one host; give the receiver's own", host);
+  return {*ip, parse_number(trimmed(text.substr(colon + 1)), 1, is_verbs ? 0xfffffe : UINT16_MAX)};
 }
 
 void read_destination(const Arguments& arguments, Plan& plan) {

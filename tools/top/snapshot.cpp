@@ -42,6 +42,22 @@ double amount_at(const Json& object, const std::string& key) {
   return value != nullptr ? std::clamp(value->get<double>(), 0.0, 1e12) : 0;
 }
 
+std::vector<PathSnapshot> paths_of(const Json& peer) {
+  std::vector<PathSnapshot> paths;
+  const Json* list = find(peer, "paths", &Json::is_array);
+  if (list == nullptr) return paths;
+  for (const Json& json : *list) {
+    paths.push_back({.from = text_at(json, "from"),
+                     .to = text_at(json, "to"),
+                     .state = text_at(json, "state"),
+                     .rtt_us = amount_at(json, "rtt_us"),
+                     .frame_size = count_at(json, "frame_size").value_or(0),
+                     .source_ports = count_at(json, "source_ports").value_or(0),
+                     .tx_data_frames = count_at(json, "tx_data_frames").value_or(0)});
+  }
+  return paths;
+}
+
 PeerSnapshot peer_of(const Json& json) {
   if (!json.contains("address")) throw Error("one of its peers has no address");
   return {.address = text_at(json, "address"),
@@ -52,7 +68,8 @@ PeerSnapshot peer_of(const Json& json) {
           .frame_size = count_at(json, "frame_size").value_or(0),
           .tx_frames = count_at(json, "tx_frames").value_or(0),
           .rx_frames = count_at(json, "rx_frames").value_or(0),
-          .retransmits = count_at(json, "retransmits").value_or(0)};
+          .retransmits = count_at(json, "retransmits").value_or(0),
+          .paths = paths_of(json)};
 }
 
 bool is_counter_name(std::string_view name) {

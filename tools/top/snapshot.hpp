@@ -10,8 +10,18 @@
 // What endpoints say about themselves, live or in stats files. Every text here is safe in a terminal.
 namespace sluice::tools {
 
-// A peer takes about 250 bytes.
+// A peer takes about 250 bytes, and as much again for each of its paths.
 inline constexpr size_t kMaxStatsSize = size_t{64} << 20;
+
+struct PathSnapshot {
+  std::string from;
+  std::string to;
+  std::string state;
+  double rtt_us = 0;
+  uint64_t frame_size = 0;
+  uint64_t source_ports = 0;
+  uint64_t tx_data_frames = 0;
+};
 
 struct PeerSnapshot {
   std::string address;
@@ -23,6 +33,10 @@ struct PeerSnapshot {
   uint64_t tx_frames = 0;
   uint64_t rx_frames = 0;
   uint64_t retransmits = 0;
+  std::vector<PathSnapshot> paths;
+
+  // Unlike its address, this stays the same when a path fails.
+  const std::string& name() const { return paths.empty() ? address : paths.front().to; }
 };
 
 struct Snapshot {

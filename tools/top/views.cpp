@@ -25,13 +25,15 @@ Snapshot since(const Snapshot& before, Snapshot now) {
   now.seconds -= before.seconds;
   for (auto& [name, value] : now.counters) value = growth(before.count(name), value);
   std::map<std::string_view, const PeerSnapshot*> earlier;
-  for (const PeerSnapshot& peer : before.peers) earlier[peer.address] = &peer;
+  for (const PeerSnapshot& peer : before.peers) earlier[peer.name()] = &peer;
   for (PeerSnapshot& peer : now.peers) {
-    const PeerSnapshot* old = earlier[peer.address];
+    const PeerSnapshot* old = earlier[peer.name()];
     if (old == nullptr) continue;
     peer.tx_frames = growth(old->tx_frames, peer.tx_frames);
     peer.rx_frames = growth(old->rx_frames, peer.rx_frames);
     peer.retransmits = growth(old->retransmits, peer.retransmits);
+    for (size_t i = 0; i < std::min(peer.paths.size(), old->paths.size()); i++)
+      peer.paths[i].tx_data_frames = growth(old->paths[i].tx_data_frames, peer.paths[i].tx_data_frames);
   }
   return now;
 }
@@ -54,9 +56,11 @@ std::string share_text(uint64_t part, uint64_t whole) {
   return whole == 0 ? "-" : percent_text(static_cast<double>(part) / static_cast<double>(whole));
 }
 
-std::string rtt_text(const PeerSnapshot& peer) {
-  return peer.rtt_us == 0 ? "-" : duration_text(Duration(static_cast<int64_t>(peer.rtt_us * 1000)));
+std::string rtt_text(double microseconds) {
+  return microseconds == 0 ? "-" : duration_text(Duration(static_cast<int64_t>(microseconds * 1000)));
 }
+
+std::string frame_text(uint64_t size) { return size == 0 ? "-" : std::to_string(size); }
 
 std::string number_text(std::optional<uint64_t> number) { return number ? std::to_string(*number) : "-"; }
 
@@ -106,9 +110,11 @@ struct Link {
 
   bool is_lost() const { return to->state == "lost"; }
 
+  bool has_silent_path() const { return std::ranges::count(to->paths, "silent", &PathSnapshot::state) > 0; }
+
   auto badness() const {
     const double resent = pcap::least_share(to->retransmits, to->tx_frames);
-    return std::tuple(is_lost(), resent, to->path != "shm", to->state == "connecting");
+    return std::tuple(is_lost(), has_silent_path(), resent, to->path != "shm", to->state == "connecting");
   }
 };
 
@@ -129,12 +135,19 @@ Words link_table(const std::vector<Link>& links, Figures figures) {
     if (to->path == "shm") {
       row.insert(row.end(), {to->state == "open" ? "shm" : to->state, "-", "-", "-", "-", "-"});
     } else {
-      row.insert(row.end(),
-                 {to->state, figure(to->tx_frames, *from, figures), figure(to->rx_frames, *from, figures),
-                  share_text(to->retransmits, to->tx_frames), rtt_text(*to),
-                  to->frame_size == 0 ? "-" : std::to_string(to->frame_size)});
+      row.insert(
+          row.end(),
+          {to->state, figure(to->tx_frames, *from, figures), figure(to->rx_frames, *from, figures),
+           share_text(to->retransmits, to->tx_frames), rtt_text(to->rtt_us), frame_text(to->frame_size)});
     }
     table.push_back(std::move(row));
+    if (to->paths.size() == 1 && to->paths.front().source_ports <= 1) continue;
+    for (const PathSnapshot& path : to->paths) {
+      const std::string ports = path.source_ports > 1 ? fmt::format(", {} ports", path.source_ports) : "";
+      table.push_back({"", "", "  " + path.to, path.state + ports,
+                       figure(path.tx_data_frames, *from, figures), "", "", rtt_text(path.rtt_us),
+                       frame_text(path.frame_size)});
+    }
   }
   return aligned(table, 4);
 }
@@ -145,16 +158,22 @@ std::string name_of(const std::string& address, const Snapshot* endpoint) {
 }
 
 Words worst_link(const std::vector<Link>& links, const std::vector<Snapshot>& endpoints) {
-  if (links.empty() || (!links.front().is_lost() && links.front().to->retransmits == 0)) {
+  if (links.empty() ||
+      (!links.front().is_lost() && !links.front().has_silent_path() && links.front().to->retransmits == 0)) {
     return {"Worst link: none; no frame was resent and no peer lost"};
   }
   const Link& link = links.front();
   const auto peer = std::ranges::find_if(endpoints, [&](const Snapshot& each) {
-    return each.address == link.to->address && each.job == link.from->job;
+    return each.job == link.from->job &&
+           (each.address == link.to->address ||
+            std::ranges::count(link.to->paths, each.address, &PathSnapshot::to) > 0);
   });
   return {fmt::format("Worst link: {} -> {}", name_of(link.from->address, link.from),
                       name_of(link.to->address, peer == endpoints.end() ? nullptr : &*peer)),
-          fmt::format("  {}{} of {} resent ({})", link.is_lost() ? "the peer was lost; " : "",
+          fmt::format("  {}{} of {} resent ({})",
+                      link.is_lost()           ? "the peer was lost; "
+                      : link.has_silent_path() ? "a path is silent; "
+                                               : "",
                       link.to->retransmits, counted(link.to->tx_frames, "frame{}"),
                       share_text(link.to->retransmits, link.to->tx_frames))};
 }

@@ -24,8 +24,8 @@ DeviceInfo describe(bool is_server) {
           .layer = Layer::kEthernet,
           .local = {.ip = ip_of(is_server)},
           .max_packet = kStandardMtu + kEthernetHeader,
-          .mac = {2, 0, 198, 18, 0, static_cast<uint8_t>(ip_of(is_server))},
-          .prefix_length = 30};
+          .prefix_length = 30,
+          .mac = {2, 0, 198, 18, 0, static_cast<uint8_t>(ip_of(is_server))}};
 }
 
 MemifKeys random_keys() {
@@ -38,8 +38,8 @@ MemifKeys random_keys() {
 class MemifDevice final : public PortDevice {
  public:
   MemifDevice(std::unique_ptr<MemifBootstrap> bootstrap, const DriverOptions& options)
-      : PortDevice(describe(bootstrap->is_server()), options.ports, {options.traffic_class},
-                   std::make_unique<Pool>(kBuffers, kStandardRoom)),
+      : PortDevice(describe(bootstrap->is_server()), options, {options.traffic_class},
+                   std::make_unique<Pool>(kBuffers, kStandardRoom), true),
         bootstrap_(std::move(bootstrap)) {}
 
   ~MemifDevice() override { disconnect(); }

@@ -6,11 +6,11 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/conf/ports_conf.hpp"
 #include "driver/dpdk/pci/pci.hpp"
 #include "driver/dpdk/port_queue.hpp"
-#include "driver/host/interfaces.hpp"
+#include "driver/host/fabric.hpp"
 #include "driver/host/unix_socket.hpp"
-#include "driver/ports_conf.hpp"
 #include "driver/syntax.hpp"
 
 namespace sluice::dpdk {
@@ -121,6 +121,7 @@ class DpdkQueue final : public PortQueue {
   DpdkQueue(const PortDevice& device, Port& port, bool taps_kernel, Counters& counters)
       : PortQueue(device, counters), mac_(device.info().mac), taps_kernel_(taps_kernel) {
     use_port(port);
+    if (port.has_true_speed()) meter_line(device.info().megabits);
   }
 
   Burst receive() override {
@@ -145,9 +146,9 @@ class DpdkQueue final : public PortQueue {
 
 class DpdkDevice final : public PortDevice {
  public:
-  DpdkDevice(DeviceInfo info, std::optional<PortRange> ports, Marking marking, RunningPort running,
+  DpdkDevice(DeviceInfo info, const DriverOptions& options, Marking marking, RunningPort running,
              bool taps_kernel)
-      : PortDevice(std::move(info), ports, marking, std::move(running.pool)),
+      : PortDevice(std::move(info), options, marking, std::move(running.pool)),
         running_(std::move(running)),
         taps_kernel_(taps_kernel) {}
 
@@ -187,8 +188,12 @@ uint32_t checked_mtu_limit(const DeviceSpec& device) {
 }
 
 // Any process could make a virtual device of the same name. What two cannot share is its address.
-std::string claim_on(const DeviceSpec& device, uint32_t ip) {
-  return "sluice-dpdk-" + (device.is_pci ? device.name : ip_to_string(ip));
+std::string claim_on(const DeviceSpec& device, IpAddress ip) {
+  return "sluice-dpdk-" + (device.is_pci ? device.name : to_string(ip));
+}
+
+int numa_node_of(const DeviceSpec& device) {
+  return device.is_pci ? sluice::numa_node_of("/sys/bus/pci/devices/" + device.name) : -1;
 }
 
 // Null if the device is taken.
@@ -199,17 +204,21 @@ std::unique_ptr<Device> try_open(const DeviceSpec& device, bool with_pci, const 
   if (!running.claim) return nullptr;
   start_eal(with_pci);
   start_port(device, limit, vlan, running);
+  if (subnet.ip.is_ipv6()) running.port->listen_to(multicast_mac(solicited_node_group(subnet.ip)));
   if (device.is_pci) await_link(device, *running.port);
   DeviceInfo info{.name = "dpdk:" + device.text(),
                   .layer = Layer::kEthernet,
                   .local = {.ip = subnet.ip},
                   .max_packet = running.settings.mtu + kEthernetHeader,
                   .accepts_gso = !is_kernel_backed(device),
-                  .mac = running.port->mac(),
                   .prefix_length = subnet.prefix_length,
-                  .gateway = gateway};
+                  .megabits = running.port->megabits(),
+                  .numa_node = numa_node_of(device),
+                  .mac = running.port->mac(),
+                  .gateway = gateway,
+                  .makes_udp_checksums = running.settings.udp_checksums};
   const Marking marking{options.traffic_class, vlan, running.settings.udp_checksums};
-  return std::make_unique<DpdkDevice>(std::move(info), options.ports, marking, std::move(running),
+  return std::make_unique<DpdkDevice>(std::move(info), options, marking, std::move(running),
                                       is_kernel_backed(device));
 }
 
@@ -218,13 +227,16 @@ std::unique_ptr<Device> try_open(const DeviceSpec& device, bool with_pci, const 
 std::string check_device(const DeviceSpec& device) {
   checked_mtu_limit(device);
   if (!device.is_pci) require_device_driver(device.name);
-  const uint32_t ip = port_address(device).subnet.ip;
-  return fmt::format("dpdk:{} at {} is {}", device.text(), ip_to_string(ip), use_of(claim_on(device, ip)));
+  const IpAddress ip = port_address(device).subnet.ip;
+  return fmt::format("dpdk:{} at {} is {}", device.text(), to_string(ip), use_of(claim_on(device, ip)));
 }
 
 std::unique_ptr<Device> open_free_device(std::span<const DeviceSpec> devices, const DriverOptions& options) {
   const bool with_pci = std::ranges::any_of(devices, &DeviceSpec::is_pci);
-  for (const DeviceSpec& device : devices) {
+  std::vector<DeviceSpec> nearest_first(devices.begin(), devices.end());
+  std::ranges::stable_partition(nearest_first,
+                                [](const auto& each) { return !is_other_numa_node(numa_node_of(each)); });
+  for (const DeviceSpec& device : nearest_first) {
     if (auto opened = try_open(device, with_pci, options)) return opened;
   }
   throw Error(

@@ -82,7 +82,10 @@ void XdpFilter::attach() {
 }
 
 void XdpFilter::take(SocketAddress address) const {
-  if (bpf_map_update_elem(map("ports"), &address.port, &address.ip, 0) != 0) {
+  const uint32_t first = 0;
+  const uint32_t is_taken = 1;
+  if (bpf_map_update_elem(map("address"), &first, &address.ip, 0) != 0 ||
+      bpf_map_update_elem(map("ports"), &address.port, &is_taken, 0) != 0) {
     throw Error("the XDP filter cannot take port {}: {}; allow the bpf system call", address.port,
                 error_text());
   }

@@ -3,9 +3,6 @@
 #include <bpf/libbpf.h>
 #include <linux/ethtool.h>
 #include <linux/if_xdp.h>
-#include <linux/sockios.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
 #include <xdp/libxdp.h>
 
 #include <thread>
@@ -15,7 +12,7 @@
 #include "driver/dpdk/port_queue.hpp"
 #include "driver/dpdk/xdp/descriptors.hpp"
 #include "driver/dpdk/xdp/filter.hpp"
-#include "driver/dpdk/xdp/kernel_arp.hpp"
+#include "driver/dpdk/xdp/kernel_neighbours.hpp"
 #include "driver/host/privileges.hpp"
 #include "driver/host/unix_socket.hpp"
 
@@ -37,16 +34,13 @@ struct RxQueues {
   uint32_t per_port = 1;  // a DPDK port takes several only if they are combined channels
 };
 
-RxQueues queues_of(const Interface& interface, const UdpSocket& any_socket) {
+RxQueues queues_of(const Interface& interface) {
   ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
-  ifreq request{};
-  interface.name.copy(request.ifr_name, IFNAMSIZ - 1);
-  request.ifr_data = reinterpret_cast<char*>(&channels);
-  if (ioctl(any_socket.fd(), SIOCETHTOOL, &request) != 0) return {};
+  if (!ask_ethtool(interface.name, &channels)) return {};
   return {std::max(1U, channels.combined_count + channels.rx_count), std::max(1U, channels.combined_count)};
 }
 
-void check_host(const Interface& interface, RxQueues queues, const UdpSocket& any_socket) {
+void check_host(const Interface& interface, RxQueues queues) {
   if (interface.loopback) throw Error("xdp cannot run on loopback; name an Ethernet interface, or use udp");
   const bool may_load = has_capability(CAP_BPF) || has_capability(CAP_SYS_ADMIN);
   if (!may_load || !has_capability(CAP_NET_ADMIN) || !has_capability(CAP_NET_RAW)) {
@@ -57,7 +51,7 @@ void check_host(const Interface& interface, RxQueues queues, const UdpSocket& an
         interface.name);
   }
   // Without it, DPDK may sleep for a second when nothing has arrived.
-  if (!any_socket.try_set(SOL_SOCKET, SO_PREFER_BUSY_POLL, 1)) {
+  if (!UdpSocket({interface.ip}, std::nullopt).try_set(SOL_SOCKET, SO_PREFER_BUSY_POLL, 1)) {
     throw Error("this kernel has no busy polling: {}; xdp needs Linux 5.11, so use --driver udp",
                 error_text());
   }
@@ -103,7 +97,7 @@ std::string cure_for(const Interface& interface) {
 
 std::unique_ptr<Sockets> open_sockets(const Interface& interface, RxQueues queues) {
   const auto lock = lock_control_path();
-  auto sockets = std::make_unique<Sockets>(interface, if_nametoindex(interface.name.c_str()));
+  auto sockets = std::make_unique<Sockets>(interface, interface.index);
   sockets->filter.clear_interface();
   try {
     while (sockets->pools.size() < queues.count) {
@@ -138,28 +132,28 @@ std::unique_ptr<Sockets> open_sockets_with_retries(const Interface& interface, R
 
 class XdpQueue final : public PortQueue {
  public:
-  XdpQueue(const PortDevice& device, const std::string& interface, const Sockets& sockets, Counters& counters)
-      : PortQueue(device, counters), arp_(interface, device.info().local.ip) {
+  XdpQueue(const PortDevice& device, uint32_t interface, const Sockets& sockets, Counters& counters)
+      : PortQueue(device, counters), neighbours_(interface, device.info().local.ip) {
     for (const auto& port : sockets.ports) use_port(*port);
   }
 
   Burst receive() override {
-    if (arp_.has_pending()) [[unlikely]] {
-      if (const auto replies = arp_.replies(); !replies.empty()) return {replies, false};
+    if (neighbours_.has_pending()) [[unlikely]] {
+      if (const auto replies = neighbours_.replies(); !replies.empty()) return {replies, false};
     }
     return PortQueue::receive();
   }
 
   std::span<PacketBuffer> transmit(size_t count) override {
-    return PortQueue::transmit(withhold(count, [&](Bytes frame) { return arp_.take_request(frame); }));
+    return PortQueue::transmit(withhold(count, [&](Bytes frame) { return neighbours_.take_request(frame); }));
   }
 
   void send_copy(Bytes frame) override {
-    if (!arp_.take_request(frame)) PortQueue::send_copy(frame);
+    if (!neighbours_.take_request(frame)) PortQueue::send_copy(frame);
   }
 
  private:
-  KernelArp arp_;
+  KernelNeighbours neighbours_;
 };
 
 class XdpDevice final : public PortDevice {
@@ -172,16 +166,19 @@ class XdpDevice final : public PortDevice {
                     .max_packet = std::min(interface.mtu, kLargestMtu) + kEthernetHeader,
                     .accepts_gso = false,
                     .sends_by_system_call = true,
+                    .prefix_length = interface.prefix_length,
+                    .megabits = interface.megabits,
+                    .numa_node = interface.numa_node,
                     .mac = sockets->ports.front()->mac()},
-                   options.ports, {options.traffic_class}, sockets->pools.front()),
-        interface_(interface.name),
+                   options, {options.traffic_class}, sockets->pools.front()),
+        interface_(interface.index),
         claim_(std::move(claim)),
         sockets_(std::move(sockets)) {
     sockets_->filter.take(info().local);
   }
 
-  uint16_t reserve_udp_port(std::optional<PortRange> ports) override {
-    const uint16_t port = PortDevice::reserve_udp_port(ports);
+  uint16_t reserve_udp_port(std::optional<PortRange> ports, uint16_t preferred) override {
+    const uint16_t port = PortDevice::reserve_udp_port(ports, preferred);
     sockets_->filter.take({info().local.ip, port});
     return port;
   }
@@ -208,30 +205,26 @@ class XdpDevice final : public PortDevice {
     return std::make_unique<XdpQueue>(*this, interface_, *sockets_, counters);
   }
 
-  std::string interface_;
+  uint32_t interface_;
   uint64_t counted_overflows_ = 0;
   Descriptor claim_;
   std::unique_ptr<Sockets> sockets_;
 };
 
-std::string claim_on(const Interface& interface) {
-  return fmt::format("sluice-xdp-{}", if_nametoindex(interface.name.c_str()));
-}
+std::string claim_on(const Interface& interface) { return fmt::format("sluice-xdp-{}", interface.index); }
 
 }  // namespace
 
 std::string check_xdp(const Interface& interface) {
-  const UdpSocket any_socket(interface.ip, std::nullopt);
-  check_host(interface, queues_of(interface, any_socket), any_socket);
+  check_host(interface, queues_of(interface));
   require_device_driver("net_af_xdp");
-  return fmt::format("xdp:{} at {} is {}", interface.name, ip_to_string(interface.ip),
+  return fmt::format("xdp:{} at {} is {}", interface.name, to_string(interface.ip),
                      use_of(claim_on(interface)));
 }
 
 std::unique_ptr<Device> open_xdp(const Interface& interface, const DriverOptions& options) {
-  const UdpSocket any_socket(interface.ip, std::nullopt);
-  const RxQueues queues = queues_of(interface, any_socket);
-  check_host(interface, queues, any_socket);
+  const RxQueues queues = queues_of(interface);
+  check_host(interface, queues);
   Descriptor claim = claim_name(claim_on(interface));
   if (!claim) {
     throw Error(

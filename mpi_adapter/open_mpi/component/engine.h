@@ -16,7 +16,11 @@ extern "C" {
 // A component is used only with the engine of its own release.
 const char* sluice_version(void);
 
-enum { kSluiceAddressSize = 64 };
+// An endpoint's address, followed by its sockets if that has no room for them.
+struct SluiceAddress {
+  size_t size;
+  unsigned char bytes[256];
+};
 #define SLUICE_ANY_PEER UINT32_MAX
 
 enum SluiceStatus {
@@ -57,7 +61,7 @@ struct SluiceCompletion {
 };
 
 // Opens the endpoint that the environment describes. `on_loss` is called from sluice_progress().
-enum SluiceStatus sluice_open(unsigned char* address, void (*on_loss)(void));
+enum SluiceStatus sluice_open(struct SluiceAddress* address, void (*on_loss)(void));
 void sluice_close(void);
 bool sluice_is_open(void);
 
@@ -66,7 +70,7 @@ int sluice_progress(void);
 
 // Peers are known by a name of the caller's. An unknown one gives SLUICE_ANY_PEER.
 uint32_t sluice_find_peer(uint64_t name);
-enum SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, uint32_t* peer);
+enum SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, size_t size, uint32_t* peer);
 void sluice_forget_peer(uint64_t name);
 bool sluice_is_lost(uint32_t peer);
 

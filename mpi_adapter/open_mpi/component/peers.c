@@ -9,12 +9,12 @@ static uint64_t name_of(const opal_proc_t* process) {
   return (uint64_t)process->proc_name.jobid << 32 | process->proc_name.vpid;
 }
 
-bool publish_address(unsigned char* address) {
+bool publish_address(struct SluiceAddress* address) {
   int error = OPAL_SUCCESS;
-  OPAL_MODEX_SEND_STRING(error, SLUICE_GLOBAL_SCOPE, kKey, address, kSluiceAddressSize);
+  OPAL_MODEX_SEND_STRING(error, SLUICE_GLOBAL_SCOPE, kKey, address->bytes, address->size);
   uint32_t self = 0;
   return error == OPAL_SUCCESS &&
-         sluice_add_peer(name_of(opal_proc_local_get()), address, &self) == kSluiceOk;
+         sluice_add_peer(name_of(opal_proc_local_get()), address->bytes, address->size, &self) == kSluiceOk;
 }
 
 uint32_t fetch_peer(opal_proc_t* process) {
@@ -24,12 +24,12 @@ uint32_t fetch_peer(opal_proc_t* process) {
   size_t size = 0;
   OPAL_MODEX_RECV_STRING(error, kKey, &process->proc_name, &address, &size);
   uint32_t peer = SLUICE_ANY_PEER;
-  if (error != OPAL_SUCCESS || size != kSluiceAddressSize) {
+  if (error != OPAL_SUCCESS) {
     sluice_forget_peer(name_of(process));
   } else if (process->proc_arch != opal_proc_local_get()->proc_arch) {
     abort_job("process %s stores numbers in another way than this one; use hosts of one kind",
               OPAL_NAME_PRINT(process->proc_name));
-  } else if (sluice_add_peer(name_of(process), address, &peer) != kSluiceOk) {
+  } else if (sluice_add_peer(name_of(process), address, size, &peer) != kSluiceOk) {
     abort_job("this rank cannot talk to process %s", OPAL_NAME_PRINT(process->proc_name));
   }
   free(address);

@@ -4,7 +4,7 @@
 #include "engine.h"
 #include "open_mpi.h"
 
-bool publish_address(unsigned char* address);
+bool publish_address(struct SluiceAddress* address);
 
 // Fetches the process's address. Gives SLUICE_ANY_PEER if there is none yet, and ends the job if there is one
 // that this rank cannot use.

@@ -102,11 +102,11 @@ static mca_pml_base_module_t* open_endpoint(int* priority, bool progress_threads
                                             bool mpi_threads __attribute__((unused))) {
   const char* reason = why_unfit();
   if (reason != NULL) fprintf(stderr, "sluice: %s\n", reason);
-  unsigned char address[kSluiceAddressSize];
-  if (reason != NULL || sluice_open(address, note_losses) != kSluiceOk) return NULL;
+  struct SluiceAddress address;
+  if (reason != NULL || sluice_open(&address, note_losses) != kSluiceOk) return NULL;
   communicators_open();
   find_gpu_library();
-  if (requests_open() != OPAL_SUCCESS || !publish_address(address)) return NULL;
+  if (requests_open() != OPAL_SUCCESS || !publish_address(&address)) return NULL;
 #if OMPI_MAJOR_VERSION >= 5
   // This starts btl/sluice. Early releases leave it to the pml.
   if (mca_bml_base_init(progress_threads, mpi_threads) != OMPI_SUCCESS) return NULL;

@@ -17,7 +17,8 @@
 namespace sluice::open_mpi {
 namespace {
 
-static_assert(kSluiceAddressSize == wire::kAddressSize && SLUICE_ANY_PEER == kAnyPeer);
+static_assert(sizeof(SluiceAddress::bytes) >= wire::kAddressSize + kMaxLocators * sizeof(SocketAddress));
+static_assert(SLUICE_ANY_PEER == kAnyPeer);
 
 struct Engine {
   explicit Engine(void (*handler)())
@@ -101,10 +102,14 @@ using namespace sluice::open_mpi;
 
 const char* sluice_version() { return SLUICE_VERSION; }
 
-SluiceStatus sluice_open(unsigned char* address, void (*on_loss)()) {
+SluiceStatus sluice_open(SluiceAddress* address, void (*on_loss)()) {
   return guarded([&] {
     engine = new Engine(on_loss);
-    copy_bytes(reinterpret_cast<std::byte*>(address), engine->endpoint.address());
+    const std::vector<SocketAddress> sockets = engine->endpoint.sockets_beyond_address();
+    auto* bytes = reinterpret_cast<std::byte*>(address->bytes);
+    copy_bytes(bytes, engine->endpoint.address());
+    copy_bytes(bytes + wire::kAddressSize, std::as_bytes(std::span(sockets)));
+    address->size = wire::kAddressSize + sockets.size() * sizeof(SocketAddress);
     return Status::kOk;
   });
 }
@@ -144,9 +149,16 @@ uint32_t sluice_find_peer(uint64_t name) {
   return found == engine->peers.end() ? kAnyPeer : found->second;
 }
 
-SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, uint32_t* peer) {
+SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, size_t size, uint32_t* peer) {
   return locked([&] {
-    *peer = engine->endpoint.add_peer(load<wire::AddressBytes>(reinterpret_cast<const std::byte*>(address)));
+    const Bytes all = std::as_bytes(std::span(address, size));
+    const Bytes first = all.first(std::min(size, wire::kAddressSize));
+    wire::AddressBytes bytes{};
+    copy_bytes(bytes.data(), first);
+    std::vector<SocketAddress> sockets(std::min((size - first.size()) / sizeof(SocketAddress), kMaxLocators));
+    copy_bytes(reinterpret_cast<std::byte*>(sockets.data()),
+               all.subspan(first.size(), sockets.size() * sizeof(SocketAddress)));
+    *peer = engine->endpoint.add_peer(bytes, sockets);
     engine->peers[name] = *peer;
     return Status::kOk;
   });

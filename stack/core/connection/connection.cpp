@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "stack/core/connection/candidates.hpp"
+
 namespace sluice::core {
 namespace {
 
@@ -16,19 +18,30 @@ constexpr Duration kFirstHandshakeGap = 1ms;
 // Either is worth a system call.
 constexpr uint64_t kBatchBytes = 24 * 1024;
 constexpr uint32_t kBatchSends = 32;
+constexpr size_t kMostWaitingMessages = 2 * kMaxSourcePorts;
 
 }  // namespace
 
-Connection::Session::Session(ConnectionContext& context, SocketAddress remote,
+Connection::Session::Session(ConnectionContext& context, std::span<const transport::Candidate> candidates,
                              const security::Agreement& agreement)
     : send_keys(agreement.send, context.config.epochs, context.config.encrypt),
       peer_parameters(agreement.peer_parameters),
       receive_keys(agreement.receive, context.config.epochs, context.config.encrypt),
-      link(context.links, remote,
-           std::clamp<uint32_t>(peer_parameters.max_packet, wire::kMinPacket, context.config.max_packet)) {}
+      link(context.links, candidates) {}
 
-Connection::Connection(ConnectionContext& context, Channel& channel, SocketAddress socket, uint32_t id)
-    : context_(context), channel_(channel), socket_(socket), id_(id) {}
+Connection::Connection(ConnectionContext& context, Channel& channel, uint32_t id)
+    : context_(context), channel_(channel), id_(id) {}
+
+std::span<transport::Candidate> Connection::candidates() const {
+  if (is_open()) return session_->link.paths().candidates();
+  return handshake_ ? handshake_->candidates : std::span<transport::Candidate>();
+}
+
+SocketAddress Connection::address() const {
+  if (last_stats_) return last_stats_->address;
+  if (candidates().empty()) return context_.peers[peer()].socket;
+  return candidates()[is_open() ? session_->link.paths().preferred_index() : 0].remote;
+}
 
 wire::TransportParameters Connection::parameters() const {
   const int flags =
@@ -37,23 +50,28 @@ wire::TransportParameters Connection::parameters() const {
   return {id_, static_cast<uint16_t>(context_.config.max_packet), static_cast<uint16_t>(flags)};
 }
 
-void Connection::start_handshake(const Peer& peer) {
-  handshake_ = std::make_unique<security::Handshake>(security::Handshake::initiate(
-      context_.identity, peer.id, peer.secret, parameters(), context_.config.random));
+void Connection::start_handshake() {
+  const Peer& known = context_.peers[peer()];
+  handshake_ = std::make_unique<PendingHandshake>(
+      security::Handshake::initiate(context_.identity, known.id, known.secret, parameters(),
+                                    context_.config.random),
+      candidates_for(context_.config.attachment, context_.peers.sockets_of(peer())));
   state_ = State::kHelloSent;
 }
 
-void Connection::connect(const Peer& peer, Time now) {
-  if (state_ == State::kNew) start_handshake(peer);
-  reached_at_ = now;
-  if (!is_handshaking() || handshake_liveness_.is_waiting()) return;
-  handshake_due_ |= state_ == State::kHelloSent;
-  handshake_liveness_.on_sent(now);
+void Connection::connect(Time now) {
+  if (state_ == State::kNew) start_handshake();
+  if (!is_handshaking()) return;
+  handshake_->needed_at = now;
+  if (handshake_->liveness.is_waiting()) return;
+  if (state_ == State::kHelloSent) handshake_->send_again();
+  handshake_->liveness.on_sent(now);
+  if (candidates().empty()) handshake_->liveness.suspect(now);
 }
 
-void Connection::ask(const Peer& peer, const ControlMessage& question) {
-  if (state_ == State::kNew) start_handshake(peer);
-  handshake_due_ |= is_handshaking();
+void Connection::ask(const ControlMessage& question) {
+  if (state_ == State::kNew) start_handshake();
+  if (is_handshaking()) handshake_->send_again();
   send_control(question);
 }
 
@@ -62,66 +80,108 @@ void Connection::send_control(const ControlMessage& message) {
     return each.type == message.type && each.subject == message.subject;
   };
   std::erase_if(control_messages_, is_same);
-  // One place is for whether we are traced.
-  if (control_messages_.size() + 1 < wire::kMaxControlMessages) control_messages_.push_back(message);
+  if (control_messages_.size() < kMostWaitingMessages) control_messages_.push_back(message);
   ping();
 }
 
-size_t Connection::write_control_messages(std::byte* payload) {
-  if (context_.tracing != ControlMessage::Type::kPadding) control_messages_.push_back({context_.tracing});
-  const std::vector<ControlMessage> messages = std::exchange(control_messages_, {});
-  copy_bytes(payload, std::as_bytes(std::span(messages)));
-  return messages.size() * sizeof(ControlMessage);
+// A challenge may take a dead route, so what it carries along goes again with the next PING.
+size_t Connection::write_control_messages(std::byte* payload,
+                                          const std::optional<ControlMessage>& challenge) {
+  std::byte* end = payload;
+  const auto put = [&](const ControlMessage& message) {
+    store(std::exchange(end, end + sizeof message), message);
+  };
+  if (context_.tracing != ControlMessage::Type::kPadding) put({context_.tracing});
+  const auto carried =
+      std::span(control_messages_).first(std::min(control_messages_.size(), wire::kMaxControlMessages - 2));
+  std::ranges::for_each(carried, put);
+  if (challenge) {
+    put(*challenge);
+  } else {
+    control_messages_ = std::vector(control_messages_.begin() + std::ssize(carried), control_messages_.end());
+    if (!control_messages_.empty()) ping();
+  }
+  return end - payload;
 }
 
 void Connection::read_control_messages(const wire::PacketView& packet, Time now) {
   const Bytes payload = packet.payload();
   for (size_t i = 0; i < std::min(payload.size() / sizeof(ControlMessage), wire::kMaxControlMessages); i++) {
     const auto message = load<ControlMessage>(payload.data() + i * sizeof(ControlMessage));
-    if (message.type == ControlMessage::Type::kPadding) return;
-    if (message.type != ControlMessage::Type::kTraced && message.type != ControlMessage::Type::kUntraced) {
-      context_.on_control_message(*this, message);
-    } else if (packet.header().number >= tracing_number_) {
-      tracing_number_ = packet.header().number;
-      // What it missed while it was stopped has yet to be sent again.
-      if (stop_detector_.is_traced() && message.type == ControlMessage::Type::kUntraced)
-        session_->link.wait_until(now + context_.config.peer_timeout);
-      stop_detector_.set_traced(message.type == ControlMessage::Type::kTraced);
+    switch (message.type) {
+      using enum ControlMessage::Type;
+      case kPadding: return;
+      case kTraced:
+      case kUntraced: on_tracing(message.type, packet.header().number, now); break;
+      case kQuestion:
+      case kAnswer: context_.on_control_message(*this, message); break;
+      case kChallenge:
+        send_control({.type = kResponse, .subject = message.subject});
+        if (message.scope != wire::SearchScope::kNone) session_->link.on_search(message.scope);
+        break;
+      case kResponse: session_->link.on_response(message.subject, now); break;
     }
   }
 }
 
-void Connection::start_session(const security::Agreement& agreement) {
-  session_ = std::make_unique<Session>(context_, socket_, agreement);
+void Connection::on_tracing(ControlMessage::Type type, uint64_t number, Time now) {
+  if (number < tracing_number_) return;
+  tracing_number_ = number;
+  // What it missed while it was stopped has yet to be sent again.
+  if (stop_detector_.is_traced() && type == ControlMessage::Type::kUntraced)
+    session_->link.wait_until(now + context_.config.peer_timeout);
+  stop_detector_.set_traced(type == ControlMessage::Type::kTraced);
+}
+
+void Connection::start_session(const security::Agreement& agreement, std::span<const Locator> offered) {
+  session_ = std::make_unique<Session>(context_, handshake_->candidates, agreement);
   stop_detector_.set_traced((agreement.peer_parameters.flags & wire::TransportParameters::kTraced) != 0);
   const Config& config = context_.config;
   if (!config.log_keys) return;
-  config.log_keys({config.local, socket_, id_, agreement.peer_parameters.connection, config.encrypt,
-                   agreement.receive, agreement.send});
+  config.log_keys({config.local, offered.front().socket, id_, agreement.peer_parameters.connection,
+                   config.encrypt, agreement.receive, agreement.send});
 }
 
-void Connection::on_hello(const wire::Hello& hello) {
+void Connection::on_hello(const wire::PacketView& packet, Time now) {
+  const auto hello = load<wire::Hello>(packet.payload().data());
   // When HELLOs cross, the lower id stays the initiator.
   if (state_ == State::kNew || (state_ == State::kHelloSent && hello.initiator < hello.responder)) {
-    security::Agreement agreement;
-    handshake_ = std::make_unique<security::Handshake>(security::Handshake::respond(
-        context_.identity, hello, parameters(), context_.config.random, agreement));
-    socket_ = hello.reply_to;
-    start_session(agreement);
-    state_ = State::kWelcomeSent;
+    if (!respond(hello, wire::locators_in(packet))) return;
   } else if (state_ == State::kHelloSent ||
-             (state_ == State::kWelcomeSent && handshake_->began_with(hello))) {
+             (state_ == State::kWelcomeSent && handshake_->handshake.began_with(hello))) {
     context_.counters.handshake_repeats++;
+    // Ours is still on its way.
+    const transport::Liveness& ours = handshake_->liveness;
+    if (state_ == State::kHelloSent && ours.is_waiting() && ours.silence(now) < kFirstHandshakeGap) return;
   } else {
     context_.counters.drop_replay++;
     return;
   }
-  handshake_due_ = true;
+  handshake_->send_again();
+}
+
+bool Connection::respond(const wire::Hello& hello, std::span<const Locator> offered) {
+  std::vector<transport::Candidate> ways = candidates_for(context_.config.attachment, offered);
+  if (ways.empty()) {
+    context_.counters.drop_malformed++;
+    return false;
+  }
+  security::Agreement agreement;
+  auto welcome = std::make_unique<PendingHandshake>(
+      security::Handshake::respond(context_.identity, hello, parameters(), context_.config.random, agreement),
+      std::move(ways));
+  if (handshake_) welcome->go_on_from(*handshake_);
+  handshake_ = std::move(welcome);
+  start_session(agreement, offered);
+  state_ = State::kWelcomeSent;
+  return true;
 }
 
 void Connection::on_welcome(MutableBytes packet) {
   Counters& counters = context_.counters;
-  const auto agreement = handshake_ && handshake_->is_initiator() ? handshake_->finish(packet) : std::nullopt;
+  const auto agreement = handshake_ && handshake_->handshake.is_initiator()
+                             ? handshake_->handshake.finish(packet)
+                             : std::nullopt;
   if (was_heard() || state_ == State::kEnded) {
     counters.drop_replay++;
   } else if (!agreement) {
@@ -129,7 +189,11 @@ void Connection::on_welcome(MutableBytes packet) {
   } else if (state_ != State::kHelloSent) {
     counters.handshake_repeats++;
   } else {
-    start_session(*agreement);
+    const std::vector<Locator> offered = wire::locators_in(wire::PacketView(packet));
+    // Failing that, the ways by which the HELLO went still stand.
+    if (auto ways = candidates_for(context_.config.attachment, offered); !ways.empty())
+      handshake_->candidates = std::move(ways);
+    start_session(*agreement, offered);
     state_ = State::kOpen;
   }
 }
@@ -154,7 +218,7 @@ void Connection::on_packet(const wire::PacketView& packet, MutableBytes bytes, b
                            transport::Arrival arrival) {
   if (!passes_checks(packet, bytes, is_intact)) [[unlikely]]
     return;
-  if (stats_.rx_packets++ == 0) [[unlikely]] {
+  if (rx_packets_++ == 0) [[unlikely]] {
     state_ = State::kOpen;
     handshake_.reset();
   }
@@ -172,7 +236,7 @@ bool Connection::run_deferred() {
   if (!is_open()) return false;
   transport::Link& link = session_->link;
   const bool took_ack = link.apply_deferred_ack();
-  channel_.pipe = link.path().pipe();
+  channel_.pipe = link.paths().pipe();
   context_.widest_pipe = std::max(context_.widest_pipe, channel_.pipe);
   context_.engine.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
   link.set_keep_alive(channel_.life.is_peer_active() || channel_.is_receiving());
@@ -205,10 +269,8 @@ bool Connection::has_full_batch() const {
 }
 
 bool Connection::write(PacketBuffer& datagram, Time now) {
-  if (state_ != State::kOpen) [[unlikely]] {
-    datagram.hints = handshake_liveness_.is_overdue(now) ? PacketBuffer::kUnanswered : 0;
-    return write_handshake(datagram);
-  }
+  if (state_ != State::kOpen) [[unlikely]]
+    return is_handshaking() && handshake_->write(datagram, context_.config.attachment.source_ports, now);
   transport::Link& link = session_->link;
   transport::PlannedPacket packet;
   if (!link.plan_packet(backlog(), datagram.data, now, packet)) return false;
@@ -216,43 +278,40 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
   header.connection = session_->peer_parameters.connection;
   if (context_.config.encrypt) header.flags |= wire::Header::kEncrypted;
   datagram.size = header.length;
-  datagram.peer = link.path().remote();
+  const transport::Candidate& way = link.paths().candidates()[packet.route.path];
+  datagram.peer = way.remote;
+  datagram.rail = way.rail;
+  datagram.source_port = packet.route.port;
   datagram.hints =
       packet.is_mtu_probe || !(session_->peer_parameters.flags & wire::TransportParameters::kAcceptsGso)
           ? PacketBuffer::kNoGso
           : 0;
 
-  if (link.path().ecn().is_on()) datagram.hints |= PacketBuffer::kEcnCapable;
+  if (link.paths().ecn().is_on()) datagram.hints |= PacketBuffer::kEcnCapable;
 
   std::byte* payload = datagram.data + wire::kHeaderSize + header.sack_size;
   if (header.type == PacketType::kPing) {
     std::memset(payload, 0, header.length - wire::kOverhead - header.sack_size);
-    if (!packet.is_mtu_probe) datagram.size = header.length += write_control_messages(payload);
-    if (link.liveness().is_overdue(now)) datagram.hints |= PacketBuffer::kUnanswered;
+    if (!packet.is_mtu_probe)
+      datagram.size = header.length += write_control_messages(payload, packet.challenge);
+    if (link.liveness().is_overdue(now) || way.state == transport::Candidate::State::kDown)
+      datagram.hints |= PacketBuffer::kUnanswered;
   } else if (header.type != PacketType::kAck) {
     message::MessageEngine::read(channel_, wire::lane_of(header.type), packet.range, payload);
     if (header.type == PacketType::kOrdered) batching_.on_packet(now - context_.time_in_driver);
     context_.data_packets++;
   }
   session_->send_keys.seal(header.number, datagram.bytes());
-  stats_.tx_packets++;
-  return true;
-}
-
-bool Connection::write_handshake(PacketBuffer& datagram) {
-  if (!std::exchange(handshake_due_, false) || !is_handshaking()) return false;
-  copy_bytes(datagram.data, handshake_->packet());
-  datagram.size = static_cast<uint32_t>(handshake_->packet().size());
-  datagram.peer = socket_;
+  tx_packets_++;
   return true;
 }
 
 Time Connection::deadline() const {
   if (is_open()) return std::min(session_->link.deadline(), right_of_way_.deadline());
-  if (!is_handshaking() || !handshake_liveness_.is_waiting()) return kNever;
+  if (!is_handshaking() || !handshake_->liveness.is_waiting()) return kNever;
   const transport::Timeouts& timeouts = context_.links.timeouts;
-  return std::min(handshake_liveness_.probe_time(kFirstHandshakeGap, timeouts),
-                  handshake_liveness_.peer_deadline(timeouts));
+  return std::min(handshake_->liveness.probe_time(kFirstHandshakeGap, timeouts),
+                  handshake_->liveness.peer_deadline(timeouts));
 }
 
 void Connection::on_timer(Time now) {
@@ -269,88 +328,103 @@ void Connection::on_timer(Time now) {
 
 void Connection::on_handshake_timer(Time now) {
   if (now < deadline()) return;
-  if (now < handshake_liveness_.peer_deadline(context_.links.timeouts)) {
-    handshake_due_ = true;
-    handshake_liveness_.on_probe_due();
-    handshake_liveness_.on_sent(now);
+  if (now < handshake_->liveness.peer_deadline(context_.links.timeouts)) {
+    handshake_->send_again();
+    handshake_->liveness.on_probe_due();
+    handshake_->liveness.on_sent(now);
     return;
   }
   // If nothing depends on the peer any more, it may have closed without ever hearing of us. That is no loss.
-  const bool still_probed = now - reached_at_ < (now - handshake_liveness_.waiting_since()) / 2;
-  if (still_probed || !channel_.outbox.empty() || channel_.posted > 0 || std::exchange(gave_up_once_, true)) {
+  const bool still_probed = now - handshake_->needed_at < (now - handshake_->liveness.waiting_since()) / 2;
+  if (still_probed || !channel_.outbox.empty() || channel_.posted > 0 ||
+      std::exchange(handshake_->gave_up_once, true)) {
     time_out(now);
   } else {
-    handshake_liveness_ = {};
+    handshake_->liveness = {};
   }
 }
 
 bool Connection::is_overdue(Time now) const {
   return is_open() ? session_->link.liveness().is_overdue(now)
-                   : is_handshaking() && handshake_liveness_.is_overdue(now);
+                   : is_handshaking() && handshake_->liveness.is_overdue(now);
 }
 
-void Connection::on_peer_error(PeerError::Kind kind, Time now) {
-  if (kind == PeerError::Kind::kGone) {
-    if (state_ != State::kEnded) lose(kProcessEnded);
-  } else if (kind == PeerError::Kind::kDaemonGone) {
-    if (state_ != State::kEnded)
-      lose("this host's `sluice nic` has ended; see its log, start it and run the job again");
-  } else if (is_open()) {
-    session_->link.liveness().suspect(now);
-  } else if (handshake_liveness_.is_waiting()) {
-    handshake_liveness_.suspect(now);
+bool Connection::on_peer_error(const PeerError& error, Time now) {
+  if (state_ == State::kEnded) return false;
+  if (error.kind == PeerError::Kind::kDaemonGone) {
+    lose("this host's `sluice nic` has ended; see its log, start it and run the job again");
+  } else if (std::ranges::count(candidates(), error.peer, &transport::Candidate::remote) == 0) {
+    return false;
+  } else if (error.kind == PeerError::Kind::kGone) {
+    lose(kProcessEnded);
+  } else if (transport::on_refused(candidates(), error.peer) && (is_open() || liveness().is_waiting())) {
+    (is_open() ? session_->link.liveness() : handshake_->liveness).suspect(now);
   }
+  return true;
 }
 
 Time Connection::next_check() const {
-  if (state_ == State::kEnded || !liveness().is_waiting()) return kNever;
+  if (!(is_open() || is_handshaking()) || !liveness().is_waiting()) return kNever;
   return stop_detector_.next_check(liveness().waiting_since(), context_.config);
 }
 
 bool Connection::goes_on_waiting(Time now) {
   // A peer that has sent BYE and owes nothing is not worth the wait.
   if (liveness().is_suspect() || shutdown_.has_left(channel_, now)) return false;
-  const auto until = stop_detector_.extension(socket_, liveness().waiting_since(), now, context_.config);
-  if (until) is_open() ? session_->link.wait_until(*until) : handshake_liveness_.extend(*until);
+  const auto until = stop_detector_.extension(address(), liveness().waiting_since(), now, context_.config);
+  if (until) is_open() ? session_->link.wait_until(*until) : handshake_->liveness.extend(*until);
   return until.has_value();
 }
 
 void Connection::time_out(Time now) {
-  if (goes_on_waiting(now)) return;
-  const double timeout = to_seconds(context_.config.peer_timeout);
-  const std::string here = to_string(context_.config.local);
+  if (!goes_on_waiting(now)) lose(reason_for_time_out(now));
+}
+
+std::string Connection::reason_for_time_out(Time now) const {
+  const Config& config = context_.config;
+  const double timeout = to_seconds(config.peer_timeout);
+  if (candidates().empty()) {
+    return fmt::format(
+        "its addresses are of another IP version than {}; name one network for all ranks, as in --driver "
+        "udp:SUBNET",
+        to_string(config.local));
+  }
+  const bool has_choice = candidates().size() > 1;
+  const std::string here = to_string(local_end(config.attachment, candidates().front()));
+  const std::string tried = has_choice ? "; tried " + describe(config.attachment, candidates()) : "";
   if (liveness().is_suspect()) {
-    lose(fmt::format(
-        "it no longer listens on that port, as seen from {}; look for that rank's own error, or for a "
+    return fmt::format(
+        "it no longer listens on that port, as seen from {}{}; look for that rank's own error, or for a "
         "firewall that rejects UDP",
-        here));
-  } else if (!was_heard()) {
-    lose(fmt::format(
-        "it cannot be reached from {} (no answer in {:g} s); check that both addresses are on the "
+        here, tried);
+  }
+  if (!was_heard()) {
+    return fmt::format(
+        "it cannot be reached from {} (no answer in {:g} s{}); check that both addresses are on the "
         "cluster's network (--driver udp:IFACE), the routes, that no firewall drops UDP (--ports), and that "
         "the rank is not stopped, as in a debugger",
-        here, timeout));
-  } else if (liveness().answered_lately(now, context_.links.timeouts)) {
-    lose(fmt::format(
-        "it answers probes from {}, but has taken no data for {:g} s; check the path's MTU and firewalls",
-        here, timeout));
-  } else {
-    lose(
-        fmt::format("no answer to {} for {:g} s; either that rank is stopped, as in a debugger, or its host "
-                    "or the network has failed; check both, or raise --peer-timeout",
-                    here, timeout));
+        here, timeout, tried);
   }
+  if (liveness().answered_lately(now, context_.links.timeouts)) {
+    return fmt::format(
+        "it answers probes from {}, but has taken no data for {:g} s; check the path's MTU and firewalls",
+        here, timeout);
+  }
+  return fmt::format(
+      "no answer to {} for {:g} s{}; either that rank is stopped, as in a debugger, or its host "
+      "or the network has failed; check both, or raise --peer-timeout",
+      here, timeout, tried);
 }
 
 void Connection::lose(std::string_view reason) {
   run_deferred();
-  stats_ = stats();
+  last_stats_ = std::make_unique<PeerStats>(stats());
   state_ = State::kEnded;
   context_.ended++;
   session_.reset();
   handshake_.reset();
   control_messages_ = std::vector<ControlMessage>();
-  disconnect(channel_, socket_, reason, context_);
+  disconnect(channel_, address(), reason, context_);
 }
 
 bool Connection::close(Time now) {
@@ -360,14 +434,17 @@ bool Connection::close(Time now) {
 }
 
 PeerStats Connection::stats() const {
-  PeerStats stats = stats_;
-  stats.address = socket_;
+  PeerStats stats =
+      last_stats_ ? *last_stats_
+                  : PeerStats{.address = address(), .tx_packets = tx_packets_, .rx_packets = rx_packets_};
   stats.state = state_name(channel_, is_open());
   if (!is_open()) return stats;
-  const transport::Path& path = session_->link.path();
-  if (path.round_trip().known()) stats.round_trip = path.round_trip().smoothed();
-  stats.window = path.window();
-  stats.packet_size = path.packet_size();
+  const transport::PathSet& paths = session_->link.paths();
+  stats.paths = stats_of(context_.config.attachment, paths);
+  const PathStats& preferred = stats.paths[paths.preferred_index()];
+  stats.round_trip = preferred.round_trip;
+  stats.packet_size = preferred.packet_size;
+  for (const PathStats& path : stats.paths) stats.window += path.state == "active" ? path.window : 0;
   stats.retransmits = session_->link.retransmits();
   return stats;
 }

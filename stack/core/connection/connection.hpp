@@ -5,6 +5,7 @@
 #include "base/packet_buffer.hpp"
 #include "stack/core/connection/batching.hpp"
 #include "stack/core/connection/indirect_probe.hpp"
+#include "stack/core/connection/pending_handshake.hpp"
 #include "stack/core/connection/right_of_way.hpp"
 #include "stack/core/connection/shutdown.hpp"
 #include "stack/core/connection/timer_heap.hpp"
@@ -22,6 +23,7 @@ class Connection;
 // What all connections of an endpoint share.
 struct ConnectionContext : Context {
   const security::Identity& identity;
+  const PeerTable& peers;
   transport::LinkContext links;
   // What each PING says of us. Nothing, until a debugger has been seen.
   wire::ControlMessage::Type tracing = wire::ControlMessage::Type::kPadding;
@@ -37,17 +39,17 @@ struct ConnectionContext : Context {
 class Connection {
  public:
   // `id` is what the peer is to put in its packets.
-  Connection(ConnectionContext& context, message::Channel& channel, SocketAddress socket, uint32_t id);
+  Connection(ConnectionContext& context, message::Channel& channel, uint32_t id);
 
   PeerId peer() const { return channel_.peer; }
   bool is_open() const { return state_ == State::kOpen; }
 
   // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
-  void connect(const Peer& peer, Time now);
+  void connect(Time now);
 
   // Sends the question once, unreliably. Without a link it only sends a HELLO, once: as nothing depends on
   // that, silence is no loss.
-  void ask(const Peer& peer, const wire::ControlMessage& question);
+  void ask(const wire::ControlMessage& question);
   void send_control(const wire::ControlMessage& message);
   void ping() {
     if (is_open()) session_->link.ping();
@@ -58,7 +60,7 @@ class Connection {
     return session_ && session_->receive_keys.is_intact(packet.header().number, packet.bytes());
   }
   // These take packets whose CRC holds, and count those that they drop. A HELLO is known to be authentic.
-  void on_hello(const wire::Hello& hello);
+  void on_hello(const wire::PacketView& packet, Time now);
   [[gnu::cold]] void on_welcome(MutableBytes packet);
   void on_packet(const wire::PacketView& packet, MutableBytes bytes, bool is_intact,
                  transport::Arrival arrival);
@@ -72,11 +74,15 @@ class Connection {
 
   // False if there is nothing to send now.
   bool write(PacketBuffer& datagram, Time now);
+  void end_turn() {
+    if (is_open()) session_->link.end_run();
+  }
 
   Time deadline() const;
   void on_timer(Time now);
   bool is_overdue(Time now) const;
-  void on_peer_error(PeerError::Kind kind, Time now);
+  // Returns whether it concerns this peer.
+  bool on_peer_error(const PeerError& error, Time now);
   // When to find out whether the peer is stopped, if it stays silent.
   Time next_check() const;
 
@@ -104,6 +110,7 @@ class Connection {
   size_t check_invariants() const;
 
   TimerHook timer;
+  Connection* next_by_port = nullptr;  // in its manager's index
 
  private:
   enum class State : uint8_t {
@@ -115,7 +122,8 @@ class Connection {
   };
 
   struct Session {
-    Session(ConnectionContext& context, SocketAddress remote, const security::Agreement& agreement);
+    Session(ConnectionContext& context, std::span<const transport::Candidate> candidates,
+            const security::Agreement& agreement);
 
     // The keys are aligned to a cache line, and the next member fills the rest of their last one.
     [[no_unique_address]] security::SendKeys send_keys;
@@ -126,41 +134,46 @@ class Connection {
 
   wire::TransportParameters parameters() const;
   bool is_handshaking() const { return state_ == State::kHelloSent || state_ == State::kWelcomeSent; }
-  bool was_heard() const { return stats_.rx_packets > 0; }  // under the link's keys
+  bool was_heard() const { return rx_packets_ > 0; }  // under the link's keys
   transport::Backlog backlog() const {
-    return {channel_.outbox.end(), channel_.bulk_out.end, batching_.is_holding(),
-            context_.engine.is_flooded(channel_), right_of_way_.is_paused()};
+    return {channel_.outbox.end(),     channel_.bulk_out.end,
+            batching_.is_holding(),    context_.engine.is_flooded(channel_),
+            right_of_way_.is_paused(), channel_.bulk_in.end};
   }
+  // For one that is open or handshaking.
   const transport::Liveness& liveness() const {
-    return is_open() ? session_->link.liveness() : handshake_liveness_;
+    return is_open() ? session_->link.liveness() : handshake_->liveness;
   }
-  void start_handshake(const Peer& peer);
-  void start_session(const security::Agreement& agreement);
+  std::span<transport::Candidate> candidates() const;
+  // The one by which messages name the peer.
+  SocketAddress address() const;
+  void start_handshake();
+  bool respond(const wire::Hello& hello, std::span<const Locator> offered);
+  void start_session(const security::Agreement& agreement, std::span<const Locator> offered);
   bool passes_checks(const wire::PacketView& packet, MutableBytes bytes, bool is_intact);
   void deliver(const transport::Delivery& delivery);
-  [[gnu::cold]] bool write_handshake(PacketBuffer& datagram);
-  [[gnu::cold]] size_t write_control_messages(std::byte* payload);
+  [[gnu::cold]] size_t write_control_messages(std::byte* payload,
+                                              const std::optional<wire::ControlMessage>& challenge);
   [[gnu::cold]] void read_control_messages(const wire::PacketView& packet, Time now);
+  void on_tracing(wire::ControlMessage::Type type, uint64_t number, Time now);
   void on_handshake_timer(Time now);
   bool goes_on_waiting(Time now);
   void time_out(Time now);
+  std::string reason_for_time_out(Time now) const;
   [[gnu::cold]] void lose(std::string_view reason);
 
   ConnectionContext& context_;
   message::Channel& channel_;
   std::unique_ptr<Session> session_;
-  SocketAddress socket_;
   uint32_t id_;
   State state_ = State::kNew;
-  bool handshake_due_ = false;
-  bool gave_up_once_ = false;
   Batching batching_;
   RightOfWay right_of_way_;
-  Time reached_at_{};
-  PeerStats stats_;
-  transport::Liveness handshake_liveness_;
+  uint64_t tx_packets_ = 0;
+  uint64_t rx_packets_ = 0;
+  std::unique_ptr<PeerStats> last_stats_;  // once it has ended
   Shutdown shutdown_;
-  std::unique_ptr<security::Handshake> handshake_;      // until the peer has been heard
+  std::unique_ptr<PendingHandshake> handshake_;         // until the peer has been heard
   std::vector<wire::ControlMessage> control_messages_;  // for the next PING
   uint64_t tracing_number_ = 0;  // of the newest PING that said whether the peer is traced
   StopDetector stop_detector_;

@@ -1,12 +1,19 @@
 #include "stack/core/connection/connection_manager.hpp"
 
+#include <fmt/core.h>
+
+#include "stack/core/connection/candidates.hpp"
 #include "stack/core/connection/datagram.hpp"
 
 namespace sluice::core {
 namespace {
 
 // Enough for one GSO batch; then the next peer has its turn.
-constexpr size_t kPacketsPerTurn = 44;
+constexpr uint8_t kPacketsPerTurn = 44;
+// Where nothing is batched, shorter runs share the links more evenly.
+constexpr uint8_t kPacketsPerRun = 16;
+// A rail that fails does so for many peers at once.
+constexpr Duration kBetweenReports = 10min;
 // So that even a short linger holds many tries.
 constexpr Duration kClosingProbeGap = 2ms;
 // One that takes longer has lost its core.
@@ -30,7 +37,19 @@ transport::Arrival arrival_of(const PacketBuffer& datagram, transport::Arrival b
   return burst;
 }
 
-uint64_t key_of(SocketAddress socket) { return uint64_t{socket.ip} << 32 | socket.port; }
+transport::AckPolicy ack_policy_for(const Config& config) {
+  transport::AckPolicy policy =
+      config.sends_by_system_call ? transport::kSparingAcks : transport::AckPolicy{};
+  // A challenge on a long rail is overtaken by all that a short one carries meanwhile.
+  if (config.attachment.has_rails()) policy.lateness = transport::ReplayWindow::kMostWidth / 2;
+  return policy;
+}
+
+Peer initiator_of(const wire::Hello& hello, const wire::PacketView& packet) {
+  wire::Address address;
+  address.set_sockets(wire::locators_in(packet));
+  return {.id = hello.initiator, .socket = address.socket, .more = address.more};
+}
 
 }  // namespace
 
@@ -40,13 +59,19 @@ ConnectionManager::ConnectionManager(const Context& context, const security::Ide
       clock_(clock),
       context_{context,
                identity,
-               {context.counters,
+               peers,
+               {{.counters = context.counters,
+                 .first_number = context.config.epochs.first_number,
+                 .stripes = context.config.attachment.has_rails(),
+                 .source_ports = context.config.attachment.source_ports,
+                 .run_length = context.config.sends_by_system_call ? kPacketsPerTurn : kPacketsPerRun,
+                 .on_lasting_silence = [this](const auto& silent,
+                                              const auto& used) { on_lasting_silence(silent, used); }},
                 {context.config.peer_timeout},
-                context.config.epochs.first_number,
                 context.config.first_offset,
                 {},
                 false,
-                context.config.sends_by_system_call ? transport::kSparingAcks : transport::AckPolicy{}},
+                ack_policy_for(context.config)},
                wire::ControlMessage::Type::kPadding,
                [this](Connection& from, const wire::ControlMessage& message) {
                  on_control_message(from, message);
@@ -57,13 +82,13 @@ Connection& ConnectionManager::connection_to(PeerId peer, Time now) {
   if (Connection* known = find(peer)) return *known;
   if (peer >= connections_.size()) connections_.resize(peer + 1);
   const SocketAddress socket = peers_[peer].socket;
-  connections_[peer] =
-      std::make_unique<Connection>(context_, context_.engine.channel(peer), socket, peer ^ id_mask_);
+  connections_[peer] = std::make_unique<Connection>(context_, context_.engine.channel(peer), peer ^ id_mask_);
   Connection* connection = all_.emplace_back(connections_[peer].get());
   connection->stop_detector().set_traced(peers_[peer].traced);
   // A new id on a known port suggests that the process there has been replaced.
-  on_peer_error({PeerError::Kind::kRefused, socket}, now);
-  newest_at_socket_[key_of(socket)] = connection;
+  for (const SocketAddress each : peers_.sockets_of(peer))
+    on_peer_error({PeerError::Kind::kRefused, each}, now);
+  connection->next_by_port = std::exchange(by_port_[socket.port % by_port_.size()], connection);
   pace_heartbeats();
   return *connection;
 }
@@ -89,7 +114,7 @@ void ConnectionManager::follow_rest() {
 
 Connection& ConnectionManager::start_connecting(PeerId peer, Time now) {
   Connection& connection = connection_to(peer, now);
-  connection.connect(peers_[peer], now);
+  connection.connect(now);
   schedule(connection);
   return connection;
 }
@@ -180,11 +205,10 @@ void ConnectionManager::on_hello(const wire::PacketView& packet, MutableBytes by
     counters.drop_foreign++;
   } else if (!security::Handshake::is_authentic(context_.identity, bytes)) {
     counters.drop_auth++;
-  } else if (const auto peer = peers_.find_or_add({hello.initiator, hello.reply_to});
-             !peer || *peer == kSelf) {
+  } else if (const auto peer = peers_.find_or_add(initiator_of(hello, packet)); !peer || *peer == kSelf) {
     counters.drop_malformed++;
   } else {
-    connection_to(*peer, now).on_hello(hello);
+    connection_to(*peer, now).on_hello(packet, now);
     ready_.push(*peer);
   }
 }
@@ -215,6 +239,7 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
       // A lone message leaves sooner for this.
       if (count == first + 1 && connection->has_nothing_to_send(now)) break;
     }
+    connection->end_turn();
     if (connection->is_pausing()) [[unlikely]]
       held_.push(connection->peer());
     if (count == end) ready_.push(connection->peer());
@@ -239,13 +264,22 @@ void ConnectionManager::on_transmitted(Duration took) {
 
 void ConnectionManager::on_peer_error(const PeerError& error, Time now) {
   if (error.kind == PeerError::Kind::kDaemonGone) {
-    for (Connection* connection : all_) connection->on_peer_error(error.kind, now);
+    for (Connection* connection : all_) connection->on_peer_error(error, now);
     return;
   }
-  const auto found = newest_at_socket_.find(key_of(error.peer));
-  if (found == newest_at_socket_.end()) return;
-  found->second->on_peer_error(error.kind, now);
-  schedule(*found->second);
+  for (Connection* each = by_port_[error.peer.port % by_port_.size()]; each; each = each->next_by_port) {
+    if (each->on_peer_error(error, now)) return schedule(*each);
+  }
+}
+
+void ConnectionManager::on_lasting_silence(const transport::Candidate& silent,
+                                           const transport::Candidate& used) {
+  if (clock_.now() < next_report_[silent.rail]) return;
+  next_report_[silent.rail] = clock_.now() + kBetweenReports;
+  const Attachment& own = context_.config.attachment;
+  context_.config.report(fmt::format(
+      "nothing passes from {}, so traffic goes from {} until it does; check the cables, switches and routes",
+      describe(own, {&silent, 1}), describe(own, {&used, 1})));
 }
 
 void ConnectionManager::set_traced(bool traced) {
@@ -264,8 +298,7 @@ void ConnectionManager::ask_about(Connection& silent, Time now) {
   if (on_answer(kSelf, silent, context_.config.process_state_of(subject))) return;
   for (const PeerId peer : silent.indirect_probe().choose(silent.peer(), peers_, now, context_.config)) {
     if (!may_ask(peer)) continue;
-    connection_to(peer, now).ask(peers_[peer],
-                                 {.type = wire::ControlMessage::Type::kQuestion, .subject = subject});
+    connection_to(peer, now).ask({.type = wire::ControlMessage::Type::kQuestion, .subject = subject});
     ready_.push(peer);
   }
 }
@@ -274,7 +307,12 @@ bool ConnectionManager::may_ask(PeerId peer) const {
   const message::Channel& channel = context_.engine.channel(peer);
   if (channel.transport != this || !channel.life.is_peer_active()) return false;
   // A HELLO to the former owner of a port would make the present one suspect.
-  return find(peer) || !newest_at_socket_.contains(key_of(peers_[peer].socket));
+  const SocketAddress socket = peers_[peer].socket;
+  for (const Connection* each = by_port_[socket.port % by_port_.size()]; each && !find(peer);
+       each = each->next_by_port) {
+    if (peers_[each->peer()].socket == socket && peers_[each->peer()].has_ips_of(peers_[peer])) return false;
+  }
+  return true;
 }
 
 void ConnectionManager::on_control_message(Connection& from, const wire::ControlMessage& message) {
@@ -289,7 +327,7 @@ void ConnectionManager::on_control_message(Connection& from, const wire::Control
 }
 
 bool ConnectionManager::on_answer(PeerId from, Connection& silent, wire::ProcessState state) {
-  const bool shares_ip = peers_[from].socket.ip == peers_[silent.peer()].socket.ip;
+  const bool shares_ip = peers_[from].has_ips_of(peers_[silent.peer()]);
   if (!silent.indirect_probe().on_answer(from, shares_ip, state, clock_.now())) return false;
   silent.stop_detector().on_seen(state, clock_.now(), context_.config);
   return true;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <unordered_map>
+#include <array>
 #include <vector>
 
 #include "stack/core/connection/connection.hpp"
@@ -85,6 +85,7 @@ class ConnectionManager final : public message::Transport {
   void pace_heartbeats();
   [[gnu::cold]] void ask_about(Connection& silent, Time now);
   bool may_ask(PeerId peer) const;
+  [[gnu::cold]] void on_lasting_silence(const transport::Candidate& silent, const transport::Candidate& used);
   void on_control_message(Connection& from, const wire::ControlMessage& message);
   bool on_answer(PeerId from, Connection& silent, wire::ProcessState state);
 
@@ -97,7 +98,8 @@ class ConnectionManager final : public message::Transport {
   uint32_t id_mask_;
   std::vector<std::unique_ptr<Connection>> connections_;
   std::vector<Connection*> all_;
-  std::unordered_map<uint64_t, Connection*> newest_at_socket_;
+  std::array<Connection*, 1024> by_port_{};       // of the peer; each is a list, with the newest first
+  std::array<Time, kMaxLocators> next_report_{};  // of a silent path, by rail
   TimerHeap<Connection> timers_;
   PeerQueue held_;      // peers with a batch, and those that we pause; looked at in the next poll
   PeerQueue deferred_;  // those that wait for run_deferred()

@@ -1,11 +1,23 @@
 #pragma once
 
 #include <string_view>
+#include <vector>
 
 #include "base/socket_address.hpp"
 #include "base/time.hpp"
 
 namespace sluice::core {
+
+struct PathStats {
+  SocketAddress local;
+  SocketAddress remote;
+  std::string_view state;
+  Duration round_trip{};
+  uint64_t window = 0;
+  uint32_t packet_size = 0;
+  uint32_t source_ports = 0;  // that work, and that its data is spread over
+  uint64_t data_packets = 0;  // sent
+};
 
 struct PeerStats {
   SocketAddress address;
@@ -17,6 +29,7 @@ struct PeerStats {
   uint64_t tx_packets = 0;
   uint64_t rx_packets = 0;
   uint64_t retransmits = 0;
+  std::vector<PathStats> paths;
 };
 
 }  // namespace sluice::core

@@ -19,26 +19,34 @@ std::optional<PeerId> PeerTable::find_or_add(const Peer& peer) {
   return index;
 }
 
-std::optional<PeerId> PeerTable::add(const wire::Address& address) {
-  const Peer peer{address.id, address.socket, address.secret, load<uint64_t>(address.host.data()),
-                  address.traced};
+std::optional<PeerId> PeerTable::add(const wire::Address& address, std::span<const SocketAddress> sockets) {
+  const Peer peer{address.id, address.socket, address.secret, address.more, address.host, address.traced};
   const std::optional<PeerId> index = find_or_add(peer);
   if (index) peers_[*index] = peer;
+  if (index && !sockets.empty()) all_sockets_[*index].assign(sockets.begin(), sockets.end());
   by_place_.clear();
   return index;
 }
 
+std::vector<SocketAddress> PeerTable::sockets_of(PeerId peer) const {
+  const auto all = all_sockets_.find(peer);
+  return all != all_sockets_.end() ? all->second : wire::sockets_of(peers_[peer].socket, peers_[peer].more);
+}
+
 std::vector<PeerId> PeerTable::neighbours_of(PeerId peer, size_t most) {
+  const auto place_of = [](const Peer& each) {
+    return std::hash<IpAddress>()(each.socket.ip) + each.more[0];
+  };
   if (by_place_.empty()) {
     for (PeerId each = kSelf + 1; each < peers_.size(); each++) {
-      by_place_.emplace_back(peers_[each].socket.ip, each);
+      by_place_.emplace_back(place_of(peers_[each]), each);
       if (peers_[each].host != 0) by_place_.emplace_back(peers_[each].host, each);
     }
     // The newest first, as a server's older peers have mostly left.
     std::ranges::sort(by_place_, std::greater());
   }
   std::vector<PeerId> found;
-  for (const uint64_t place : {uint64_t{peers_[peer].socket.ip}, peers_[peer].host}) {
+  for (const uint64_t place : {place_of(peers_[peer]), uint64_t{peers_[peer].host}}) {
     for (const auto& [_, each] : std::ranges::equal_range(by_place_, place, std::greater(), &Placed::first)) {
       if (found.size() == most) return found;
       if (each != peer && std::ranges::find(found, each) == found.end()) found.push_back(each);

@@ -16,8 +16,12 @@ struct Peer {
   wire::EndpointId id = 0;
   SocketAddress socket;
   wire::Secret secret{};  // unknown while we know the peer only from its HELLO, and then not needed
-  uint64_t host = 0;      // the start of its host id, if known
-  bool traced = false;    // as its address says
+  wire::MoreIpv4 more{};
+  wire::HostId host = 0;
+  bool traced = false;  // as its address says
+
+  // The first alone may be one that every host has.
+  bool has_ips_of(const Peer& other) const { return socket.ip == other.socket.ip && more == other.more; }
 };
 
 // Everyone we know of. A peer is its id, never its socket address, and is never forgotten.
@@ -28,7 +32,9 @@ class PeerTable {
   // Adds the peer if its id is new. Empty if the table is full.
   std::optional<PeerId> find_or_add(const Peer& peer);
   // The same, and it completes what is known of the peer.
-  std::optional<PeerId> add(const wire::Address& address);
+  // `sockets` are all that the peer has, if its address has no room for them.
+  std::optional<PeerId> add(const wire::Address& address, std::span<const SocketAddress> sockets = {});
+  std::vector<SocketAddress> sockets_of(PeerId peer) const;
   std::optional<PeerId> find(wire::EndpointId id) const;
 
   // Other peers that seem to share this one's host: those with its IP address, then those with its host id.
@@ -37,10 +43,11 @@ class PeerTable {
   const Peer& operator[](PeerId peer) const { return peers_[peer]; }
 
  private:
-  using Placed = std::pair<uint64_t, PeerId>;  // by IP address or host id
+  using Placed = std::pair<uint64_t, PeerId>;  // by host id, or the hash of an IP address
 
   std::deque<Peer> peers_;
   std::unordered_map<wire::EndpointId, PeerId> by_id_;
+  std::unordered_map<PeerId, std::vector<SocketAddress>> all_sockets_;
   std::vector<Placed> by_place_;  // sorted, and built only on demand
 };
 

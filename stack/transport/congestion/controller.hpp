@@ -19,6 +19,7 @@ struct AckEvent {
   bool is_marked = false;  // most of those packets had an ECN mark
   Time first_sent{};       // of those packets, or later if its peer may have waited to ack several at once
   Duration send_time{};    // what our own driver usually adds to a sample
+  bool routes_differ = false;  // packets of this path have overtaken each other
 };
 
 struct AckOutcome {

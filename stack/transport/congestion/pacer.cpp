@@ -18,6 +18,11 @@ constexpr Duration kMostLateness = 1500us;
 }  // namespace
 
 void Pacer::end_burst(uint32_t size, Time now, double window, const RoundTrip& round_trip) {
+  // The first window is small, and would wait for a guess.
+  if (!round_trip.known()) {
+    left_in_burst_ = 0;
+    return;
+  }
   const Duration lateness =
       std::exchange(is_awaited_, false) ? std::min(now - next_burst_, kMostLateness) : Duration{};
   if (static_cast<double>(kSmallWindow * size) > window) {

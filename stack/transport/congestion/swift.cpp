@@ -206,8 +206,10 @@ void Swift::grow_fast(const AckEvent& ack, const RoundTrip& round_trip) {
   const Duration usual = round_trip.smoothed() - ack.send_time;
   const Duration queue = usual - foreign_.base(round_trip.minimum());
   const Duration allowance = foreign_.allowance(round_trip.minimum());
-  const float most =
-      queue < (allowance + target_) / 4 ? 1 : share(std::max(allowance - queue, 0ns), usual) / 2;
+  // Samples scatter where routes differ. At the start they may also hold jitter that has yet to be measured.
+  const Duration jitter = cut_number_ == 0 ? round_trip.minimum() - target_ : Duration{};
+  const Duration unclear = (std::max(allowance, jitter) + (ack.routes_differ ? 2 : 1) * target_) / 4;
+  const float most = queue < unclear ? 1 : share(std::max(allowance - queue, 0ns), usual) / 2;
   window_ =
       std::min(window_ + std::min(gain_, most) * static_cast<float>(ack.packets) * packet_size_, kMaxWindow);
 }

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "stack/wire/packet.hpp"
-
 namespace sluice::transport {
 namespace {
 
@@ -16,24 +14,21 @@ constexpr Duration kLongestRest = 10min;
 
 }  // namespace
 
-PathMtu::PathMtu(uint32_t ceiling)
-    : size_(std::min(ceiling, wire::kEthernetPacket)),
-      ceiling_(ceiling),
-      too_big_(ceiling + 1),
-      rest_(kFirstRest) {}
+PathMtu::PathMtu(uint32_t ceiling, uint32_t usual)
+    : usual_(usual), size_(std::min(ceiling, usual)), ceiling_(ceiling), too_big_(ceiling + 1) {}
 
 uint32_t PathMtu::start_probe() {
   probing_ = true;
   hungry_ = false;
   if (too_big_ > ceiling_) return ceiling_;
-  if (size_ < wire::kEthernetPacket && too_big_ > wire::kEthernetPacket) return wire::kEthernetPacket;
+  if (size_ < usual_ && too_big_ > usual_) return usual_;
   return (size_ + too_big_) / 2;
 }
 
 void PathMtu::on_probe_acked(uint32_t size, Time now) {
   probing_ = false;
   lost_probes_ = 0;
-  size_ = std::max(size_, size);
+  size_ = std::max<uint16_t>(size_, size);
   rest_if_found(now);
 }
 
@@ -48,20 +43,20 @@ void PathMtu::on_probe_lost(uint32_t size, Time now) {
 void PathMtu::rest_if_found(Time now) {
   if (size_ + kResolution < too_big_) return;
   too_big_ = ceiling_ + 1;
-  next_search_ = now + rest_;
-  rest_ = std::min(2 * rest_, kLongestRest);
+  next_search_ = now + std::min(kFirstRest * (1 << searches_), kLongestRest);
+  searches_ = std::min<uint8_t>(searches_ + 1, 10);
 }
 
 // A strike is a whole round trip in which large packets were lost, while smaller ones brought the news.
 bool PathMtu::on_data_lost(uint32_t size, uint64_t number, uint64_t next_number) {
   if (size <= wire::kMinPacket || size > size_ || number < next_strike_from_) return false;
   next_strike_from_ = next_number;
-  suspect_size_ = std::min(suspect_size_, size);
+  suspect_size_ = std::min<uint16_t>(suspect_size_, size);
   if (++strikes_ < kBlackHoleStrikes) return false;
-  size_ = suspect_size_ > wire::kEthernetPacket ? wire::kEthernetPacket : wire::kMinPacket;
+  size_ = suspect_size_ > usual_ ? usual_ : wire::kMinPacket;
   too_big_ = ceiling_ + 1;
   next_search_ = {};
-  rest_ = kFirstRest;
+  searches_ = 0;
   clear_strikes();
   return true;
 }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/time.hpp"
+#include "stack/wire/packet.hpp"
 
 namespace sluice::transport {
 
@@ -10,8 +10,8 @@ namespace sluice::transport {
 // Ethernet's usual size, so most paths never see a probe.
 class PathMtu {
  public:
-  // `ceiling` is the largest packet that both interfaces take.
-  explicit PathMtu(uint32_t ceiling);
+  // `ceiling` is the largest packet that both interfaces take, and `usual` the largest at an MTU of 1500.
+  explicit PathMtu(uint32_t ceiling, uint32_t usual = wire::kEthernetPacket);
 
   uint32_t packet_size() const { return size_; }
 
@@ -31,18 +31,19 @@ class PathMtu {
   bool on_data_lost(uint32_t size, uint64_t number, uint64_t next_number);
 
  private:
-  static constexpr uint32_t kNoSuspect = UINT32_MAX;
+  static constexpr uint16_t kNoSuspect = UINT16_MAX;
 
   void clear_strikes();
   void rest_if_found(Time now);
 
-  uint32_t size_;
-  uint32_t ceiling_;
-  uint32_t too_big_;  // the smallest size that has failed in this search
-  uint32_t suspect_size_ = kNoSuspect;
   uint64_t next_strike_from_ = 0;
   Time next_search_{};
-  Duration rest_;
+  uint16_t usual_;
+  uint16_t size_;
+  uint16_t ceiling_;
+  uint16_t too_big_;  // the smallest size that has failed in this search
+  uint16_t suspect_size_ = kNoSuspect;
+  uint8_t searches_ = 0;
   uint8_t strikes_ = 0;
   uint8_t lost_probes_ = 0;
   bool hungry_ = false;

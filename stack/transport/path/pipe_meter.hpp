@@ -13,12 +13,13 @@ class PipeMeter {
  public:
   uint32_t bytes() const { return most_; }
 
-  void add(uint64_t bytes, Time now, Duration round_trip) {
-    if (now >= round_ends_) {
-      round_ends_ = now + round_trip;
-      most_ -= most_ / 16;
-      in_round_ = 0;
-    }
+  bool is_round_over(Time now) const { return now >= round_ends_; }
+  void begin_round(Time until) {
+    round_ends_ = until;
+    most_ -= most_ / 16;
+    in_round_ = 0;
+  }
+  void add(uint64_t bytes) {
     in_round_ = static_cast<uint32_t>(std::min<uint64_t>(in_round_ + bytes, kMost));
     most_ = std::max(most_, in_round_);
   }

@@ -168,7 +168,7 @@ def test_a_daemon_that_will_not_do_fails_the_job(rig: Rig, lab: Lab, user: int, 
         assert complaint in job.fail()
 
 
-@pytest.mark.parametrize("message", [b"x", bytes(5000), nic.REQUEST.pack(nic.VERSION + 1, 0, 0, 0, 0, 0)],
+@pytest.mark.parametrize("message", [b"x", bytes(5000), nic.REQUEST.pack(nic.VERSION + 1, *[0] * 6)],
                          ids=["short", "long", "version"])
 def test_a_strange_request_is_refused(lab: Lab, daemon: Daemon, message: bytes) -> None:
     refused = RawClient(lab.hosts[0], request=message)

@@ -48,7 +48,7 @@ class Memif : public testing::Test {
   }
 
   // Where an EchoRank listens.
-  static SocketAddress other_end(const Node& node) { return {node.address().ip ^ 3, 7000}; }
+  static SocketAddress other_end(const Node& node) { return {node.address().ip.ipv4() ^ 3, 7000}; }
 
   static void expect_echo(Node& node, size_t count) {
     node.inbox.clear();
@@ -233,11 +233,11 @@ TEST(Dpdk, EachEndpointTakesAFreeDevice) {
       fmt::format("dpdk:net_null0@198.18.{0}.1/24;net_null0@198.18.{0}.2/24", getpid() % 256);
   std::optional<Node> first(spec);
   const Node second(spec);
-  EXPECT_EQ(second.address().ip, first->address().ip + 1);
+  EXPECT_EQ(second.address().ip, first->address().ip.ipv4() + 1);
   EXPECT_EQ(second.info.max_packet, 8972U);
   EXPECT_THAT(error_of([&] { Node{spec}; }), HasSubstr("taken every DPDK device"));
   first.reset();
-  EXPECT_EQ(Node(spec).address().ip + 1, second.address().ip);
+  EXPECT_EQ(Node(spec).address().ip.ipv4() + 1, second.address().ip);
 }
 
 TEST(Dpdk, ADeviceThatCannotStartGetsOneLineAndNoLog) {

@@ -1,5 +1,5 @@
+#include "driver/conf/ports_conf.hpp"
 #include "driver/host/interfaces.hpp"
-#include "driver/ports_conf.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice {
@@ -111,7 +111,7 @@ TEST(InterfaceChoice, SaysWhyNoneFits) {
   expect_refusals([&](const auto& text) { choose_interface(all, parse_driver_spec(text).interface); },
                   {{"udp", "container bridges aside"},
                    {"udp:eth9", "use udp:docker0 (172.17.0.1)"},
-                   {"udp:bare0", "no IPv4 address"},
+                   {"udp:bare0", "no IP address"},
                    {"udp:down0", "ip link set down0 up"},
                    {"udp:10.0.0.0/8", "10.0.0.0/8"}});
 }

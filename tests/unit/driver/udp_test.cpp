@@ -39,7 +39,7 @@ TEST(Udp, AnyMixOfSizesAndPeersArrivesWholeAndInOrder) {
 
 TEST(Udp, MergesPacketsUnlessTheyMustGoAlone) {
   Node sender("udp:lo");
-  const UdpSocket receiver(sender.address().ip, {});
+  const UdpSocket receiver({sender.address().ip}, {});
   ASSERT_TRUE(receiver.try_set(SOL_UDP, UDP_GRO, 1));
   std::vector<Node::Outgoing> burst(44, {receiver.local(), pattern(1472, 0)});
   burst.insert(burst.end(), 2, {receiver.local(), pattern(1472, 0)});
@@ -89,9 +89,9 @@ TEST(UdpPartner, IsThePeerThatHasNearlyAllDatagrams) {
 // Whether a socket on that port is connected to the peer.
 bool is_connected(const Node& node, SocketAddress peer) {
   return std::ranges::any_of(node.info.poll_descriptors, [&](int socket) {
-    sockaddr_in name{};
+    SocketName name;
     socklen_t size = sizeof name;
-    return getpeername(socket, reinterpret_cast<sockaddr*>(&name), &size) == 0 && from_sockaddr(name) == peer;
+    return getpeername(socket, name.get(), &size) == 0 && name.address() == peer;
   });
 }
 
@@ -124,8 +124,8 @@ TEST(Udp, NoThirdSocketCanJoinThePort) {
   const int on = 1;
   for (const int option : {SO_REUSEADDR, SO_REUSEPORT})
     setsockopt(third.get(), SOL_SOCKET, option, &on, sizeof on);
-  const sockaddr_in name = to_sockaddr(node.address());
-  EXPECT_NE(bind(third.get(), reinterpret_cast<const sockaddr*>(&name), sizeof name), 0);
+  SocketName name(node.address(), false);
+  EXPECT_NE(bind(third.get(), name.get(), name.size()), 0);
 }
 
 TEST(Udp, CountsWhatOverflowsTheSocket) {
@@ -151,14 +151,15 @@ TEST_F(UdpBetweenHosts, KeepsToThePortRange) {
   EXPECT_THAT(error_of([] { Node("udp:lo", PortRange{7000, 7001}); }), HasSubstr("from 7000 to 7001"));
 }
 
-TEST_F(UdpBetweenHosts, AutoPassesOverDocker0AndFollowsTheDefaultRoute) {
+TEST_F(UdpBetweenHosts, AutoPassesOverDocker0AndOffersTheRestWithTheBestFirst) {
   run("ip link add docker0 up type veth peer name eth2 && ip link set eth2 mtu 1400 up");
   run("ip address add 172.17.0.1/16 dev docker0");
   EXPECT_EQ(Node("auto").info.name, "udp:lo");
   run("ip address add 198.19.0.1/24 dev eth1 && ip address add 198.19.1.1/24 dev eth2");
   EXPECT_EQ(Node("auto").address().ip, kHost0);
-  run("ip route add default via 198.19.1.9");
-  EXPECT_EQ(Node("auto").info.max_packet, 1372U);
+  run("ip link set eth2 mtu 1500 && ip route add default via 198.19.0.9");
+  EXPECT_EQ(Node("auto").info.name, "udp (eth2, eth1)");
+  EXPECT_EQ(Node("udp:0.0.0.0/0").info.name, "udp:eth1");
 }
 
 TEST_F(UdpBetweenHosts, WhatTheKernelRefusesIsCountedAndTheRestGoesOn) {

@@ -70,8 +70,12 @@ class Capture : public testing::Test {
     auto fake = std::make_unique<FakeQueue>(1500);
     wire = fake.get();
     wire->source = kPeer;
-    queue = with_capture(std::move(fake), {.layer = layer, .local = kLocal}, path, limit,
-                         net::write_synthetic_headers);
+    const FrameHeaders headers = [](MutableBytes room, const PacketBuffer& packet, bool in) {
+      return net::write_synthetic_headers(room, in ? packet.peer : kLocal, in ? kLocal : packet.peer,
+                                          packet.bytes());
+    };
+    queue = with_capture(std::move(fake), std::make_shared<CaptureFile>(path, limit),
+                         layer == Layer::kDatagram ? headers : nullptr);
   }
 
   void deliver(const Buffer& bytes) {
@@ -111,7 +115,7 @@ TEST_F(Capture, HoldsBothDirectionsOnceAPollFindsNothing) {
   queue->receive();
 
   const auto framed = [](SocketAddress from, SocketAddress to, Buffer bytes) {
-    Buffer headers(net::kDatagramHeaders);
+    Buffer headers(net::kIpv4DatagramHeaders);
     net::write_synthetic_headers(headers, from, to, bytes);
     bytes.insert(bytes.begin(), headers.begin(), headers.end());
     return bytes;

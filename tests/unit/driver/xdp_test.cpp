@@ -52,7 +52,7 @@ TEST_F(Xdp, TakesItsReservedPortsAndLeavesTheRestToTheKernel) {
   const auto device = open_device({"xdp:eth1"});
   const auto queue = device->open_queue(counters);
   auto& ports = dynamic_cast<EthernetDevice&>(*device);
-  const uint16_t port = ports.reserve_udp_port(PortRange{7000, 7000});
+  const uint16_t port = ports.reserve_udp_port(PortRange{7000, 7000}, 0);
   EXPECT_THAT(error_of([] { Node("udp:eth1", PortRange{7000, 7000}); }), HasSubstr("cannot take"));
   Node kernel("udp:eth1");
   Node far = on_other_host("udp:eth1");

@@ -100,9 +100,9 @@ TEST_F(DaemonTest, APortThatIsGivenBackStaysItsUsersForAWhile) {
 
 TEST_F(DaemonTest, OnePollAnswersAQueueAndLeavingFreesTheRings) {
   Counters counters;
-  const auto device = open_device({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"});
-  Switch hub(std::make_unique<FakeQueue>(device->info().max_packet), device->info(), counters);
-  Listener listener(listen_for_clients(), {}, dynamic_cast<EthernetDevice&>(*device), hub);
+  std::deque<Rail> rails;
+  rails.emplace_back(open_device({"dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"}), counters);
+  Listener listener(listen_for_clients(), {}, rails, "");
   for (int i = 0; i < 20; ++i) connect_to_name(kSocketName);
   Descriptor socket = connect_to_name(kSocketName);
   send_message(socket, bytes_of(Request{}));

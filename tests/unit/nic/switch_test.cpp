@@ -65,7 +65,7 @@ class SwitchTest : public testing::Test {
   SwitchTest() {
     alice.send(kRemote, {});
     settle();
-    wire->arriving.push_back(copy_of(net::arp_reply(kThere, kHere)));
+    wire->arriving.push_back(copy_of(net::neighbour_reply(kThere, kHere)));
     settle();
     wire->sent.clear();
   }
@@ -76,8 +76,9 @@ class SwitchTest : public testing::Test {
   }
 
   void arrive(uint16_t port, const Buffer& payload) {
-    Buffer frame(net::kDatagramHeaders);
-    net::HeaderTemplate(kThere.mac, kRemote, kHere.mac).write(frame.data(), {kHere.ip, port}, payload.size());
+    Buffer frame(net::kIpv4DatagramHeaders);
+    net::HeaderTemplate(kThere, kHere.mac)
+        .write(frame.data(), kRemote.port, {kHere.ip, port}, payload.size());
     frame.insert(frame.end(), payload.begin(), payload.end());
     wire->arriving.push_back(frame);
   }
@@ -128,7 +129,7 @@ TEST_F(SwitchTest, PacketsThatWaitedForArpKeepTheirPorts) {
   alice.send({kNew.ip, 9000}, pattern(8, 1));
   bob.send({kNew.ip, 9000}, pattern(8, 2));
   settle();
-  wire->arriving.push_back(copy_of(net::arp_reply(kNew, kHere)));
+  wire->arriving.push_back(copy_of(net::neighbour_reply(kNew, kHere)));
   settle();
   std::map<uint32_t, Buffer> by_port;
   for (const Datagram& each : sent()) by_port[each.from.port] = each.payload;
@@ -217,7 +218,7 @@ TEST_F(SwitchTest, ManyNeighboursThatAnswerLoseNoPacket) {
   for (uint32_t i = 0; i < 200; ++i) {
     hub.set_time({});
     settle();
-    wire->arriving.push_back(copy_of(net::arp_reply({kThere.mac, 0x0a010000 + i}, kHere)));
+    wire->arriving.push_back(copy_of(net::neighbour_reply({kThere.mac, 0x0a010000 + i}, kHere)));
     settle();
   }
   EXPECT_EQ(sent().size(), 200U);
@@ -232,7 +233,7 @@ TEST_F(SwitchTest, OneRequestServesAllPacketsForANeighbour) {
   bob.send({kNew.ip, 9100}, {});
   settle();
   EXPECT_EQ(std::exchange(wire->sent, {}).size(), 1U);
-  wire->arriving.push_back(copy_of(net::arp_reply(kNew, kHere)));
+  wire->arriving.push_back(copy_of(net::neighbour_reply(kNew, kHere)));
   settle();
   const auto out = sent();
   EXPECT_EQ(out.size(), 101U);
@@ -267,9 +268,14 @@ TEST_F(SwitchTest, GarbageInOneClientsMemoryStaysThere) {
     for (int i = 0; i < 50; ++i)
       store<uint32_t>(&bob.memory[random() % (i < 5 ? 192 : bob.memory.size() - 4)], random());
     for (int i = 0; i < 5; ++i, ++next) {
-      const std::array<uint32_t, 3> ips{kHere.ip, kThere.ip, static_cast<uint32_t>(random())};
-      ring.header(next) = {next + 1, static_cast<uint32_t>(random()) >> random() % 32, ips[random() % 3],
-                           static_cast<uint16_t>(7002 + random() % 3), static_cast<uint16_t>(random())};
+      const std::array<IpAddress, 4> ips{kHere.ip, kThere.ip, static_cast<uint32_t>(random()),
+                                         std::bit_cast<IpAddress>(std::array{random(), random()})};
+      ring.header(next) = {next + 1,
+                           static_cast<uint32_t>(random()) >> random() % 32,
+                           std::bit_cast<decltype(SlotHeader::ip)>(ips[random() % 4]),
+                           static_cast<uint16_t>(7002 + random() % 3),
+                           static_cast<uint16_t>(random()),
+                           static_cast<uint32_t>(random())};
     }
     hub.set_time(static_cast<int>(round) * ArpRateLimiter::kLongestPause);
     arrive(bob.port, pattern(kMaxPacket, round));

@@ -14,7 +14,9 @@ constexpr std::string_view kKeyFile = "a key file of thirty-two bytes..";
 
 class Handshakes : public testing::TestWithParam<bool> {
  protected:
-  Identity identity(bool encrypts, std::string_view key_file) { return {{1, 2}, encrypts, key_file, random}; }
+  Identity identity(bool encrypts, std::string_view key_file) {
+    return {{Locator{{1, 2}}}, encrypts, key_file, random};
+  }
   static Packet packet_of(const Handshake& side) { return {side.packet().begin(), side.packet().end()}; }
 
   uint8_t drawn = 0;
@@ -59,8 +61,7 @@ TEST_P(Handshakes, DeriveEveryKeyAsTheProtocolSays) {
   const auto secret = [&](std::string_view label) {
     return derive<Digest>(bytes_of(root), bytes_of(salt), label, bytes_of(context));
   };
-  EXPECT_EQ(b.address().key_check, derive<uint64_t>(bytes_of(root), {}, "sluice1 key check"));
-  EXPECT_EQ(identity(encrypt, "").address().key_check, 0);
+  EXPECT_EQ(b.address().id, derive<uint64_t>(bytes_of(root), {}, "sluice1 id"));
   EXPECT_TRUE(open_packet(Gcm(derive<Key>(bytes_of(root), hello.nonce, "sluice1 hello", bytes_of(encrypt))),
                           hello_packet));
   EXPECT_TRUE(open_packet(Gcm(load<Key>(secret("sluice1 welcome").data())), welcome_packet));

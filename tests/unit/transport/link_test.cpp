@@ -18,6 +18,8 @@ using Headers = std::vector<Header>;
 constexpr uint64_t kRoom = 1472 - wire::kOverhead;
 constexpr uint64_t kMiB = 1 << 20;
 
+std::vector<Candidate> one_path(uint16_t max_packet) { return {Candidate{.max_packet = max_packet}}; }
+
 class OneLink : public testing::Test {
  protected:
   // The link has sent its first PING, and had the ack after a round trip of 40 us.
@@ -65,8 +67,8 @@ class OneLink : public testing::Test {
   Link::TimerResult fire() { return link.on_timer(now = std::max(now, link.deadline())); }
 
   Counters counters;
-  LinkContext context{counters};
-  Link link{context, {}, 1472};
+  LinkContext context{{counters}};
+  Link link{context, one_path(1472)};
   Backlog backlog;
   std::array<std::byte, wire::kMaxPacket> buffer{};  // holds the last packet's header and selective ack
   Time now = 10s;
@@ -189,10 +191,11 @@ TEST_F(OneLink, OrderedBytesRunAtMost16MiBPastTheFirstUnacknowledged) {
       end = sent_end;
     }
   };
-  for (int round = 0; round < 30 && link.path().window() <= 20 * kMiB; round++) send_for_a_round_trip(true);
+  for (int round = 0; round < 30 && link.paths().preferred().window() <= 20 * kMiB; round++)
+    send_for_a_round_trip(true);
   now += 40us;
   ack_all();
-  ASSERT_GT(link.path().window(), 20 * kMiB);
+  ASSERT_GT(link.paths().preferred().window(), 20 * kMiB);
   backlog = {.ordered_end = 100 * kMiB, .bulk_end = backlog.bulk_end, .holds_bulk = true};
   for (int round = 0; round < 2; round++) send_for_a_round_trip(false);
   EXPECT_EQ(backlog.ordered_end - link.unsent(backlog.ordered_end), link.acked(Lane::kOrdered) + 16 * kMiB);
@@ -229,7 +232,7 @@ TEST_F(OneLink, ALossThatAnAckShowsCutsTheWindowInThatRound) {
 
 TEST_F(OneLink, OnALongPathPacketsArePacedByATimer) {
   backlog.bulk_end = 100 * kMiB;
-  Link far(context, {}, 1472);
+  Link far(context, one_path(1472));
   const auto burst = [&] {
     uint32_t packets = 0;
     for (PlannedPacket packet; far.plan_packet(backlog, buffer.data(), now, packet); packet = {}) packets++;
@@ -241,8 +244,8 @@ TEST_F(OneLink, OnALongPathPacketsArePacedByATimer) {
     far.on_packet(wire::PacketView(packet_of({.ack = sent, .number = round})), {now});
     far.apply_deferred_ack();
   }
-  EXPECT_LT(burst() * 1472, far.path().window());
-  far.on_timer(now = far.path().pacing_deadline());
+  EXPECT_LT(burst() * 1472, far.paths().preferred().window());
+  far.on_timer(now = far.paths().preferred().pacing_deadline());
   EXPECT_GT(burst(), 0);
 }
 
@@ -268,7 +271,7 @@ TEST_F(OneLink, ARoundTripLeavesOutTheAckDelayAndBothRingWaits) {
     arrive({.ack = sent_end, .ack_delay = ack_delay, .ring_wait = peers_wait});
     link.apply_deferred_ack();
   };
-  const RoundTrip& trip = link.path().round_trip();
+  const RoundTrip& trip = link.paths().preferred().round_trip();
   ring_wait = 80us - 100 * wire::kTick;
   sample(100, 100);
   EXPECT_EQ(trip.smoothed(), 40us + 80us / 8);
@@ -414,7 +417,7 @@ TEST_F(OneLink, AByeSettlesTheBulkLane) {
 }
 
 TEST_F(OneLink, AFullPacketIsFollowedByAProbeForALargerSize) {
-  Link wide(context, {}, 8972);
+  Link wide(context, one_path(8972));
   const auto next_size = [&] {
     PlannedPacket packet;
     EXPECT_FALSE(wide.has_nothing_to_send(backlog, now));

@@ -3,6 +3,8 @@
 
 #include <gtest/gtest.h>
 
+#include "stack/transport/path/path_set.hpp"
+
 namespace sluice::transport {
 namespace {
 
@@ -29,9 +31,13 @@ TEST(RoundTrip, LeavesAWaitThatTimestampsConfirmOutOfTheLeast) {
 
 TEST(PipeMeter, HoldsTheMostThatCrossedInARoundTripAndLetsItFade) {
   PipeMeter meter;
-  for (const Time now : {0us, 99us}) meter.add(800, now, 100us);
+  meter.begin_round(100us);
+  for (int i = 0; i < 2; i++) meter.add(800);
   EXPECT_EQ(meter.bytes(), 1600);
-  meter.add(800, 100us, 100us);
+  EXPECT_FALSE(meter.is_round_over(99us));
+  EXPECT_TRUE(meter.is_round_over(100us));
+  meter.begin_round(200us);
+  meter.add(800);
   EXPECT_EQ(meter.bytes(), 1500);
 }
 
@@ -190,19 +196,19 @@ TEST_F(MtuSearch, StartsAfreshAfterABlackHoleAndTriesEthernetsSizeSecond) {
 class OnePath : public testing::Test {
  protected:
   void end_a_round_with_a_long_queue() {
-    path.on_data_sent(1472, path.window(), now);
+    while (path.in_flight() <= path.window()) path.on_data_sent(1472, now);
     path.on_limited(now);
-    path.on_sample({10ms, 10ms});
+    path.on_sample({10ms, 10ms}, 0, false, now);
     path.on_ack({now, 0, 0, 1, path.packet_size(), {10ms, 10ms}, false, now}, counters);
   }
 
-  Path path{{}, 8972, 0};
+  Path path{PathMtu(8972), 0};
   Counters counters;
   Time now = 10s;
 };
 
 TEST_F(OnePath, CountsCutsAndDrains) {
-  path.on_sample({10us, 10us});
+  path.on_sample({10us, 10us}, 0, false, now);
   end_a_round_with_a_long_queue();
   EXPECT_EQ(counters.window_cuts, 1);
   for (int i = 0; i < 2; i++) end_a_round_with_a_long_queue();
@@ -211,13 +217,12 @@ TEST_F(OnePath, CountsCutsAndDrains) {
 }
 
 TEST_F(OnePath, HasATimerOnlyWhileDataWaitsForThePacing) {
-  path.on_sample({10us, 10us});
-  EXPECT_TRUE(path.allows_data(16 * 1472 - 1, now));
-  EXPECT_FALSE(path.allows_data(16 * 1472, now));
-  path.on_sample({10ms, 10ms});
-  for (uint64_t in_flight = 0; path.allows_data(0, now); in_flight += 1472)
-    path.on_data_sent(1472, in_flight, now);
-  EXPECT_FALSE(path.allows_data(0, now));
+  path.on_sample({10us, 10us}, 0, false, now);
+  path.on_sample({10ms, 10ms}, 0, false, now);
+  while (path.allows_data(now)) path.on_data_sent(1472, now);
+  EXPECT_EQ(path.in_flight(), 16 * 1472);
+  while (path.in_flight() > 0) path.on_acked({.size = 1472, .type = wire::PacketType::kBulk}, now);
+  EXPECT_FALSE(path.allows_data(now));
   EXPECT_EQ(path.pacing_deadline(), kNever);
   path.on_limited(now);
   const Time end = path.pacing_deadline();
@@ -226,18 +231,18 @@ TEST_F(OnePath, HasATimerOnlyWhileDataWaitsForThePacing) {
   EXPECT_EQ(path.pacing_deadline(), end);
   path.on_timer(end);
   EXPECT_EQ(path.pacing_deadline(), kNever);
-  EXPECT_TRUE(path.allows_data(0, end));
+  EXPECT_TRUE(path.allows_data(end));
   path.on_limited(end);
   EXPECT_EQ(path.pacing_deadline(), kNever);
 }
 
 TEST_F(OnePath, LearnsItsMtuFromProbesAndDataAlone) {
-  path.on_data_sent(1471, 0, now);
+  path.on_data_sent(1471, now);
   EXPECT_FALSE(path.wants_mtu_probe(now));
-  path.on_data_sent(1472, 0, now);
+  path.on_data_sent(1472, now);
   EXPECT_TRUE(path.wants_mtu_probe(now));
   const SentPacket probe{.size = path.start_mtu_probe(), .is_mtu_probe = true};
-  path.on_data_sent(1472, 0, now);
+  path.on_data_sent(1472, now);
   path.on_lost({.size = 56}, 0, now, counters);
   EXPECT_FALSE(path.wants_mtu_probe(now));
   path.on_lost(probe, 0, now, counters);

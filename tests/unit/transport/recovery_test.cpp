@@ -125,9 +125,25 @@ TEST_F(Acks, MarkWhatArrivedAboveAGap) {
 
 TEST_F(Acks, ReachTheNewestPacketHoweverWideTheGap) {
   arrive(1);
+  ack();
   arrive(1900);
   EXPECT_EQ(ack().sack_size, wire::SackView::kMaxSize);
   EXPECT_EQ(sack.end(), 1901);
+}
+
+TEST_F(Acks, CoverThePacketsOfASlowRouteFarBehindTheNewest) {
+  const Numbers late = {1, 70, 1700, 4000, 9001};
+  arrive(9000);
+  ack();
+  for (const uint64_t number : late) arrive(number);
+  Numbers covered;
+  for (int count = 0; tracker.due() != kNever && count < 9; count++) {
+    ack();
+    std::ranges::copy_if(late, std::back_inserter(covered),
+                         [&](uint64_t number) { return sack.contains(number); });
+  }
+  EXPECT_EQ(covered, late);
+  EXPECT_EQ(tracker.due(), kNever);
 }
 
 class InFlight : public testing::Test {
@@ -147,7 +163,9 @@ class InFlight : public testing::Test {
   }
   Numbers lost_by(Time time) {
     Numbers lost;
-    sent.detect_losses(time, kRoundTrip, [&](const SentPacket& packet) { lost.push_back(packet.number); });
+    for (; !sent.empty() && sent.oldest().is_overtaken && sent.loss_time(kRoundTrip) <= time;
+         sent.give_up_oldest())
+      lost.push_back(sent.oldest().number);
     return lost;
   }
   // Loses one packet, and returns the reordering window that it had.
@@ -166,12 +184,10 @@ class InFlight : public testing::Test {
   Time now = 1s;
 };
 
-TEST_F(InFlight, PacketsLeaveOnceAcknowledgedAndOnlyDataCounts) {
+TEST_F(InFlight, PacketsLeaveOnceAcknowledged) {
   for (const wire::PacketType type : {kPing, kBulk, kOrdered, kBulk, kBulk, kPing}) send(type);
-  EXPECT_EQ(sent.data_bytes(), 400);
   EXPECT_EQ(acknowledge(11), Numbers{10});
   EXPECT_EQ(acknowledge(12, {14}), (Numbers{11, 14}));
-  EXPECT_EQ(sent.data_bytes(), 200);
   EXPECT_EQ(sent.span(next), 4);
   EXPECT_EQ(acknowledge(16, {13}), (Numbers{12, 13, 15}));
   EXPECT_EQ(sent.span(next), 0);
@@ -187,7 +203,7 @@ TEST_F(InFlight, APacketIsLostAQuarterRoundTripAfterALaterOneWasAcknowledged) {
   for (int i = 0; i < 4; i++) send();
   now += 30us;
   acknowledge(11);
-  EXPECT_EQ(sent.loss_time(kRoundTrip), kNever);
+  EXPECT_FALSE(sent.oldest().is_overtaken);
   now += 5us;
   acknowledge(11, {12});
   EXPECT_EQ(sent.loss_time(1us), now + 2us) << "the window has a least size";

@@ -11,7 +11,7 @@ namespace sluice::tools::perf {
 
 inline constexpr size_t kMaxDatagram = 65535;
 
-inline bool is_unicast(uint32_t ip) { return ip >> 24 != 0 && ip >> 24 < 224; }
+inline bool is_one_host(IpAddress ip) { return ip.is_unicast() || ip.is_loopback(); }
 
 // Starts a measured datagram. The Pattern fills the rest.
 struct Stamp {

@@ -42,7 +42,7 @@ class Receiver final : public RawPort {
   };
 
   static bool can_answer(const PacketBuffer& packet) {
-    return is_unicast(packet.peer.ip) && packet.peer.port != 0;
+    return is_one_host(packet.peer.ip) && packet.peer.port != 0;
   }
 
   void reflect(std::span<const PacketBuffer> packets) {

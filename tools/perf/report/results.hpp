@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/counters.hpp"
-#include "driver/subnet.hpp"
+#include "base/ip_address.hpp"
 #include "tools/perf/pattern.hpp"
 #include "tools/perf/plan.hpp"
 #include "tools/perf/report/histogram.hpp"
@@ -57,9 +57,9 @@ inline Path path_of(const Plan& plan, const std::vector<EndState>& ends) {
   if (own.driver == "memif") {
     return {"memif", "memif is not a NIC: this shows what the software costs, not what a cluster will see."};
   }
-  const uint32_t far =
+  const IpAddress far =
       ends.size() > 1 ? ends.back().address.ip : plan.destination.value_or(SocketAddress()).ip;
-  if (far == own.address.ip || is_loopback(own.address.ip)) {
+  if (far == own.address.ip || own.address.ip.is_loopback()) {
     return {"loopback", "Both ends are on this host, so nothing crosses a NIC."};
   }
   return {"network", ""};

@@ -1,12 +1,10 @@
-#include "driver/ports_conf.hpp"
+#include "driver/conf/ports_conf.hpp"
 
-#include <fstream>
 #include <map>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "driver/host/descriptor.hpp"
+#include "driver/conf/conf_file.hpp"
 #include "driver/syntax.hpp"
 
 namespace sluice {
@@ -41,12 +39,12 @@ PortAddress parse_address(std::string_view text) {
   if (settings.contains("prefix")) address += "/" + settings["prefix"];
   const auto subnet = syntax::subnet(address);
   if (!subnet) {
-    throw Error("{} is not an IPv4 address with a prefix length; write {}", in_quotes(address), kExample);
+    throw Error("{} is not an IP address with a prefix length; write {}", in_quotes(address), kExample);
   }
   const uint16_t vlan = settings.contains("vlan") ? parse_vlan(settings["vlan"]) : 0;
   if (!settings.contains("gateway")) return {.subnet = *subnet, .vlan = vlan};
-  const auto gateway = syntax::ip(settings["gateway"]);
-  if (!gateway || !subnet->contains(*gateway)) {
+  const auto gateway = parse_ip(settings["gateway"]);
+  if (!gateway || !(subnet->contains(*gateway) || (subnet->ip.is_ipv6() && gateway->is_link_local()))) {
     throw Error("the gateway {} is not an address in {}; give one that is", in_quotes(settings["gateway"]),
                 address);
   }
@@ -56,24 +54,14 @@ PortAddress parse_address(std::string_view text) {
 }  // namespace
 
 PortAddress find_port_address(std::string_view conf, const DeviceSpec& device) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (conf.starts_with(kByteOrderMark)) conf.remove_prefix(kByteOrderMark.size());
   std::map<std::string, PortAddress> ports;
-  std::istringstream lines{std::string(conf)};
-  std::string whole;
-  for (int number = 1; std::getline(lines, whole); ++number) {
-    const std::string_view line = syntax::cut(whole, '#').first;
-    if (line.empty()) continue;
+  for_each_conf_line(kPortsConf, conf, [&](std::string_view line) {
     const std::string_view first = line.substr(0, line.find_first_of(" \t"));
-    try {
-      const DeviceSpec listed = parse_device_spec(first);
-      if (!ports.emplace(listed.text(), parse_address(line.substr(first.size()))).second) {
-        throw Error("{} is listed twice; remove one of its lines", listed.text());
-      }
-    } catch (const Error& error) {
-      throw Error("{}, line {}: {}", kPortsConf, number, error.what());
+    const DeviceSpec listed = parse_device_spec(first);
+    if (!ports.emplace(listed.text(), parse_address(line.substr(first.size()))).second) {
+      throw Error("{} is listed twice; remove one of its lines", listed.text());
     }
-  }
+  });
   for (const std::string& key : {device.text(), device.name}) {
     if (ports.contains(key)) return ports.at(key);
   }
@@ -83,13 +71,7 @@ PortAddress find_port_address(std::string_view conf, const DeviceSpec& device) {
 
 PortAddress port_address(const DeviceSpec& device) {
   if (device.address) return {*device.address};
-  const std::ifstream file{std::string(kPortsConf)};
-  if (!file && errno != ENOENT) {
-    throw Error("cannot read {}: {}; make it readable by all", kPortsConf, error_text());
-  }
-  std::ostringstream conf;
-  conf << file.rdbuf();
-  return find_port_address(conf.str(), device);
+  return find_port_address(read_conf_file(kPortsConf), device);
 }
 
 }  // namespace sluice

@@ -11,8 +11,8 @@ inline constexpr std::string_view kPortsConf = "/etc/sluice/ports.conf";
 // What the kernel would know about a port, if it had it.
 struct PortAddress {
   Subnet subnet;
-  uint32_t gateway = 0;  // 0 for none
-  uint16_t vlan = 0;     // 0 for none
+  IpAddress gateway;  // if there is one
+  uint16_t vlan = 0;  // 0 for none
 };
 
 // Looks the device up in the text of ports.conf. Throws Error if any line is wrong, or none is for the

@@ -1,0 +1,117 @@
+#include "driver/dpdk/xdp/kernel_neighbours.hpp"
+
+#include <netinet/icmp6.h>
+#include <netinet/ip6.h>
+#include <rte_arp.h>
+#include <rte_ip.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+
+namespace sluice::dpdk {
+namespace {
+
+// By then the kernel has given up. The stack asks again for as long as it has something to send.
+constexpr Duration kTimeout = 3s;
+constexpr Duration kLeastPause = 20us;
+
+// A request or a reply of IPv6's neighbour discovery.
+struct Discovery {
+  ip6_hdr ip;
+  nd_neighbor_advert message;
+  nd_opt_hdr option;
+  MacAddress mac;
+};
+
+template <class Body>
+Body body_of(Bytes frame) {
+  return load<Body>(frame.data() + sizeof(rte_ether_hdr));
+}
+
+bool is_arp(Bytes frame) {
+  return load<rte_ether_hdr>(frame.data()).ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP);
+}
+
+// Unset if the frame is no request.
+IpAddress wanted_by(Bytes frame) {
+  if (frame.size() < sizeof(rte_ether_hdr) + sizeof(rte_arp_hdr)) return {};
+  if (is_arp(frame)) return rte_be_to_cpu_32(body_of<rte_arp_hdr>(frame).arp_data.arp_tip);
+  if (frame.size() != sizeof(rte_ether_hdr) + sizeof(Discovery) ||
+      load<rte_ether_hdr>(frame.data()).ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV6))
+    return {};
+  const auto request = body_of<Discovery>(frame);
+  const bool is_request =
+      request.ip.ip6_nxt == IPPROTO_ICMPV6 && request.message.nd_na_type == ND_NEIGHBOR_SOLICIT;
+  return is_request ? std::bit_cast<IpAddress>(request.message.nd_na_target) : IpAddress();
+}
+
+rte_arp_hdr reply_to(rte_arp_hdr arp, const MacAddress& answer) {
+  const rte_arp_ipv4 asked = arp.arp_data;
+  arp.arp_opcode = RTE_BE16(RTE_ARP_OP_REPLY);
+  arp.arp_data = {.arp_sha = std::bit_cast<rte_ether_addr>(answer),
+                  .arp_sip = asked.arp_tip,
+                  .arp_tha = asked.arp_sha,
+                  .arp_tip = asked.arp_sip};
+  return arp;
+}
+
+Discovery reply_to(Discovery frame, const MacAddress& answer) {
+  frame.ip.ip6_dst = std::exchange(frame.ip.ip6_src, frame.message.nd_na_target);
+  frame.message.nd_na_hdr = {.icmp6_type = ND_NEIGHBOR_ADVERT};
+  frame.message.nd_na_flags_reserved = ND_NA_FLAG_SOLICITED | ND_NA_FLAG_OVERRIDE;
+  frame.option.nd_opt_type = ND_OPT_TARGET_LINKADDR;
+  frame.mac = answer;
+  const auto ip = std::bit_cast<rte_ipv6_hdr>(frame.ip);
+  frame.message.nd_na_cksum = rte_ipv6_udptcp_cksum(&ip, bytes_of(frame).subspan(sizeof ip).data());
+  return frame;
+}
+
+void turn_into_reply(MutableBytes frame, const MacAddress& answer) {
+  auto ethernet = load<rte_ether_hdr>(frame.data());
+  ethernet.dst_addr = std::exchange(ethernet.src_addr, std::bit_cast<rte_ether_addr>(answer));
+  store(frame.data(), ethernet);
+  std::byte* body = frame.data() + sizeof ethernet;
+  is_arp(frame) ? store(body, reply_to(body_of<rte_arp_hdr>(frame), answer))
+                : store(body, reply_to(body_of<Discovery>(frame), answer));
+}
+
+}  // namespace
+
+bool KernelNeighbours::take_request(Bytes frame) {
+  const IpAddress wanted = wanted_by(frame);
+  if (!wanted.is_set()) [[likely]]
+    return false;
+  if (pending_.contains(wanted)) return true;
+  if (const auto route = kernel_.route_to(wanted, own_ip_, interface_)) {
+    kernel_.solicit(route->next_hop, interface_);
+    const auto now = steady_now();
+    pending_[wanted] = {{frame.begin(), frame.end()}, route->next_hop, now, now};
+    next_check_ = now;
+  }
+  return true;
+}
+
+std::span<PacketBuffer> KernelNeighbours::replies() {
+  const auto now = steady_now();
+  if (now < next_check_) return {};
+  next_check_ = kNever;
+  frames_.clear();
+  for (auto entry = pending_.begin(); entry != pending_.end();) {
+    PendingRequest& pending = entry->second;
+    std::optional<MacAddress> mac;
+    if (now >= pending.next_check) {
+      mac = kernel_.find(pending.next_hop, interface_);
+      pending.next_check = now + kLeastPause + (now - pending.asked) / 4;
+    }
+    next_check_ = std::min(next_check_, pending.next_check);
+    if (mac) turn_into_reply(frames_.emplace_back(pending.request), *mac);
+    entry = mac || now - pending.asked > kTimeout ? pending_.erase(entry) : std::next(entry);
+  }
+  replies_.clear();
+  for (Frame& frame : frames_)
+    replies_.push_back({.data = frame.data(), .size = static_cast<uint32_t>(frame.size())});
+  return replies_;
+}
+
+}  // namespace sluice::dpdk
