@@ -11,6 +11,7 @@ from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_of, daemo
 from bench.inspection import compare_with_tshark
 from bench.life import compare_lives
 from bench.networks import WIRE_PER_PAYLOAD, compare_networks
+from bench.paths import compare_paths, print_permutations
 from bench.patterns import measure_patterns, print_patterns, ratios_of
 from bench.report import Goal, number, print_figures, print_goals, print_table
 from bench.scorecard import play_scorecard, print_scorecard
@@ -236,6 +237,16 @@ def incast(options: Options) -> None:
              at_most=0.03)]))
 
 
+def paths(options: Options) -> None:
+    """A stream between two test hosts with several networks: veth, through a switch that shapes and cuts."""
+    compare_paths(options.rounds)
+
+
+def permutation(_: Options) -> None:
+    """128 simulated hosts on a leaf-spine network each send 16 MiB to another. Times are over the ideal."""
+    print_permutations()
+
+
 def scorecard(options: Options) -> None:
     """The simulator's scenarios, in virtual time. Shares count whole frames, with preamble and gap."""
     if options.docs:
@@ -268,4 +279,4 @@ def inspect(options: Options) -> None:
 
 TABLES = {table.__name__: table
           for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, matching, loss,
-                        networks, incast, scorecard, overlap, inspect]}
+                        networks, incast, scorecard, paths, permutation, overlap, inspect]}

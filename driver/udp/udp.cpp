@@ -92,13 +92,12 @@ udp::Sockets::Place place_on(std::span<const Interface> interfaces, const Driver
 }
 
 std::string name_of(std::span<const Interface> interfaces) {
-  if (interfaces.size() == 1) return "udp:" + interfaces.front().name;
   std::string names;
   for (auto each = interfaces.begin(); each != interfaces.end(); ++each) {
     if (std::ranges::find(interfaces, each->name, &Interface::name) == each)
-      names += (names.empty() ? "" : ", ") + each->name;
+      names += (names.empty() ? "" : ",") + each->name;
   }
-  return "udp (" + names + ")";
+  return "udp:" + names;
 }
 
 class UdpDevice final : public Device {

@@ -84,6 +84,7 @@ void Link::on_ack(wire::SackView sack) {
   const bool data_was_owed = has_unacked_data();
   uint64_t data_bytes = 0;
   unsigned acked_paths = 0;  // a bit for each tally that is set
+  uint8_t newest_path = 0;
   std::array<Tally, kMaxLocators> tallies;
   sent_.acknowledge(last_ack_.cumulative, sack, now, [&](const SentPacket& sent) {
     const auto [index, port] = sent.route;
@@ -102,8 +103,11 @@ void Link::on_ack(wire::SackView sack) {
     tally.newest = sent.number;
     tally.newest_port = port;
     tally.packets++;
+    tally.has_newest = false;
+    newest_path = index;
   });
   if (acked_paths == 0) return;
+  tallies[newest_path].has_newest = true;
 
   // The flag does not say which path was marked, so the one with the longest queue is taken.
   int marked = -1;
@@ -112,7 +116,7 @@ void Link::on_ack(wire::SackView sack) {
     const int index = std::countr_zero(left);
     Path& path = paths_[index];
     const bool has_mark = (last_ack_.flags & Header::kMarked) != 0;
-    const RoundTripSample sample = last_ack_.sample(tallies[index].newest_sent);
+    const RoundTripSample sample = sample_of(tallies[index]);
     // The packets of a slow port are never the newest of an ack. They may have waited for this one.
     if (path.spray)
       path.on_port_delay(tallies[index].first_port,
@@ -133,6 +137,17 @@ void Link::on_ack(wire::SackView sack) {
   if (data_bytes > 0 || !data_was_owed) liveness_.on_progress(now, !sent_.empty() || has_unacked_data());
 }
 
+// An ack gives the times of its newest packet. That of another path may have come at any time since the last
+// ack.
+RoundTripSample Link::sample_of(const Tally& tally) const {
+  RoundTripSample sample = last_ack_.sample(tally.newest_sent);
+  if (tally.has_newest) [[likely]]
+    return sample;
+  const Duration doubt =
+      std::clamp(last_ack_.arrival.now - liveness_.last_answer(), Duration{}, sample.network);
+  return {sample.total, sample.network - doubt, sample.ring_wait + doubt, sample.uncertainty + doubt};
+}
+
 void Link::on_path_acked(uint8_t index, const Tally& tally, bool is_marked) {
   Path& path = paths_[index];
   path.on_ack({.now = last_ack_.arrival.now,
@@ -140,7 +155,7 @@ void Link::on_path_acked(uint8_t index, const Tally& tally, bool is_marked) {
                .next_number = next_number_,
                .packets = tally.packets,
                .packet_size = path.packet_size(),
-               .sample = last_ack_.sample(tally.newest_sent),
+               .sample = sample_of(tally),
                .is_marked = is_marked,
                .first_sent = tally.first_sent + context_.acks.max_delay,
                .send_time = context_.send_time,

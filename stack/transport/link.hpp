@@ -134,9 +134,11 @@ class Link {
     unsigned packets;
     uint8_t first_port;
     uint8_t newest_port;
+    bool has_newest;  // of all paths
   };
 
   void on_ack(wire::SackView sack);
+  RoundTripSample sample_of(const Tally& tally) const;
   void on_path_acked(uint8_t index, const Tally& tally, bool is_marked);
   Time loss_time() const;
   bool is_oldest_overtaken() const { return !sent_.empty() && sent_.oldest().is_overtaken; }

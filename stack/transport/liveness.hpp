@@ -20,6 +20,7 @@ class Liveness {
 
   bool is_waiting() const { return waiting_since_ != kNever; }
   Time waiting_since() const { return waiting_since_; }
+  Time last_answer() const { return last_answer_; }
   bool is_suspect() const { return suspect_since_ != kNever; }
   Duration silence(Time now) const {
     return is_waiting() ? now - std::max(waiting_since_, last_answer_) : Duration{};

@@ -1,6 +1,7 @@
 """Test hosts: network namespaces that are linked to each other and to nothing else. Needs root.
 
-Host N has eth0 = 198.18.0.N for the launcher and eth1 = 198.19.0.N for data. Faults touch only eth1.
+Host N has eth0 = 198.18.0.N for the launcher and eth1 = 198.19.0.N for data. Faults touch only eth1, unless they
+name another network. A second rail is eth2 = 198.19.1.N. With IPv6, the two have fd19::N and fd19:1::N instead.
 """
 
 import contextlib
@@ -13,7 +14,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,9 @@ class Namespace:
             finally:
                 _set_namespace(home.fileno())
 
+    def received_bytes(self, interface: str) -> int:
+        return int(self.run(f"cat /sys/class/net/{interface}/statistics/rx_bytes"))
+
     def pids(self) -> list[int]:
         return [int(pid) for pid in run("ip", "netns", "pids", self.name).split()]
 
@@ -98,7 +102,8 @@ class Lab:
     Two hosts are joined by bare veth pairs unless `bridged`, and each keeps to one CPU. More share a switch.
     """
 
-    def __init__(self, count: int = 2, *, bridged: bool = False, mtu: int = 1500) -> None:
+    def __init__(self, count: int = 2, *, bridged: bool = False, mtu: int = 1500,
+                 has_second_rail: bool = False, is_ipv6: bool = False) -> None:
         name = f"sluice-{secrets.token_hex(3)}"
         cpus = [str(cpu) for cpu in sorted(os.sched_getaffinity(0))]
         self.hosts = [Host(f"{name}-{i + 1}", i + 1, cpus[i % len(cpus)] if count == 2 else ",".join(cpus))
@@ -106,6 +111,8 @@ class Lab:
         self._switch = Namespace(f"{name}-switch")
         self._bridged = bridged or count != 2
         self._mtu = mtu
+        self._data_nets = [1, 2] if has_second_rail else [1]
+        self._is_ipv6 = is_ipv6
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> "Lab":
@@ -115,7 +122,8 @@ class Lab:
                 cleanup.callback(namespace.remove)
                 namespace.ip("link set lo up")
             self._wire(0, 1500)
-            self._wire(1, self._mtu)
+            for net in self._data_nets:
+                self._wire(net, self._mtu)
             self._await_carrier()
             folder = tempfile.mkdtemp(prefix="sluice-lab-")
             cleanup.callback(shutil.rmtree, folder)
@@ -129,8 +137,10 @@ class Lab:
     def offloads(self, on: bool) -> None:
         """With them off, each packet is a frame of at most the MTU, with finished checksums."""
         features = ["tso", "gso", "tx", "rx", "tx-udp-segmentation"]
+        switches = " ".join(f"{name} {'on' if on else 'off'}" for name in features)
         for host in self.hosts:
-            host.run("ethtool -K eth1 " + " ".join(f"{name} {'on' if on else 'off'}" for name in features))
+            for net in self._data_nets:
+                host.run(f"ethtool -K eth{net} {switches}")
 
     def drop(self, match: str) -> None:
         """Drops arriving packets that fit an nftables expression. AF_PACKET and AF_XDP still see them."""
@@ -146,9 +156,36 @@ class Lab:
         """Drops everything, while both ends keep their carrier."""
         self.drop("")
 
+    def drop_at_switch(self, net: int, match: str = "") -> None:
+        """Makes the switch drop what fits on that network, whatever driver the hosts have."""
+        chains = (f"chain {port.replace('-', '_')} {{ type filter hook ingress device {port} priority 0; "
+                  f"{match} drop; }}" for port in (self._port(host, net) for host in self.hosts))
+        self._switch.run(f"nft 'table netdev faults {{ {'; '.join(chains)}; }}'")
+
     def heal(self) -> None:
         for host in self.hosts:
             host.run("nft flush ruleset")
+        self._switch.run("nft 'table netdev faults; delete table netdev faults'")
+
+    def plug(self, net: int, is_in: bool) -> None:
+        """Gives the first host's interface its carrier, or takes it away."""
+        self._switch.ip(f"link set {self._port(self.hosts[0], net)} {'up' if is_in else 'down'}")
+
+    def route_by_default(self, net: int) -> None:
+        for host in self.hosts:
+            host.ip(f"route replace default dev eth{net}")
+
+    def add_dead_end(self, address: Callable[[Host], str] = lambda host: f"198.19.9.{host.number}",
+                     name: str = "eth9") -> None:
+        """Gives each host an interface with jumbo frames and a carrier, which leads nowhere."""
+        for host in self.hosts:
+            host.ip(f"link add {name} mtu 9000 up type veth peer name end mtu 9000")
+            host.ip("link set end up")
+            host.ip(f"address add {address(host)}/24 dev {name}")
+
+    def bytes_towards(self, host: Host, net: int) -> int:
+        """That the switch has passed on."""
+        return int(self._switch.run(f"cat /sys/class/net/{self._port(host, net)}/statistics/tx_bytes"))
 
     def narrow(self, mtu: int) -> None:
         """Makes the switch drop larger packets, and tell nobody."""
@@ -162,10 +199,11 @@ class Lab:
             chain = f"type filter hook ingress device {self._port(host, 1)} priority 0; {rule};"
             self._switch.run(f"nft 'table netdev marks {{ chain from{host.number} {{ {chain} }}; }}'")
 
-    def shape(self, host: Host, rate: str, buffer_bytes: int) -> None:
+    def shape(self, host: Host, rate: str, buffer_bytes: int, net: int = 1) -> None:
         """Gives the switch's port towards the host a speed, as tc writes it, and a buffer."""
         self._switch.run(
-            f"tc qdisc replace dev {self._port(host, 1)} root tbf rate {rate} burst 32k limit {buffer_bytes}")
+            f"tc qdisc replace dev {self._port(host, net)} root tbf rate {rate} burst 32k "
+            f"limit {buffer_bytes}")
 
     @staticmethod
     def _port(host: Host, net: int) -> str:
@@ -174,7 +212,7 @@ class Lab:
     def _wire(self, net: int, mtu: int) -> None:
         def end(host: Host) -> str:
             # High indexes leave room for a test to put an interface first.
-            return f"name eth{net} index {1000 + 2 * host.number + net} mtu {mtu} netns {host.name}"
+            return f"name eth{net} index {1000 + 3 * host.number + net} mtu {mtu} netns {host.name}"
 
         if self._bridged:
             self._switch.ip(f"link add bridge{net} up type bridge")
@@ -185,13 +223,17 @@ class Lab:
         else:
             self._switch.ip(f"link add {end(self.hosts[0])} type veth peer {end(self.hosts[1])}")
         for host in self.hosts:
-            host.ip(f"address add {(host.launcher_address, host.address)[net]}/24 dev eth{net}")
+            if self._is_ipv6 and net > 0:
+                host.ip(f"address add fd19:{net - 1}::{host.number}/64 dev eth{net} nodad")
+            else:
+                ip = host.launcher_address if net == 0 else f"198.19.{net - 1}.{host.number}"
+                host.ip(f"address add {ip}/24 dev eth{net}")
             host.ip(f"link set eth{net} addrgenmode none")
             host.ip(f"link set eth{net} up")
 
     def _await_carrier(self) -> None:
         deadline = time.monotonic() + 10
-        while any(host.ip("-brief link").count(" UP ") < 2 for host in self.hosts):
+        while any(host.ip("-brief link").count(" UP ") <= len(self._data_nets) for host in self.hosts):
             if time.monotonic() > deadline:
                 raise RuntimeError("the test hosts' links did not come up")
             time.sleep(0.02)

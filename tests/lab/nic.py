@@ -8,11 +8,12 @@ import random
 import signal
 import socket
 import struct
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from tests.lab.hosts import Host
+from tests.lab.hosts import Host, Lab
 from tests.lab.jobs import SLUICE, Command, Job
 
 # As in driver/nic/protocol.hpp and ring.hpp.
@@ -47,6 +48,16 @@ class Daemon(Job):
         """How many descriptors it has open, and how many clients' rings it has mapped."""
         process = Path(f"/proc/{self._process.pid}")
         return len(os.listdir(process / "fd")), (process / "maps").read_text().count("memfd:sluice-nic")
+
+
+@contextlib.contextmanager
+def daemons(lab: Lab, driver: str, folder: Path) -> Iterator[None]:
+    """One on each host."""
+    with contextlib.ExitStack() as stack:
+        for daemon in [stack.enter_context(Daemon(host, driver, [], Path(tempfile.mkdtemp(dir=folder))))
+                       for host in lab.hosts]:
+            daemon.await_output("serving")
+        yield
 
 
 @contextlib.contextmanager

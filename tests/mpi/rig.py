@@ -45,10 +45,12 @@ class Rig:
         self.folder = folder
         self._cleanup = cleanup
 
-    def lab(self, count: int = 2, *, bridged: bool = False, mtu: int = 1500) -> Lab:
+    def lab(self, count: int = 2, *, bridged: bool = False, mtu: int = 1500, has_second_rail: bool = False,
+            is_ipv6: bool = False) -> Lab:
         if reason := why_no_hosts():
             pytest.skip(reason)
-        return self._cleanup.enter_context(Lab(count, bridged=bridged, mtu=mtu))
+        return self._cleanup.enter_context(
+            Lab(count, bridged=bridged, mtu=mtu, has_second_rail=has_second_rail, is_ipv6=is_ipv6))
 
     def start(self, command: Command, lab: Lab | None, *options: str | Path, driver: str | None = None,
               per_host: int = 1, launcher: Command = (), wrap: Mapping[int, Command] = {},

@@ -82,14 +82,19 @@ bool KernelNeighbours::take_request(Bytes frame) {
   const IpAddress wanted = wanted_by(frame);
   if (!wanted.is_set()) [[likely]]
     return false;
-  if (pending_.contains(wanted)) return true;
-  if (const auto route = kernel_.route_to(wanted, own_ip_, interface_)) {
+  auto pending = pending_.find(wanted);
+  if (pending == pending_.end()) {
+    const auto route = kernel_.route_to(wanted, own_ip_, interface_);
+    if (!route) return true;
     kernel_.solicit(route->next_hop, interface_);
-    const auto now = steady_now();
-    pending_[wanted] = {{frame.begin(), frame.end()}, route->next_hop, now, now};
-    next_check_ = now;
+    next_check_ = steady_now();
+    pending =
+        pending_.insert({wanted, {{frame.begin(), frame.end()}, route->next_hop, next_check_, next_check_}})
+            .first;
   }
-  return true;
+  // The kernel asks only from a link-local address, which an interface may lack. It takes the reply all the
+  // same.
+  return !wanted.is_ipv6() || pending->second.next_hop != wanted;
 }
 
 std::span<PacketBuffer> KernelNeighbours::replies() {

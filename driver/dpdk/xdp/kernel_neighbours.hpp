@@ -16,7 +16,7 @@ class KernelNeighbours {
   // Throws Error.
   KernelNeighbours(uint32_t interface, IpAddress own_ip) : interface_(interface), own_ip_(own_ip) {}
 
-  // False if the frame is no request of ARP or of neighbour discovery.
+  // Takes note of a request of ARP or of neighbour discovery. False if the frame is to go on the wire.
   bool take_request(Bytes frame);
 
   bool has_pending() const { return !pending_.empty(); }

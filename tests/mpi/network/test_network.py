@@ -132,7 +132,7 @@ def test_docker0_is_not_chosen(rig: Rig, lab: Lab, driver: str, default_route: b
         host.ip("link set container0 up")
         host.ip("address add 198.19.200.1/24 dev docker0")
         if default_route:
-            host.ip(f"route add default via {other.address}")
+            host.ip(f"route add default via {other.launcher_address}")
     job = rig.start(program("exchange", 1), lab, driver=driver)
     job.carried("udp", "udp")
     assert peer_hosts(job) == {host.address if default_route else host.launcher_address for host in lab.hosts}

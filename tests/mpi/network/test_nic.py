@@ -47,8 +47,8 @@ def start_steady(rig: Rig, lab: Lab, *options: str) -> SluiceJob:
 
 
 def without_driver(lab: Lab) -> str:
-    """Makes `auto` take eth1 on the second host, and gives the name that stands for no --driver."""
-    lab.hosts[1].ip("route replace default dev eth1")
+    """Makes `auto` prefer eth1 on the second host, and gives the name that stands for no --driver."""
+    lab.hosts[1].ip("route replace default dev eth0")
     return ""
 
 

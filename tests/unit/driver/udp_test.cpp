@@ -158,7 +158,7 @@ TEST_F(UdpBetweenHosts, AutoPassesOverDocker0AndOffersTheRestWithTheBestFirst) {
   run("ip address add 198.19.0.1/24 dev eth1 && ip address add 198.19.1.1/24 dev eth2");
   EXPECT_EQ(Node("auto").address().ip, kHost0);
   run("ip link set eth2 mtu 1500 && ip route add default via 198.19.0.9");
-  EXPECT_EQ(Node("auto").info.name, "udp (eth2, eth1)");
+  EXPECT_EQ(Node("auto").info.name, "udp:eth2,eth1");
   EXPECT_EQ(Node("udp:0.0.0.0/0").info.name, "udp:eth1");
 }
 
