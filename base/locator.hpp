@@ -47,7 +47,8 @@ struct Attachment {
   std::vector<Locator> locators;
   // Set where the kernel routes: the link by which it would send to that address. It makes system calls.
   std::function<std::optional<Locator>(IpAddress)> route_to;
-  uint8_t source_ports = 1;  // of each rail
+  uint8_t source_ports = 1;            // of each rail
+  bool first_port_is_fastest = false;  // for the hosts, so the others pay only where the network is the limit
 
   bool has_rails() const { return !route_to && locators.size() > 1; }
 };

@@ -104,16 +104,17 @@ class UdpDevice final : public Device {
  public:
   UdpDevice(std::span<const Interface> interfaces, const DriverOptions& options)
       : sockets_(place_on(interfaces, options), options),
-        info_{.name = name_of(interfaces),
-              .local = {interfaces.front().ip, sockets_.port()},
-              .polls_by_system_call = true,
-              .sends_by_system_call = true,
-              .receive_buffer = sockets_.receive_buffer(),
-              .poll_descriptors = {sockets_.general(), sockets_.connected()},
-              .attachment = {.source_ports = source_ports_within(options.ports)},
-              .prefix_length = interfaces.front().prefix_length,
-              .megabits = interfaces.front().megabits,
-              .numa_node = interfaces.front().numa_node} {
+        info_{
+            .name = name_of(interfaces),
+            .local = {interfaces.front().ip, sockets_.port()},
+            .polls_by_system_call = true,
+            .sends_by_system_call = true,
+            .receive_buffer = sockets_.receive_buffer(),
+            .poll_descriptors = {sockets_.general(), sockets_.connected()},
+            .attachment = {.source_ports = source_ports_within(options.ports), .first_port_is_fastest = true},
+            .prefix_length = interfaces.front().prefix_length,
+            .megabits = interfaces.front().megabits,
+            .numa_node = interfaces.front().numa_node} {
     for (const Interface& each : interfaces) {
       Locator& locator = info_.attachment.locators.emplace_back(locator_of(each));
       locator.socket.port = sockets_.port();

@@ -48,7 +48,7 @@ class EthernetPort final : public SharedPort {
 
   // Without a gateway, every address is taken to be on the link.
   IpAddress next_hop_to(IpAddress ip) const override {
-    return !info_.gateway.is_set() || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
+    return !has_gateway_ || Subnet{self_.ip, info_.prefix_length}.contains(ip) ? ip : info_.gateway;
   }
 
   void hold(const PacketBuffer& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
@@ -195,6 +195,7 @@ class EthernetPort final : public SharedPort {
   HostAddress self_;
   size_t headers_;
   bool is_ipv6_;
+  bool has_gateway_ = info_.gateway.is_set();
   Neighbours neighbours_;
   std::span<PacketBuffer> frame_loan_;
   std::vector<PacketBuffer> loan_;  // the same buffers, past their headers

@@ -64,6 +64,7 @@ ConnectionManager::ConnectionManager(const Context& context, const security::Ide
                  .first_number = context.config.epochs.first_number,
                  .stripes = context.config.attachment.has_rails(),
                  .source_ports = context.config.attachment.source_ports,
+                 .sprays_only_if_congested = context.config.attachment.first_port_is_fastest,
                  .run_length = context.config.sends_by_system_call ? kPacketsPerTurn : kPacketsPerRun,
                  .on_lasting_silence = [this](const auto& silent,
                                               const auto& used) { on_lasting_silence(silent, used); }},

@@ -60,6 +60,8 @@ void Path::on_vanished(const SentPacket& packet, Time now) {
 void Path::on_ack(const AckEvent& ack, Counters& counters) {
   const AckOutcome outcome = congestion_.on_ack(ack, round_trip_);
   if (outcome.window_was_cut) counters.window_cuts++;
+  recent_cuts_ = static_cast<uint8_t>(
+      std::clamp(recent_cuts_ + (outcome.window_was_cut ? kCut : -1), 0, 2 * kCongested));
   if (outcome.began_drain) counters.window_drains++;
   round_trip_.raise_minimum(outcome.least_round_trip);
 }

@@ -22,6 +22,9 @@ class Path {
   uint32_t in_flight() const { return in_flight_; }  // bytes of packets with data
   uint64_t data_packets() const { return data_packets_; }
 
+  // The window has lately been cut again and again.
+  bool is_congested() const { return recent_cuts_ >= kCongested; }
+
   bool allows_data(Time now) const { return in_flight_ < window() && pacer_.allows(now); }
   // Data waits, because allows_data() said no.
   void on_limited(Time now) {
@@ -71,6 +74,10 @@ class Path {
   Spray* spray = nullptr;  // while it is busy; its PathSet owns it
 
  private:
+  // In recent_cuts_, from which each ack takes one.
+  static constexpr int kCut = 24;
+  static constexpr int kCongested = 4 * kCut;
+
   RoundTrip round_trip_;
   Swift congestion_;
   Pacer pacer_;
@@ -79,6 +86,7 @@ class Path {
   AckMark acked_at_home_;
   uint64_t data_packets_ = 0;
   uint32_t in_flight_ = 0;
+  uint8_t recent_cuts_ = 0;
   uint8_t marks_in_a_row_ = 0;
   uint8_t home_port_ = 0;
   uint8_t working_port_ = 0;  // the last that was seen to

@@ -13,6 +13,8 @@ constexpr uint64_t kBusy = 256 * 1024;
 // Each port of a path takes an entry in the tables of conntrack and of firewalls, for half a minute.
 constexpr size_t kMostSprays = 32;
 constexpr Duration kSprayLife = 30s;
+// Spraying may be the very reason why the congestion has gone.
+constexpr Duration kSprayAfterCongestion = 250ms;
 constexpr int kChallengesPerRun = 4;
 constexpr uint8_t kTrialRun = 2;
 
@@ -42,6 +44,7 @@ PathSet::PathSet(PathContext& context, std::span<const Candidate> candidates)
   open(0);
   if (count_ == 1) {
     candidates_[0].state = State::kUp;
+    has_one_up_ = true;
   } else {
     nodes_->move_home(port_for_trial(0, context_.source_ports));
   }
@@ -73,7 +76,7 @@ bool PathSet::begin_run(uint64_t unsent, Time now) {
   }
   if (!node) return false;
   // A lone message keeps to the home port, unless that may be behind a queue of this path's.
-  const bool sprays = is_long || node->in_flight() > uint32_t{context_.run_length} * node->packet_size();
+  const bool sprays = is_long || node->in_flight() > kFewBytes;
   Spray* spray = sprays ? spray_of(*node, unsent, now) : nullptr;
   run_ = {node->index, spray ? spray->pick(node->round_trip().smoothed(), now) : node->home_port()};
   left_in_run_ = spray && spray->is_on_trial(run_.port) ? kTrialRun : context_.run_length;
@@ -100,12 +103,16 @@ PathSet::Node* PathSet::emptiest_rail(Time now) {
 
 // Null unless the path is busy, or has lately been.
 Spray* PathSet::spray_of(Node& node, uint64_t waiting_bytes, Time now) {
+  if (context_.sprays_only_if_congested && !node.is_congested() &&
+      (!node.spray || now > node.spray->wanted_until))
+    return nullptr;
   if (!node.spray) {
     if (waiting_bytes < kBusy || context_.source_ports == 1 || context_.sprays.in_use() == kMostSprays)
       return nullptr;
     node.spray =
         context_.sprays.acquire({context_.source_ports, node.home_port(), node.acked(node.home_port())});
   }
+  if (node.is_congested()) node.spray->wanted_until = now + kSprayAfterCongestion;
   while (challenge_count_ < kChallengesPerRun) {
     const std::optional<uint8_t> port = node.spray->take_unproven(now);
     if (!port) break;
@@ -202,6 +209,7 @@ void PathSet::set_up(uint8_t index, std::optional<uint8_t> port, Time now) {
   if (Node* node = node_of(index))
     node->move_home(candidate.state == State::kDown ? port.value_or(node->home_port()) : 0);
   candidate.state = State::kUp;
+  has_one_up_ = true;
   prefer_best(now);
 }
 

@@ -38,7 +38,8 @@ struct PathContext {
   uint64_t first_number = 0;
   bool stripes = false;      // a link uses all its paths that work, and not only the best of them
   uint8_t source_ports = 1;  // of each rail
-  uint8_t run_length = 16;   // so many packets in a row take one route
+  bool sprays_only_if_congested = false;
+  uint8_t run_length = 16;  // so many packets in a row take one route
   // A path that is wanted has stayed silent, while the peer answers on the other one.
   std::function<void(const Candidate& silent, const Candidate& used)> on_lasting_silence;
   Pool<Spray> sprays;
@@ -70,7 +71,7 @@ class PathSet {
   const Path& operator[](uint8_t index) const { return *node_of(index); }
 
   const Path& preferred() const { return *nodes_; }
-  bool has_one_up() const { return candidates_[nodes_->index].is_up(); }
+  bool has_one_up() const { return has_one_up_; }
   uint8_t preferred_index() const { return nodes_->index; }
   // For PINGs and acks.
   Route home_route() const { return detour_ ? *detour_ : Route{nodes_->index, nodes_->home_port()}; }
@@ -82,6 +83,10 @@ class PathSet {
   bool has_room(Time now) const { return nodes_->allows_data(now); }
   // For the next packet of data, of which so many bytes wait. Empty if every path is full.
   std::optional<Route> data_route(uint64_t unsent, Time now) {
+    // A lone message.
+    if (unsent <= nodes_->packet_size() && left_in_run_ == 0 && has_one_up_ &&
+        nodes_->in_flight() <= kFewBytes && nodes_->allows_data(now)) [[likely]]
+      return run_ = {nodes_->index, nodes_->home_port()};
     if (left_in_run_ == 0 || !(*this)[run_.path].allows_data(now)) {
       if (!begin_run(unsent, now)) return std::nullopt;
     }
@@ -137,6 +142,8 @@ class PathSet {
     std::unique_ptr<Node> next;
   };
 
+  static constexpr uint32_t kFewBytes = 16 * 1024;
+
   Node* node_of(uint8_t index) const {
     Node* node = nodes_.get();
     while (node && node->index != index) node = node->next.get();
@@ -165,6 +172,7 @@ class PathSet {
   Route run_;
   std::optional<Route> detour_;  // it has answered a search, and the home route has not
   uint8_t left_in_run_ = 0;
+  bool has_one_up_ = false;
   uint8_t count_;
   uint8_t challenge_count_ = 0;
   uint8_t searches_ = 0;  // since the last ack

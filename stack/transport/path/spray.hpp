@@ -58,6 +58,8 @@ class Spray {
   unsigned proven_ports() const;
   Time used_at() const { return used_at_; }
 
+  Time wanted_until{};  // where only congestion is a reason to spray
+
  private:
   struct Port {
     AckMark acked;

@@ -191,14 +191,17 @@ def source_ports(lab: Lab, driver: str, ports: str = "") -> set[int]:
     sender, receiver = lab.hosts
     receiver.run("nft 'flush ruleset; table netdev seen { set ports { type inet_service; flags dynamic; }; chain arriving "
                  "{ type filter hook ingress device eth1 priority 0; add @ports { udp sport }; }; }'")
-    sender.run(f"{SLUICE} perf stream --count 64 --driver {driver} --peer-driver udp:eth1 {ports and '--ports'} "
+    sender.run(f"{SLUICE} perf stream --duration 0.5 --driver {driver} --peer-driver udp:eth1 {ports and '--ports'} "
                f"{ports} --via '{lab.remote_shell} {receiver.launcher_address}'")
     listing = json.loads(receiver.run("nft --json list set netdev seen ports"))
     return set(listing["nftables"][1]["set"]["elem"])
 
 
 @pytest.mark.parametrize("driver", ["udp:eth1", "xdp:eth1"])
-def test_a_busy_connection_sprays_within_its_ports(lab: Lab, driver: str) -> None:
+def test_a_congested_connection_sprays_within_its_ports(rig: Rig, driver: str) -> None:
+    lab = rig.lab(bridged=True)
+    lab.offloads(False)
+    lab.shape(lab.hosts[1], "200mbit", 64 << 10)
     assert len(source_ports(lab, driver)) >= 16
     ports = source_ports(lab, driver, "20000-24095")
     assert len(ports) > 1 and ports <= set(range(20000, 24096))

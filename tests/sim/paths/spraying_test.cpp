@@ -29,6 +29,16 @@ TEST(Spraying, OnlyABusyConnectionSpreadsAndItsBatchesStayWhole) {
   EXPECT_LE(cut_batches, 2 * kMaxSourcePorts) << "only a port on trial gets a short run";
 }
 
+TEST(Spraying, WhereItCostsTheHostsItWaitsForCongestion) {
+  for (const double port : {100.0, 1.0}) {
+    Pair pair({.attachment = {.first_port_is_fastest = true}});
+    pair.a.line_meter = LineMeter(10'000);  // as a processor limits the kernel
+    pair.b.nics[0].set_speed(port);
+    ASSERT_TRUE(pair.transfers(8 << 20));
+    EXPECT_EQ(paths_of(pair.a)[0].source_ports, port < 10 ? kMaxSourcePorts : 1);
+  }
+}
+
 TEST(Spraying, AnEndpointSpraysToAtMost32PeersInHalfAMinute) {
   Network network;
   network.steps_per_check = kStepsPerCheckAtScale;
@@ -98,6 +108,8 @@ TEST(Spraying, LossyPortsGetLittle) {
   EXPECT_LT(packets[1] * 20, packets[0]);
 }
 
+// The permutations take minutes under ASan, and reach no code that the other tests miss.
+#ifndef __SANITIZE_ADDRESS__
 TEST(Spraying, TheSlowestFlowOfAPermutationIsNearTheIdeal) {
   const PermutationScore score = play({});
   EXPECT_LE(score.slowest, 1.3);
@@ -109,6 +121,7 @@ TEST(Spraying, OneLinkAtATenthOfItsSpeedCostsAPermutationLittle) {
   EXPECT_LE(score.slowest, 1.5);
   EXPECT_LE(score.resent, score.dropped * 11 / 10);
 }
+#endif
 
 }  // namespace
 }  // namespace sluice::sim
