@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/bytes.hpp"
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "base/traffic_class.hpp"
 
 // What passes between a driver and the protocol core.

@@ -9,7 +9,7 @@
 
 #include "base/counters.hpp"
 #include "base/error.hpp"
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "driver/queue.hpp"
 
 namespace sluice {

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
 

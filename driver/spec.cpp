@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "base/text.hpp"
 #include "driver/syntax.hpp"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/ip_address.hpp"
+#include "base/ip/ip_address.hpp"
 
 namespace sluice {
 

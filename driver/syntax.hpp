@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/ip_address.hpp"
+#include "base/ip/ip_address.hpp"
 
 // The pieces that driver options are written in. Each parser gives nothing unless the whole text fits.
 namespace sluice::syntax {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "driver/host/interfaces.hpp"
 
 // Which of a host's interfaces could be the cluster's network, and how good each is.

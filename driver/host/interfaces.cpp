@@ -20,7 +20,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "base/text.hpp"
 #include "driver/host/descriptor.hpp"
 #include "driver/syntax.hpp"

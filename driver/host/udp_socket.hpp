@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/bytes.hpp"
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "driver/host/descriptor.hpp"
 #include "driver/options.hpp"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "driver/options.hpp"
 
 // How a client attaches to `sluice nic`: one request and one reply on a Unix socket, for each rail. After

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "driver/shm/peer_memory.hpp"
 #include "driver/shm/ring.hpp"
 

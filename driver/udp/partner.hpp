@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 
 namespace sluice::udp {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "base/packet_buffer.hpp"
 #include "base/time.hpp"
 #include "driver/host/udp_socket.hpp"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "base/ip_address.hpp"
+#include "base/ip/ip_address.hpp"
 
 namespace sluice::verbs {
 

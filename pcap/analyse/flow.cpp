@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 
 namespace sluice::pcap {
 namespace {

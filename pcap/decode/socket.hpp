@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/bytes.hpp"
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 
 namespace sluice::pcap {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/counters.hpp"
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "base/time.hpp"
 #include "stack/message/operation.hpp"
 #include "stack/wire/record.hpp"

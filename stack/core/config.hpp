@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "base/time.hpp"
 #include "stack/security/identity.hpp"
 #include "stack/security/link_secrets.hpp"

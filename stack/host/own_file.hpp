@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 
 namespace sluice {
 

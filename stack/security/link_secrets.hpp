@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "stack/security/link_keys.hpp"
 
 namespace sluice::security {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 
 namespace sluice::wire {
 

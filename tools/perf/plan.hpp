@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "stack/settings/settings.hpp"
 #include "tools/command.hpp"
 

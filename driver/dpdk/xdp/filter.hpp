@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "driver/host/descriptor.hpp"
 
 struct bpf_object;  // NOLINT(readability-identifier-naming): libbpf's name

@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 #include "base/time.hpp"
 
 namespace sluice::core {

@@ -3,7 +3,7 @@
 #include <array>
 #include <optional>
 
-#include "base/locator.hpp"
+#include "base/ip/locator.hpp"
 #include "base/time.hpp"
 
 namespace sluice::transport {

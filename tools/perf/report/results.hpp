@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/counters.hpp"
-#include "base/ip_address.hpp"
+#include "base/ip/ip_address.hpp"
 #include "tools/perf/pattern.hpp"
 #include "tools/perf/plan.hpp"
 #include "tools/perf/report/histogram.hpp"

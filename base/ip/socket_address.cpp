@@ -1,4 +1,4 @@
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 
 #include <fmt/core.h>
 

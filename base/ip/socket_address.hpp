@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/ip_address.hpp"
+#include "base/ip/ip_address.hpp"
 
 namespace sluice {
 

@@ -4,7 +4,7 @@
 #include <tuple>
 #include <vector>
 
-#include "base/socket_address.hpp"
+#include "base/ip/socket_address.hpp"
 
 namespace sluice {
 

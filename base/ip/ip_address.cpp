@@ -1,4 +1,4 @@
-#include "base/ip_address.hpp"
+#include "base/ip/ip_address.hpp"
 
 #include <arpa/inet.h>
 
