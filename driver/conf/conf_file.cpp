@@ -1,5 +1,6 @@
 #include "driver/conf/conf_file.hpp"
 
+#include <filesystem>
 #include <fstream>
 #include <sstream>
 
@@ -11,7 +12,8 @@ namespace sluice {
 
 std::string read_conf_file(std::string_view path) {
   const std::ifstream file{std::string(path)};
-  if (!file && errno != ENOENT)
+  // A folder that is closed to this user shows no file.
+  if (std::error_code unseen; !file && std::filesystem::exists(path, unseen))
     throw Error("cannot read {}: {}; make it readable by all", path, error_text());
   std::ostringstream text;
   text << file.rdbuf();

@@ -1,6 +1,8 @@
 #include "driver/udp/sender.hpp"
 
+#include <linux/sockios.h>
 #include <netinet/udp.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -15,6 +17,7 @@ constexpr size_t kMaxSegments = 64;
 constexpr size_t kMaxBatchBytes = 65535 - 48;
 
 constexpr int kMaxAttempts = 8;
+constexpr std::chrono::milliseconds kLongestWait{40};
 
 }  // namespace
 
@@ -38,9 +41,10 @@ void Sender::flush() {
       sockets_.set_ecn_capable(!sockets_.is_ecn_capable());
     const size_t sent = unsent_.size() == 1 ? send_one() : send_many();
     if (sent > 0) {
+      if (unsent_.front().source_port == 0) backlog_ = 0;
       unsent_ = unsent_.subspan(sent);
       attempt = 1;
-    } else if (errno == EAGAIN && unsent_.front().source_port == 0) {
+    } else if (errno == EAGAIN && worth_waiting()) {
       return;
     } else if (!worth_retrying(errno, attempt++)) {
       const size_t refused = batch_length(unsent_);
@@ -51,11 +55,19 @@ void Sender::flush() {
   }
 }
 
+// A socket may be full for seconds, of packets that wait for ARP in vain. That must not hold up the others.
+bool Sender::worth_waiting() {
+  if (unsent_.front().source_port != 0) return false;
+  const auto now = std::chrono::steady_clock::now();
+  int backlog = 0;
+  ioctl(socket_for(unsent_.front()), SIOCOUTQ, &backlog);
+  if (std::exchange(backlog_, backlog) != backlog) moved_at_ = now;
+  return now - moved_at_ < kLongestWait;
+}
+
 bool Sender::worth_retrying(int error, int attempt) {
-  if (error == ENOBUFS || error == EPERM) return false;  // a full queue, or a firewall
-  // The socket of another port may be full for seconds, of packets that wait for ARP in vain.
-  if (error == EAGAIN) return false;
-  if (error == EIO) return std::exchange(gso_, false);  // this route cannot take GSO
+  if (error == EAGAIN || error == ENOBUFS || error == EPERM) return false;  // a full queue, or a firewall
+  if (error == EIO) return std::exchange(gso_, false);                      // this route cannot take GSO
   // An ICMP error about any peer fails the next call on the socket. It may do so after it has been read, so
   // one failure says nothing about this packet.
   const bool disturbed = sockets_.read_error_queue(socket_for(unsent_.front()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "base/counters.hpp"
@@ -31,6 +32,7 @@ class Sender {
   };
 
   void flush();
+  bool worth_waiting();
   bool worth_retrying(int error, int attempt);
   size_t send_one();
   size_t send_many();
@@ -49,6 +51,8 @@ class Sender {
   Sockets& sockets_;
   Counters& counters_;
   std::optional<SocketAddress> connected_peer_;
+  int backlog_ = 0;  // of the first port's socket, while it is full
+  std::chrono::steady_clock::time_point moved_at_;
   bool gso_ = true;
   std::unique_ptr<std::byte[]> space_;
   std::array<PacketBuffer, kLoan> loan_;

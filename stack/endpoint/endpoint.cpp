@@ -231,8 +231,9 @@ std::vector<SocketAddress> Endpoint::sockets_beyond_address() const {
   const wire::Address own = wire::decode_address(address());
   std::vector<SocketAddress> sockets;
   for (const Locator& each : impl_->port.info.attachment.locators) sockets.push_back(each.socket);
-  // Where the best is one of IPv4, the others that fit are spares enough.
-  const bool has_spares = !impl_->port.info.attachment.has_rails() && !sockets.front().ip.is_ipv6();
+  // Where all are of IPv4, those that fit are spares enough.
+  const bool has_spares = !impl_->port.info.attachment.has_rails() &&
+                          std::ranges::none_of(sockets, [](SocketAddress each) { return each.ip.is_ipv6(); });
   if (sockets.size() == wire::sockets_of(own.socket, own.more).size() || has_spares) sockets.clear();
   return sockets;
 }

@@ -407,7 +407,7 @@ Link::TimerResult Link::on_timer(Time now) {
     for (SendLane& lane : lanes_) lane.shrink();
     receiver_.shrink();
     paths_.shrink();
-    return TimerResult::kNothing;
+    return TimerResult::kIdle;
   }
   on_tail_probe(now);
   return TimerResult::kNothing;

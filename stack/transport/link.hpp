@@ -51,6 +51,7 @@ class Link {
  public:
   enum class TimerResult : uint8_t {
     kNothing,
+    kIdle,    // a heartbeat is due, and spare memory has been given back
     kUnused,  // for the timeout, while it is not kept alive
     kSilent,  // for too long: the peer is lost
   };

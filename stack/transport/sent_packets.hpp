@@ -47,7 +47,7 @@ class SentPackets {
     for (SentPacket* packet = packets_.front(); packet && packet->number < end;) {
       SentPacket* next = packets_.next(packet);
       if (packet->number < cumulative || sack.contains(packet->number)) {
-        if (packet->sent >= newest_acked_sent_) {
+        if (!packet->is_overtaken) {
           newest_acked_sent_ = packet->sent;
           latest_round_trip_ = now - packet->sent;
         }

@@ -4,13 +4,23 @@
 #include "stack/net/ethernet_port.hpp"
 #include "tests/unit/fake_queue.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  using namespace sluice;
-  constexpr SocketAddress kLocal{0x0a000001, 7000};
+namespace sluice {
+namespace {
+
+// The address whose last two bytes differ from that one's by these bits.
+IpAddress beside(IpAddress ip, uint16_t bits) {
+  auto words = std::bit_cast<std::array<uint16_t, 8>>(ip);
+  words.back() ^= __builtin_bswap16(bits);
+  return std::bit_cast<IpAddress>(words);
+}
+
+void feed_port(IpAddress local, const uint8_t* data, size_t size) {
   constexpr MacAddress kMac{2, 0, 0, 0, 0, 1};
-  const DeviceInfo device{
-      .layer = Layer::kEthernet, .local = kLocal, .max_packet = 1514, .mac = kMac, .prefix_length = 24};
+  const DeviceInfo device{.layer = Layer::kEthernet,
+                          .local = {local, 7000},
+                          .max_packet = 1514,
+                          .prefix_length = 24,
+                          .mac = kMac};
   auto fake = std::make_unique<FakeQueue>(device.max_packet);
   FakeQueue& wire = *fake;
   Counters counters;
@@ -30,8 +40,17 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
 
     PacketBuffer& out = port->transmit(0).front();
     out.size = 8;
-    out.peer = {kLocal.ip + input.ConsumeIntegral<uint16_t>(), 1};
+    out.peer = {beside(local, input.ConsumeIntegral<uint16_t>()), 1};
     port->transmit(1);
   }
+}
+
+}  // namespace
+}  // namespace sluice
+
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  for (const char* local : {"10.0.0.1", "fd00::1"})
+    sluice::feed_port(sluice::parse_ip(local).value(), data, size);
   return 0;
 }

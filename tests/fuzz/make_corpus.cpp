@@ -103,15 +103,19 @@ Input for_network_headers(const Recording& recording) {
     out.number<uint8_t>(frame.size())
         .bytes(frame)
         .flag(mend_checksum)
-        .number<uint16_t>(kPeer.ip - kTarget.ip);
+        .number<uint16_t>(kPeer.ip.ipv4() ^ kTarget.ip.ipv4());
   };
+  const net::HostAddress target6{kTargetAddresses.mac, parse_ip("fd00::1").value()};
+  const net::HostAddress peer6{kPeerAddresses.mac, parse_ip("fd00::2").value()};
+  add(net::neighbour_request(peer6, target6.ip), false);
+  add(net::neighbour_reply(peer6, target6), false);
   add(net::neighbour_request(kPeerAddresses, kTarget.ip), false);
   add(net::neighbour_reply(kPeerAddresses, kTargetAddresses), false);
   for (const Event& event : small_packets(recording)) {
     if (!event.to_target) continue;
     Packet frame = frame_of(event);
-    net::HeaderTemplate(kPeerAddresses.mac, kPeer, kTargetAddresses.mac)
-        .write(frame.data(), kTarget, event.packet.size());
+    net::HeaderTemplate(kPeerAddresses, kTargetAddresses.mac)
+        .write(frame.data(), kPeer.port, kTarget, event.packet.size());
     add(frame, true);
   }
   return out.input();

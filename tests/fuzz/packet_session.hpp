@@ -158,7 +158,7 @@ class PacketSession final : CompletionHandler {
                     .report = [](std::string_view) {}},
                    *this,
                    counters_};
-  security::Identity peer_{{2, 2}, encrypt_, "", random_};
+  security::Identity peer_{{{.socket = {2, 2}, .max_packet = wire::kEthernetPacket}}, encrypt_, "", random_};
   std::optional<security::SendKeys> keys_;
   Packet hello_;
   Packet space_ = Packet(wire::kEthernetPacket);

@@ -94,9 +94,12 @@ std::vector<transport::Candidate> candidates_for(const Attachment& own, std::spa
                             : own.has_rails() ? pairs_of_rails(own.locators, remotes)
                                               : pairs_of_one(own.locators.front(), remotes);
   std::ranges::stable_sort(pairs, std::greater(), &Pair::merit);
+  // The driver's buffers fit the offered links, and a route may leave by another.
+  const uint16_t room = std::ranges::max(own.locators, {}, &Locator::max_packet).max_packet;
   std::vector<transport::Candidate> candidates;
   for (const Pair& pair : pairs) {
-    const auto size = std::clamp<uint16_t>(pair.as_one_link().max_packet, wire::kMinPacket, wire::kMaxPacket);
+    const auto size = std::clamp<uint16_t>(std::min(pair.as_one_link().max_packet, room), wire::kMinPacket,
+                                           wire::kMaxPacket);
     const auto local =
         std::ranges::find(own.locators, pair.local.socket, &Locator::socket) - own.locators.begin();
     candidates.push_back(

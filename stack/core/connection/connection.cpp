@@ -98,7 +98,7 @@ size_t Connection::write_control_messages(std::byte* payload,
   if (challenge) {
     put(*challenge);
   } else {
-    control_messages_ = std::vector(control_messages_.begin() + std::ssize(carried), control_messages_.end());
+    control_messages_.erase(control_messages_.begin(), control_messages_.begin() + std::ssize(carried));
     if (!control_messages_.empty()) ping();
   }
   return end - payload;
@@ -150,6 +150,9 @@ void Connection::on_hello(const wire::PacketView& packet, Time now) {
   } else if (state_ == State::kHelloSent ||
              (state_ == State::kWelcomeSent && handshake_->handshake.began_with(hello))) {
     context_.counters.handshake_repeats++;
+    // It may name ways for which the peer's address had no room.
+    if (state_ == State::kHelloSent)
+      handshake_->aim_at(candidates_for(context_.config.attachment, wire::locators_in(packet)));
     // Ours is still on its way.
     const transport::Liveness& ours = handshake_->liveness;
     if (state_ == State::kHelloSent && ours.is_waiting() && ours.silence(now) < kFirstHandshakeGap) return;
@@ -190,9 +193,7 @@ void Connection::on_welcome(MutableBytes packet) {
     counters.handshake_repeats++;
   } else {
     const std::vector<Locator> offered = wire::locators_in(wire::PacketView(packet));
-    // Failing that, the ways by which the HELLO went still stand.
-    if (auto ways = candidates_for(context_.config.attachment, offered); !ways.empty())
-      handshake_->candidates = std::move(ways);
+    handshake_->aim_at(candidates_for(context_.config.attachment, offered));
     start_session(*agreement, offered);
     state_ = State::kOpen;
   }
@@ -320,6 +321,8 @@ void Connection::on_timer(Time now) {
   const transport::Link::TimerResult result = session_->link.on_timer(now);
   if (result == transport::Link::TimerResult::kSilent) {
     time_out(now);
+  } else if (result == transport::Link::TimerResult::kIdle) {
+    control_messages_.shrink_to_fit();
   } else if (result == transport::Link::TimerResult::kUnused && shutdown_.has_left(channel_, now) &&
              now - shutdown_.heard_at() >= context_.config.peer_timeout / 2) {
     lose(kProcessEnded);  // frees the session; after a BYE nothing is reported

@@ -24,6 +24,13 @@ class PendingHandshake {
     gave_up_once = hello.gave_up_once;
   }
 
+  // If there are no such ways, those that it had still stand.
+  void aim_at(std::vector<transport::Candidate> ways) {
+    if (ways.empty()) return;
+    candidates = std::move(ways);
+    left_ = std::min(left_, candidates.size());
+  }
+
   void send_again() {
     if (left_ > 0) return;
     left_ = attempts_ == 0 ? std::min<size_t>(1, candidates.size()) : candidates.size();

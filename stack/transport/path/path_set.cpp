@@ -196,7 +196,8 @@ void PathSet::on_response(Route route, uint64_t number, Time now) {
   if (route.path >= count_ || route.port >= context_.source_ports) return;
   set_up(route.path, route.port, now);
   if (Node* node = node_of(route.path)) node->on_answered(route.port, number, now);
-  if (searches_ == 0 || (route.path == nodes_->index && route.port == nodes_->home_port())) return;
+  if (route == Route{nodes_->index, nodes_->home_port()}) return detour_.reset();
+  if (searches_ == 0) return;
   open(route.path);
   detour_ = route;
 }

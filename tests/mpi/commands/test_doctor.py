@@ -49,7 +49,7 @@ def test_a_sound_host_passes_without_sending_a_frame(lab: Lab) -> None:
     assert status == 0, report
     assert frames_sent(host) == before
     assert has(report, r"^ok +udp: +udp:eth1 at 198.19.0.1, packets of up to 1472 bytes")
-    assert has(report, r"^ok +interface: +eth1, MTU 1500; .* eth0 \(198.18.0.1\)")
+    assert has(report, r"^ok +interface: +eth1 \(198.19.0.1\), 10 Gb/s, MTU 1500$")
     assert has(report, r"^ok +Open MPI: +4\.1.* built with libfabric; jobs take pml/sluice$")
     for subject in ["memif", "shm", "provider"]:
         assert has(report, rf"^ok +{subject}:"), subject

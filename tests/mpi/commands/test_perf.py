@@ -267,7 +267,7 @@ def test_addresses_go_only_through_the_other_ends_input_and_output(tmp_path: Pat
     shown = done.stdout + done.stderr + (tmp_path / "json").read_text() + (tmp_path / "start").read_text()
     assert f"{SLUICE} perf serve\n" in shown
     for way in "in", "out":
-        address, = re.findall(r" address=(\w{128})\b", (tmp_path / way).read_text())
+        address, = re.findall(r" address=(\w{112})\b", (tmp_path / way).read_text())
         assert address not in shown
 
 

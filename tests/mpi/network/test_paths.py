@@ -191,7 +191,7 @@ def source_ports(lab: Lab, driver: str, ports: str = "") -> set[int]:
     sender, receiver = lab.hosts
     receiver.run("nft 'flush ruleset; table netdev seen { set ports { type inet_service; flags dynamic; }; chain arriving "
                  "{ type filter hook ingress device eth1 priority 0; add @ports { udp sport }; }; }'")
-    sender.run(f"{SLUICE} perf stream --duration 0.5 --driver {driver} --peer-driver udp:eth1 {ports and '--ports'} "
+    sender.run(f"{SLUICE} perf stream --duration 1 --driver {driver} --peer-driver udp:eth1 {ports and '--ports'} "
                f"{ports} --via '{lab.remote_shell} {receiver.launcher_address}'")
     listing = json.loads(receiver.run("nft --json list set netdev seen ports"))
     return set(listing["nftables"][1]["set"]["elem"])

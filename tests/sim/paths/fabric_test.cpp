@@ -1,4 +1,5 @@
 // With no option, a pair settles on the best network that works.
+#include "stack/core/connection/candidates.hpp"
 #include "tests/sim/paths/rig.hpp"
 
 namespace sluice::sim {
@@ -77,6 +78,21 @@ TEST(Fabric, TheNextNetworkStandsInUntilTheBestIsBack) {
   EXPECT_THAT(pair.data, ElementsAre(testing::Key(1)));
 }
 
+TEST(Fabric, TheBestNetworkMayComeBackJustAsItsStandInFails) {
+  for (Duration overlap = 5ms; overlap < 20ms; overlap += 250us) {
+    Networks pair({kManagement, kFabric});
+    ASSERT_TRUE(pair.transfers(8));
+    pair.dead = 1;
+    const uint64_t heartbeats = pair.a.counters.heartbeats + pair.b.counters.heartbeats;
+    pair.network.run_until(
+        [&] { return pair.a.counters.heartbeats + pair.b.counters.heartbeats > heartbeats; }, 2s);
+    pair.network.run_for(overlap);
+    pair.dead = 0;
+    pair.network.run_for(130s);
+    ASSERT_EQ(pair.a.counters.peers_lost + pair.b.counters.peers_lost, 0) << overlap.count();
+  }
+}
+
 TEST(Fabric, AnAddressThatEveryHostHasIsNeverTried) {
   Locator nat = kFabric;
   nat.socket.ip = 0x0a09020f;
@@ -124,6 +140,31 @@ TEST(Fabric, HostsWithNoIpVersionInCommonSaySoAtOnce) {
   network.run_for(1100ms);
   EXPECT_THAT(old.reports,
               ElementsAre(HasSubstr("lost peer [fd00::2]:7000: its addresses are of another IP version")));
+}
+
+TEST(Fabric, AHelloThatCrossesOursShowsWaysThatTheAddressHadNoRoomFor) {
+  Locator ipv6 = kFabric;
+  ipv6.socket.ip = *parse_ip("fd00::a01:0");
+  for (const bool is_reversed : {false, true}) {
+    Network network;
+    Host& both = network.add_host(with_networks({kManagement, ipv6}));
+    Host& modern = network.add_host(with_networks({ipv6}));
+    Host& first = is_reversed ? modern : both;
+    Host& second = is_reversed ? both : modern;
+    first.send(second, {}, 0, SendMode::kDelivered);
+    second.send(first, {}, 0, SendMode::kDelivered);
+    first.receive(second, {});
+    second.receive(first, {});
+    network.run_for(100ms);
+    EXPECT_EQ(first.received.size() + second.received.size(), 2);
+  }
+}
+
+TEST(Fabric, PacketsFitTheDriversBuffersWhicheverLinkTheRouteTakes) {
+  const Attachment own{.locators = {{{0x0a000001, 7000}, 1000, 1472}},
+                       .route_to = [](IpAddress) { return Locator{{0x0a010001, 7000}, 1000, 8972}; }};
+  const std::array offered{Locator{{0x0a010002, 7000}, 1000, 8972}};
+  EXPECT_EQ(core::candidates_for(own, offered).at(0).max_packet, 1472);
 }
 
 TEST(Fabric, AHelloWithAnotherAddressPutInGetsNoAnswer) {

@@ -219,6 +219,19 @@ TEST_F(UdpBetweenHosts, NoticesThatThePartnersPacketsAreMarkedAndThenReportsEver
   }
 }
 
+TEST_F(UdpBetweenHosts, ASocketFullOfPacketsThatWaitForArpHoldsUpNothing) {
+  run("ip address add 198.19.0.1/24 dev eth1");
+  run("ip ntable change name arp_cache dev eth1 queue 100000 retrans 100000");
+  Node near("udp:eth1");
+  const SocketAddress nobody{0xc6130009, 7000};
+  for (auto loan = near.queue->transmit(0); !loan.empty(); loan = near.queue->transmit(loan.size())) {
+    for (PacketBuffer& packet : loan) packet = {packet.data, 1472, 0, nobody};
+  }
+  EXPECT_EQ(near.counters.drop_tx, 0U);
+  EXPECT_TRUE(eventually([&] { return !near.queue->transmit(0).empty(); }));
+  EXPECT_GT(near.counters.drop_tx, 0U);
+}
+
 TEST_F(UdpBetweenHosts, KeepsWhatAFullSocketCannotTakeYet) {
   run("ip address add 198.19.0.1/24 dev eth1");
   Node near("udp:eth1");
@@ -227,7 +240,7 @@ TEST_F(UdpBetweenHosts, KeepsWhatAFullSocketCannotTakeYet) {
   enter(0);
   near.send({{far.address(), pattern(1, 0)}});
   ASSERT_TRUE(far.await(1));
-  run("tc qdisc add dev eth1 root tbf rate 1mbit burst 100k limit 100m");
+  run("tc qdisc add dev eth1 root tbf rate 10mbit burst 4k limit 100m");
   size_t sent = 1;
   for (auto loan = near.queue->transmit(0); !loan.empty(); loan = near.queue->transmit(loan.size())) {
     for (PacketBuffer& packet : loan) packet = {packet.data, 1472, 0, far.address()};

@@ -309,7 +309,7 @@ TEST_F(OneLink, ProbesWithAPingAfterTwoRoundTripsAndBacksOff) {
 
 TEST_F(OneLink, AnIdleLinkSendsAHeartbeatEachSecond) {
   EXPECT_EQ(link.deadline(), now + 1s);
-  EXPECT_EQ(fire(), kNothing);
+  EXPECT_EQ(fire(), kIdle);
   EXPECT_EQ(counters.heartbeats, 1);
   EXPECT_EQ(counters.tail_probes, 0);
   link.on_timer(now + 1s);
@@ -450,7 +450,7 @@ TEST_F(OneLink, AnIdleLinkGivesBackTheMemoryOfABurstOfLoss) {
   }
   send_all();
   const size_t before = heap_in_use();
-  ASSERT_EQ(fire(), kNothing);
+  ASSERT_EQ(fire(), kIdle);
   EXPECT_GE(before, heap_in_use() + 3 * kPackets / 2 * sizeof(Range));
 }
 
