@@ -16,6 +16,7 @@ SECONDS = 1
 BUFFER = 256 << 10
 FAST, SLOW = 400, 100  # Mb/s
 CUT_SECONDS = 0.7
+REJOIN_SECONDS = 2
 SMALL_MESSAGE = 64 << 10  # so that a batch is short beside a stall
 
 
@@ -58,7 +59,8 @@ def over_rails(lab: Lab, driver: str, megabits: dict[int, int]) -> Figures:
 def cutting(lab: Lab, driver: str, net: int) -> Figures:
     shape(lab, {1: FAST, 2: FAST})
     with tempfile.TemporaryDirectory() as folder:
-        with start(lab, f"{driver}:eth1+eth2", folder, 2 * CUT_SECONDS + 0.5, SMALL_MESSAGE) as job:
+        seconds = CUT_SECONDS + REJOIN_SECONDS + 0.5
+        with start(lab, f"{driver}:eth1+eth2", folder, seconds, SMALL_MESSAGE) as job:
             job.await_output("started")
             time.sleep(0.2)
             lab.drop_at_switch(net)
@@ -75,17 +77,20 @@ def cutting(lab: Lab, driver: str, net: int) -> Figures:
 def compare_rails(driver: str, rounds: int) -> list[Goal]:
     with Lab(bridged=True, has_second_rail=True) as lab:
         lab.offloads(False)
-        setups = {"fast": {1: FAST}, "slow": {2: SLOW}, "equal": {1: FAST, 2: FAST}, "unequal": {1: FAST, 2: SLOW}}
+        setups = {"fast": {1: FAST}, "slow": {2: SLOW}, "equal": {1: FAST, 2: FAST},
+                  "unequal": {1: FAST, 2: SLOW}}
         runs = in_turn({name: partial(over_rails, lab, driver, megabits) for name, megabits in setups.items()}
                        | {f"eth{net}": partial(cutting, lab, driver, net) for net in [1, 2]}, rounds)
     speed = {name: runs[name]["mb_s"] for name in setups}
-    return [Goal(f"{driver}: two rails of {FAST} Mb/s over one", speed["equal"] / speed["fast"], at_least=1.9),
+    return [Goal(f"{driver}: two rails of {FAST} Mb/s over one", speed["equal"] / speed["fast"],
+                 at_least=1.9),
             Goal(f"{driver}: rails of {FAST} and {SLOW} Mb/s over their sum",
                  speed["unequal"] / (speed["fast"] + speed["slow"]), at_least=0.9),
             *(goal for rail in ["eth1", "eth2"] for goal in [
-                Goal(f"{driver}: {rail} is cut; the longest stall, ms", runs[rail]["longest_ms"], at_most=100),
+                Goal(f"{driver}: {rail} is cut; the longest stall, ms", runs[rail]["longest_ms"],
+                     at_most=100),
                 Goal(f"{driver}: {rail} is repaired; s until it has carried 1 MiB", runs[rail]["rejoin_s"],
-                     at_most=2)])]
+                     at_most=REJOIN_SECONDS)])]
 
 
 def compare_paths(rounds: int) -> None:
@@ -97,6 +102,7 @@ def print_permutations() -> None:
     rows = []
     for run in map(json.loads, output.splitlines()):
         goal = (1.5 if run["slow_link"] else 1.3) if run["way"].startswith("sprayed") else None
-        rows.append(["one link at a tenth" if run["slow_link"] else "sound", run["way"], number(run["median"]),
-                     f"{run['dropped']:,}", f"{run['resent']:,}", *Goal("", run["slowest"], at_most=goal).row()[1:]])
+        rows.append(["one link at a tenth" if run["slow_link"] else "sound", run["way"],
+                     number(run["median"]), f"{run['dropped']:,}", f"{run['resent']:,}",
+                     *Goal("", run["slowest"], at_most=goal).row()[1:]])
     print_table(["Network", "Sluice", "Median flow", "Dropped", "Resent", "Slowest flow", "Goal", ""], rows)

@@ -33,6 +33,8 @@ class Rail {
     return true;
   }
 
+  size_t filled() const { return filled_; }
+
   void flush() {
     while (first_ != end_ && put_in_loan(waiting_[first_ % kMostWaiting])) first_++;
     if (first_ == end_) first_ = end_ = 0;
@@ -69,6 +71,7 @@ class RailsQueue final : public Queue {
   RailsQueue(std::vector<std::unique_ptr<Queue>> rails, uint32_t max_packet, Counters& counters)
       : counters_(counters), space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * max_packet)) {
     for (auto& rail : rails) rails_.emplace_back(std::move(rail), max_packet);
+    for (Rail& rail : rails_) by_load_.push_back(&rail);
     for (size_t i = 0; i < kLoan; i++) loan_[i].data = &space_[i * max_packet];
   }
 
@@ -87,7 +90,9 @@ class RailsQueue final : public Queue {
     for (const PacketBuffer& packet : std::span(loan_).first(count)) {
       if (!rails_[packet.rail < rails_.size() ? packet.rail : 0].add(packet)) counters_.drop_tx++;
     }
-    for (Rail& rail : rails_) rail.flush();
+    // A rail with few packets would take the time of the others' sends for a queue of its own.
+    std::ranges::sort(by_load_, {}, &Rail::filled);
+    for (Rail* rail : by_load_) rail->flush();
     return loan_;
   }
 
@@ -96,6 +101,7 @@ class RailsQueue final : public Queue {
 
   Counters& counters_;
   std::vector<Rail> rails_;
+  std::vector<Rail*> by_load_;
   std::unique_ptr<std::byte[]> space_;
   std::array<PacketBuffer, kLoan> loan_;
   size_t turn_ = 0;

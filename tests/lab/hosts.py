@@ -1,7 +1,8 @@
 """Test hosts: network namespaces that are linked to each other and to nothing else. Needs root.
 
-Host N has eth0 = 198.18.0.N for the launcher and eth1 = 198.19.0.N for data. Faults touch only eth1, unless they
-name another network. A second rail is eth2 = 198.19.1.N. With IPv6, the two have fd19::N and fd19:1::N instead.
+Host N has eth0 = 198.18.0.N for the launcher and eth1 = 198.19.0.N for data. Faults touch only eth1, unless
+they name another network. A second rail is eth2 = 198.19.1.N. With IPv6, the two have fd19::N and fd19:1::N
+instead.
 """
 
 import contextlib

@@ -26,6 +26,7 @@ class Swift {
   // What was sent before a cut says nothing of the window after it.
   void on_lost(uint64_t number) { round_.lost += number >= cut_number_ ? 1 : 0; }
   AckOutcome on_ack(const AckEvent& ack, const RoundTrip& round_trip);
+  void take_foreign_delay_of(const Swift& other) { foreign_ = other.foreign_; }
 
  private:
   // What the end of a round is judged by.

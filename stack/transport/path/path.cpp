@@ -66,6 +66,12 @@ void Path::on_ack(const AckEvent& ack, Counters& counters) {
   round_trip_.raise_minimum(outcome.least_round_trip);
 }
 
+void Path::start_afresh_beside(const Path& other) {
+  congestion_ = {packet_size(), acked_.end};
+  congestion_.take_foreign_delay_of(other.congestion_);
+  pacer_ = {};
+}
+
 void Path::move_home(uint8_t port) {
   if (std::exchange(home_port_, port) != port) acked_at_home_ = {};
 }

@@ -31,6 +31,8 @@ class Path {
     congestion_.on_limited();
     pacer_.on_held(now);
   }
+  // With the delay that another rail puts down to others, as much of that is the hosts' own.
+  void start_afresh_beside(const Path& other);
   Time pacing_deadline() const { return pacer_.deadline(); }
   void on_timer(Time now) { pacer_.on_timer(now); }
 

@@ -18,6 +18,10 @@ constexpr Duration kSprayAfterCongestion = 250ms;
 constexpr int kChallengesPerRun = 4;
 constexpr uint8_t kTrialRun = 2;
 
+constexpr uint64_t kStarvedPackets = 8;
+constexpr uint64_t kStarvedRatio = 16;
+constexpr Duration kFreshStartGap = 50ms;
+
 constexpr Duration kFirstRetry = 1ms;
 constexpr Duration kLongestRetry = 250ms;
 // For an address that has never answered, and that nobody has named. It may be another machine's.
@@ -69,15 +73,15 @@ bool PathSet::begin_run(uint64_t unsent, Time now) {
   if (!has_one_up()) return false;
   Node* node = nodes_.get();
   const bool is_long = unsent > uint64_t{context_.run_length} * node->packet_size();
-  if (context_.stripes && (is_long || !node->allows_data(now))) {
+  // A lone message keeps to the best rail and its home port, unless it may wait behind a queue of ours there.
+  const auto spreads = [&] { return is_long || node->in_flight() > kFewBytes; };
+  if (context_.stripes && (spreads() || !node->allows_data(now))) {
     node = emptiest_rail(now);
   } else if (!node->allows_data(now)) {
     std::exchange(node, nullptr)->on_limited(now);
   }
   if (!node) return false;
-  // A lone message keeps to the home port, unless that may be behind a queue of this path's.
-  const bool sprays = is_long || node->in_flight() > kFewBytes;
-  Spray* spray = sprays ? spray_of(*node, unsent, now) : nullptr;
+  Spray* spray = spreads() ? spray_of(*node, unsent, now) : nullptr;
   run_ = {node->index, spray ? spray->pick(node->round_trip().smoothed(), now) : node->home_port()};
   left_in_run_ = spray && spray->is_on_trial(run_.port) ? kTrialRun : context_.run_length;
   return true;
@@ -92,6 +96,7 @@ PathSet::Node* PathSet::emptiest_rail(Time now) {
   for (uint8_t index = 0; index < count_; index++) {
     if (!candidates_[index].is_up()) continue;
     Node& node = open(index);
+    if (now >= next_fresh_start_) revive_if_starved(node, now);
     if (!node.allows_data(now)) {
       node.on_limited(now);
     } else if (!best || fill(node) < fill(*best)) {
@@ -99,6 +104,17 @@ PathSet::Node* PathSet::emptiest_rail(Time now) {
     }
   }
   return best;
+}
+
+// A tiny window grows only while data waits for it, and none does while another rail takes all that comes.
+void PathSet::revive_if_starved(Node& rail, Time now) {
+  if (rail.in_flight() > 0 || rail.window() >= kStarvedPackets * rail.packet_size()) return;
+  for (const Node* other = nodes_.get(); other; other = other->next.get()) {
+    if (other->window() <= kStarvedRatio * rail.window()) continue;
+    rail.start_afresh_beside(*other);
+    next_fresh_start_ = now + kFreshStartGap;
+    return;
+  }
 }
 
 // Null unless the path is busy, or has lately been.

@@ -152,6 +152,7 @@ class PathSet {
   Node& open(uint8_t index);
   bool begin_run(uint64_t unsent, Time now);
   Node* emptiest_rail(Time now);
+  void revive_if_starved(Node& rail, Time now);
   Spray* spray_of(Node& node, uint64_t waiting_bytes, Time now);
   void stop_spraying(Node& node);
   [[gnu::cold]] void set_up(uint8_t index, std::optional<uint8_t> port, Time now);
@@ -168,6 +169,7 @@ class PathSet {
   PipeMeter pipe_;
   EcnUse ecn_;
   Time next_retry_ = kNever;
+  Time next_fresh_start_ = kLongAgo;  // of a starved rail
   std::array<Route, kMaxLocators> challenges_{};
   Route run_;
   std::optional<Route> detour_;  // it has answered a search, and the home route has not

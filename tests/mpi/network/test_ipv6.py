@@ -15,7 +15,8 @@ from tests.lab.replays import delivered, replay
 from tests.mpi.rig import Rig, assert_repaired, program
 
 PROGRAMS = [("sizes",), ("datatypes",), ("collectives", "6"), ("windows",), ("threads",),
-            *(("matching", case) for case in ["probe", "mprobe", "cancel", "truncation", "wildcards", "ssend"])]
+            *(("matching", case)
+              for case in ["probe", "mprobe", "cancel", "truncation", "wildcards", "ssend"])]
 
 
 @pytest.fixture

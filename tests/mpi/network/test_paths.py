@@ -56,8 +56,8 @@ def a_vpn_with_a_large_mtu(lab: Lab) -> None:
 
 
 @pytest.mark.quick("a_dead_end")
-@pytest.mark.parametrize("arrange", [default_route_on_management, jumbo_frames_beside_the_default_route, a_dead_end,
-                                     the_same_address_on_every_host, a_vpn_with_a_large_mtu])
+@pytest.mark.parametrize("arrange", [default_route_on_management, jumbo_frames_beside_the_default_route,
+                                     a_dead_end, the_same_address_on_every_host, a_vpn_with_a_large_mtu])
 def test_a_job_with_no_option_finds_the_fabric(rig: Rig, lab: Lab, arrange: Callable[[Lab], None]) -> None:
     arrange(lab)
     before = lab.hosts[1].received_bytes("eth0")
@@ -89,13 +89,15 @@ def test_if_nothing_works_the_error_lists_what_was_tried(rig: Rig) -> None:
     for net in [0, 1]:
         lab.drop_at_switch(net, "ip protocol udp")
     output = rig.start(program("exchange", 1), lab, "--peer-timeout", "1", driver="").fail()
-    assert re.search(r"tried 198\.18\.0\.\d to 198\.18\.0\.\d, 198\.19\.0\.\d to 198\.19\.0\.\d", output), output
+    assert re.search(r"tried 198\.18\.0\.\d to 198\.18\.0\.\d, 198\.19\.0\.\d to 198\.19\.0\.\d",
+                     output), output
 
 
 def test_doctor_tries_the_networks_that_a_job_would(rig: Rig, lab: Lab) -> None:
     a_dead_end(lab)
     output = rig.launch(mpirun([SLUICE, "doctor"], lab), lab).succeed()
-    assert re.search(r"198\.19\.9\.1\) <-> .*nothing arrives.*a job would use 198\.19\.0\.2", " ".join(output.split()))
+    assert re.search(r"198\.19\.9\.1\) <-> .*nothing arrives.*a job would use 198\.19\.0\.2",
+                     " ".join(output.split()))
 
 
 @contextlib.contextmanager
@@ -175,7 +177,8 @@ def test_the_sites_default_is_used_unless_a_driver_is_named(rig: Rig, two_rails:
 
 def test_top_inspect_and_replay_show_each_path(rig: Rig, two_rails: Lab) -> None:
     captures, keys = rig.folder / "captures", rig.folder / "keys"
-    job = rig.start(program("background"), two_rails, "--capture", captures, "--keylog", keys, driver="udp:eth1+eth2")
+    job = rig.start(program("background"), two_rails, "--capture", captures, "--keylog", keys,
+                    driver="udp:eth1+eth2")
     job.carried("udp", "udp")
     for net in [0, 1]:
         assert re.search(rf" 198\.19\.{net}\.2:\d+ +active, \d+ ports", sluice("top", job.stats))
@@ -189,10 +192,11 @@ def test_top_inspect_and_replay_show_each_path(rig: Rig, two_rails: Lab) -> None
 
 def source_ports(lab: Lab, driver: str, ports: str = "") -> set[int]:
     sender, receiver = lab.hosts
-    receiver.run("nft 'flush ruleset; table netdev seen { set ports { type inet_service; flags dynamic; }; chain arriving "
-                 "{ type filter hook ingress device eth1 priority 0; add @ports { udp sport }; }; }'")
-    sender.run(f"{SLUICE} perf stream --duration 1 --driver {driver} --peer-driver udp:eth1 {ports and '--ports'} "
-               f"{ports} --via '{lab.remote_shell} {receiver.launcher_address}'")
+    receiver.run("nft 'flush ruleset; table netdev seen { set ports { type inet_service; flags dynamic; }; "
+                 "chain arriving { type filter hook ingress device eth1 priority 0; "
+                 "add @ports { udp sport }; }; }'")
+    sender.run(f"{SLUICE} perf stream --duration 1 --driver {driver} --peer-driver udp:eth1 "
+               f"{ports and '--ports'} {ports} --via '{lab.remote_shell} {receiver.launcher_address}'")
     listing = json.loads(receiver.run("nft --json list set netdev seen ports"))
     return set(listing["nftables"][1]["set"]["elem"])
 
@@ -214,7 +218,8 @@ def test_twelve_ranks_finish_with_a_quarter_of_the_source_ports_dead(rig: Rig, f
     dead = "udp sport & 3 == 0"
     if from_the_start:
         lab.drop(dead)
-    job = rig.start(program("exchange", 3, "stop"), lab, "--no-shm", per_host=3, launcher=["--map-by", "node"])
+    job = rig.start(program("exchange", 3, "stop"), lab, "--no-shm", per_host=3,
+                    launcher=["--map-by", "node"])
     job.await_ready(12)
     lab.drop(dead)
     (job.folder / "stop").touch()

@@ -46,6 +46,25 @@ TEST(Rails, OneLargeMessageUsesBothInProportion) {
               0.3);
 }
 
+TEST(Rails, OneThatWasCongestedGetsItsShareBackThoughTheOtherHasRoomForAll) {
+  TwoRails pair;
+  for (Host* host : {&pair.a, &pair.b}) host->nics[0].more_delay = 100us;
+  Stream stream(pair, 64 << 10, 1);
+  stream.gigabits_over(20ms);
+  size_t count = 0;
+  pair.network.filter = [&](const Departure& packet) {
+    return packet.to.ip.ipv4() >> 16 != 0x0a01 || packet.bytes.size() < 1000 || ++count % 2 == 0;
+  };
+  stream.gigabits_over(100ms);
+  pair.network.filter = nullptr;
+  stream.gigabits_over(100ms);
+  const auto before = paths_of(pair.a);
+  stream.gigabits_over(100ms);
+  const auto after = paths_of(pair.a);
+  EXPECT_GT(4 * (after[1].data_packets - before[1].data_packets),
+            after[0].data_packets - before[0].data_packets);
+}
+
 TEST(Rails, OfVeryDifferentLengthsCauseNoResend) {
   TwoRails pair(100, 100);
   for (Host* host : {&pair.a, &pair.b}) host->nics[1].more_delay = 400us;
