@@ -139,13 +139,12 @@ void Link::on_ack(wire::SackView sack) {
 
 // An ack gives the times of its newest packet. That of another path may have come at any time since the last
 // ack.
-RoundTripSample Link::sample_of(const Tally& tally) const {
-  RoundTripSample sample = last_ack_.sample(tally.newest_sent);
-  if (tally.has_newest) [[likely]]
-    return sample;
+inline RoundTripSample Link::sample_of(const Tally& tally) const {
+  const auto [total, network, ring_wait, uncertainty] = last_ack_.sample(tally.newest_sent);
   const Duration doubt =
-      std::clamp(last_ack_.arrival.now - liveness_.last_answer(), Duration{}, sample.network);
-  return {sample.total, sample.network - doubt, sample.ring_wait + doubt, sample.uncertainty + doubt};
+      tally.has_newest ? Duration{}
+                       : std::clamp(last_ack_.arrival.now - liveness_.last_answer(), Duration{}, network);
+  return {total, network - doubt, ring_wait + doubt, uncertainty + doubt};
 }
 
 void Link::on_path_acked(uint8_t index, const Tally& tally, bool is_marked) {
