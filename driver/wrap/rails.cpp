@@ -132,6 +132,7 @@ class RailsDevice final : public Device {
  private:
   std::unique_ptr<Queue> make_queue(Counters& counters) override {
     std::vector<std::unique_ptr<Queue>> queues;
+    queues.reserve(rails_.size());
     for (auto& rail : rails_) queues.push_back(open_queue_(*rail, counters));
     return join_queues(std::move(queues), info_.max_packet, counters);
   }

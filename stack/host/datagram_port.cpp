@@ -41,6 +41,7 @@ DatagramPort::DatagramPort(const Settings& settings, Counters& counters) {
     return net::over_ethernet(std::move(frames), rail.info(), its_counters);
   };
   std::vector<DeviceInfo> infos;
+  infos.reserve(rails.size());
   for (const auto& rail : rails) infos.push_back(datagram_info_of(*rail));
   const bool is_one = rails.size() == 1;
   device = is_one ? std::move(rails.front()) : join_devices(std::move(rails), infos, open_datagram_queue);

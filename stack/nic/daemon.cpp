@@ -40,6 +40,7 @@ std::deque<Rail> open_shared_rails(const DaemonOptions& options, Counters& count
 
 DeviceInfo info_of(const std::deque<Rail>& rails) {
   std::vector<DeviceInfo> infos;
+  infos.reserve(rails.size());
   for (const Rail& rail : rails) infos.push_back(rail.packet_switch.info());
   return joined_info(infos);
 }

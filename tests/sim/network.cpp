@@ -20,6 +20,7 @@ size_t network_of(IpAddress ip) { return ip.ipv4() >> 16 & 0xff; }
 
 std::vector<Nic> nics_of(const core::Config& config) {
   std::vector<Nic> nics;
+  nics.reserve(config.attachment.locators.size());
   for (const Locator& each : config.attachment.locators) nics.push_back({each.socket});
   std::ranges::sort(nics, {}, [](const Nic& nic) { return network_of(nic.socket.ip); });
   return nics.empty() ? std::vector{Nic{config.local}} : nics;
@@ -40,7 +41,9 @@ void give_addresses(core::Config& config, uint32_t number) {
     config.max_packet = std::max<uint32_t>(config.max_packet, each.max_packet);
   }
   if (own.route_to) {
-    std::ranges::stable_sort(own.locators, std::greater(), &Locator::merit);
+    std::ranges::sort(own.locators, std::greater(), [](const Locator& each) {
+      return std::pair(each.merit(), -static_cast<int>(network_of(each.socket.ip)));
+    });
     own.route_to = [links = own.locators](IpAddress peer) -> std::optional<Locator> {
       const auto link =
           std::ranges::find_if(links, [&](const Locator& each) { return each.is_on_link(peer); });

@@ -72,7 +72,7 @@ std::vector<Pair> pairs_of_rails(std::span<const Locator> rails, const std::vect
     return std::ranges::any_of(rails, [&](const Locator& rail) { return rail.is_on_link(remote.socket.ip); });
   });
   std::vector<Pair> pairs;
-  for (uint8_t rail = 0; rail < rails.size(); rail++) {
+  for (size_t rail = 0; rail < rails.size(); rail++) {
     const std::vector<Locator> near = on_link_of(rails[rail], remotes);
     std::vector<Locator> choice = near.empty() ? routed : near;
     std::erase_if(choice, [&](const Locator& remote) { return !is_same_version(rails[rail], remote); });
@@ -81,7 +81,7 @@ std::vector<Pair> pairs_of_rails(std::span<const Locator> rails, const std::vect
       return std::ranges::count_if(pairs,
                                    [&](const Pair& pair) { return pair.remote.socket == remote.socket; });
     };
-    pairs.push_back({rails[rail], *std::ranges::min_element(choice, {}, uses), rail});
+    pairs.push_back({rails[rail], *std::ranges::min_element(choice, {}, uses), static_cast<uint8_t>(rail)});
   }
   return pairs;
 }
