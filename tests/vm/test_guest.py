@@ -59,7 +59,7 @@ def test_the_nics_send_marked_jumbo_frames_with_checksums(results: Path) -> None
     ("few-hugepages", "nr_hugepages"),
     ("no-link", "check its cable"),
     ("no-rdma-device", "rdma link"),
-    ("no-address", "give it an address"),
+    ("no-address", "an IP address; bring its interface up and give it one"),
     ("no-locked-memory-for-verbs", "ulimit -l unlimited"),
 ])
 def test_what_the_host_lacks_gets_one_line_with_the_cure(results: Path, step: str, cure: str) -> None:

@@ -14,7 +14,7 @@ namespace {
 using Table = std::vector<std::vector<std::string>>;  // its first row is the heading
 
 constexpr size_t kMaxFolderRows = 20;
-constexpr size_t kMaxDriverWidth = 12;
+constexpr size_t kMaxDriverWidth = 20;
 
 enum class Figures { kRates, kTotals };
 

@@ -36,7 +36,7 @@ def driver_of(kind: str, rig: Rig, lab: Lab) -> Iterator[str]:
 def test_the_mpi_programs_pass_under_faults(rig: Rig, lab: Lab, kind: str) -> None:
     with driver_of(kind, rig, lab) as driver:
         for words in PROGRAMS:
-            job = rig.start(program(*words), lab, "--faults", FAULTS, driver=driver)
+            job = rig.start(program(*words), lab, "--faults", FAULTS, driver=driver, timeout=240)
             assert job.carried(kind, kind)["drop_auth"] == 0
             assert all(peer.startswith("[fd19::") for each in read_stats(job.stats) for peer in each.peers)
 

@@ -124,7 +124,8 @@ each_kind = pytest.mark.parametrize("kind", ["udp", "xdp", "dpdk", "nic"])
 @each_kind
 def test_large_messages_use_both_rails_under_faults(rig: Rig, two_rails: Lab, kind: str) -> None:
     with rails_over(rig, two_rails, kind) as wrap:
-        job = rig.start(program("sizes"), two_rails, "--faults", FAULTS, wrap=wrap)
+        # Two daemons and two ranks may have to share two cores.
+        job = rig.start(program("sizes"), two_rails, "--faults", FAULTS, wrap=wrap, timeout=240)
         assert_repaired(job.carried(kind, kind))
     frames = [path["tx_data_frames"] for path in paths_of(job)]
     assert len(frames) == 4 and min(frames) > sum(frames) / 20
