@@ -9,6 +9,7 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+include(cmake/options.cmake)
 include(cmake/mpi.cmake)
 
 add_subdirectory(base)

@@ -53,6 +53,13 @@ struct Counters {
   SLUICE_COUNTERS(SLUICE_DECLARE)
 #undef SLUICE_DECLARE
 
+  Counters& operator+=(const Counters& other) {
+#define SLUICE_ADD(name) name += other.name;
+    SLUICE_COUNTERS(SLUICE_ADD)
+#undef SLUICE_ADD
+    return *this;
+  }
+
   // Calls visit(name, value) for each counter.
   template <class Visit>
   void for_each(Visit visit) const {

@@ -45,7 +45,7 @@ struct PeerError {
   enum class Kind {
     kRefused,     // its host says that the port is closed; anyone could have forged that
     kGone,        // its process has ended, for certain
-    kDaemonGone,  // `sluice nic` has ended, and every peer on the network is cut off with it
+    kDaemonGone,  // `sluice nic` has ended, and no peer on the network is reached until it is back
   };
   Kind kind;
   SocketAddress peer;

@@ -7,12 +7,12 @@ endforeach()
 sluice_c_program(programs/delay_line bench_timing)
 sluice_c_program(programs/without_cma)
 
-pkg_check_modules(BENCH_DPDK REQUIRED IMPORTED_TARGET libdpdk)
-sluice_c_program(programs/raw_frames bench_timing PkgConfig::BENCH_DPDK)
-
-# The limit is defined with intel-ipsec-mb, which exists for x86-64 alone.
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  sluice_c_program(programs/protection bench_timing IPSec_MB isal)
+if(SLUICE_HAS_DPDK)
+  sluice_c_program(programs/raw_frames bench_timing PkgConfig::DPDK)
+endif()
+# The limit is defined with these two.
+if(SLUICE_HAS_IPSEC_MB AND SLUICE_HAS_ISAL)
+  sluice_c_program(programs/protection bench_timing ${IPSEC_MB} PkgConfig::ISAL)
 endif()
 
 # bench_program(NAME layer...): builds NAME.cpp beside the C programs.

@@ -7,14 +7,16 @@ import time
 from functools import partial
 from pathlib import Path
 
-from bench.contenders import PROGRAMS, Figures, figures_in, in_turn
+from bench.contenders import PROGRAMS, TCP, Figures, figures_in, in_turn
 from bench.report import Goal, number, print_goals, print_table
 from tests.lab.hosts import Lab
-from tests.lab.jobs import BUILD, SluiceJob, mpirun
+from tests.lab.jobs import BUILD, Job, SluiceJob, mpirun
 
 SECONDS = 1
 BUFFER = 256 << 10
 FAST, SLOW = 400, 100  # Mb/s
+# The sender's core also runs the switch and its token buckets. A slow one cannot feed two fast rails.
+MEDIUM = 200
 CUT_SECONDS = 0.7
 REJOIN_SECONDS = 2
 SMALL_MESSAGE = 64 << 10  # so that a batch is short beside a stall
@@ -56,6 +58,14 @@ def over_rails(lab: Lab, driver: str, megabits: dict[int, int]) -> Figures:
     return stream(lab, f"{driver}:" + "+".join(f"eth{net}" for net in megabits))
 
 
+def tcp_over_rails(lab: Lab) -> Figures:
+    shape(lab, {1: FAST, 2: FAST})
+    options = TCP["btl/tcp"].replace("eth1", "eth1,eth2").split()
+    launcher = mpirun([PROGRAMS / "stream", str(SECONDS)], lab, options=options)
+    with tempfile.TemporaryDirectory() as folder, Job(launcher, Path(folder), lab) as job:
+        return figures_in(job)
+
+
 def cutting(lab: Lab, driver: str, net: int) -> Figures:
     shape(lab, {1: FAST, 2: FAST})
     with tempfile.TemporaryDirectory() as folder:
@@ -77,13 +87,18 @@ def cutting(lab: Lab, driver: str, net: int) -> Figures:
 def compare_rails(driver: str, rounds: int) -> list[Goal]:
     with Lab(bridged=True, has_second_rail=True) as lab:
         lab.offloads(False)
-        setups = {"fast": {1: FAST}, "slow": {2: SLOW}, "equal": {1: FAST, 2: FAST},
-                  "unequal": {1: FAST, 2: SLOW}}
+        setups = {"fast": {1: FAST}, "medium": {1: MEDIUM}, "slow": {2: SLOW}, "both fast": {1: FAST, 2: FAST},
+                  "both medium": {1: MEDIUM, 2: MEDIUM}, "unequal": {1: FAST, 2: SLOW}}
         runs = in_turn({name: partial(over_rails, lab, driver, megabits) for name, megabits in setups.items()}
-                       | {f"eth{net}": partial(cutting, lab, driver, net) for net in [1, 2]}, rounds)
-    speed = {name: runs[name]["mb_s"] for name in setups}
-    return [Goal(f"{driver}: two rails of {FAST} Mb/s over one", speed["equal"] / speed["fast"],
+                       | {f"eth{net}": partial(cutting, lab, driver, net) for net in [1, 2]}
+                       | {"tcp": partial(tcp_over_rails, lab)}, rounds)
+    speed = {name: runs[name]["mb_s"] for name in [*setups, "tcp"]}
+    return [Goal(f"{driver}: two rails of {MEDIUM} Mb/s over one", speed["both medium"] / speed["medium"],
                  at_least=1.9),
+            Goal(f"{driver}: two rails of {FAST} Mb/s over one", speed["both fast"] / speed["fast"],
+                 at_least=1.9),
+            Goal(f"{driver}: two rails of {FAST} Mb/s over btl/tcp on both",
+                 speed["both fast"] / speed["tcp"]),
             Goal(f"{driver}: rails of {FAST} and {SLOW} Mb/s over their sum",
                  speed["unequal"] / (speed["fast"] + speed["slow"]), at_least=0.9),
             *(goal for rail in ["eth1", "eth2"] for goal in [

@@ -1,7 +1,5 @@
 # Sluice itself needs no MPI. The example, the benchmarks and the tests are programs for Open MPI.
 pkg_check_modules(OPEN_MPI IMPORTED_TARGET ompi-c)
-# Only its headers: the library is the one that a launcher or MPI brings.
-pkg_check_modules(PMIX REQUIRED pmix)
 
 # Open MPI's internal headers use a 16-byte compare-and-swap.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)

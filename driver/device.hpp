@@ -29,6 +29,7 @@ struct DeviceInfo {
   bool accepts_gso = true;  // false where a GSO batch from a virtual link would arrive uncut, and be lost
   bool polls_by_system_call = false;
   bool sends_by_system_call = false;
+  uint16_t queues = 1;                   // that can be opened
   uint32_t receive_buffer = UINT32_MAX;  // the bytes of full packets that can wait to be read, if known
   std::vector<int> poll_descriptors;     // if the device has any, one is readable while packets wait
 
@@ -53,7 +54,7 @@ struct DeviceInfo {
 
 // The slow path of a driver. It owns the hardware or the socket, and its calls may make system calls. Packets
 // move through its Queue. A device learns some things through that queue, so calls to the two must not
-// overlap.
+// overlap. Only a device that `sluice nic` can share has several queues, and allows that.
 class Device {
  public:
   Device() = default;
@@ -65,8 +66,10 @@ class Device {
 
   // The queue counts its drops in `counters`. They and the device must outlive it. Throws Error.
   std::unique_ptr<Queue> open_queue(Counters& counters) {
-    if (std::exchange(has_queue_, true)) throw Error("{} has only one queue", info().name);
-    return make_queue(counters);
+    if (opened_queues_ == info().queues) throw Error("{} has no further queue", info().name);
+    std::unique_ptr<Queue> queue = make_queue(counters);
+    opened_queues_++;
+    return queue;
   }
 
   // The socket from which a datagram for that peer leaves, as far as a capture needs to know it.
@@ -82,10 +85,14 @@ class Device {
   // Adds what only the hardware or the kernel has counted since the last call.
   virtual void collect_counters(Counters& /*counters*/) {}
 
+ protected:
+  // In make_queue(), this is the index of the new one.
+  uint16_t opened_queues() const { return opened_queues_; }
+
  private:
   virtual std::unique_ptr<Queue> make_queue(Counters& counters) = 0;
 
-  bool has_queue_ = false;
+  uint16_t opened_queues_ = 0;
 };
 
 }  // namespace sluice

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
 #include "driver/device.hpp"
 #include "driver/options.hpp"
@@ -22,11 +21,10 @@ inline MacAddress multicast_mac(IpAddress group) {
 // What a device of Layer::kEthernet can also do. Its queue is an EthernetQueue.
 class EthernetDevice : public Device {
  public:
-  // Makes the datagrams for one more UDP port arrive, beside those for info().local, and keeps that port from
-  // the kernel. Takes a free port of the range, or any, and tries the preferred one first unless that is 0.
-  // Throws Error.
-  virtual uint16_t reserve_udp_port(std::optional<PortRange> ports, uint16_t preferred) = 0;
-  virtual void release_udp_port(uint16_t port) = 0;
+  // Makes the datagrams for one more UDP port arrive, beside those for info().local. The caller holds that
+  // port; see bypass/udp_ports.hpp. Throws Error.
+  virtual void listen_on(uint16_t /*port*/) {}
+  virtual void stop_listening_on(uint16_t /*port*/) {}
 };
 
 // Its user, stack/net, writes plain frames and finds neighbours by ARP or neighbour discovery, whatever the
@@ -38,6 +36,10 @@ class EthernetQueue : public Queue {
   // Sends a copy of the frame and leaves the loan as it is: ARP and ping are answered during receive(), when
   // the stack may have half filled the buffers that it holds.
   virtual void send_copy(Bytes frame) = 0;
+
+  // The frame that tells switches and neighbours where our address is. Unless the kernel does that, the
+  // queue sends it at the start, and whenever its link is back.
+  virtual void set_announcement(Bytes /*frame*/) {}
 };
 
 }  // namespace sluice

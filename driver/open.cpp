@@ -13,7 +13,6 @@
 #include "driver/host/udp_socket.hpp"
 #include "driver/module.hpp"
 #include "driver/nic/client.hpp"
-#include "driver/spec.hpp"
 #include "driver/udp/udp.hpp"
 
 namespace sluice {
@@ -33,27 +32,41 @@ std::filesystem::path module_path(std::string_view name) {
   return folder / "sluice" / fmt::format("libsluice-{}.so", name);
 }
 
-void* module_entry(std::string_view name, std::string_view library, const char* symbol) {
+struct Module {
+  std::string_view name;
+  std::string_view library;
+  std::string_view option;  // of CMake
+  bool is_built;
+};
+constexpr Module kDpdkModule{"dpdk", "DPDK", "SLUICE_WITH_DPDK", SLUICE_HAS_DPDK};
+constexpr Module kXdpModule{"xdp", "libbpf", "SLUICE_WITH_XDP", SLUICE_HAS_XDP};
+constexpr Module kVerbsModule{"verbs", "rdma-core", "SLUICE_WITH_VERBS", SLUICE_HAS_VERBS};
+
+void* module_entry(const Module& module, const char* symbol) {
+  if (!module.is_built) {
+    throw Error("this Sluice was built without {}; build it with -D{}=ON, or use --driver udp",
+                module.library, module.option);
+  }
   // Never closed: DPDK starts once in a process, and its thread runs until the end.
-  void* module = dlopen(module_path(name).c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = module != nullptr ? dlsym(module, symbol) : nullptr;
+  void* loaded = dlopen(module_path(module.name).c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* entry = loaded != nullptr ? dlsym(loaded, symbol) : nullptr;
   if (entry == nullptr) {
     throw Error("cannot load the {} driver: {}; install {} and the whole of Sluice, or use --driver udp",
-                name, in_quotes(dlerror()), library);
+                module.name, in_quotes(dlerror()), module.library);
   }
   return entry;
 }
 
-std::unique_ptr<Device> open_module(std::string_view name, std::string_view library,
-                                    const DriverOptions& options) {
-  void* entry = module_entry(name, library, "sluice_open_device");
+std::unique_ptr<Device> open_module(const Module& module, const DriverOptions& options) {
+  void* entry = module_entry(module, "sluice_open_device");
   const FileSizeSignalGuard guard;  // DPDK keeps its huge pages in files
   return std::unique_ptr<Device>(reinterpret_cast<decltype(&sluice_open_device)>(entry)(options));
 }
 
-bool needs_dpdk(DriverSpec::Kind kind) {
+// Null unless the driver takes a device for itself, and so cannot be checked by opening it.
+const Module* exclusive_module(DriverSpec::Kind kind) {
   using enum DriverSpec::Kind;
-  return kind == kMemif || kind == kDpdk || kind == kXdp;
+  return kind == kXdp ? &kXdpModule : kind == kMemif || kind == kDpdk ? &kDpdkModule : nullptr;
 }
 
 std::unique_ptr<Device> open_udp(const InterfaceSpec& wanted, const DriverOptions& options) {
@@ -76,8 +89,8 @@ std::vector<DriverOptions> options_of_rails(const DriverOptions& options) {
 
 std::string check_rail(const DriverOptions& options) {
   std::string found;
-  if (needs_dpdk(parse_driver_spec(options.spec).kind)) {
-    void* entry = module_entry("dpdk", "DPDK", "sluice_check_driver");
+  if (const Module* module = exclusive_module(parse_driver_spec(options.spec).kind)) {
+    void* entry = module_entry(*module, "sluice_check_driver");
     reinterpret_cast<decltype(&sluice_check_driver)>(entry)(options, found);
     return found;
   }
@@ -94,7 +107,8 @@ std::string check_rail(const DriverOptions& options) {
 std::vector<std::unique_ptr<Device>> open_rails(const DriverOptions& options) {
   std::vector<DriverOptions> rails = options_of_rails(options);
   // A port that is free on every address.
-  const auto port = static_cast<uint16_t>(rails.size() == 1 ? 0 : UdpSocket({}, options.ports).local().port);
+  const auto port = static_cast<uint16_t>(
+      rails.size() == 1 || options.is_shared ? 0 : UdpSocket({}, options.ports).local().port);
   std::vector<std::unique_ptr<Device>> devices;
   for (DriverOptions& rail : rails) {
     rail.preferred_port = devices.empty() ? port : static_cast<uint16_t>(devices.front()->info().local.port);
@@ -106,7 +120,8 @@ std::vector<std::unique_ptr<Device>> open_rails(const DriverOptions& options) {
     }
     devices.push_back(std::move(device));
   }
-  for (auto& more : nic::attach_other_rails(*devices.front(), options)) devices.push_back(std::move(more));
+  for (auto& more : nic::attach_other_rails(*devices.front(), rails.front()))
+    devices.push_back(std::move(more));
   return devices;
 }
 
@@ -120,20 +135,30 @@ std::unique_ptr<Device> open_device(const DriverOptions& options) {
     }
     case kNic:
       if (auto client = nic::attach(options)) return client;
+      if (!spec.socket_file.empty()) {
+        throw Error(
+            "no `sluice nic` listens at {}; start it with --socket, and mount that file's folder here",
+            in_quotes(spec.socket_file));
+      }
       throw Error(
           "no `sluice nic` runs in this network namespace; start it (\"systemctl start sluice-nic\"), or use "
           "--driver udp");
     case kUdp: return open_udp(spec.interface, options);
-    case kVerbs: return open_module("verbs", "rdma-core", options);
+    case kVerbs: return open_module(kVerbsModule, options);
+    case kXdp: return open_module(kXdpModule, options);
     case kMemif:
-    case kXdp:
     case kDpdk: break;
   }
-  return open_module("dpdk", "DPDK", options);
+  return open_module(kDpdkModule, options);
+}
+
+bool is_built(DriverSpec::Kind kind) {
+  const Module* module = kind == DriverSpec::Kind::kVerbs ? &kVerbsModule : exclusive_module(kind);
+  return module == nullptr || module->is_built;
 }
 
 std::unique_ptr<Device> open_pcap_pmd(const std::string& path) {
-  void* entry = module_entry("dpdk", "DPDK", "sluice_open_pcap_pmd");
+  void* entry = module_entry(kDpdkModule, "sluice_open_pcap_pmd");
   return std::unique_ptr<Device>(reinterpret_cast<decltype(&sluice_open_pcap_pmd)>(entry)(path));
 }
 

@@ -4,6 +4,7 @@
 
 #include "driver/device.hpp"
 #include "driver/options.hpp"
+#include "driver/spec.hpp"
 
 namespace sluice {
 
@@ -11,6 +12,9 @@ namespace sluice {
 std::vector<std::unique_ptr<Device>> open_rails(const DriverOptions& options);
 // The same for a spec of one rail, and without the site's default.
 std::unique_ptr<Device> open_device(const DriverOptions& options);
+
+// Whether the build has that kind of driver.
+bool is_built(DriverSpec::Kind kind);
 
 // DPDK's pcap PMD on a pcap file or pipe. Each receive() of its queue reads one frame, and nothing is sent.
 // Throws Error.

@@ -24,6 +24,9 @@ struct PortRange {
   uint16_t last = 0;
 };
 
+// As Linux has them.
+inline constexpr PortRange kDynamicPorts{32768, 60999};
+
 inline bool is_within(uint16_t port, std::optional<PortRange> ports) {
   return !ports || (port >= ports->first && port <= ports->last);
 }
@@ -36,6 +39,10 @@ struct DriverOptions {
   // For one of several rails. A peer's address has room for only one port, so they try for the same.
   bool is_rail = false;
   uint16_t preferred_port = 0;
+
+  // For `sluice nic`. A shared device has no port of its own.
+  bool is_shared = false;
+  uint16_t queues = 1;
 };
 
 // How many ports an endpoint may send from. From a range it takes only so many that each CPU of the host

@@ -6,6 +6,9 @@
 
 namespace sluice {
 
+// The loan of a queue that may send by GSO: two full batches at an MTU of 1500.
+inline constexpr size_t kBatchedLoan = 88;
+
 // The fast path of a driver: one receive queue and one transmit queue of a Device, with their buffers. No
 // call blocks. Calls may come from any thread, one at a time.
 class Queue {

@@ -106,6 +106,11 @@ DriverSpec parse_rail(std::string_view text) {
     return {.kind = kXdp, .interface = rest ? parse_interface(name, *rest) : InterfaceSpec{}};
   if (name == "verbs") return {.kind = kVerbs, .rdma_device = rest ? parse_rdma_device(*rest) : ""};
   if (name == "dpdk") return {.kind = kDpdk, .devices = parse_devices(rest.value_or(""))};
+  if (name == "nic" && rest) {
+    if (rest->starts_with('/')) return {.kind = kNic, .socket_file = std::string(*rest)};
+    throw Error("{} is not the full path of a socket; write just nic, or nic:/run/sluice-nic/socket",
+                in_quotes(*rest));
+  }
   if (name != "auto" && name != "nic" && name != "memif") {
     throw Error(
         "unknown driver {}; use auto, nic, udp[:IFACE], xdp:IFACE, verbs[:DEVICE], memif or dpdk:DEVICE",
@@ -119,7 +124,8 @@ DriverSpec parse_rail(std::string_view text) {
 
 std::vector<std::string> split_rails(std::string_view text) {
   const auto [driver, rest] = syntax::cut(text, ':');
-  if (!rest || rest->find('+') == std::string_view::npos) return {std::string(text)};
+  if (!rest || rest->starts_with('/') || rest->find('+') == std::string_view::npos)
+    return {std::string(text)};
   const std::vector<std::string_view> choices = syntax::split(*rest, ";");
   std::vector<std::string> rails(std::ranges::count(choices.front(), '+') + 1);
   if (rails.size() > kMaxLocators)

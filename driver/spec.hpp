@@ -33,6 +33,7 @@ struct DriverSpec {
   InterfaceSpec interface;          // for kUdp and kXdp
   std::vector<DeviceSpec> devices;  // for kDpdk
   std::string rdma_device;          // for kVerbs; empty for any
+  std::string socket_file;          // for kNic; empty for the daemon of this network namespace
 };
 
 // These check the syntax only, and look at nothing on this host. They throw Error.

@@ -35,7 +35,6 @@ add_library(sluice-fi MODULE
   open_mpi/repairs/ob1/losses.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
-target_include_directories(sluice-fi SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
 target_link_libraries(sluice-fi PRIVATE sluice_endpoint sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
 target_compile_definitions(sluice-fi PRIVATE SLUICE_MAJOR=${PROJECT_VERSION_MAJOR}
                                              SLUICE_MINOR=${PROJECT_VERSION_MINOR})

@@ -3,7 +3,7 @@ find_package(CLI11 REQUIRED)
 add_executable(sluice
   command.cpp cores.cpp main.cpp process.cpp
   add_mpi.cpp env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
-  doctor/doctor.cpp doctor/host.cpp doctor/launcher.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
+  doctor/doctor.cpp doctor/host.cpp doctor/large_jobs.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
   perf/control_channel.cpp perf/peer_process.cpp perf/perf.cpp perf/plan.cpp perf/signals.cpp perf/sizes.cpp perf/monitor.cpp
     perf/raw/port.cpp perf/raw/receiver.cpp perf/raw/sender.cpp perf/stack/modes.cpp perf/stack/port.cpp
     perf/report/histogram.cpp perf/report/json.cpp perf/report/table.cpp
@@ -13,7 +13,12 @@ add_executable(sluice
   top/stats_client.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/top.cpp top/views.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
-target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
+if(SLUICE_HAS_PMIX)
+  target_sources(sluice PRIVATE doctor/launcher.cpp)
+  target_include_directories(sluice SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
+else()
+  target_sources(sluice PRIVATE doctor/launcher_left_out.cpp)
+endif()
 target_link_libraries(sluice PRIVATE sluice_endpoint sluice_nic sluice_pcap sluice_proof sluice_replay
                                      CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(sluice open_mpi_route sluice-check-repairs sluice-fi)

@@ -1,5 +1,9 @@
+#include <sched.h>
+
 #include <atomic>
 #include <csignal>
+#include <filesystem>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -22,6 +26,24 @@ PortRange parse_client_ports(std::string_view text) {
   const PortRange ports = parse_port_range(text);
   if (ports.first >= nic::Policy::kFirstUnprivilegedPort) return ports;
   throw Error("any user could send from port {}; give ports above 1023", ports.first);
+}
+
+std::vector<unsigned> parse_cores(std::string_view text) {
+  std::set<unsigned> cores;
+  for (const std::string_view item : syntax::split(text, ",")) {
+    const auto [before, after] = syntax::cut(item, '-');
+    const unsigned first = parse_core(before);
+    const unsigned last = parse_number(after.value_or(before), first, CPU_SETSIZE - 1);
+    for (unsigned core = first; core <= last; core++) cores.insert(core);
+  }
+  if (cores.empty() || cores.size() > nic::kMaxCores)
+    throw Error("give from 1 to {} cores, as in 3 or 2,3 or 4-7", nic::kMaxCores);
+  return {cores.begin(), cores.end()};
+}
+
+std::string parse_socket_file(std::string_view text) {
+  if (text.empty()) throw Error("give a file, as in /run/sluice-nic/socket");
+  return std::filesystem::absolute(text);
 }
 
 nic::Policy policy_of(const Arguments& arguments) {
@@ -57,15 +79,18 @@ void try_to_save_stats(nic::Daemon& daemon, const std::string& file) {
 int serve(const Arguments& arguments) {
   catch_signals({SIGTERM, SIGINT, SIGHUP}, [](int) { stopping = true; });
   catch_signals({SIGUSR1}, [](int) { stats_wanted = true; });
-  nic::DaemonOptions options{.policy = policy_of(arguments),
-                             .owns_core = arguments.options.contains("--core")};
+  nic::DaemonOptions options{.policy = policy_of(arguments)};
   std::string stats_file;
   with_option(arguments, "--driver", [&](auto text) { options.driver = text; });
   with_option(arguments, "--stats", [&](auto text) { stats_file = text; });
   if (options.driver.empty())
     throw Error("`sluice nic` needs a device; give --driver xdp:IFACE or dpdk:DEVICE");
-  // First, so that the device's memory is near this core.
-  with_option(arguments, "--core", [](auto text) { move_to_core(parse_core(text)); });
+  with_option(arguments, "--socket", [&](auto text) { options.socket_file = parse_socket_file(text); });
+  // This tries each core, and leaves us where the device's memory is to be near.
+  with_option(arguments, "--core", [&](auto text) {
+    options.cores = parse_cores(text);
+    for (const unsigned core : options.cores) move_to_core(core);
+  });
 
   nic::Daemon daemon(options);
   save_stats(daemon, stats_file);
@@ -84,20 +109,21 @@ int serve(const Arguments& arguments) {
 }  // namespace
 
 Command nic_command() {
-  return {
-      .name = "nic",
-      .summary = "Share one NIC among all ranks of this host, until SIGTERM",
-      .options = {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE; + joins several as rails"},
-                  {"--core", "N", "Keep to this core, and never sleep while ranks are attached"},
-                  {"--ports", "FIRST-LAST", "Give ranks only these UDP ports"},
-                  {"--clients-per-user", "N",
-                   "The most endpoints that one user may attach (default 1024, or half of --ports if fewer)"},
-                  {"--dscp", "N", "The DSCP of ranks that name none (default 0)"},
-                  {"--priority", "N", "The 802.1p priority of ranks that name none (default 0)"},
-                  {"--allow-dscp", "LIST", "The DSCPs that a rank may name (default 0-47)"},
-                  {"--allow-priority", "LIST", "The priorities that a rank may name (default 0-5)"},
-                  {"--stats", "FILE", "Write the counters to FILE at the start, on SIGUSR1 and at the end"}},
-      .main = serve};
+  return {.name = "nic",
+          .summary = "Share one NIC among all ranks of this host, until SIGTERM",
+          .options =
+              {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE; + joins several as rails"},
+               {"--core", "LIST", "Keep to these cores, as in 2,3, and never sleep while ranks are attached"},
+               {"--socket", "FILE", "Listen on this socket too, for containers with a network of their own"},
+               {"--ports", "FIRST-LAST", "Give ranks only these UDP ports"},
+               {"--clients-per-user", "N",
+                "The most endpoints that one user may attach (default 1024, or half of --ports if fewer)"},
+               {"--dscp", "N", "The DSCP of ranks that name none (default 0)"},
+               {"--priority", "N", "The 802.1p priority of ranks that name none (default 0)"},
+               {"--allow-dscp", "LIST", "The DSCPs that a rank may name (default 0-47)"},
+               {"--allow-priority", "LIST", "The priorities that a rank may name (default 0-5)"},
+               {"--stats", "FILE", "Write the counters to FILE at the start, on SIGUSR1 and at the end"}},
+          .main = serve};
 }
 
 }  // namespace sluice::tools

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/conf/conf_file.hpp"
+#include "driver/host/interfaces.hpp"
 #include "driver/syntax.hpp"
 
 namespace sluice {
@@ -17,8 +18,8 @@ std::map<std::string, std::string> parse_settings(std::string_view text) {
   const auto words = syntax::split(text, " \t=");
   for (size_t i = 0; i < words.size(); i += 2) {
     const std::string key = lower_case(words[i]);
-    if (key != "address" && key != "prefix" && key != "gateway" && key != "vlan") {
-      throw Error("unknown setting {}; use address, prefix, gateway or vlan", in_quotes(words[i]));
+    if (key != "address" && key != "prefix" && key != "gateway" && key != "vlan" && key != "mtu") {
+      throw Error("unknown setting {}; use address, prefix, gateway, vlan or mtu", in_quotes(words[i]));
     }
     if (i + 1 == words.size() || !settings.emplace(key, words[i + 1]).second) {
       throw Error("{} needs exactly one value; write {}", key, kExample);
@@ -33,6 +34,14 @@ uint16_t parse_vlan(std::string_view text) {
   throw Error("{} is not a VLAN; give a number from 1 to 4094", in_quotes(text));
 }
 
+uint32_t parse_mtu(std::string_view text) {
+  constexpr uint32_t kLeast = 1280;
+  const uint32_t mtu = syntax::number<uint32_t>(text).value_or(0);
+  if (mtu >= kLeast && mtu <= kMaxMtu) return mtu;
+  throw Error("{} is not an MTU that Sluice takes; give a number from {} to {}", in_quotes(text), kLeast,
+              kMaxMtu);
+}
+
 PortAddress parse_address(std::string_view text) {
   auto settings = parse_settings(text);
   std::string address = settings["address"];
@@ -42,13 +51,14 @@ PortAddress parse_address(std::string_view text) {
     throw Error("{} is not an IP address with a prefix length; write {}", in_quotes(address), kExample);
   }
   const uint16_t vlan = settings.contains("vlan") ? parse_vlan(settings["vlan"]) : 0;
-  if (!settings.contains("gateway")) return {.subnet = *subnet, .vlan = vlan};
+  const uint32_t mtu = settings.contains("mtu") ? parse_mtu(settings["mtu"]) : 0;
+  if (!settings.contains("gateway")) return {.subnet = *subnet, .vlan = vlan, .mtu = mtu};
   const auto gateway = parse_ip(settings["gateway"]);
   if (!gateway || !(subnet->contains(*gateway) || (subnet->ip.is_ipv6() && gateway->is_link_local()))) {
     throw Error("the gateway {} is not an address in {}; give one that is", in_quotes(settings["gateway"]),
                 address);
   }
-  return {*subnet, *gateway, vlan};
+  return {*subnet, *gateway, vlan, mtu};
 }
 
 }  // namespace

@@ -13,6 +13,7 @@ struct PortAddress {
   Subnet subnet;
   IpAddress gateway;  // if there is one
   uint16_t vlan = 0;  // 0 for none
+  uint32_t mtu = 0;   // 0 for the largest that is safe
 };
 
 // Looks the device up in the text of ports.conf. Throws Error if any line is wrong, or none is for the

@@ -1,6 +1,5 @@
 #include "driver/dpdk/eal.hpp"
 #include "driver/dpdk/pci/device.hpp"
-#include "driver/dpdk/xdp/xdp.hpp"
 #include "driver/module.hpp"
 
 void sluice_check_driver(const sluice::DriverOptions& options, std::string& found) {
@@ -9,8 +8,6 @@ void sluice_check_driver(const sluice::DriverOptions& options, std::string& foun
   if (spec.kind == DriverSpec::Kind::kMemif) {
     dpdk::require_device_driver("net_memif");
     found = "DPDK starts, and can join two ranks of this host";
-  } else if (spec.kind == DriverSpec::Kind::kXdp) {
-    found = dpdk::check_xdp(choose_interface(list_interfaces(), spec.interface));
   }
   for (const DeviceSpec& device : spec.devices) {
     found.append(found.empty() ? "" : "; ").append(dpdk::check_device(device));

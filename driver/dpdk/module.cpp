@@ -3,18 +3,11 @@
 #include "driver/dpdk/memif/memif.hpp"
 #include "driver/dpdk/pcap_port.hpp"
 #include "driver/dpdk/pci/device.hpp"
-#include "driver/dpdk/xdp/xdp.hpp"
-#include "driver/host/fabric.hpp"
 
 sluice::Device* sluice_open_device(const sluice::DriverOptions& options) {
   using namespace sluice;
   const DriverSpec spec = parse_driver_spec(options.spec);
   if (spec.kind == DriverSpec::Kind::kMemif) return dpdk::open_memif(options).release();
-  if (spec.kind == DriverSpec::Kind::kXdp) {
-    Interface interface = choose_interface(list_interfaces(), spec.interface);
-    examine_link(interface);
-    return dpdk::open_xdp(interface, options).release();
-  }
   return dpdk::open_free_device(spec.devices, options).release();
 }
 

@@ -15,8 +15,31 @@ namespace {
 constexpr unsigned kPoolCache = 256;
 constexpr uint16_t kDescriptors = 1024;
 
+// With a VLAN tag and the frame's CRC.
+constexpr uint32_t kFrameOverhead = kEthernetHeader + 8;
+// It takes jumbo frames only if its parent does. Otherwise it starts all the same, and receives nothing.
+constexpr std::string_view kIxgbeFunction = "net_ixgbe_vf";
+
 void check(int result) {
   if (result < 0) throw Error("{}", take_failure(-result));
+}
+
+rte_eth_dev_info info_of(uint16_t port) {
+  rte_eth_dev_info device{};
+  check(rte_eth_dev_info_get(port, &device));
+  return device;
+}
+
+MacAddress mac_of(uint16_t port) {
+  rte_ether_addr address{};
+  rte_eth_macaddr_get(port, &address);
+  return std::to_array(address.addr_bytes);
+}
+
+uint32_t largest_mtu(const rte_eth_dev_info& device) {
+  return device.max_mtu < device.max_rx_pktlen
+             ? device.max_mtu
+             : std::min<uint32_t>(device.max_mtu, device.max_rx_pktlen - kFrameOverhead);
 }
 
 // Keeps what an earlier step has logged out of the next message.
@@ -40,35 +63,26 @@ Pool::Pool(uint32_t count, uint32_t room, int node) {
   }
 }
 
-std::unique_ptr<Pool> Pool::of_pages(uint32_t count) {
-  const auto lock = begin_step();
-  constexpr unsigned kFlags =
-      RTE_MEMPOOL_F_NO_SPREAD | RTE_MEMPOOL_F_NO_IOVA_CONTIG | RTE_MEMPOOL_F_SP_PUT | RTE_MEMPOOL_F_SC_GET;
-  // The pool puts a cache line of its own before each buffer.
-  std::unique_ptr<Pool> pool(new Pool(
-      rte_mempool_create_empty(unique_name("sluice").c_str(), count, kPage - RTE_CACHE_LINE_SIZE, kPoolCache,
-                               sizeof(rte_pktmbuf_pool_private), SOCKET_ID_ANY, kFlags)));
-  if (pool->get() == nullptr || rte_mempool_populate_anon(pool->get()) <= 0) {
-    throw Error("no memory for {} packet buffers: {}", count, take_failure(rte_errno));
-  }
-  rte_pktmbuf_pool_init(pool->get(), nullptr);
-  rte_mempool_obj_iter(pool->get(), rte_pktmbuf_init, nullptr);
-  return pool;
-}
-
 Pool::~Pool() {
   if (guard_.in_forked_child()) return;
   const auto lock = lock_control_path();
   rte_mempool_free(pool_);
 }
 
-Port::Port(const std::string& name, const std::string& arguments) {
+// A port need not have its device's name: those of mlx4 and of a bonded mlx5 do not.
+Port::Port(const std::string& name, const std::string& arguments, const MacAddress& preferred) {
   const auto lock = begin_step();
   check(rte_dev_probe((name + arguments).c_str()));
-  if (rte_eth_dev_get_port_by_name(name.c_str(), &id_) != 0) throw Error("it is not an Ethernet device");
-  rte_eth_dev_info device{};
-  check(rte_eth_dev_info_get(id_, &device));
-  device_ = device.device;
+  uint16_t each = 0;
+  RTE_ETH_FOREACH_DEV(each) {
+    rte_eth_dev_info device{};
+    if (rte_eth_dev_info_get(each, &device) != 0 || rte_dev_name(device.device) != name) continue;
+    if (device_ != nullptr && mac_of(each) != preferred) continue;
+    id_ = each;
+    device_ = device.device;
+    driver_ = device.driver_name;
+  }
+  if (device_ == nullptr) throw Error("it is not an Ethernet device");
 }
 
 Port::~Port() {
@@ -86,24 +100,31 @@ void Port::close() {
 
 Port::Settings Port::configure(Settings wanted) {
   const auto lock = begin_step();
-  rte_eth_dev_info device{};
-  check(rte_eth_dev_info_get(id_, &device));
+  const rte_eth_dev_info device = info_of(id_);
   rte_eth_conf conf{};
-  conf.rxmode.mtu = std::min<uint32_t>({wanted.mtu, device.max_mtu, device.max_rx_pktlen - kEthernetHeader});
+  conf.rxmode.mtu = wanted.mtu;
+  if (!wanted.insists_on_mtu)
+    conf.rxmode.mtu = std::min(wanted.mtu, driver_ == kIxgbeFunction ? kStandardMtu : largest_mtu(device));
   // A virtual function gets only the VLANs that it has asked for.
   if (wanted.vlan != 0) conf.rxmode.offloads = device.rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
   if (wanted.udp_checksums) conf.txmode.offloads = device.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
-  queues_ = wanted.queues;
+  if (const uint16_t most = std::min(device.max_rx_queues, device.max_tx_queues); wanted.queues > most)
+    throw Error("{} cores need a queue each, and it has {}", wanted.queues, most);
+  if (wanted.queues > 1) {
+    conf.rx_adv_conf.rss_conf.rss_hf = device.flow_type_rss_offloads & RTE_ETH_RSS_UDP;
+    if (conf.rx_adv_conf.rss_conf.rss_hf != 0) conf.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+  }
   vlan_to_admit_ = conf.rxmode.offloads != 0 ? wanted.vlan : 0;
-  int result = rte_eth_dev_configure(id_, queues_, queues_, &conf);
+  int result = rte_eth_dev_configure(id_, wanted.queues, wanted.queues, &conf);
   // Some devices find out only now that they cannot take jumbo frames.
-  if (result < 0 && conf.rxmode.mtu > kStandardMtu) {
+  if (result < 0 && conf.rxmode.mtu > kStandardMtu && !wanted.insists_on_mtu) {
     conf.rxmode.mtu = kStandardMtu;
     take_failure(0);
-    result = rte_eth_dev_configure(id_, queues_, queues_, &conf);
+    result = rte_eth_dev_configure(id_, wanted.queues, wanted.queues, &conf);
   }
   check(result);
-  return {conf.rxmode.mtu, queues_, wanted.vlan, conf.txmode.offloads != 0};
+  mtu_ = conf.rxmode.mtu;
+  return {mtu_, wanted.queues, wanted.vlan, conf.txmode.offloads != 0, true};
 }
 
 void Port::set_up_queue(uint16_t queue, const Pool& pool) {
@@ -119,6 +140,16 @@ void Port::start() {
   const auto lock = begin_step();
   check(rte_eth_dev_start(id_));
   if (vlan_to_admit_ != 0) check(rte_eth_dev_vlan_filter(id_, vlan_to_admit_, 1));
+  if (driver_ == kIxgbeFunction && mtu_ > kStandardMtu && rte_eth_dev_set_mtu(id_, mtu_) != 0)
+    throw Error("its parent refuses an MTU of {}, so raise the parent's or lower mtu= in ports.conf", mtu_);
+}
+
+void Port::reset(const MacAddress& mac) {
+  const auto lock = begin_step();
+  check(rte_eth_dev_reset(id_));
+  // A virtual function to which its parent has given no address makes up a new one.
+  auto address = std::bit_cast<rte_ether_addr>(mac);
+  if (mac_of(id_) != mac) check(rte_eth_dev_default_mac_addr_set(id_, &address));
 }
 
 // Not every device has a filter for groups, and a virtual one passes them all anyway.
@@ -138,17 +169,14 @@ uint32_t Port::megabits() const {
 bool Port::has_true_speed() const {
   constexpr std::array<std::string_view, 6> kPhysical = {"mlx5_pci", "net_mlx4",  "net_ice",
                                                          "net_i40e", "net_ixgbe", "net_bnxt"};
-  rte_eth_dev_info device{};
-  return rte_eth_dev_info_get(id_, &device) == 0 && std::ranges::count(kPhysical, device.driver_name) > 0;
+  return std::ranges::count(kPhysical, driver_) > 0;
 }
+
+uint32_t Port::kernel_interface() const { return info_of(id_).if_index; }
 
 int Port::numa_node() const { return rte_eth_dev_socket_id(id_); }
 
-MacAddress Port::mac() const {
-  rte_ether_addr address{};
-  rte_eth_macaddr_get(id_, &address);
-  return std::to_array(address.addr_bytes);
-}
+MacAddress Port::mac() const { return mac_of(id_); }
 
 bool Port::link_up() const {
   rte_eth_link link{};
@@ -158,9 +186,13 @@ bool Port::link_up() const {
 void Port::collect_counters(Counters& counters) {
   rte_eth_stats stats{};
   if (rte_eth_stats_get(id_, &stats) != 0) return;
-  const uint64_t overflows = stats.imissed + stats.rx_nombuf;
-  counters.drop_rx_overflow += overflows - std::exchange(counted_overflows_, overflows);
-  counters.drop_tx += stats.oerrors - std::exchange(counted_tx_errors_, stats.oerrors);
+  // A reset starts them again from 0.
+  const auto news = [](uint64_t total, uint64_t& counted) {
+    const uint64_t before = std::exchange(counted, total);
+    return total - (total < before ? 0 : before);
+  };
+  counters.drop_rx_overflow += news(stats.imissed + stats.rx_nombuf, counted_overflows_);
+  counters.drop_tx += news(stats.oerrors, counted_tx_errors_);
 }
 
 std::string unique_name(const std::string& name) {

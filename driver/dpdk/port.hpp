@@ -20,13 +20,8 @@ inline constexpr uint32_t kStandardRoom = 2048;
 // Packet buffers for one queue. One thread at a time may use it.
 class Pool {
  public:
-  static constexpr size_t kPage = 4096;
-
-  // Both throw Error. A `node` of -1 is any NUMA node.
+  // A `node` of -1 is any NUMA node. Throws Error.
   Pool(uint32_t count, uint32_t room, int node = -1);
-  // One run of pages with a buffer in each, as AF_XDP needs.
-  static std::unique_ptr<Pool> of_pages(uint32_t count);
-
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool();
@@ -34,8 +29,6 @@ class Pool {
   rte_mempool* get() const { return pool_; }
 
  private:
-  explicit Pool(rte_mempool* pool) : pool_(pool) {}
-
   ProcessGuard guard_;
   rte_mempool* pool_;
 };
@@ -43,8 +36,9 @@ class Pool {
 // An Ethernet device of DPDK's. Errors give the cause alone; the caller knows the cure.
 class Port {
  public:
-  // `arguments` is empty or starts with a comma.
-  Port(const std::string& name, const std::string& arguments);
+  // `arguments` is empty or starts with a comma. Of a device with several ports it takes the one with that
+  // MAC address, or else the first.
+  Port(const std::string& name, const std::string& arguments, const MacAddress& preferred = {});
   Port(const Port&) = delete;
   Port& operator=(const Port&) = delete;
   ~Port();
@@ -54,21 +48,26 @@ class Port {
     uint16_t queues = 1;
     uint16_t vlan = 0;
     bool udp_checksums = false;
+    bool insists_on_mtu = false;
   };
 
-  // Returns as much of what is wanted as the device can do.
+  // Returns as much of what is wanted as the device can do. Several queues share what arrives by its ports.
   Settings configure(Settings wanted);
   // The pool must outlive the port.
   void set_up_queue(uint16_t queue, const Pool& pool);
   void start();
   // Has the frames for that group arrive too, and those for all IPv6 nodes.
   void listen_to(const MacAddress& group);
+  // After it, the port must be configured again. It keeps its MAC address.
+  void reset(const MacAddress& mac);
 
   // Stops and removes the device, without taking the control path's lock.
   void close();
 
   uint16_t id() const { return id_; }
-  uint16_t queues() const { return queues_; }
+  std::string_view driver() const { return driver_; }
+  // The index of the kernel's interface for the same port, or 0.
+  uint32_t kernel_interface() const;
   int numa_node() const;
   MacAddress mac() const;
   bool link_up() const;
@@ -81,7 +80,8 @@ class Port {
   ProcessGuard guard_;
   rte_device* device_ = nullptr;
   uint16_t id_ = 0;
-  uint16_t queues_ = 0;
+  std::string driver_;
+  uint32_t mtu_ = 0;
   uint16_t vlan_to_admit_ = 0;
   uint64_t counted_overflows_ = 0;
   uint64_t counted_tx_errors_ = 0;

@@ -15,11 +15,8 @@ void use_pool_cache() { RTE_PER_LCORE(_lcore_id) = 0; }
 
 }  // namespace
 
-PortQueue::PortQueue(const PortDevice& device, Counters& counters)
-    : pool_(device.pool().get()),
-      max_frame_(device.info().max_packet),
-      counters_(counters),
-      marking_(device.marking()) {
+PortQueue::PortQueue(const DeviceInfo& device, const Pool& pool, Marking marking, Counters& counters)
+    : pool_(pool.get()), max_frame_(device.max_packet), counters_(counters), marking_(marking) {
   backlog_.reserve(kMaxBacklog + kBurst);
 }
 
@@ -28,7 +25,7 @@ Burst PortQueue::receive() {
   if (received_count_ > 0) rte_pktmbuf_free_bulk(received_buffers_.data(), std::exchange(received_count_, 0));
   if (port_ == nullptr) return {};
   if (!backlog_.empty()) flush_backlog();
-  poll_queues();
+  received_count_ = rte_eth_rx_burst(port_->id(), index_, received_buffers_.data(), kBurst);
   size_t count = 0;
   for (rte_mbuf* buffer : std::span(received_buffers_).first(received_count_)) {
     // Some devices spread a jumbo frame over two buffers, although it fits in one.
@@ -42,22 +39,12 @@ Burst PortQueue::receive() {
   return {std::span(received_).first(count), received_count_ < kBurst};
 }
 
-// The queue after the one that filled a burst goes first in the next.
-void PortQueue::poll_queues() {
-  for (size_t left = queues_.size(); left > 0 && received_count_ < kBurst; --left) {
-    const auto [port, index] = queues_[next_queue_];
-    if (++next_queue_ == queues_.size()) next_queue_ = 0;
-    received_count_ +=
-        rte_eth_rx_burst(port->id(), index, &received_buffers_[received_count_], kBurst - received_count_);
-  }
-}
-
 std::span<PacketBuffer> PortQueue::transmit(size_t count) {
   use_pool_cache();
   if (count > 0) {
     for (size_t i = 0; i < count; ++i) finish(lent_buffers_[i], loan_[i].size, loan_[i].traffic_class);
     const bool direct = port_ != nullptr && backlog_.empty();
-    const size_t sent = direct ? rte_eth_tx_burst(port_->id(), 0, lent_buffers_.data(), count) : 0;
+    const size_t sent = direct ? rte_eth_tx_burst(port_->id(), index_, lent_buffers_.data(), count) : 0;
     if (sent < count)
       backlog_.insert(backlog_.end(), lent_buffers_.data() + sent, lent_buffers_.data() + count);
     spent_ = count;
@@ -89,15 +76,14 @@ void PortQueue::send_copy(Bytes frame) {
   flush_backlog();
 }
 
-void PortQueue::use_port(Port& port) {
-  if (port_ == nullptr) port_ = &port;
-  for (uint16_t index = 0; index < port.queues(); ++index) queues_.push_back({&port, index});
+void PortQueue::use_port(const Port& port, uint16_t index) {
+  port_ = &port;
+  index_ = index;
 }
 
-void PortQueue::leave_ports() {
-  port_ = nullptr;
-  queues_.clear();
-  next_queue_ = 0;
+std::span<PacketBuffer> PortQueue::discard(size_t count) {
+  counters_.drop_tx += count;
+  return spent_ == 0 ? loan_ : std::span<PacketBuffer>{};
 }
 
 void PortQueue::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class) const {
@@ -112,7 +98,7 @@ void PortQueue::finish(rte_mbuf* buffer, size_t length, TrafficClass own_class) 
 void PortQueue::flush_backlog() {
   uint16_t gone = 0;
   if (port_ != nullptr) {
-    gone = rte_eth_tx_burst(port_->id(), 0, backlog_.data(), backlog_.size());
+    gone = rte_eth_tx_burst(port_->id(), index_, backlog_.data(), backlog_.size());
   } else if (backlog_.size() > kBurst) {
     gone = backlog_.size() - kBurst;
     rte_pktmbuf_free_bulk(backlog_.data(), gone);

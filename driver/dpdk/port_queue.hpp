@@ -4,13 +4,15 @@
 #include <vector>
 
 #include "base/line_meter.hpp"
-#include "driver/dpdk/port_device.hpp"
+#include "driver/dpdk/marking.hpp"
+#include "driver/dpdk/port.hpp"
+#include "driver/ethernet.hpp"
 
 struct rte_mbuf;  // NOLINT(readability-identifier-naming): DPDK's name
 
 namespace sluice::dpdk {
 
-// The fast path of every DPDK driver. The buffers that it holds at the end go with the device's pool.
+// The fast path of every DPDK driver. The buffers that it holds at the end go with its pool.
 class PortQueue : public EthernetQueue {
  public:
   Burst receive() override;
@@ -18,13 +20,15 @@ class PortQueue : public EthernetQueue {
   void send_copy(Bytes frame) override;
 
  protected:
-  PortQueue(const PortDevice& device, Counters& counters);
+  // No other queue may use the pool.
+  PortQueue(const DeviceInfo& device, const Pool& pool, Marking marking, Counters& counters);
 
-  // Frames arrive on every receive queue of each port, and leave by queue 0 of the first port.
-  void use_port(Port& port);
+  void use_port(const Port& port, uint16_t index = 0);
   void meter_line(uint32_t megabits) { line_ = LineMeter(megabits); }
   // Without a port nothing arrives, and only the latest frames are kept for sending.
-  void leave_ports();
+  void leave_port() { port_ = nullptr; }
+  // As transmit(), but it drops the frames, and touches neither port nor pool.
+  std::span<PacketBuffer> discard(size_t count);
 
   // Of the first `count` frames of the loan, keeps back those that `takes` is true for. Returns how many are
   // left to transmit.
@@ -43,12 +47,6 @@ class PortQueue : public EthernetQueue {
   static constexpr uint16_t kBurst = 32;
   static constexpr size_t kMaxBacklog = 512;
 
-  struct RxQueue {
-    Port* port;
-    uint16_t index;
-  };
-
-  void poll_queues();
   void finish(rte_mbuf* buffer, size_t length, TrafficClass own_class = {}) const;
   void flush_backlog();
   bool refill_loan();
@@ -59,9 +57,8 @@ class PortQueue : public EthernetQueue {
   Counters& counters_;
   Marking marking_;
   LineMeter line_;
-  Port* port_ = nullptr;  // the one that sends
-  std::vector<RxQueue> queues_;
-  size_t next_queue_ = 0;
+  const Port* port_ = nullptr;
+  uint16_t index_ = 0;
 
   uint16_t received_count_ = 0;
   std::array<rte_mbuf*, kBurst> received_buffers_{};

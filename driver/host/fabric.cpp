@@ -1,7 +1,8 @@
 #include "driver/host/fabric.hpp"
 
 #include <linux/ethtool.h>
-#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
@@ -32,7 +33,7 @@ int numa_node_of(const std::filesystem::path& device) {
 
 bool is_other_numa_node(int node) {
   unsigned own = 0;
-  return node >= 0 && getcpu(nullptr, &own) == 0 && static_cast<unsigned>(node) != own;
+  return node >= 0 && syscall(SYS_getcpu, nullptr, &own, nullptr) == 0 && static_cast<unsigned>(node) != own;
 }
 
 Locator locator_of(const Interface& interface) {

@@ -8,6 +8,8 @@
 // After net/if.h, so that it adds only what the C library leaves out.
 #include <linux/if.h>
 #include <linux/if_addr.h>
+#include <linux/if_bonding.h>
+#include <linux/if_vlan.h>
 #include <linux/sockios.h>
 
 #include <algorithm>
@@ -111,6 +113,7 @@ Interface link_of(const ifaddrs& entry, const Descriptor& any_socket) {
     ifreq request = request_for(entry.ifa_name);
     return ioctl(any_socket.get(), command, &request) == 0 ? request : ifreq{};
   };
+  const sockaddr hardware = ask(SIOCGIFHWADDR).ifr_hwaddr;
   return {.name = entry.ifa_name,
           .mtu = static_cast<uint32_t>(ask(SIOCGIFMTU).ifr_mtu),
           .up = (entry.ifa_flags & IFF_UP) != 0,
@@ -118,7 +121,15 @@ Interface link_of(const ifaddrs& entry, const Descriptor& any_socket) {
           .carrier = (entry.ifa_flags & IFF_LOWER_UP) != 0,
           .loopback = (entry.ifa_flags & IFF_LOOPBACK) != 0,
           .index = static_cast<uint32_t>(ask(SIOCGIFINDEX).ifr_ifindex),
-          .is_tunnel = is_tunnel(entry.ifa_name, ask(SIOCGIFHWADDR).ifr_hwaddr.sa_family)};
+          .is_tunnel = is_tunnel(entry.ifa_name, hardware.sa_family),
+          .mac = load<decltype(Interface::mac)>(reinterpret_cast<const std::byte*>(hardware.sa_data))};
+}
+
+bool ask_driver(const std::string& interface, unsigned long question, void* data) {
+  const Descriptor any_socket(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  ifreq request = request_for(interface);
+  request.ifr_data = static_cast<char*>(data);
+  return ioctl(any_socket.get(), question, &request) == 0;
 }
 
 bool usable(const Interface& interface) { return interface.up && interface.ip.is_set(); }
@@ -212,10 +223,25 @@ bool is_container_bridge(std::string_view name) {
 }
 
 bool ask_ethtool(const std::string& interface, void* command) {
+  return ask_driver(interface, SIOCETHTOOL, command);
+}
+
+std::optional<std::vector<std::string>> bond_members(const std::string& interface) {
+  ifbond bond{};
+  if (!ask_driver(interface, SIOCBONDINFOQUERY, &bond)) return std::nullopt;
+  std::vector<std::string> names;
+  for (int index = 0; index < bond.num_slaves; index++) {
+    ifslave member{.slave_id = index};
+    if (ask_driver(interface, SIOCBONDSLAVEINFOQUERY, &member)) names.emplace_back(member.slave_name);
+  }
+  return names;
+}
+
+uint16_t vlan_of(const std::string& interface) {
   const Descriptor any_socket(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  ifreq request = request_for(interface);
-  request.ifr_data = static_cast<char*>(command);
-  return ioctl(any_socket.get(), SIOCETHTOOL, &request) == 0;
+  vlan_ioctl_args request{.cmd = GET_VLAN_VID_CMD};
+  interface.copy(request.device1, IFNAMSIZ - 1);
+  return ioctl(any_socket.get(), SIOCGIFVLAN, &request) == 0 ? static_cast<uint16_t>(request.u.VID) : 0;
 }
 
 Interface choose_interface(std::span<const Interface> interfaces, const InterfaceSpec& wanted) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -25,6 +26,7 @@ struct Interface {
   uint32_t index = 0;
   bool is_tunnel = false;
   bool is_host_routed = false;  // it only holds the address, which is reached through other interfaces
+  std::array<uint8_t, 6> mac{};
 
   // See examine_link().
   uint32_t megabits = 0;
@@ -42,6 +44,11 @@ bool is_container_bridge(std::string_view name);
 
 // False if the interface's driver has no such command.
 bool ask_ethtool(const std::string& interface, void* command);
+
+// Nothing unless the interface is a bond.
+std::optional<std::vector<std::string>> bond_members(const std::string& interface);
+// 0 unless the interface is a VLAN.
+uint16_t vlan_of(const std::string& interface);
 
 // The one that fits and has the default route, or else the first that fits. Throws Error if none does.
 Interface choose_interface(std::span<const Interface> interfaces, const InterfaceSpec& wanted);

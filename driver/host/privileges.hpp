@@ -7,6 +7,8 @@
 
 namespace sluice {
 
+inline constexpr int kCapBpf = 39;  // newer than the headers of some systems that have it
+
 bool has_capability(int capability);
 
 // Throws Error unless this process may lock so much memory for the user that is named, such as "xdp:eth1".

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
-std::byte* map(const Descriptor& memory, size_t size) {
+const Descriptor& checked(const Descriptor& memory, size_t size) {
   struct stat status{};
   const int seals = fcntl(memory.get(), F_GET_SEALS);
   if (seals < 0 || (seals & kSeals) != kSeals || fstat(memory.get(), &status) != 0 ||
@@ -22,10 +22,7 @@ std::byte* map(const Descriptor& memory, size_t size) {
         "version of Sluice",
         size);
   }
-  void* data = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.get(), 0);
-  if (data == MAP_FAILED) throw Error("cannot map shared memory: {}; check \"ulimit -v\"", error_text());
-  madvise(data, size, MADV_DONTFORK);
-  return static_cast<std::byte*>(data);
+  return memory;
 }
 
 }  // namespace
@@ -40,8 +37,6 @@ Descriptor make_shared_memory(const char* name, size_t size) {
   return memory;
 }
 
-SharedRegion::SharedRegion(const Descriptor& memory, size_t size) : data_(map(memory, size), Unmap{size}) {}
-
-void SharedRegion::Unmap::operator()(std::byte* data) const { munmap(data, size); }
+SharedRegion::SharedRegion(const Descriptor& memory, size_t size) : Mapping(size, checked(memory, size)) {}
 
 }  // namespace sluice

@@ -17,7 +17,8 @@ UdpSocket::UdpSocket(bool is_ipv6)
 }
 
 UdpSocket::UdpSocket(const Binding& binding, std::optional<PortRange> ports) : UdpSocket(binding.is_ipv6) {
-  const auto& [ip, is_ipv6, preferred] = binding;
+  const auto& [ip, is_ipv6, preferred, may_be_foreign] = binding;
+  if (may_be_foreign) try_set(IPPROTO_IP, IP_FREEBIND, 1);
   if (preferred != 0 && is_within(preferred, ports) && try_bind({ip, preferred})) return;
   if (ports) {
     bind_within(ip, *ports);
@@ -72,6 +73,17 @@ void UdpSocket::bind_within(IpAddress ip, PortRange ports) {
   throw Error(
       "cannot take a UDP port from {} to {} on {}: {}; give a range above 1023 with a port for each rank",
       ports.first, ports.last, to_string(ip), error_text());
+}
+
+std::optional<SocketAddress> udp_address_of(const Descriptor& socket) {
+  int protocol = 0;
+  socklen_t size = sizeof protocol;
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PROTOCOL, &protocol, &size) != 0 || protocol != IPPROTO_UDP)
+    return std::nullopt;
+  SocketName name;
+  size = name.size();
+  if (getsockname(socket.get(), name.get(), &size) != 0) return std::nullopt;
+  return name.address();
 }
 
 uint16_t random_port(PortRange ports) {

@@ -52,6 +52,7 @@ class UdpSocket {
     IpAddress ip;                 // or all of the host's
     bool is_ipv6 = ip.is_ipv6();  // on all addresses, such a socket takes both versions
     uint16_t preferred_port = 0;
+    bool may_be_foreign = false;  // the kernel need not have the address
   };
 
   // Takes a free port of the range, or any. Throws Error.
@@ -59,6 +60,7 @@ class UdpSocket {
 
   int fd() const { return fd_.get(); }
   SocketAddress local() const { return local_; }
+  Descriptor release() && { return std::move(fd_); }
   bool is_ipv6() const { return is_ipv6_; }
 
   // A second socket on the same port, which stays closed to a third. Throws Error.
@@ -79,6 +81,9 @@ class UdpSocket {
   SocketAddress local_;
   bool is_ipv6_;
 };
+
+// Where that descriptor is bound, if it is a UDP socket.
+std::optional<SocketAddress> udp_address_of(const Descriptor& socket);
 
 // Random, so that a restarted process is unlikely to get the packets that were meant for the one before it.
 uint16_t random_port(PortRange ports);

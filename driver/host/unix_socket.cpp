@@ -9,6 +9,7 @@
 #include <fstream>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace sluice {
 namespace {
@@ -18,8 +19,13 @@ struct Address {
   socklen_t size = sizeof name;
 
   Address() = default;
-  explicit Address(std::string_view text)
-      : size(offsetof(sockaddr_un, sun_path) + 1 + text.copy(name.sun_path + 1, sizeof name.sun_path - 1)) {}
+  explicit Address(std::string_view text) {
+    const bool is_file = text.starts_with('/');
+    if (is_file && text.size() >= sizeof name.sun_path)
+      throw Error("the path of a socket has at most {} bytes; give a shorter one", sizeof name.sun_path - 1);
+    size = offsetof(sockaddr_un, sun_path) + 1 +
+           text.copy(name.sun_path + (is_file ? 0 : 1), sizeof name.sun_path - 1);
+  }
 
   sockaddr* get() { return reinterpret_cast<sockaddr*>(&name); }
   bool operator==(const Address& other) const {
@@ -35,7 +41,16 @@ Descriptor open_socket() {
 
 // Room for exactly one descriptor: the kernel closes any more that a peer sends.
 constexpr size_t kControlSize = CMSG_LEN(sizeof(int));
-struct alignas(cmsghdr) Control : std::array<std::byte, CMSG_SPACE(sizeof(int))> {};
+constexpr size_t kSenderSize = CMSG_SPACE(sizeof(ucred));
+struct alignas(cmsghdr) Control : std::array<std::byte, kSenderSize + CMSG_SPACE(sizeof(int))> {};
+
+template <class T>
+void append(msghdr& header, int type, const T& value) {
+  std::byte* place = static_cast<std::byte*>(header.msg_control) + header.msg_controllen;
+  store(place, cmsghdr{.cmsg_len = CMSG_LEN(sizeof value), .cmsg_level = SOL_SOCKET, .cmsg_type = type});
+  store(place + CMSG_LEN(0), value);
+  header.msg_controllen += CMSG_SPACE(sizeof value);
+}
 
 }  // namespace
 
@@ -44,6 +59,9 @@ Descriptor claim_name(std::string_view name) {
   Address address(name);
   if (bind(fd.get(), address.get(), address.size) == 0) return fd;
   if (errno == EADDRINUSE) return {};
+  if (name.starts_with('/'))
+    throw Error("cannot make the socket {}: {}; give a file in a folder that exists", in_quotes(name),
+                error_text());
   throw Error("cannot name a Unix socket: {}; allow abstract sockets, or use --driver udp", error_text());
 }
 
@@ -86,35 +104,38 @@ Credentials peer_credentials(const Descriptor& socket) {
   return {peer.pid, peer.uid};
 }
 
-bool send_message(const Descriptor& socket, Bytes message, const Descriptor& attached) {
+bool send_message(const Descriptor& socket, Bytes message, const Descriptor& attached,
+                  std::optional<uid_t> sender) {
   iovec piece{const_cast<std::byte*>(message.data()), message.size()};
-  msghdr header{.msg_iov = &piece, .msg_iovlen = 1};
   Control control{};
-  if (attached) {
-    store(control.data(),
-          cmsghdr{.cmsg_len = kControlSize, .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS});
-    store(&control[CMSG_LEN(0)], attached.get());
-    header.msg_control = control.data();
-    header.msg_controllen = kControlSize;
-  }
-  return sendmsg(socket.get(), &header, MSG_NOSIGNAL) >= 0;
+  msghdr header{.msg_iov = &piece, .msg_iovlen = 1, .msg_control = control.data()};
+  if (attached) append(header, SCM_RIGHTS, attached.get());
+  if (sender) append(header, SCM_CREDENTIALS, ucred{getpid(), *sender, getgid()});
+  if (sendmsg(socket.get(), &header, MSG_NOSIGNAL) >= 0) return true;
+  return sender && (errno == EPERM || errno == EINVAL) && send_message(socket, message, attached);
 }
 
-std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableBytes buffer) {
+std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableBytes buffer, Receiving how) {
   iovec piece{buffer.data(), buffer.size()};
   Control control{};
   msghdr header{
       .msg_iov = &piece, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = kControlSize};
-  const auto receive = [&] { return recvmsg(socket.get(), &header, MSG_TRUNC | MSG_CMSG_CLOEXEC); };
-  ssize_t size = receive();
+  if (const int on = 1;
+      how == Receiving::kWithSender && setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on) == 0)
+    header.msg_controllen += kSenderSize;
+  const int flags = MSG_TRUNC | MSG_CMSG_CLOEXEC | (how == Receiving::kPeek ? MSG_PEEK : 0);
+  ssize_t size = recvmsg(socket.get(), &header, flags);
   // If the other end closed with something unread, a reset is reported once, ahead of its last messages.
-  if (size < 0 && errno == ECONNRESET) size = receive();
+  if (size < 0 && errno == ECONNRESET) size = recvmsg(socket.get(), &header, flags);
   if (size < 0) return errno == EAGAIN ? std::nullopt : std::optional(UnixMessage{});
-  const cmsghdr* first = CMSG_FIRSTHDR(&header);
-  const bool has_descriptor =
-      first != nullptr && first->cmsg_type == SCM_RIGHTS && first->cmsg_len == kControlSize;
-  return UnixMessage{static_cast<size_t>(size),
-                     Descriptor(has_descriptor ? load<int>(&control[CMSG_LEN(0)]) : -1)};
+  UnixMessage message{static_cast<size_t>(size)};
+  for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr; part = CMSG_NXTHDR(&header, part)) {
+    const auto* data = reinterpret_cast<const std::byte*>(CMSG_DATA(part));
+    if (part->cmsg_type == SCM_RIGHTS && part->cmsg_len == kControlSize)
+      message.attached = Descriptor(load<int>(data));
+    if (part->cmsg_type == SCM_CREDENTIALS) message.sender = load<ucred>(data).uid;
+  }
+  return message;
 }
 
 bool is_bound_to(int fd, std::string_view name) {

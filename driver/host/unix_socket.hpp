@@ -9,6 +9,7 @@
 #include "driver/host/descriptor.hpp"
 
 // Abstract Unix socket names: each is held by one socket of a network namespace, and goes with its process.
+// A name that starts with a slash is a file instead.
 namespace sluice {
 
 // Both give a SOCK_SEQPACKET socket that does not block. They give none if the name is taken, or if nobody
@@ -34,15 +35,24 @@ struct Credentials {
 };
 Credentials peer_credentials(const Descriptor& socket);
 
-// One message, with a descriptor unless that is empty. It never raises SIGPIPE.
-bool send_message(const Descriptor& socket, Bytes message, const Descriptor& attached = {});
+// One message, with a descriptor unless that is empty. It never raises SIGPIPE. To name another
+// user as its sender takes CAP_SETUID, and without that the name is left out.
+bool send_message(const Descriptor& socket, Bytes message, const Descriptor& attached = {},
+                  std::optional<uid_t> sender = {});
 
 struct UnixMessage {
   size_t size = 0;  // as sent, even if the buffer was smaller; 0 once the other end has closed
   Descriptor attached;
+  uid_t sender = static_cast<uid_t>(-1);
+};
+enum class Receiving : uint8_t {
+  kPlain,
+  kWithSender,
+  kPeek,  // the message stays, so no descriptor in it is closed here
 };
 // Empty if there is none yet. All that the other end has sent comes before its end.
-std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableBytes buffer);
+std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableBytes buffer,
+                                           Receiving how = Receiving::kPlain);
 
 // These take any descriptor. A socket that was accepted has its listener's name.
 bool is_bound_to(int fd, std::string_view name);

@@ -7,8 +7,8 @@
 
 namespace sluice::nic {
 
-// A device of datagrams whose port is lent by the `sluice nic` of this network namespace. Null if none runs.
-// Throws Error if one runs and cannot be used.
+// A device of datagrams whose port is lent by the `sluice nic` of this network namespace, or the one at the
+// spec's socket file. Null if none runs. Throws Error if one runs and cannot be used.
 std::unique_ptr<Device> attach(const DriverOptions& options);
 // None unless `first` came from attach().
 std::vector<std::unique_ptr<Device>> attach_other_rails(const Device& first, const DriverOptions& options);

@@ -7,15 +7,26 @@
 #include "base/ip/locator.hpp"
 #include "driver/options.hpp"
 
-// How a client attaches to `sluice nic`: one request and one reply on a Unix socket, for each rail. After
-// that the socket only tells each side when the other has gone.
+// How a client attaches to `sluice nic`, on a Unix socket for each rail:
+//
+// | From   | Message  | Its descriptor                                                                 |
+// |--------|----------|--------------------------------------------------------------------------------|
+// | client | Request  | none, or the *token* from an earlier daemon, to get the same port again        |
+// | daemon | Reply    | the rings, unless it refuses                                                   |
+// | daemon | one byte | the token: the socket that keeps the port from the kernel, while either has it |
+//
+// After that the socket only tells each side when the other has gone. A daemon that may do so sends in the
+// name of the client's user. That shows a client in a user namespace, which cannot see root, whom it trusts.
 namespace sluice::nic {
 
 // An abstract name, so it belongs to the network namespace and goes with the daemon.
 inline constexpr std::string_view kSocketName = "sluice-nic";
 
-// Of these messages and of the rings. Every version's messages start with it.
-inline constexpr uint32_t kVersion = 2;
+// Of these messages and of the rings. Every version's messages start with it. Jobs outlive an upgrade of the
+// daemon, so one with a later version must still serve this one.
+inline constexpr uint32_t kVersion = 3;
+
+inline constexpr uint8_t kMaxCores = 16;
 
 struct Request {
   uint32_t version = kVersion;
@@ -25,11 +36,11 @@ struct Request {
   uint32_t rail = 0;
 };
 
-// The descriptor of the rings comes with it, unless it is a refusal.
 struct Reply {
   uint32_t version = kVersion;
   Locator locator;  // its port is 0 for a refusal
-  int32_t numa_node = -1;
+  int16_t numa_node = -1;
+  uint16_t cores = 1;
   uint8_t rails = 0;
   uint8_t accepts_gso = 0;
   std::array<uint16_t, kMaxSourcePorts - 1> more_ports{};  // to send from; zeros after the last

@@ -9,7 +9,8 @@
 #include "base/packet_buffer.hpp"
 #include "base/prefetch.hpp"
 
-// The memory that the daemon shares with one client: a ring of fixed slots each way.
+// The memory that the daemon shares with one client: rings of fixed slots, one to the daemon, and one from
+// each of its cores.
 //
 // The other side may write anything there at any time. So each end keeps its position to itself, computes
 // every address from that, and reads each shared word once.
@@ -45,38 +46,46 @@ struct Drops {
   uint64_t unresolved;
 };
 
-// Both ends work the layout out from the size of the largest packet.
+// Both ends work the layout out from the size of the largest packet, and the number of cores.
 class Layout {
  public:
-  explicit Layout(uint32_t max_packet)
-      : stride_((sizeof(SlotHeader) + max_packet + kCacheLine - 1) / kCacheLine * kCacheLine),
+  Layout(uint32_t max_packet, uint32_t cores)
+      : cores_(cores),
+        stride_((sizeof(SlotHeader) + max_packet + kCacheLine - 1) / kCacheLine * kCacheLine),
         inbound_slots_(std::clamp<uint32_t>(std::bit_floor(kInboundBytes / stride_), 256, 1024)) {}
 
-  size_t size() const { return sizeof(Head) + (kOutboundSlots + inbound_slots_) * stride_; }
+  uint32_t cores() const { return cores_; }
+  size_t size() const { return inbound_start(cores_); }
 
   // From the client to the daemon.
   RingShape outbound(std::byte* region) const {
-    return {&head(region).outbound_consumed, region + sizeof(Head), kOutboundSlots, stride_};
+    return {reinterpret_cast<uint32_t*>(region), region + head_start(cores_), kOutboundSlots, stride_};
   }
-  RingShape inbound(std::byte* region) const {
-    return {&head(region).inbound_consumed, region + sizeof(Head) + kOutboundSlots * stride_, inbound_slots_,
-            stride_};
+  RingShape inbound(std::byte* region, uint32_t core = 0) const {
+    return {&head(region, core).consumed, region + inbound_start(core), inbound_slots_, stride_};
   }
-  static Drops& drops(std::byte* region) { return head(region).drops; }
+  static Drops& drops(std::byte* region, uint32_t core = 0) { return head(region, core).drops; }
 
  private:
+  // One for each core, after a line for the outbound ring's `consumed`.
   struct Head {
-    alignas(kCacheLine) uint32_t outbound_consumed;
-    alignas(kCacheLine) uint32_t inbound_consumed;
+    alignas(kCacheLine) uint32_t consumed;
     alignas(kCacheLine) Drops drops;
   };
-  static Head& head(std::byte* region) { return *reinterpret_cast<Head*>(region); }
+  static size_t head_start(uint32_t core) { return kCacheLine + core * sizeof(Head); }
+  static Head& head(std::byte* region, uint32_t core) {
+    return *reinterpret_cast<Head*>(region + head_start(core));
+  }
+  size_t inbound_start(uint32_t core) const {
+    return head_start(cores_) + (kOutboundSlots + size_t{core} * inbound_slots_) * stride_;
+  }
 
   // A sender waits for room, but the wire cannot: the inbound ring has to hold what comes while a rank is
   // away.
   static constexpr uint32_t kOutboundSlots = 256;
   static constexpr size_t kInboundBytes = 2 << 20;
 
+  uint32_t cores_;
   size_t stride_;
   uint32_t inbound_slots_;
 };
@@ -133,10 +142,14 @@ class RingReader {
 
   uint32_t capacity() const { return shape_.count; }
 
+  bool has_packet() const {
+    return read_once(shape_.header(next_).sequence, std::memory_order_acquire) == next_ + 1;
+  }
+
   // The next packet, as the writer describes it: its size is unchecked. The slot is ours until release().
   std::optional<PacketBuffer> take() {
+    if (!has_packet()) return std::nullopt;
     SlotHeader& header = shape_.header(next_);
-    if (read_once(header.sequence, std::memory_order_acquire) != next_ + 1) return std::nullopt;
     return PacketBuffer{
         .data = shape_.payload(next_++),
         .size = read_once(header.size),

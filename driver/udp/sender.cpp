@@ -24,8 +24,8 @@ constexpr std::chrono::milliseconds kLongestWait{40};
 Sender::Sender(Sockets& sockets, uint32_t max_packet, Counters& counters)
     : sockets_(sockets),
       counters_(counters),
-      space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * max_packet)) {
-  for (size_t i = 0; i < kLoan; ++i) loan_[i].data = &space_[i * max_packet];
+      space_(std::make_unique_for_overwrite<std::byte[]>(kBatchedLoan * max_packet)) {
+  for (size_t i = 0; i < kBatchedLoan; ++i) loan_[i].data = &space_[i * max_packet];
 }
 
 std::span<PacketBuffer> Sender::transmit(size_t count) {
@@ -87,7 +87,7 @@ size_t Sender::send_one() {
 
 size_t Sender::send_many() {
   const int socket = socket_for(unsent_.front());
-  std::array<size_t, kLoan> ends;
+  std::array<size_t, kBatchedLoan> ends;
   size_t count = 0;
   for (size_t start = 0;
        start < unsent_.size() && socket_for(unsent_[start]) == socket && suits_ecn(unsent_[start]);

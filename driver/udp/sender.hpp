@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/counters.hpp"
+#include "driver/queue.hpp"
 #include "driver/udp/sockets.hpp"
 
 namespace sluice::udp {
@@ -23,8 +24,6 @@ class Sender {
   void set_connected_peer(std::optional<SocketAddress> peer) { connected_peer_ = peer; }
 
  private:
-  static constexpr size_t kLoan = 88;  // two full batches at an MTU of 1500
-
   // The parts of a message that its header points to.
   struct MessageParts {
     SocketName address;
@@ -55,11 +54,11 @@ class Sender {
   std::chrono::steady_clock::time_point moved_at_;
   bool gso_ = true;
   std::unique_ptr<std::byte[]> space_;
-  std::array<PacketBuffer, kLoan> loan_;
+  std::array<PacketBuffer, kBatchedLoan> loan_;
   std::span<PacketBuffer> unsent_;  // of loan_; nothing is lent until they have left
-  std::array<iovec, kLoan> pieces_{};
-  std::array<MessageParts, kLoan> parts_;
-  std::array<mmsghdr, kLoan> messages_{};
+  std::array<iovec, kBatchedLoan> pieces_{};
+  std::array<MessageParts, kBatchedLoan> parts_;
+  std::array<mmsghdr, kBatchedLoan> messages_{};
 };
 
 }  // namespace sluice::udp

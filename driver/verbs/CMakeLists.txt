@@ -1,3 +1,2 @@
 # A module, so that only a job that asks for verbs loads rdma-core.
-pkg_check_modules(VERBS REQUIRED IMPORTED_TARGET libibverbs)
 sluice_driver_module(verbs SOURCES rdma_device.cpp queue_pair.cpp verbs.cpp LINKS PkgConfig::VERBS)

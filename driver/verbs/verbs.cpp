@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "driver/host/mapping.hpp"
 #include "driver/host/privileges.hpp"
 #include "driver/module.hpp"
 #include "driver/spec.hpp"
@@ -43,7 +44,7 @@ class VerbsDevice final : public Device {
       : traffic_class_(traffic_class),
         rdma_(std::move(rdma)),
         memory_(memory_size(rdma_)),
-        pair_(rdma_, memory_, kSendSlots, kReceiveSlots),
+        pair_(rdma_, memory_.bytes(), kSendSlots, kReceiveSlots),
         info_{.name = "verbs:" + rdma_.name,
               .local = {rdma_.ip, pair_.get()->qp_num},
               .max_packet = rdma_.mtu} {}
@@ -55,7 +56,7 @@ class VerbsDevice final : public Device {
 
   TrafficClass traffic_class_;
   RdmaDevice rdma_;
-  std::vector<std::byte> memory_;
+  Mapping memory_;
   QueuePair pair_;
   DeviceInfo info_;
 };
@@ -200,11 +201,21 @@ class VerbsQueue final : public Queue {
 };
 
 std::unique_ptr<Queue> VerbsDevice::make_queue(Counters& counters) {
-  return std::make_unique<VerbsQueue>(rdma_, pair_, memory_, traffic_class_, counters);
+  return std::make_unique<VerbsQueue>(rdma_, pair_, memory_.bytes(), traffic_class_, counters);
+}
+
+// Before Linux 5.12, a fork can leave the NIC writing to the child's pages. That holds also for the queues
+// that rdma-core keeps, which it guards only if it is told so before its first registration.
+void guard_against_fork() {
+  if (ibv_is_fork_initialized() != IBV_FORK_DISABLED || ibv_fork_init() == 0) return;
+  throw Error(
+      "another library has used RDMA in this process, so on this kernel a fork would corrupt what verbs "
+      "receives; set RDMAV_FORK_SAFE=1 for the job");
 }
 
 std::unique_ptr<Device> open_verbs(const DriverOptions& options) {
   if (options.ports) throw Error("verbs always uses RoCE's UDP port, 4791; leave out --ports");
+  guard_against_fork();
   RdmaDevice device = open_rdma_device(parse_driver_spec(options.spec).rdma_device);
   require_locked_memory(memory_size(device), "verbs:" + device.name);
   return std::make_unique<VerbsDevice>(std::move(device), options.traffic_class);

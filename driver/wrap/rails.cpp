@@ -7,7 +7,6 @@
 namespace sluice {
 namespace {
 
-constexpr size_t kLoan = 88;
 // Packets that wait while a rail lends no buffer. Congestion control keeps them few, unless the rail is dead.
 constexpr size_t kMostWaiting = 1024;
 
@@ -32,8 +31,6 @@ class Rail {
     copy(packet, waiting_[slot], &space_[slot * max_packet_]);
     return true;
   }
-
-  size_t filled() const { return filled_; }
 
   void flush() {
     while (first_ != end_ && put_in_loan(waiting_[first_ % kMostWaiting])) first_++;
@@ -69,10 +66,9 @@ class Rail {
 class RailsQueue final : public Queue {
  public:
   RailsQueue(std::vector<std::unique_ptr<Queue>> rails, uint32_t max_packet, Counters& counters)
-      : counters_(counters), space_(std::make_unique_for_overwrite<std::byte[]>(kLoan * max_packet)) {
+      : counters_(counters), space_(std::make_unique_for_overwrite<std::byte[]>(kBatchedLoan * max_packet)) {
     for (auto& rail : rails) rails_.emplace_back(std::move(rail), max_packet);
-    for (Rail& rail : rails_) by_load_.push_back(&rail);
-    for (size_t i = 0; i < kLoan; i++) loan_[i].data = &space_[i * max_packet];
+    for (size_t i = 0; i < kBatchedLoan; i++) loan_[i].data = &space_[i * max_packet];
   }
 
   // The burst of the next rail that has one.
@@ -90,9 +86,7 @@ class RailsQueue final : public Queue {
     for (const PacketBuffer& packet : std::span(loan_).first(count)) {
       if (!rails_[packet.rail < rails_.size() ? packet.rail : 0].add(packet)) counters_.drop_tx++;
     }
-    // A rail with few packets would take the time of the others' sends for a queue of its own.
-    std::ranges::sort(by_load_, {}, &Rail::filled);
-    for (Rail* rail : by_load_) rail->flush();
+    for (Rail& rail : rails_) rail.flush();
     return loan_;
   }
 
@@ -101,9 +95,8 @@ class RailsQueue final : public Queue {
 
   Counters& counters_;
   std::vector<Rail> rails_;
-  std::vector<Rail*> by_load_;
   std::unique_ptr<std::byte[]> space_;
-  std::array<PacketBuffer, kLoan> loan_;
+  std::array<PacketBuffer, kBatchedLoan> loan_;
   size_t turn_ = 0;
   size_t drained_in_a_row_ = 0;
 };

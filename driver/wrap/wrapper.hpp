@@ -15,6 +15,9 @@ class Wrapper : public EthernetQueue {
   Burst receive() override { return inner_->receive(); }
   std::span<PacketBuffer> transmit(size_t count) override { return inner_->transmit(count); }
   void send_copy(Bytes frame) override { dynamic_cast<EthernetQueue&>(*inner_).send_copy(frame); }
+  void set_announcement(Bytes frame) override {
+    dynamic_cast<EthernetQueue&>(*inner_).set_announcement(frame);
+  }
 
  private:
   std::unique_ptr<Queue> inner_;

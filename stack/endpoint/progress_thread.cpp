@@ -5,13 +5,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <cstdlib>
 #include <utility>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/host/background_thread.hpp"
 
 namespace sluice {
 namespace {
@@ -24,20 +24,6 @@ constexpr Duration kStartUp = 100ms;
 constexpr int kQuietPerSleep = 8;
 // While packets flow it keeps polling, since the next are a round trip away at most.
 constexpr Duration kStayAfterWork = 100us;
-
-// A thread inherits this mask, and so never takes a signal that is meant for the application.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 std::atomic<bool> process_exiting = false;
 std::atomic<int> progress_threads_at_work = 0;

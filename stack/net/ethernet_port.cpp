@@ -23,6 +23,7 @@ class EthernetPort final : public SharedPort {
         is_ipv6_(self_.ip.is_ipv6()),
         neighbours_(self_, counters) {
     if (is_ipv6_) frames_.send_copy(listener_report(self_));
+    frames_.set_announcement(announcement(self_));
     received_.resize(kUsualBurst);
   }
 
@@ -53,7 +54,16 @@ class EthernetPort final : public SharedPort {
 
   void hold(const PacketBuffer& packet) override { neighbours_.wait(next_hop_to(packet.peer.ip), packet); }
 
+  void learn(HostAddress neighbour) override {
+    for (const auto& frame : neighbours_.learn(neighbour)) frames_.send_copy(frame);
+  }
+
  private:
+  void hear_of(HostAddress neighbour) {
+    learn(neighbour);
+    if (on_neighbour) on_neighbour(neighbour);
+  }
+
   // `refreshed` is the next hop that this burst last asked for again.
   void encapsulate(PacketBuffer& packet, PacketBuffer& frame, IpAddress& refreshed) {
     if (!shared_) packet.local_port = info_.source_port(packet.source_port);
@@ -171,7 +181,7 @@ class EthernetPort final : public SharedPort {
     const bool is_request = icmp.type() == IcmpView::kNeighbourRequest;
     const HostAddress sender{discovery->mac().value_or(from), is_request ? ip.source() : discovery->target()};
     if (is_group(sender.mac)) return drop(counters_.drop_malformed);
-    for (const auto& frame : neighbours_.learn(sender)) frames_.send_copy(frame);
+    hear_of(sender);
     if ((is_request ? discovery->target() : ip.destination()) != self_.ip)
       return drop(counters_.drop_foreign);
     if (is_request) frames_.send_copy(neighbour_reply(self_, sender));
@@ -182,7 +192,7 @@ class EthernetPort final : public SharedPort {
     if (!arp || is_group(arp->sender_mac())) return drop(counters_.drop_malformed);
     const HostAddress sender{arp->sender_mac(), arp->sender_ip()};
     // Whoever it is for, it corrects an entry that we have (RFC 826).
-    for (const auto& frame : neighbours_.learn(sender)) frames_.send_copy(frame);
+    hear_of(sender);
     if (arp->target_ip() != self_.ip.ipv4()) return drop(counters_.drop_foreign);
     if (arp->operation() == ArpView::kRequest) frames_.send_copy(neighbour_reply(self_, sender));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "base/counters.hpp"
@@ -24,6 +25,10 @@ class SharedPort : public Queue {
   virtual IpAddress next_hop_to(IpAddress ip) const = 0;
   // Keeps a copy of the packet until a request that has been made already is answered.
   virtual void hold(const PacketBuffer& packet) = 0;
+
+  // A neighbour's answer comes to one queue of a device, and the others must hear of it.
+  std::function<void(HostAddress)> on_neighbour;
+  virtual void learn(HostAddress neighbour) = 0;
 };
 std::unique_ptr<SharedPort> share_ethernet(std::unique_ptr<Queue> frames, const DeviceInfo& device,
                                            Counters& counters);

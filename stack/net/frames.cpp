@@ -117,6 +117,10 @@ Frame neighbour_reply(HostAddress from, HostAddress to) {
   return discovery_frame(IcmpView::kNeighbourReply, kSolicited | kOverride, from, to, from.ip);
 }
 
+Frame announcement(HostAddress from) {
+  return from.ip.is_ipv6() ? neighbour_reply(from, {}) : neighbour_request(from, from.ip);
+}
+
 Frame listener_report(HostAddress from) {
   // "Router alert", and padding.
   constexpr std::array<uint8_t, 8> kOptions = {kProtocolIcmpv6, 0, 5, 2, 0, 0, 1, 0};

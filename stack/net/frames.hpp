@@ -63,6 +63,9 @@ Frame neighbour_request(HostAddress from, IpAddress wanted);
 // A request that came from no address is answered to all.
 Frame neighbour_reply(HostAddress from, HostAddress to);
 
+// Corrects what neighbours and switches know of our address (RFC 5227, and RFC 4861, 7.2.6).
+Frame announcement(HostAddress from);
+
 // Tells switches that we listen to the group to which requests for our address go (MLD, RFC 2710).
 Frame listener_report(HostAddress from);
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/ip/checksum.hpp"
 #include "driver/device.hpp"
-#include "stack/net/checksum.hpp"
 
 // Views of network headers. parse() gives one only if the header is whole, so no accessor reads out of
 // bounds. A payload may still be cut short, by a capture or a device: truncated() tells.
@@ -122,11 +122,6 @@ class Ipv4View {
   explicit Ipv4View(Bytes bytes) : bytes_(bytes) {}
   Bytes bytes_;
 };
-
-// What the checksum of a payload of that IPv6 header starts with (RFC 8200, 8.1).
-inline Checksum ipv6_pseudo_header(const std::byte* ip, uint8_t protocol, size_t length) {
-  return Checksum().add(Bytes(ip + 8, 32)).add(static_cast<uint32_t>(length)).add(protocol);
-}
 
 // RFC 8200.
 class Ipv6View {

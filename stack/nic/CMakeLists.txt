@@ -1,1 +1,3 @@
-sluice_layer(nic SOURCES arp_rate_limiter.cpp daemon.cpp policy.cpp port_leases.cpp listener.cpp switch.cpp USES endpoint net driver)
+sluice_layer(nic SOURCES arp_rate_limiter.cpp closer.cpp daemon.cpp listener.cpp policy.cpp port_leases.cpp switch.cpp worker.cpp
+             USES endpoint net driver)
+sluice_fast_path(sluice_nic)

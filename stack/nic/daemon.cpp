@@ -12,79 +12,56 @@
 namespace sluice::nic {
 namespace {
 
-constexpr Duration kTick = 1ms;
-// However fast clients come and go, moving packets keeps this many times as much of the core.
+constexpr Duration kLongestStep = 100ms;
+// However fast clients come and go, a worker on the same core keeps this many times as much of it.
 constexpr int kPacketShare = 4;
+constexpr Duration kLongestRest = 50ms;
 
-constexpr Duration kSilenceBeforeNaps = 1ms;
-constexpr Duration kLongestNap = 1ms;
-// So that a nap adds little to a pause that the application has made anyway.
-constexpr int kSilencePerNap = 16;
-
-std::deque<Rail> open_shared_rails(const DaemonOptions& options, Counters& counters) {
+std::vector<std::unique_ptr<Device>> open_shared_rails(const DaemonOptions& options) {
   using enum DriverSpec::Kind;
   if (const auto kind = parse_driver_spec(options.driver).kind; kind != kXdp && kind != kDpdk) {
     throw Error("`sluice nic` cannot share the driver {}; give --driver xdp:IFACE or dpdk:DEVICE",
                 in_quotes(options.driver));
   }
-  std::deque<Rail> rails;
-  for (auto& device : open_rails({.spec = options.driver,
-                                  .ports = options.policy.ports,
-                                  .traffic_class = options.policy.usual_class})) {
-    // The daemon listens on no port of its own. It keeps those from which all its clients may send.
-    dynamic_cast<EthernetDevice&>(*device).release_udp_port(static_cast<uint16_t>(device->info().local.port));
-    rails.emplace_back(std::move(device), counters);
-  }
-  return rails;
+  return open_rails({.spec = options.driver,
+                     .ports = options.policy.ports,
+                     .traffic_class = options.policy.usual_class,
+                     .is_shared = true,
+                     .queues = static_cast<uint16_t>(std::max<size_t>(options.cores.size(), 1))});
 }
 
-DeviceInfo info_of(const std::deque<Rail>& rails) {
+DeviceInfo info_of(const std::vector<std::unique_ptr<Device>>& devices) {
   std::vector<DeviceInfo> infos;
-  infos.reserve(rails.size());
-  for (const Rail& rail : rails) infos.push_back(rail.packet_switch.info());
+  infos.reserve(devices.size());
+  for (const auto& device : devices) infos.push_back(net::datagram_info(device->info()));
   return joined_info(infos);
 }
 
 }  // namespace
 
 // It listens first: a rank that starts meanwhile waits for it, and does not take udp.
-Daemon::Daemon(const DaemonOptions& options) : Daemon(options, listen_for_clients()) {}
+Daemon::Daemon(const DaemonOptions& options) : Daemon(options, listen_for_clients(options.socket_file)) {}
 
-Daemon::Daemon(const DaemonOptions& options, Descriptor listener)
-    : rails_(open_shared_rails(options, counters_)),
-      info_(info_of(rails_)),
-      listener_(std::move(listener), options.policy, rails_, info_.name),
-      owns_core_(options.owns_core) {}
+Daemon::Daemon(const DaemonOptions& options, std::vector<Descriptor> listeners)
+    : devices_(open_shared_rails(options)), info_(info_of(devices_)) {
+  while (workers_.size() < devices_.front()->info().queues) workers_.emplace_back(devices_, workers_);
+  listener_.emplace(std::move(listeners), options.policy, devices_, workers_, info_.name);
+  for (size_t i = 0; i < workers_.size(); i++)
+    workers_[i].start(options.cores.empty() ? std::nullopt : std::optional(options.cores[i]));
+}
 
-const Counters& Daemon::counters() {
-  for (const Rail& rail : rails_) rail.device->collect_counters(counters_);
-  return counters_;
+Counters Daemon::counters() {
+  for (const auto& device : devices_) device->collect_counters(of_devices_);
+  Counters all = of_devices_;
+  for (Worker& worker : workers_) worker.pause_for([&](auto&, const Counters& own) { all += own; });
+  return all;
 }
 
 void Daemon::step() {
-  bool moved = false;
-  for (Rail& rail : rails_) moved |= rail.packet_switch.poll();
-  const Time now = steady_now();
-  if (moved) moved_at_ = now;
-  if (now >= next_tick_) {
-    for (Rail& rail : rails_) {
-      rail.packet_switch.set_time(now);
-      rail.device->take_peer_errors();  // which is when a device reports a lost link
-    }
-    listener_.poll(now);
-    next_tick_ = now + std::max(kTick, (steady_now() - now) * (kPacketShare + 1));
-  } else if (!moved) {
-    rest(now);
-  }
-}
-
-void Daemon::rest(Time now) {
-  const Duration silence = now - moved_at_;
-  if (silence > kSilenceBeforeNaps && !(owns_core_ && rails_.front().packet_switch.has_clients())) {
-    std::this_thread::sleep_for(std::min(silence / kSilencePerNap, kLongestNap));
-  } else if (yield_policy_.should_yield(now, moved_at_)) {
-    std::this_thread::yield();
-  }
+  listener_->wait(kLongestStep);
+  const Time start = steady_now();
+  listener_->poll(start);
+  std::this_thread::sleep_for(std::min((steady_now() - start) * kPacketShare, kLongestRest));
 }
 
 }  // namespace sluice::nic

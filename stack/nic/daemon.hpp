@@ -2,8 +2,6 @@
 
 #include <string>
 
-#include "base/time.hpp"
-#include "stack/endpoint/yield_policy.hpp"
 #include "stack/nic/listener.hpp"
 
 namespace sluice::nic {
@@ -11,34 +9,31 @@ namespace sluice::nic {
 struct DaemonOptions {
   std::string driver;
   Policy policy;
-  bool owns_core = false;  // it need not sleep while it has clients
+  std::vector<unsigned> cores;  // a worker keeps to each; without any, one runs anywhere
+  std::string socket_file;      // if it is to listen there too
 };
 
 // `sluice nic`: lends one device, or several as rails, to all ranks of a host. It sees only sealed datagrams,
-// and holds no keys.
+// and holds no keys. Its workers move the packets, and its caller's thread deals with the clients' sockets.
 class Daemon {
  public:
   // Throws Error.
   explicit Daemon(const DaemonOptions& options);
 
   const DeviceInfo& info() const { return info_; }
-  const Counters& counters();
+  Counters counters();
 
-  // Call it in a loop. It returns within a few milliseconds.
+  // Call it in a loop. It returns at a signal, or within a fraction of a second.
   void step();
 
  private:
-  Daemon(const DaemonOptions& options, Descriptor listener);
-  void rest(Time now);
+  Daemon(const DaemonOptions& options, std::vector<Descriptor> listeners);
 
-  Counters counters_;
-  std::deque<Rail> rails_;
+  std::vector<std::unique_ptr<Device>> devices_;
   DeviceInfo info_;
-  Listener listener_;
-  bool owns_core_;
-  YieldPolicy yield_policy_;
-  Time moved_at_{};
-  Time next_tick_{};
+  Counters of_devices_;
+  std::deque<Worker> workers_;
+  std::optional<Listener> listener_;  // it stops the workers as it goes
 };
 
 }  // namespace sluice::nic

@@ -1,11 +1,16 @@
 #include "stack/nic/listener.hpp"
 
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <filesystem>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "driver/host/unix_socket.hpp"
 
 namespace sluice::nic {
@@ -14,9 +19,9 @@ namespace {
 constexpr int kEventsPerPoll = 32;
 // Enough to get through a full queue soon, so that one who connects without end keeps nobody else out.
 constexpr int kAcceptsPerPoll = 256;
-constexpr int kPassRights = 83;  // SO_PASSRIGHTS, since Linux 6.16
+constexpr Duration kWaitWhileClosing = 5ms;
 
-// A client holds its socket, and perhaps another that keeps its port from the kernel.
+// A client holds its socket, and its port's token.
 size_t clients_that_fit() {
   constexpr rlim_t kOwnFiles = 256;
   rlimit files{};
@@ -26,52 +31,88 @@ size_t clients_that_fit() {
   return (files.rlim_max - std::min(kOwnFiles, files.rlim_max / 2)) / 2;
 }
 
-void refuse(const Descriptor& socket, std::string_view reason) {
+void refuse(const Descriptor& socket, uid_t user, std::string_view reason) {
   Reply reply;
   reply.set_text(reason);
-  send_message(socket, bytes_of(reply));
+  send_message(socket, bytes_of(reply), {}, user);
+}
+
+// A killed daemon leaves its file behind.
+Descriptor listen_on_file(const std::string& file) {
+  std::error_code missing;
+  if (std::filesystem::is_socket(file, missing) && !connect_to_name(file) && errno == ECONNREFUSED)
+    unlink(file.c_str());
+  Descriptor listener = listen_on_name(file);
+  if (!listener) throw Error("{} is in use, or is no socket; give --socket another file", in_quotes(file));
+  chmod(file.c_str(), 0666);
+  return listener;
 }
 
 }  // namespace
 
-Descriptor listen_for_clients() {
-  Descriptor listener = listen_on_name(kSocketName);
-  if (!listener) {
+std::vector<Descriptor> listen_for_clients(const std::string& file) {
+  std::vector<Descriptor> listeners;
+  if (!listeners.emplace_back(listen_on_name(kSocketName))) {
     throw Error(
         "another `sluice nic` runs in this network namespace; stop it first (\"ss -xap src @{}\" shows it)",
         kSocketName);
   }
-  // Closing a descriptor that a client has sent could block, so take none.
-  const int off = 0;
-  setsockopt(listener.get(), SOL_SOCKET, kPassRights, &off, sizeof off);
-  return listener;
+  if (!file.empty()) listeners.push_back(listen_on_file(file));
+  return listeners;
 }
 
-Listener::Listener(Descriptor listener, const Policy& policy, std::deque<Rail>& rails, std::string driver)
-    : listener_(std::move(listener)),
+Listener::Listener(std::vector<Descriptor> listeners, const Policy& policy,
+                   std::span<const std::unique_ptr<Device>> devices, std::deque<Worker>& workers,
+                   std::string driver)
+    : listeners_(std::move(listeners)),
       events_(epoll_create1(EPOLL_CLOEXEC)),
       policy_(policy),
-      rails_(rails),
+      workers_(workers),
       driver_(std::move(driver)),
       max_clients_(clients_that_fit()) {
-  if (!events_) throw Error("cannot watch for clients: {}; check \"ulimit -n\"", error_text());
+  for (const Descriptor& listener : listeners_) {
+    if (!watch(listener, EPOLL_CTL_ADD, EPOLLIN))
+      throw Error("cannot watch for clients: {}; check \"ulimit -n\"", error_text());
+  }
+  for (const auto& device : devices) {
+    rails_.push_back({net::datagram_info(device->info()), PortLeases(dynamic_cast<EthernetDevice&>(*device)),
+                      std::vector<unsigned>(workers.size())});
+  }
 }
 
-bool Listener::watch(const Descriptor& socket) const {
-  epoll_event event{.events = EPOLLIN, .data = {.fd = socket.get()}};
-  return epoll_ctl(events_.get(), EPOLL_CTL_ADD, socket.get(), &event) == 0;
+// The workers must not outlive the rings.
+Listener::~Listener() {
+  for (Worker& worker : workers_) worker.stop();
+  for (Descriptor& listener : listeners_) closer_.close(std::move(listener));
+  for (auto& [fd, client] : clients_) closer_.close(std::move(client.socket));
+}
+
+bool Listener::watch(const Descriptor& socket, int change, uint32_t events) const {
+  epoll_event event{.events = events, .data = {.fd = socket.get()}};
+  return epoll_ctl(events_.get(), change, socket.get(), &event) == 0;
+}
+
+void Listener::wait(Duration longest) const {
+  pollfd any{.fd = events_.get(), .events = POLLIN};
+  ::poll(&any, 1, static_cast<int>((closer_.is_busy() ? kWaitWhileClosing : longest) / 1ms));
 }
 
 void Listener::poll(Time now) {
   now_ = now;
+  closer_.poll();
   for (Rail& rail : rails_) rail.ports.expire(now);
   std::array<epoll_event, kEventsPerPoll> ready{};
   const int count = epoll_wait(events_.get(), ready.data(), kEventsPerPoll, 0);
-  for (int i = 0; i < count; ++i) read_request(clients_.at(ready[i].data.fd));
-  for (int i = 0; i < kAcceptsPerPoll; ++i) {
-    Descriptor socket = accept_from(listener_);
-    if (!socket) break;
-    accept_client(std::move(socket));
+  for (int i = 0; i < count; ++i) {
+    if (const auto found = clients_.find(ready[i].data.fd); found != clients_.end())
+      read_request(found->second);
+  }
+  for (const Descriptor& listener : listeners_) {
+    for (int i = 0; i < kAcceptsPerPoll; ++i) {
+      Descriptor socket = accept_from(listener);
+      if (!socket) break;
+      accept_client(std::move(socket));
+    }
   }
 }
 
@@ -80,9 +121,11 @@ void Listener::accept_client(Descriptor socket) {
   const uid_t user = peer_credentials(socket).uid;
   try {
     check_room(user);
-    if (!watch(socket)) throw Error("it cannot watch another socket: {}; run fewer ranks", error_text());
+    if (!watch(socket, EPOLL_CTL_ADD, EPOLLIN))
+      throw Error("it cannot watch another socket: {}; run fewer ranks", error_text());
   } catch (const Error& error) {
-    return refuse(socket, error.what());
+    refuse(socket, user, error.what());
+    return closer_.close(std::move(socket));
   }
   ++clients_of_[user];
   const int fd = socket.get();
@@ -90,10 +133,11 @@ void Listener::accept_client(Descriptor socket) {
 }
 
 void Listener::check_room(uid_t user) const {
-  if (const auto found = clients_of_.find(user);
-      found != clients_of_.end() && found->second >= policy_.user_share() * rails_.size()) {
+  const auto found = clients_of_.find(user);
+  const size_t own = (found == clients_of_.end() ? 0 : found->second) + closer_.count_of(user);
+  if (own >= policy_.user_share() * rails_.size()) {
     throw Error("user {} has {} clients already; run fewer ranks, or raise the daemon's --clients-per-user",
-                user, found->second / rails_.size());
+                user, own / rails_.size());
   }
   size_t count = clients_.size();
   for (const Rail& rail : rails_) count += rail.ports.kept();
@@ -103,55 +147,74 @@ void Listener::check_room(uid_t user) const {
   }
 }
 
-// Whatever is not a first request, the end of the file included, ends the connection.
+// The request stays in the socket, with whatever descriptors it has, until the Closer gets both. So from
+// then on only the socket's end is watched for.
 void Listener::read_request(Client& client) {
   if (client.port != 0) return detach(client);
   Request request;
-  const ssize_t size = recv(client.socket.get(), &request, sizeof request, MSG_TRUNC);
+  std::optional<UnixMessage> message =
+      receive_message(client.socket, std::as_writable_bytes(std::span(&request, 1)), Receiving::kPeek);
+  if (!message) return;
+  const uid_t user = client.user;
   try {
-    if (size != static_cast<ssize_t>(sizeof request) || request.version != kVersion) {
+    if (message->size != sizeof request || request.version != kVersion) {
       throw Error("its request is not of version {}; run both from one release of Sluice", kVersion);
     }
-    attach(client, request);
+    attach(client, request, message->attached);
+    watch(client.socket, EPOLL_CTL_MOD, EPOLLRDHUP);
   } catch (const Error& error) {
-    refuse(client.socket, error.what());
+    refuse(client.socket, user, error.what());
     detach(client);
   }
+  if (message->attached) closer_.close(std::move(message->attached), user);
 }
 
-void Listener::attach(Client& client, const Request& request) {
+void Listener::attach(Client& client, const Request& request, Descriptor& token) {
   const TrafficClass traffic_class = policy_.class_for(request);
   const std::optional<PortRange> ports = policy_.ports_for(request);
-  if (request.rail >= rails_.size()) throw Error("it has no rail {}; start the rank again", request.rail);
+  if (request.rail >= rails_.size())
+    throw Error("it has no rail {}; start it with the rails that it had", request.rail);
   Rail& rail = rails_[request.rail];
-  const size_t size = rail.packet_switch.layout().size();
+  const size_t size = Layout(rail.info.max_packet, rail.info.queues).size();
   const Descriptor memory = make_shared_memory("sluice-nic", size);
   std::byte* region = client.region.emplace(memory, size).bytes().data();
   const size_t most_kept =
       policy_.user_share() - (clients_of_[client.user] + rails_.size() - 1) / rails_.size();
-  client.port = rail.ports.take(client.user, ports, most_kept, request.preferred_port);
-  client.rail = &rail;
-  const DeviceInfo& info = rail.packet_switch.info();
-  std::vector<uint16_t> more_ports = info.more_ports;
+  client.port = token ? rail.ports.take_again(client.user, token, most_kept)
+                      : rail.ports.take(client.user, ports, most_kept, request.preferred_port);
+  client.rail = request.rail;
+  client.home = std::ranges::min_element(rail.clients_of_worker) - rail.clients_of_worker.begin();
+  rail.clients_of_worker[client.home]++;
+  std::vector<uint16_t> more_ports = rail.info.more_ports;
   std::erase_if(more_ports, [&](uint16_t port) { return !is_within(port, ports); });
-  rail.packet_switch.attach(client.port, region, traffic_class, client.user, more_ports);
+  for (size_t i = 0; i < workers_.size(); i++) {
+    workers_[i].pause_for([&](std::deque<Switch>& switches, auto&) {
+      switches[client.rail].attach(client.port, region, traffic_class, client.user, more_ports,
+                                   i == client.home);
+    });
+  }
 
-  Reply reply{.locator = info.locator(),
-              .numa_node = info.numa_node,
+  Reply reply{.locator = rail.info.locator(),
+              .numa_node = static_cast<int16_t>(rail.info.numa_node),
+              .cores = rail.info.queues,
               .rails = static_cast<uint8_t>(rails_.size()),
-              .accepts_gso = info.accepts_gso};
+              .accepts_gso = rail.info.accepts_gso};
   reply.locator.socket.port = client.port;
   std::ranges::copy(more_ports, reply.more_ports.begin());
   reply.set_text(driver_);
-  if (!send_message(client.socket, bytes_of(reply), memory)) {
+  if (!send_message(client.socket, bytes_of(reply), memory, client.user) ||
+      !send_message(client.socket, bytes_of(std::byte{}), rail.ports.token(client.port))) {
     throw Error("it cannot pass the rings: {}; raise the daemon's \"ulimit -n\"", error_text());
   }
 }
 
 void Listener::detach(Client& client) {
   if (client.port != 0) {
-    client.rail->packet_switch.detach(client.port);
-    client.rail->ports.give_back(client.user, client.port, now_);
+    for (Worker& worker : workers_)
+      worker.pause_for(
+          [&](std::deque<Switch>& switches, auto&) { switches[client.rail].detach(client.port); });
+    rails_[client.rail].clients_of_worker[client.home]--;
+    rails_[client.rail].ports.give_back(client.user, client.port, now_);
   }
   if (client.region) {
     // The pages are charged to the daemon, and would last for as long as the client kept its descriptor.
@@ -161,6 +224,7 @@ void Listener::detach(Client& client) {
   if (--clients_of_[client.user] == 0) clients_of_.erase(client.user);
   const int fd = client.socket.get();
   epoll_ctl(events_.get(), EPOLL_CTL_DEL, fd, nullptr);
+  closer_.close(std::move(client.socket));
   clients_.erase(fd);
 }
 

@@ -6,58 +6,59 @@
 
 #include "driver/ethernet.hpp"
 #include "driver/host/shared_region.hpp"
+#include "stack/nic/closer.hpp"
 #include "stack/nic/policy.hpp"
 #include "stack/nic/port_leases.hpp"
-#include "stack/nic/switch.hpp"
+#include "stack/nic/worker.hpp"
 
 namespace sluice::nic {
 
-// Takes the daemon's name in this network namespace. Clients queue there until a Listener serves them.
-// Throws Error.
-Descriptor listen_for_clients();
-
-// One device of the daemon, and what it has for its clients.
-struct Rail {
-  Rail(std::unique_ptr<Device> ethernet, Counters& counters)
-      : device(std::move(ethernet)),
-        packet_switch(device->open_queue(counters), device->info(), counters),
-        ports(dynamic_cast<EthernetDevice&>(*device)) {}
-
-  std::unique_ptr<Device> device;
-  Switch packet_switch;
-  PortLeases ports;
-};
+// Takes the daemon's name in this network namespace, and that file unless it is empty. Clients queue there
+// until a Listener serves them. Throws Error.
+std::vector<Descriptor> listen_for_clients(const std::string& file = {});
 
 // The daemon's slow path: gives each client a port and rings on one rail, and takes them back when its socket
 // closes.
 class Listener {
  public:
   // `driver` is the name of all rails together.
-  Listener(Descriptor listener, const Policy& policy, std::deque<Rail>& rails, std::string driver);
+  Listener(std::vector<Descriptor> listeners, const Policy& policy,
+           std::span<const std::unique_ptr<Device>> devices, std::deque<Worker>& workers, std::string driver);
+  ~Listener();
 
-  // Deals with a few of the sockets that are ready. It never waits.
+  // Until poll() has something to do.
+  void wait(Duration longest) const;
+  // Deals with a few of the sockets that are ready. No client can make it wait.
   void poll(Time now);
 
  private:
+  struct Rail {
+    DeviceInfo info;
+    PortLeases ports;
+    std::vector<unsigned> clients_of_worker;
+  };
   struct Client {
     Descriptor socket;
     uid_t user;
     std::optional<SharedRegion> region;
-    Rail* rail = nullptr;
+    size_t rail = 0;
+    size_t home = 0;    // the worker that sends for it
     uint16_t port = 0;  // 0 until it is attached
   };
 
-  bool watch(const Descriptor& socket) const;
+  bool watch(const Descriptor& socket, int change, uint32_t events) const;
   void accept_client(Descriptor socket);
   void check_room(uid_t user) const;
   void read_request(Client& client);
-  void attach(Client& client, const Request& request);
+  void attach(Client& client, const Request& request, Descriptor& token);
   void detach(Client& client);
 
-  Descriptor listener_;
+  Closer closer_;
+  std::vector<Descriptor> listeners_;
   Descriptor events_;
   Policy policy_;
-  std::deque<Rail>& rails_;
+  std::deque<Rail> rails_;
+  std::deque<Worker>& workers_;
   std::string driver_;
   size_t max_clients_;
   std::unordered_map<int, Client> clients_;  // by socket

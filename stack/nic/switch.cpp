@@ -4,27 +4,30 @@
 
 namespace sluice::nic {
 
-Switch::Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters)
+Switch::Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters, uint32_t index)
     : info_(net::datagram_info(device)),
       wire_(net::share_ethernet(std::move(frames), device, counters)),
       counters_(counters),
       ip_(info().local.ip),
       max_packet_(info().max_packet),
-      layout_(max_packet_),
+      layout_(max_packet_, device.queues),
+      index_(index),
       by_port_(size_t{UINT16_MAX} + 1) {}
 
 void Switch::attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user,
-                    std::vector<uint16_t> more_ports) {
-  clients_.push_back(std::make_unique<Client>(
-      Client{port, traffic_class, RingReader(layout_.outbound(region)), RingWriter(layout_.inbound(region)),
-             Layout::drops(region), arp_limiters_[user], std::move(more_ports)}));
+                    std::vector<uint16_t> more_ports, bool is_home) {
+  clients_.push_back(std::make_unique<Client>(Client{
+      port, traffic_class, RingReader(layout_.outbound(region)), RingWriter(layout_.inbound(region, index_)),
+      Layout::drops(region, index_), arp_limiters_[user], std::move(more_ports)}));
   by_port_[port] = clients_.back().get();
+  if (is_home) senders_.push_back(by_port_[port]);
 }
 
 void Switch::detach(uint16_t port) {
   Client* client = by_port_[port];
   // Bounded, since a client may go on writing after it has closed its socket.
-  for (uint32_t left = client->outbound.capacity(); left > 0; --left) {
+  const bool is_home = std::erase(senders_, client) > 0;
+  for (uint32_t left = is_home ? client->outbound.capacity() : 0; left > 0; --left) {
     if (filled_ == loan_.size()) flush();
     if (serve(*client, 1) == 1) continue;
     if (!client->outbound.take()) break;
@@ -33,7 +36,7 @@ void Switch::detach(uint16_t port) {
   flush();
   by_port_[port] = nullptr;
   std::erase_if(clients_, [&](const auto& each) { return each.get() == client; });
-  if (turn_ >= clients_.size()) turn_ = 0;
+  if (turn_ >= senders_.size()) turn_ = 0;
 }
 
 void Switch::set_time(Time now) {
@@ -67,13 +70,13 @@ bool Switch::serve_in_turn() {
   if (loan_.empty()) flush();
   const auto budget = static_cast<uint32_t>(loan_.size());
   uint32_t served = 0;
-  for (size_t visits = clients_.size(); visits > 0 && served < budget; --visits) {
-    const uint32_t count = serve(*clients_[turn_], std::min(left_in_turn_, budget - served));
+  for (size_t visits = senders_.size(); visits > 0 && served < budget; --visits) {
+    const uint32_t count = serve(*senders_[turn_], std::min(left_in_turn_, budget - served));
     served += count;
     left_in_turn_ -= count;
     if (served == budget && left_in_turn_ > 0) break;
     left_in_turn_ = kPacketsPerTurn;
-    if (++turn_ == clients_.size()) turn_ = 0;
+    if (++turn_ == senders_.size()) turn_ = 0;
   }
   if (filled_ > 0) flush();
   return served > 0;

@@ -19,17 +19,19 @@ class Switch {
  public:
   static constexpr uint32_t kPacketsPerTurn = 32;
 
-  // Takes an EthernetQueue of that device.
-  Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters);
+  // Takes the EthernetQueue of that device with this index. Each queue has a Switch of its own.
+  Switch(std::unique_ptr<Queue> frames, const DeviceInfo& device, Counters& counters, uint32_t index = 0);
 
   const DeviceInfo& info() const { return info_; }
   const Layout& layout() const { return layout_; }
+  net::SharedPort& wire() { return *wire_; }
   bool has_clients() const { return !clients_.empty(); }
 
   // The region is zeroed, of the layout's size, and lasts until detach(). The client may also send from
-  // `more_ports`, which are no other client's own.
+  // `more_ports`, which are no other client's own. Every Switch of the device delivers to it, but only
+  // its home sends for it.
   void attach(uint16_t port, std::byte* region, TrafficClass traffic_class, uint32_t user,
-              std::vector<uint16_t> more_ports = {});
+              std::vector<uint16_t> more_ports = {}, bool is_home = true);
   // First sends what the client has left in its ring.
   void detach(uint16_t port);
 
@@ -66,13 +68,15 @@ class Switch {
   IpAddress ip_;
   uint32_t max_packet_;
   Layout layout_;
+  uint32_t index_;
   std::vector<std::unique_ptr<Client>> clients_;
+  std::vector<Client*> senders_;
   std::vector<Client*> by_port_;
   std::unordered_map<uint32_t, ArpRateLimiter>
       arp_limiters_;  // by user, so that attaching again gains nothing
   Time now_{};
 
-  size_t turn_ = 0;  // of clients_
+  size_t turn_ = 0;  // of senders_
   uint32_t left_in_turn_ = kPacketsPerTurn;
   std::span<PacketBuffer> loan_;
   size_t filled_ = 0;

@@ -26,7 +26,19 @@ class OpensslGcm {
   std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st*)> context_;
 };
 
-#ifdef __x86_64__
+// AES alone, for the fused pass.
+class OpensslAes {
+ public:
+  explicit OpensslAes(const Key& key);
+  Key key() const { return key_; }
+  void encrypt_block(const void* block, void* result) const;
+
+ private:
+  Key key_;
+  std::unique_ptr<evp_cipher_ctx_st, void (*)(evp_cipher_ctx_st*)> context_;
+};
+
+#ifdef SLUICE_IPSEC_MB_KEY_SIZE
 // Several times faster than OpenSSL on small packets.
 class IpsecMbGcm {
  public:
@@ -37,17 +49,25 @@ class IpsecMbGcm {
  private:
   Tag run(bool encrypt, const GcmNonce& nonce, Bytes clear, MutableBytes hidden) const;
 
-  alignas(64) std::array<std::byte, 1008> schedule_;
+  alignas(64) std::array<std::byte, SLUICE_IPSEC_MB_KEY_SIZE> schedule_;
 };
 
-// AES alone, from the same library. The round keys must be aligned to 16 bytes.
-using AesRoundKeys = std::array<std::byte, 11 * 16>;
-void expand_aes_key(const Key& key, AesRoundKeys& round_keys);
-void encrypt_block(const AesRoundKeys& round_keys, const void* block, void* result);
+class IpsecMbAes {
+ public:
+  explicit IpsecMbAes(const Key& key);
+  // The first round key is the key itself.
+  Key key() const { return load<Key>(round_keys_.data()); }
+  void encrypt_block(const void* block, void* result) const;
+
+ private:
+  alignas(16) std::array<std::byte, 11 * 16> round_keys_;
+};
 
 using Gcm = IpsecMbGcm;
+using Aes = IpsecMbAes;
 #else
 using Gcm = OpensslGcm;
+using Aes = OpensslAes;
 #endif
 
 }  // namespace sluice::security

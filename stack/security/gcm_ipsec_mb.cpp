@@ -11,6 +11,11 @@ namespace {
 // exit.
 IMB_MGR* library() {
   static IMB_MGR* const manager = [] {
+    // Releases with one file name differ in the size of a key, which the library writes into our memory.
+    if (imb_get_version() >> 8 != IMB_VERSION_NUM >> 8) {
+      throw Error("Sluice was built with intel-ipsec-mb {} and has found {}; build it again on this system",
+                  IMB_VERSION_STR, imb_get_version_str());
+    }
     IMB_MGR* made = alloc_mb_mgr(0);
     if (made) init_mb_mgr_auto(made, nullptr);
     if (!made || imb_get_errno(made) != 0) {
@@ -26,15 +31,15 @@ const uint8_t* raw(const std::byte* bytes) { return reinterpret_cast<const uint8
 
 }  // namespace
 
-void expand_aes_key(const Key& key, AesRoundKeys& round_keys) {
-  alignas(16) AesRoundKeys for_decrypting;
-  library()->keyexp_128(key.data(), round_keys.data(), for_decrypting.data());
+IpsecMbAes::IpsecMbAes(const Key& key) {
+  alignas(16) decltype(round_keys_) for_decrypting;
+  library()->keyexp_128(key.data(), round_keys_.data(), for_decrypting.data());
 }
 
 // The first block of CFB over zeros is the cipher itself.
-void encrypt_block(const AesRoundKeys& round_keys, const void* block, void* result) {
+void IpsecMbAes::encrypt_block(const void* block, void* result) const {
   static constexpr std::array<std::byte, 16> kZeros{};
-  library()->aes128_cfb_one(result, kZeros.data(), block, round_keys.data(), kZeros.size());
+  library()->aes128_cfb_one(result, kZeros.data(), block, round_keys_.data(), kZeros.size());
 }
 
 IpsecMbGcm::IpsecMbGcm(const Key& key) {

@@ -31,6 +31,16 @@ bool finish(EVP_CIPHER_CTX* context) {
 
 }  // namespace
 
+OpensslAes::OpensslAes(const Key& key) : key_(key), context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
+  require(context_ &&
+          EVP_EncryptInit_ex(context_.get(), EVP_aes_128_ecb(), nullptr, raw(key.data()), nullptr) == 1);
+}
+
+void OpensslAes::encrypt_block(const void* block, void* result) const {
+  require(EVP_Cipher(context_.get(), static_cast<unsigned char*>(result),
+                     static_cast<const unsigned char*>(block), 16) > 0);
+}
+
 OpensslGcm::OpensslGcm(const Key& key) : context_(EVP_CIPHER_CTX_new(), EVP_CIPHER_CTX_free) {
   require(context_ &&
           EVP_CipherInit_ex(context_.get(), EVP_aes_128_gcm(), nullptr, raw(key.data()), nullptr, 1) == 1);

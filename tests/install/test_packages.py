@@ -11,7 +11,7 @@ from tests.lab.hosts import run, why_no_hosts
 from tests.lab.jobs import BUILD, Job, read_stats
 
 CHECKOUT = Path(__file__).parents[2]
-OPTIONAL = r"librte|libibverbs|libpmix|libxdp|libbpf"
+OPTIONAL = r"librte|libibverbs|libpmix|libbpf"
 
 # Writes to /usr, /etc and /var end with the namespace, and /mnt is the test's folder wherever that lies.
 ISOLATE = """
@@ -81,7 +81,7 @@ def test_the_package_runs_jobs_with_and_without_dpdk(package: Path, tmp_path: Pa
         ls /usr/lib/systemd/system/sluice-nic.service /usr/share/man/man1/sluice-run.1.gz
         as_user tshark -G plugins | grep sluice.lua
         job memif
-        find /usr/lib/*-linux-*/ '(' -name 'librte_*' -o -name 'libxdp*' ')' -delete
+        find /usr/lib/*-linux-*/ -name 'librte_*' -delete
         job udp:lo
         if job memif; then exit 1; fi
         dpkg --purge --no-triggers sluice

@@ -217,6 +217,9 @@ class Lab:
 
         if self._bridged:
             self._switch.ip(f"link add bridge{net} up type bridge")
+            # The sender's core does the switch's work, and these hooks would be a third of it.
+            self._switch.run("sysctl --ignore net.bridge.bridge-nf-call-iptables=0 "
+                             "net.bridge.bridge-nf-call-ip6tables=0")
             for host in self.hosts:
                 port = self._port(host, net)
                 self._switch.ip(f"link add {port} mtu {mtu} type veth peer {end(host)}")

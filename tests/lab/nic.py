@@ -18,9 +18,9 @@ from tests.lab.jobs import SLUICE, Command, Job
 
 # As in driver/nic/protocol.hpp and ring.hpp.
 SOCKET_NAME = "\0sluice-nic"
-VERSION = 2
+VERSION = 3
 REQUEST = struct.Struct("<IHHBBHI")
-REPLY = struct.Struct("<I16sIIHBBiBB62s300s")
+REPLY = struct.Struct("<I16sIIHBBhHBB62s300s")
 SLOT_HEADER = struct.Struct("<II16sHHI")
 HEAD_SIZE = 192
 OUTBOUND_SLOTS = 256

@@ -10,7 +10,13 @@ sluice_test(driver_test
   SOURCES driver/conformance_test.cpp driver/dpdk_test.cpp driver/main.cpp driver/options_test.cpp driver/udp_test.cpp
           driver/unix_socket_test.cpp driver/wrappers_test.cpp driver/xdp_test.cpp
   LINKS sluice_nic)
-add_dependencies(driver_test sluice_dpdk sluice_verbs)
+add_dependencies(driver_test sluice_modules)
+if(SLUICE_HAS_DPDK)
+  # The DPDK module finds the model's functions before DPDK's own.
+  sluice_test(model_nic_test SOURCES driver/model_nic.cpp driver/model_nic_test.cpp LINKS sluice_nic PkgConfig::DPDK ${CMAKE_DL_LIBS})
+  set_target_properties(model_nic_test PROPERTIES ENABLE_EXPORTS ON)
+  add_dependencies(model_nic_test sluice_modules)
+endif()
 sluice_test(stack_test SOURCES shm_ring_test.cpp structures_test.cpp LINKS sluice_shm)
 sluice_test(security_test SOURCES security/fused_test.cpp security/handshake_test.cpp security/link_keys_test.cpp security/primitives_test.cpp
   LINKS sluice_security)
@@ -25,4 +31,4 @@ sluice_test(message_test
 sluice_test(crc32c_test SOURCES crc32c_test.cpp LINKS sluice_wire)
 sluice_test(endpoint_test SOURCES endpoint_test.cpp LINKS sluice_endpoint)
 sluice_test(nic_test SOURCES nic/daemon_test.cpp nic/switch_test.cpp LINKS sluice_nic)
-add_dependencies(nic_test sluice_dpdk)
+add_dependencies(nic_test sluice_modules)

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <random>
 
+#include "stack/wire/crc32c_plain.hpp"
 #include "stack/wire/crc32c_wide.hpp"
 
 namespace sluice::wire {
@@ -46,6 +47,17 @@ TEST(Crc32c, AgreesWithItsDefinitionAtEverySize) {
   for (size_t size = 0; size < rest.size(); size++) {
     ASSERT_EQ(crc32c(rest.first(size), so_far), ~remainder) << size;
     remainder = divide(remainder, rest[size]);
+  }
+}
+
+TEST(Crc32c, ThePlainKernelsAgreeWithTheDefinition) {
+  std::mt19937 random(1);
+  const std::vector<std::byte> bytes = random_bytes(300, random);
+  uint32_t remainder = 7;
+  for (size_t size = 0; size + 1 < bytes.size(); remainder = divide(remainder, bytes[++size])) {
+    const Bytes unaligned = Bytes(bytes).subspan(1, size);
+    ASSERT_EQ(plain::by_table(unaligned, 7), remainder) << size;
+    ASSERT_TRUE(!plain::has_instruction() || plain::by_instruction(unaligned, 7) == remainder) << size;
   }
 }
 

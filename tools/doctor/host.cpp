@@ -80,8 +80,8 @@ void examine_shared_subnets(std::span<const Interface> rails, Findings& findings
   }
 }
 
-// What the choice of interfaces leaves to be said.
-void examine_interfaces(const std::string& spec, Findings& findings) try {
+// What the choice of interfaces leaves to be said. Returns the first.
+std::optional<Interface> examine_interfaces(const std::string& spec, Findings& findings) try {
   const std::vector<Interface> interfaces = list_interfaces();
   std::vector<Interface> chosen;
   for (const std::string& rail : split_rails(spec)) {
@@ -108,8 +108,9 @@ void examine_interfaces(const std::string& spec, Findings& findings) try {
       findings.push_back({Health::kOk, "interface", describe(each) + spares});
     }
   }
+  return chosen.front();
 } catch (const Error&) {
-  return;  // the driver's line has said why
+  return std::nullopt;  // the driver's line has said why
 }
 
 std::string check_shared_memory() {
@@ -154,9 +155,10 @@ Findings examine_host(const Settings& settings) {
   // udp and xdp are tried on the interface that the job's driver names.
   const std::string spec = spec_in_effect(settings.driver.spec);
   const std::string where = parse_driver_spec(spec).interface.is_named() ? spec.substr(spec.find(':')) : "";
-  examine_interfaces(spec, findings);
+  const std::optional<Interface> link = examine_interfaces(spec, findings);
   offer("udp", "udp" + where);
   findings.push_back(attempt("udp buffers", Health::kWarning, check_udp_buffers));
+  examine_large_jobs(link, findings);
   offer("xdp", "xdp" + where);
   for (const char* name : {"nic", "verbs", "memif"}) offer(name, name);
   const std::set<std::string> devices = ethernet_devices();

@@ -9,7 +9,6 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "stack/settings/settings.hpp"
 
 namespace sluice::tools {
 namespace {
@@ -80,8 +79,6 @@ struct Launcher::Impl {
   uint32_t size = 0;
   unsigned round = 0;
 };
-
-bool Launcher::is_present() { return !environment_value("PMIX_RANK").empty(); }
 
 Launcher::Launcher() : impl_(std::make_unique<Impl>()) {
   check(SLUICE_PMIX(PMIx_Init)(&impl_->self, nullptr, 0));

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 
+#include "stack/settings/settings.hpp"
 #include "tools/command.hpp"
 
 namespace sluice::tools {
@@ -11,7 +12,7 @@ namespace sluice::tools {
 // network under test. The library is loaded only here. Every call throws Error.
 class Launcher {
  public:
-  static bool is_present();
+  static bool is_present() { return !environment_value("PMIX_RANK").empty(); }
 
   Launcher();
   ~Launcher();

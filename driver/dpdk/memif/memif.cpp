@@ -8,6 +8,7 @@
 #include "driver/dpdk/memif/job.hpp"
 #include "driver/dpdk/memif/port.hpp"
 #include "driver/dpdk/port_queue.hpp"
+#include "driver/host/udp_socket.hpp"
 
 namespace sluice::dpdk {
 namespace {
@@ -35,14 +36,20 @@ MemifKeys random_keys() {
 }
 
 // It connects to the other rank in steps that its queue drives, as nothing else is called often enough.
-class MemifDevice final : public PortDevice {
+class MemifDevice final : public EthernetDevice {
  public:
   MemifDevice(std::unique_ptr<MemifBootstrap> bootstrap, const DriverOptions& options)
-      : PortDevice(describe(bootstrap->is_server()), options, {options.traffic_class},
-                   std::make_unique<Pool>(kBuffers, kStandardRoom), true),
-        bootstrap_(std::move(bootstrap)) {}
+      : info_(describe(bootstrap->is_server())),
+        marking_{options.traffic_class},
+        bootstrap_(std::move(bootstrap)) {
+    info_.local.port = random_port(options.ports.value_or(kDynamicPorts));
+  }
 
   ~MemifDevice() override { disconnect(); }
+
+  const DeviceInfo& info() const override { return info_; }
+  const Pool& pool() const { return pool_; }
+  Marking marking() const { return marking_; }
 
   std::vector<PeerError> take_peer_errors() override {
     if (state_ == State::kRunning) {
@@ -168,6 +175,9 @@ class MemifDevice final : public PortDevice {
     connection_->port.emplace(bootstrap_->is_server(), keys, info().mac).start(pool());
   }
 
+  DeviceInfo info_;
+  Marking marking_;
+  Pool pool_{kBuffers, kStandardRoom};
   State state_ = State::kDisconnected;
   std::unique_ptr<Connection> connection_;
   std::unique_ptr<MemifBootstrap> bootstrap_;
@@ -177,7 +187,8 @@ class MemifDevice final : public PortDevice {
 
 class MemifQueue final : public PortQueue {
  public:
-  MemifQueue(MemifDevice& device, Counters& counters) : PortQueue(device, counters), device_(device) {}
+  MemifQueue(MemifDevice& device, Counters& counters)
+      : PortQueue(device.info(), device.pool(), device.marking(), counters), device_(device) {}
 
   Burst receive() override {
     if (device_.is_running()) [[likely]]
@@ -185,7 +196,7 @@ class MemifQueue final : public PortQueue {
     if (Port* port = device_.continue_connecting()) use_port(*port);
     const Burst burst = PortQueue::receive();
     if (device_.is_draining() && burst.packets.empty()) {
-      leave_ports();
+      leave_port();
       device_.disconnect();
     }
     return burst;

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <filesystem>
+#include <fstream>
 
 #include "base/error.hpp"
 #include "driver/dpdk/eal.hpp"
@@ -41,7 +42,15 @@ void check_pci_device(const std::string& address) {
   const std::string driver = link_name(device / "driver");
   const std::string group = link_name(device / "iommu_group");
   require_locked_memory(has_free_hugepages() ? kLockedWithHugepages : kMemoryWithoutHugepages, address);
-  if (is_shared_with_kernel(driver)) return;
+  if (is_shared_with_kernel(driver)) {
+    // The second is for the MTU, which mlx5 sets even to the value that it has.
+    if (has_capability(CAP_NET_RAW) && has_capability(CAP_NET_ADMIN)) return;
+    throw Error(
+        "dpdk:{0} needs CAP_NET_RAW and CAP_NET_ADMIN; have root run \"sluice nic --driver dpdk:{0}\", or "
+        "use "
+        "--driver verbs",
+        address);
+  }
   // VFIO's no-IOMMU mode makes up a group. It and UIO need physical addresses, which Sluice does not use.
   if (group.empty() || fs::exists("/dev/vfio/noiommu-" + group)) {
     throw Error(
@@ -56,6 +65,19 @@ void check_pci_device(const std::string& address) {
         address, driver.empty() ? "no driver" : driver);
   }
   require_access(address, "/dev/vfio/" + group);
+}
+
+std::string_view missing_firmware(const std::string& address) {
+  std::string vendor;
+  unsigned model = 0;
+  std::ifstream("/sys/bus/pci/devices/" + address + "/vendor") >> vendor;
+  std::ifstream("/sys/bus/pci/devices/" + address + "/device") >> std::hex >> model;
+  const bool is_e810 = vendor == "0x8086" && model >= 0x1591 && model <= 0x159b;
+  const auto has_package = [](const char* folder) {
+    return fs::exists(fs::path(folder) / "intel/ice/ddp/ice.pkg");
+  };
+  return is_e810 && !has_package("/lib/firmware") && !has_package("/lib/firmware/updates") ? kIcePackageCure
+                                                                                           : "";
 }
 
 }  // namespace sluice::dpdk

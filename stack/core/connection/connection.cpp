@@ -9,6 +9,9 @@
 namespace sluice::core {
 namespace {
 
+// The driver is asked at each probe of an overdue peer.
+constexpr Duration kDaemonStillMissed = 2s;
+
 using message::Channel;
 using wire::ControlMessage;
 using wire::Lane;
@@ -354,9 +357,7 @@ bool Connection::is_overdue(Time now) const {
 
 bool Connection::on_peer_error(const PeerError& error, Time now) {
   if (state_ == State::kEnded) return false;
-  if (error.kind == PeerError::Kind::kDaemonGone) {
-    lose("this host's `sluice nic` has ended; see its log, start it and run the job again");
-  } else if (std::ranges::count(candidates(), error.peer, &transport::Candidate::remote) == 0) {
+  if (std::ranges::count(candidates(), error.peer, &transport::Candidate::remote) == 0) {
     return false;
   } else if (error.kind == PeerError::Kind::kGone) {
     lose(kProcessEnded);
@@ -386,6 +387,12 @@ void Connection::time_out(Time now) {
 std::string Connection::reason_for_time_out(Time now) const {
   const Config& config = context_.config;
   const double timeout = to_seconds(config.peer_timeout);
+  if (now - context_.daemon_missed_at < kDaemonStillMissed) {
+    return fmt::format(
+        "this host's `sluice nic` has ended, and was not back within {:g} s; see its log, and start it "
+        "sooner or raise --peer-timeout",
+        timeout);
+  }
   if (candidates().empty()) {
     return fmt::format(
         "its addresses are of another IP version than {}; name one network for all ranks, as in --driver "

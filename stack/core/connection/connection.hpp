@@ -33,6 +33,7 @@ struct ConnectionContext : Context {
   size_t ended = 0;           // connections that are over
   uint64_t data_packets = 0;  // sent
   uint32_t widest_pipe = 0;   // of any connection so far
+  Time daemon_missed_at = kLongAgo;
 };
 
 // Carries one peer's channel over the network: first the handshake, and then a sealed link.

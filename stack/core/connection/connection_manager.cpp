@@ -16,8 +16,9 @@ constexpr uint8_t kPacketsPerRun = 16;
 constexpr Duration kBetweenReports = 10min;
 // So that even a short linger holds many tries.
 constexpr Duration kClosingProbeGap = 2ms;
-// One that takes longer has lost its core.
-constexpr Duration kLongestSend = 100us;
+// One that takes longer has lost its core, unless the one before was as slow.
+constexpr Duration kLongestLoneSend = 100us;
+constexpr Duration kLongestSend = 1ms;
 // A driver may say that it is empty while a socket that it seldom reads is not.
 constexpr Duration kLongestUnread = 500us;
 
@@ -260,12 +261,13 @@ size_t ConnectionManager::transmit(std::span<PacketBuffer> buffers, Time now) {
 void ConnectionManager::on_transmitted(Duration took) {
   context_.time_in_driver += took;
   Duration& usual = context_.links.send_time;
-  usual += (std::min(took, kLongestSend) - usual) / (took > usual ? 2 : 32);
+  const Duration believed = std::clamp(std::exchange(last_send_, took), kLongestLoneSend, kLongestSend);
+  usual += (std::min(took, believed) - usual) / (took > usual ? 2 : 32);
 }
 
 void ConnectionManager::on_peer_error(const PeerError& error, Time now) {
   if (error.kind == PeerError::Kind::kDaemonGone) {
-    for (Connection* connection : all_) connection->on_peer_error(error, now);
+    context_.daemon_missed_at = now;
     return;
   }
   for (Connection* each = by_port_[error.peer.port % by_port_.size()]; each; each = each->next_by_port) {

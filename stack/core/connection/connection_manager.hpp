@@ -90,6 +90,7 @@ class ConnectionManager final : public message::Transport {
   bool on_answer(PeerId from, Connection& silent, wire::ProcessState state);
 
   PeerTable& peers_;
+  Duration last_send_{};
   const RunningClock& clock_;
   PeerQueue ready_;
   ConnectionContext context_;

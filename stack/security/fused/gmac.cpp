@@ -40,11 +40,10 @@ fused::Kernel* fused::best_kernel() {
   return wire::wide::runs_on_this_processor() ? sum_with_avx2 : nullptr;
 }
 
-FusedGmac::FusedGmac(const Key& key, fused::Kernel& kernel) : kernel_(&kernel) {
-  expand_aes_key(key, round_keys_);
+FusedGmac::FusedGmac(const Key& key, fused::Kernel& kernel) : aes_(key), kernel_(&kernel) {
   const Words zeros{};
   Words hash_key;
-  encrypt_block(round_keys_, &zeros, &hash_key);
+  aes_.encrypt_block(&zeros, &hash_key);
   raise(hash_key, powers_);
 }
 
@@ -54,7 +53,7 @@ inline fused::Sums FusedGmac::tag_and_sum(Bytes packet) const {
   const __m128i counter =
       _mm_set_epi64x(int64_t{1} << 56, load<int64_t>(packet.data() + offsetof(wire::Header, number)));
   Words mask;
-  encrypt_block(round_keys_, &counter, &mask);
+  aes_.encrypt_block(&counter, &mask);
   fused::Sums sums = kernel_(powers_, packet.first(packet.size() - kTrailer));
   sums.ghash = {sums.ghash[0] ^ mask[0], sums.ghash[1] ^ mask[1]};
   return sums;

@@ -38,8 +38,7 @@ class FusedGmac {
 
   FusedGmac(const Key& key, fused::Kernel& kernel);
 
-  // The first round key of AES is the key itself.
-  Key key() const { return load<Key>(round_keys_.data()); }
+  Key key() const { return aes_.key(); }
 
   // Both take a whole packet.
   void seal(MutableBytes packet) const;
@@ -49,7 +48,7 @@ class FusedGmac {
   fused::Sums tag_and_sum(Bytes packet) const;
 
   alignas(16) fused::Powers powers_{};
-  alignas(16) AesRoundKeys round_keys_;
+  Aes aes_;
   fused::Kernel* kernel_;
 };
 

@@ -1,9 +1,11 @@
 """Jobs through `sluice nic`. The daemon runs on the first host; the second has only kernel UDP."""
 
+import configparser
 import contextlib
 import ipaddress
 import os
 import random
+import re
 import shutil
 import signal
 import socket
@@ -17,11 +19,13 @@ import pytest
 
 from tests.lab import nic
 from tests.lab.hosts import Lab
-from tests.lab.jobs import BUILD, FAULTS, SLUICE, SluiceJob, mpirun, read_stats
+from tests.lab.jobs import BUILD, FAULTS, SLUICE, Command, Job, SluiceJob, mpirun, read_stats
+from tests.lab.libraries import ROOT
 from tests.lab.nic import Daemon, RawClient
-from tests.mpi.rig import Rig, assert_repaired, program
+from tests.mpi.rig import Rig, assert_repaired, install, program
 
 NOBODY = 65534
+OTHER_USER = 1234
 XDP = "xdp:eth1"
 AF_PACKET = "dpdk:net_af_packet0,iface=eth1@198.19.0.1/24"
 PORTS = range(7000, 7004)
@@ -140,21 +144,70 @@ def test_silent_sockets_use_up_only_their_own_users_share(rig: Rig, lab: Lab) ->
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM], ids=["kill", "term"])
-def test_a_job_says_that_the_daemon_has_ended(rig: Rig, lab: Lab, daemon: Daemon,
-                                              ending: signal.Signals) -> None:
-    job = rig.start(program("stranded", "receive", "connected"), lab, driver=without_driver(lab), timeout=30)
-    job.await_ready()
+def test_a_job_waits_for_the_next_daemon(rig: Rig, lab: Lab, daemon: Daemon, ending: signal.Signals) -> None:
+    job = start_steady(rig, lab)
     daemon.send_signal(ending)
-    job.fail()
-    assert len([line for line in job.lines_of(0) if "`sluice nic` has ended" in line]) == 1, job.output
     daemon.wait()
-    with serving(rig, lab):
-        finish(start_steady(rig, lab))
+    time.sleep(2)  # longer than a peer waits for a port that the kernel calls closed
+    with serving(rig, lab) as successor:
+        eventually(lambda: successor.counters()["rx_frames"] > 1000)
+        finish(job)
+    assert [line.split("`sluice nic` ")[1][:9] for line in job.lines_of(0) if "sluice nic" in line] == [
+        "has ended", "is back"]
+
+
+def test_a_job_says_that_no_daemon_has_come_back(rig: Rig, lab: Lab, daemon: Daemon) -> None:
+    job = rig.start(program("stranded", "receive", "connected"), lab, driver=without_driver(lab),
+                    wrap={0: ["env", "FI_SLUICE_PEER_TIMEOUT=2s"]})
+    job.await_ready()
+    daemon.send_signal(signal.SIGKILL)
+    assert "`sluice nic` has ended, and was not back within 2 s" in job.fail()
+
+
+def doctor_in_container(lab: Lab, *namespaces: str, driver: str = "nic") -> str:
+    """What a rootless container of another user is told about the driver."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        become = ["setpriv", f"--reuid={OTHER_USER}", f"--regid={OTHER_USER}", "--clear-groups"]
+        command: Command = [*lab.hosts[0].prefix, *become, "unshare", "--map-root-user", *namespaces,
+                            install(Path(folder)), "doctor", "--driver", driver]
+        report = subprocess.run(command, capture_output=True, text=True, timeout=60, cwd=folder)
+    if "unshare failed" in report.stderr:
+        pytest.skip("this kernel gives its users no namespaces")
+    return report.stdout.splitlines()[0]
+
+
+def test_it_serves_rootless_containers(rig: Rig, lab: Lab) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        file = f"{folder}/socket"
+        for _ in range(2):  # the second finds the first one's file
+            with serving(rig, lab, "--socket", file):
+                assert re.match(r"ok .* nic \(xdp:eth1\)", doctor_in_container(lab))
+                assert re.match(r"ok .* nic \(xdp:eth1\)", doctor_in_container(lab, "--net", driver=f"nic:{file}"))
+        assert "start it with --socket" in doctor_in_container(lab, "--net", driver=f"nic:{file}")
+
+
+def test_a_container_does_not_take_another_users_daemon_for_roots(rig: Rig, lab: Lab) -> None:
+    # That user may use the NIC, but cannot speak in another's name.
+    rights = "+net_admin,+net_raw,+bpf,+ipc_lock,+dac_override"
+    become = ["setpriv", "--reuid=4321", f"--inh-caps={rights}", f"--ambient-caps={rights}"]
+    with Job([*become, SLUICE, "nic", "--driver", XDP], rig.folder, lab) as impostor:
+        impostor.await_output("serving")
+        assert "who is neither root nor you" in doctor_in_container(lab)
+
+
+def test_its_unit_gives_up_on_a_wrong_option_but_not_after_kills() -> None:
+    unit = configparser.ConfigParser(interpolation=None)
+    unit.read(ROOT / "tools/sluice-nic.service")
+    tries, interval = (int(unit["Unit"][f"StartLimit{key}"]) for key in ["Burst", "IntervalSec"])
+    pause = int(unit["Service"]["RestartSec"])
+    assert (tries + 1) * (pause + 1) < interval < tries * 5
 
 
 @pytest.mark.parametrize("user, version, complaint", [
     (0, nic.VERSION + 1, f"speaks version {nic.VERSION + 1}"),
-    (NOBODY, nic.VERSION, f"belongs to user {NOBODY}"),
+    (OTHER_USER, nic.VERSION, f"belongs to user {OTHER_USER}"),
 ], ids=["version", "owner"])
 def test_a_daemon_that_will_not_do_fails_the_job(rig: Rig, lab: Lab, user: int, version: int,
                                                  complaint: str) -> None:
@@ -206,6 +259,8 @@ def test_a_refusal_fails_the_job(rig: Rig, lab: Lab) -> None:
     ("--driver nic", "cannot share"),
     ("--driver xdp:eth1 --core 1023", "cannot run on core 1023"),
     ("--driver xdp:eth1 --core first", "--core"),
+    ("--driver xdp:eth1 --core 0-99", "from 1 to 16 cores"),
+    ("--driver xdp:eth1 --socket /nowhere/socket", "a folder that exists"),
     ("--driver xdp:eth1 --ports 53-2000", "above 1023"),
     ("--driver xdp:eth1 --allow-priority 8", "from 0 to 7"),
 ])

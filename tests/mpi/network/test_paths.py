@@ -206,7 +206,7 @@ def source_ports(lab: Lab, driver: str, ports: str = "") -> set[int]:
 def test_a_congested_connection_sprays_within_its_ports(rig: Rig, driver: str) -> None:
     lab = rig.lab(bridged=True)
     lab.offloads(False)
-    lab.shape(lab.hosts[1], "200mbit", 64 << 10)
+    lab.mark(0.5)  # unlike a queue, marks do not depend on how fast the hosts are
     assert len(source_ports(lab, driver)) >= 16
     ports = source_ports(lab, driver, "20000-24095")
     assert len(ports) > 1 and ports <= set(range(20000, 24096))

@@ -1,4 +1,6 @@
 // What the stack relies on, asked of every driver. tests/vm runs it on devices that only its guest has.
+#include <sys/utsname.h>
+
 #include <random>
 
 #include "driver/syntax.hpp"
@@ -29,7 +31,8 @@ std::vector<Pair> pairs() {
           {"af_packet_jumbo_and_udp", {af_packet + "1/24", "udp:eth1"}, true, 9000},
           {"nic_and_udp", {"nic", "udp:eth1"}},
           {"xdp", {"xdp:eth1", "xdp:eth1"}},
-          {"xdp_mtu_3000_and_udp", {"xdp:eth1", "udp:eth1"}, true, 3000}};
+          {"xdp_mtu_3000_and_udp", {"xdp:eth1", "udp:eth1"}, true, 3000},
+          {"xdp_jumbo", {"xdp:eth1", "xdp:eth1"}, true, 9000}};
 }
 
 std::string sizes_of(const std::vector<Buffer>& packets) {
@@ -47,10 +50,18 @@ std::string drops_of(Node& node) {
   return text;
 }
 
+bool has_xdp_jumbo_frames() {
+  utsname system{};
+  uname(&system);
+  return strverscmp(system.release, "6.6") >= 0;
+}
+
 class EveryDriver : public TwoHosts, public testing::WithParamInterface<Pair> {
  protected:
   void SetUp() override {
+    SLUICE_SKIP_WITHOUT(GetParam().specs[0] == "nic" ? "xdp" : GetParam().specs[0]);
     setenv("FI_SLUICE_JOB", fmt::format("conformance-{}", getpid()).c_str(), 1);
+    if (GetParam().name == "xdp_jumbo" && !has_xdp_jumbo_frames()) GTEST_SKIP() << "that needs Linux 6.6";
     if (!GetParam().on_two_hosts) return;
     TwoHosts::SetUp();
     if (IsSkipped()) return;
@@ -142,7 +153,7 @@ class Conformance : public EveryDriver {
 
 TEST(Device, RefusesASecondQueue) {
   Node node("udp:lo");
-  EXPECT_THAT(error_of([&] { node.device->open_queue(node.counters); }), HasSubstr("only one queue"));
+  EXPECT_THAT(error_of([&] { node.device->open_queue(node.counters); }), HasSubstr("no further queue"));
 }
 
 TEST_P(Conformance, CarriesEverySizeBothWays) {

@@ -42,6 +42,7 @@ class EchoRank {
 class Memif : public testing::Test {
  protected:
   Memif() { start_job("first"); }
+  void SetUp() override { SLUICE_SKIP_WITHOUT("memif"); }
 
   static void start_job(const std::string& name) {
     setenv("FI_SLUICE_JOB", fmt::format("{}-{}", name, getpid()).c_str(), 1);
@@ -229,6 +230,7 @@ TEST_F(Memif, LeavesTheProcessAsItWas) {
 }
 
 TEST(Dpdk, EachEndpointTakesAFreeDevice) {
+  SLUICE_SKIP_WITHOUT("memif");
   const std::string spec =
       fmt::format("dpdk:net_null0@198.18.{0}.1/24;net_null0@198.18.{0}.2/24", getpid() % 256);
   std::optional<Node> first(spec);
@@ -241,6 +243,7 @@ TEST(Dpdk, EachEndpointTakesAFreeDevice) {
 }
 
 TEST(Dpdk, ADeviceThatCannotStartGetsOneLineAndNoLog) {
+  SLUICE_SKIP_WITHOUT("memif");
   testing::internal::CaptureStderr();
   EXPECT_THAT(error_of([] { Node("dpdk:net_nothing0@198.18.0.9/24"); }),
               HasSubstr("cannot start net_nothing0"));
@@ -249,8 +252,22 @@ TEST(Dpdk, ADeviceThatCannotStartGetsOneLineAndNoLog) {
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 
+TEST(Drivers, OneThatWasLeftOutSaysSo) {
+  for (const std::string spec : {"memif", "dpdk:0000:3b:00.1", "xdp:lo", "verbs:none9"}) {
+    const std::string error = error_of([&] { check_driver({spec}); });
+    EXPECT_EQ(error.find("build it with -DSLUICE_WITH_") == std::string::npos,
+              is_built(parse_driver_spec(spec).kind))
+        << error;
+  }
+}
+
 class AfPacket : public TwoHosts {
  protected:
+  void SetUp() override {
+    SLUICE_SKIP_WITHOUT("memif");
+    TwoHosts::SetUp();
+  }
+
   void start() {
     enter(1);
     kernel.emplace("udp:eth1");

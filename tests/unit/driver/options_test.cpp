@@ -70,16 +70,20 @@ TEST(Options, PortsConf) {
       "\xef\xbb\xbf# ports\r\n\r\n3B:00.1 Address = 10.1.0.7/16\tgateway=10.1.0.1 VLAN=7 # first\r\n"
       "net_af_packet0,iface=eth1 address=10.2.0.7 prefix=24";
   EXPECT_THAT(find_port_address(conf, parse_device_spec("0000:3b:00.1,queues=1")),
-              testing::FieldsAre(Subnet{0x0a010007, 16}, 0x0a010001U, 7));
+              testing::FieldsAre(Subnet{0x0a010007, 16}, 0x0a010001U, 7, 0U));
   EXPECT_THAT(find_port_address(conf, parse_device_spec("net_af_packet0,iface=eth1")),
-              testing::FieldsAre(Subnet{0x0a020007, 24}, 0U, 0));
+              testing::FieldsAre(Subnet{0x0a020007, 24}, 0U, 0, 0U));
+  EXPECT_EQ(
+      find_port_address("net_null0 address=10.1.0.7/16 MTU = 4000\r\n", parse_device_spec("net_null0")).mtu,
+      4000U);
   expect_refusals([](const auto& text) { find_port_address(text, parse_device_spec("net_null0")); },
                   {{conf, "net_null0 has no address"},
                    {"\nnet_null0 address=10.1.0.7", "line 2: \"10.1.0.7\" is not"},
+                   {"net_null0 address=10.1.0.7/16 mtu=9216", "from 1280 to 9000"},
                    {"net_null0 address=10.1.0.7/16 gateway=10.2.0.1", "gateway"},
                    {"net_null0 address=", "one value"},
                    {"net_null0 address=10.1.0.7/16 vlan=4095", "1 to 4094"},
-                   {"net_null0 mtu=9000", "unknown setting"},
+                   {"net_null0 speed=9000", "unknown setting"},
                    {conf + "\n3b:00.1 address=10.1.0.8/16", "twice"}});
 }
 

@@ -28,6 +28,10 @@ inline std::string error_of(const std::function<void()>& call) {
   return "";
 }
 
+// For the SetUp() or the body of a test.
+#define SLUICE_SKIP_WITHOUT(spec) \
+  if (!is_built(parse_driver_spec(spec).kind)) GTEST_SKIP() << "this build lacks the driver of " << (spec)
+
 // Tries until it is true, or far longer than it should take.
 inline bool eventually(const std::function<bool()>& done) {
   const auto deadline = std::chrono::steady_clock::now() + 20s;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "driver/bypass/udp_ports.hpp"
 #include "tests/unit/driver/support.hpp"
 
 namespace sluice {
@@ -12,6 +13,7 @@ namespace {
 class Xdp : public TwoHosts {
  protected:
   void SetUp() override {
+    SLUICE_SKIP_WITHOUT("xdp");
     TwoHosts::SetUp();
     if (!IsSkipped()) run("ip address add 198.19.0.1/24 dev eth1");
   }
@@ -52,15 +54,18 @@ TEST_F(Xdp, TakesItsReservedPortsAndLeavesTheRestToTheKernel) {
   const auto device = open_device({"xdp:eth1"});
   const auto queue = device->open_queue(counters);
   auto& ports = dynamic_cast<EthernetDevice&>(*device);
-  const uint16_t port = ports.reserve_udp_port(PortRange{7000, 7000}, 0);
+  constexpr uint16_t kPort = 7000;
+  std::optional held(hold_udp_port(kHost0, PortRange{kPort, kPort}));
+  ports.listen_on(kPort);
   EXPECT_THAT(error_of([] { Node("udp:eth1", PortRange{7000, 7000}); }), HasSubstr("cannot take"));
   Node kernel("udp:eth1");
   Node far = on_other_host("udp:eth1");
   expect_arrival(far, kernel);
-  far.send({{{kHost0, port}, pattern(100, 0)}});
+  far.send({{{kHost0, kPort}, pattern(100, 0)}});
   EXPECT_TRUE(eventually([&] { return queue->receive().packets.size() == 1; }));
 
-  ports.release_udp_port(port);
+  ports.stop_listening_on(kPort);
+  held.reset();
   enter(0);
   Node heir("udp:eth1", PortRange{7000, 7000});
   expect_arrival(far, heir);
@@ -100,11 +105,11 @@ TEST_F(Xdp, CountsWhatOverflowsItsRing) {
   Node near("xdp:eth1");
   Node far = on_other_host("udp:eth1");
   expect_arrival(far, near);
-  for (int i = 0; i < 1500; ++i) far.send({{near.address(), pattern(100, i)}});
+  for (int i = 0; i < 2500; ++i) far.send({{near.address(), pattern(100, i)}});
   EXPECT_TRUE(eventually([&] {
     near.poll();
     near.collect_counters();
-    return near.inbox.size() + near.counters.drop_rx_overflow == 1501;
+    return near.inbox.size() + near.counters.drop_rx_overflow == 2501;
   }));
   EXPECT_GT(near.counters.drop_rx_overflow, 0U);
 }
@@ -117,12 +122,30 @@ TEST_F(Xdp, SaysHowToFindWhoHasTheInterface) {
   run(fmt::format("{} | grep -q pid={},", error.substr(start, error.find('"', start) - start), getpid()));
 }
 
-TEST_F(Xdp, RemovesALeftoverFilterOnlyIfItKnowsItForItsOwn) {
+TEST_F(Xdp, LeavesAnotherProgramAlone) {
   attach_filter_for_good();
-  EXPECT_THAT(error_without({CAP_SYS_ADMIN}), HasSubstr("run \"ip link set dev eth1 xdp off\""));
+  EXPECT_THAT(error_without({}), HasSubstr("run \"ip link set dev eth1 xdp off\""));
   run("ip link show eth1 | grep -q xdp");
-  EXPECT_EQ(error_without({}), "");
-  run("! ip link show eth1 | grep -q xdp");
+}
+
+TEST_F(Xdp, MarksItsFramesWithTheirClass) {
+  Counters counters;
+  const auto device = open_device({.spec = "xdp:eth1", .traffic_class = {26, 3}});
+  const auto queue = net::over_ethernet(device->open_queue(counters), device->info(), counters);
+  enter(1);
+  const auto far = open_device({"xdp:eth1"});
+  const auto frames = far->open_queue(counters);
+  enter(0);
+  PacketBuffer& packet = queue->transmit(0).front();
+  packet = {packet.data, 8, PacketBuffer::kEcnCapable, far->info().local};
+  queue->transmit(1);
+  Burst burst;
+  ASSERT_TRUE(eventually([&] { return queue->receive(), !(burst = frames->receive()).packets.empty(); }));
+  const Bytes tag = net::EthernetView::parse(burst.packets[0].bytes()).value().payload();
+  EXPECT_EQ(net::load_be16(tag.data()), 3 << 13);
+  const auto ip = net::Ipv4View::parse(net::VlanView::parse(tag).value().payload()).value();
+  EXPECT_EQ(ip.type_of_service() >> 2, 26);
+  EXPECT_TRUE(ip.checksum_ok());
 }
 
 TEST_F(Xdp, NamesTheCureForWhatItLacks) {
@@ -134,11 +157,8 @@ TEST_F(Xdp, NamesTheCureForWhatItLacks) {
   limit.rlim_cur = 65536;
   setrlimit(RLIMIT_MEMLOCK, &limit);
   EXPECT_THAT(error_without({CAP_IPC_LOCK}), HasSubstr("ulimit -l unlimited"));
-  enter(1);
-  run("ip link set eth1 mtu 9000");
-  enter(0);
-  run("ip link set eth1 mtu 9000");
-  EXPECT_THAT(error_without({}), HasSubstr("ip link set eth1 mtu 3000"));
+  EXPECT_THAT(error_of([] { open_device({.spec = "xdp:eth1", .queues = 2}); }),
+              HasSubstr("ethtool -L eth1 combined 2"));
   EXPECT_EQ(testing::internal::GetCapturedStderr(), "");
 }
 

@@ -36,7 +36,7 @@ TEST(Hkdf, GivesThePublishedValues) {
 
 template <class Library>
 class EachGcm : public testing::Test {};
-#ifdef __x86_64__
+#ifdef SLUICE_IPSEC_MB_KEY_SIZE
 using Libraries = testing::Types<OpensslGcm, IpsecMbGcm>;
 #else
 using Libraries = testing::Types<OpensslGcm>;

@@ -1,15 +1,15 @@
-#include "driver/dpdk/xdp/kernel_neighbours.hpp"
+#include "driver/bypass/kernel_neighbours.hpp"
 
 #include <netinet/icmp6.h>
+#include <netinet/if_ether.h>
 #include <netinet/ip6.h>
-#include <rte_arp.h>
-#include <rte_ip.h>
 
 #include <algorithm>
 
 #include "base/clock.hpp"
+#include "base/ip/checksum.hpp"
 
-namespace sluice::dpdk {
+namespace sluice {
 namespace {
 
 // By then the kernel has given up. The stack asks again for as long as it has something to send.
@@ -24,21 +24,27 @@ struct Discovery {
   MacAddress mac;
 };
 
+struct EthernetHeader {
+  MacAddress destination;
+  MacAddress source;
+  uint16_t type;
+};
+
 template <class Body>
 Body body_of(Bytes frame) {
-  return load<Body>(frame.data() + sizeof(rte_ether_hdr));
+  return load<Body>(frame.data() + sizeof(EthernetHeader));
 }
 
-bool is_arp(Bytes frame) {
-  return load<rte_ether_hdr>(frame.data()).ether_type == RTE_BE16(RTE_ETHER_TYPE_ARP);
-}
+uint16_t type_of(Bytes frame) { return ntohs(load<EthernetHeader>(frame.data()).type); }
 
 // Unset if the frame is no request.
 IpAddress wanted_by(Bytes frame) {
-  if (frame.size() < sizeof(rte_ether_hdr) + sizeof(rte_arp_hdr)) return {};
-  if (is_arp(frame)) return rte_be_to_cpu_32(body_of<rte_arp_hdr>(frame).arp_data.arp_tip);
-  if (frame.size() != sizeof(rte_ether_hdr) + sizeof(Discovery) ||
-      load<rte_ether_hdr>(frame.data()).ether_type != RTE_BE16(RTE_ETHER_TYPE_IPV6))
+  if (frame.size() < sizeof(EthernetHeader) + sizeof(ether_arp)) return {};
+  if (type_of(frame) == ETHERTYPE_ARP) {
+    const auto arp = body_of<ether_arp>(frame);
+    return arp.arp_op == htons(ARPOP_REQUEST) ? ntohl(std::bit_cast<uint32_t>(arp.arp_tpa)) : IpAddress();
+  }
+  if (frame.size() != sizeof(EthernetHeader) + sizeof(Discovery) || type_of(frame) != ETHERTYPE_IPV6)
     return {};
   const auto request = body_of<Discovery>(frame);
   const bool is_request =
@@ -46,13 +52,11 @@ IpAddress wanted_by(Bytes frame) {
   return is_request ? std::bit_cast<IpAddress>(request.message.nd_na_target) : IpAddress();
 }
 
-rte_arp_hdr reply_to(rte_arp_hdr arp, const MacAddress& answer) {
-  const rte_arp_ipv4 asked = arp.arp_data;
-  arp.arp_opcode = RTE_BE16(RTE_ARP_OP_REPLY);
-  arp.arp_data = {.arp_sha = std::bit_cast<rte_ether_addr>(answer),
-                  .arp_sip = asked.arp_tip,
-                  .arp_tha = asked.arp_sha,
-                  .arp_tip = asked.arp_sip};
+ether_arp reply_to(ether_arp arp, const MacAddress& answer) {
+  arp.arp_op = htons(ARPOP_REPLY);
+  std::swap(arp.arp_spa, arp.arp_tpa);
+  std::swap(arp.arp_sha, arp.arp_tha);
+  std::ranges::copy(answer, arp.arp_sha);
   return arp;
 }
 
@@ -62,18 +66,19 @@ Discovery reply_to(Discovery frame, const MacAddress& answer) {
   frame.message.nd_na_flags_reserved = ND_NA_FLAG_SOLICITED | ND_NA_FLAG_OVERRIDE;
   frame.option.nd_opt_type = ND_OPT_TARGET_LINKADDR;
   frame.mac = answer;
-  const auto ip = std::bit_cast<rte_ipv6_hdr>(frame.ip);
-  frame.message.nd_na_cksum = rte_ipv6_udptcp_cksum(&ip, bytes_of(frame).subspan(sizeof ip).data());
+  const Bytes message = bytes_of(frame).subspan(sizeof frame.ip);
+  frame.message.nd_na_cksum = htons(
+      net::ipv6_pseudo_header(bytes_of(frame).data(), IPPROTO_ICMPV6, message.size()).add(message).value());
   return frame;
 }
 
 void turn_into_reply(MutableBytes frame, const MacAddress& answer) {
-  auto ethernet = load<rte_ether_hdr>(frame.data());
-  ethernet.dst_addr = std::exchange(ethernet.src_addr, std::bit_cast<rte_ether_addr>(answer));
+  auto ethernet = load<EthernetHeader>(frame.data());
+  ethernet.destination = std::exchange(ethernet.source, answer);
   store(frame.data(), ethernet);
   std::byte* body = frame.data() + sizeof ethernet;
-  is_arp(frame) ? store(body, reply_to(body_of<rte_arp_hdr>(frame), answer))
-                : store(body, reply_to(body_of<Discovery>(frame), answer));
+  type_of(frame) == ETHERTYPE_ARP ? store(body, reply_to(body_of<ether_arp>(frame), answer))
+                                  : store(body, reply_to(body_of<Discovery>(frame), answer));
 }
 
 }  // namespace
@@ -119,4 +124,4 @@ std::span<PacketBuffer> KernelNeighbours::replies() {
   return replies_;
 }
 
-}  // namespace sluice::dpdk
+}  // namespace sluice

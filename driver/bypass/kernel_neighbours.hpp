@@ -7,7 +7,7 @@
 #include "base/time.hpp"
 #include "driver/host/kernel_routes.hpp"
 
-namespace sluice::dpdk {
+namespace sluice {
 
 // Answers the stack's requests for neighbours from the kernel's tables, on an interface where the kernel gets
 // the replies.
@@ -43,4 +43,4 @@ class KernelNeighbours {
   std::vector<PacketBuffer> replies_;
 };
 
-}  // namespace sluice::dpdk
+}  // namespace sluice

@@ -46,4 +46,9 @@ class Checksum {
   uint64_t sum_ = 0;
 };
 
+// What the checksum of a payload of that IPv6 header starts with (RFC 8200, 8.1).
+inline Checksum ipv6_pseudo_header(const std::byte* ip, uint8_t protocol, size_t length) {
+  return Checksum().add(Bytes(ip + 8, 32)).add(static_cast<uint32_t>(length)).add(protocol);
+}
+
 }  // namespace sluice::net

@@ -9,13 +9,13 @@
 #include <bpf/bpf_endian.h>
 #include <bpf/bpf_helpers.h>
 
-// The socket of each queue. DPDK looks for this name.
+// The socket of each queue.
 struct {
   __uint(type, BPF_MAP_TYPE_XSKMAP);
   __uint(max_entries, 1024);
   __type(key, __u32);
   __type(value, __u32);
-} xsks_map SEC(".maps");
+} sockets SEC(".maps");
 
 // For each UDP port, whether Sluice has it. The key is in host byte order.
 struct {
@@ -71,7 +71,7 @@ int sluice_filter(struct xdp_md* frame) {
   const void* ip = type + 1;
   if (*type == bpf_htons(ETH_P_IP) ? is_our_ipv4(ip, end)
                                    : *type == bpf_htons(ETH_P_IPV6) && is_our_ipv6(ip, end))
-    return (int)bpf_redirect_map(&xsks_map, frame->rx_queue_index, XDP_PASS);
+    return (int)bpf_redirect_map(&sockets, frame->rx_queue_index, XDP_PASS);
   return XDP_PASS;
 }
 // NOLINTEND(performance-no-int-to-ptr)

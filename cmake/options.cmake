@@ -1,0 +1,55 @@
+# The libraries that Sluice can do without. SLUICE_WITH_NAME is AUTO, ON or OFF, and SLUICE_HAS_NAME becomes 1 or 0.
+set(SLUICE_WITH_ALL AUTO CACHE STRING "For each optional part that is not set by itself: AUTO, ON or OFF")
+
+# sluice_part(NAME IS_FOUND NEEDS GIVES)
+function(sluice_part name is_found needs gives)
+  set(SLUICE_WITH_${name} "" CACHE STRING "AUTO, ON or OFF: ${gives}")
+  set(wish "${SLUICE_WITH_${name}}")
+  if(wish STREQUAL "")
+    set(wish ${SLUICE_WITH_ALL})
+  endif()
+  string(TOUPPER "${wish}" wish)
+  if(NOT wish MATCHES "^(AUTO|ON|OFF|YES|NO|TRUE|FALSE|1|0)$")
+    message(FATAL_ERROR "SLUICE_WITH_${name} is \"${wish}\"; give AUTO, ON or OFF")
+  elseif(NOT wish)
+    set(state "off, as asked")
+  elseif(is_found)
+    set(state on)
+  elseif(wish STREQUAL AUTO)
+    set(state "off: it needs ${needs}")
+  else()
+    message(FATAL_ERROR "SLUICE_WITH_${name} needs ${needs}; install that, or give -DSLUICE_WITH_${name}=OFF")
+  endif()
+  string(COMPARE EQUAL "${state}" on has)
+  set(SLUICE_HAS_${name} ${has} PARENT_SCOPE)
+  set(SLUICE_SUMMARY "${SLUICE_SUMMARY}\n     ${name} (${gives}): ${state}" PARENT_SCOPE)
+endfunction()
+
+pkg_check_modules(DPDK QUIET IMPORTED_TARGET GLOBAL libdpdk>=22.11)
+sluice_part(DPDK "${DPDK_FOUND}" "DPDK 22.11 or later" "the drivers dpdk and memif")
+
+pkg_check_modules(BPF QUIET IMPORTED_TARGET GLOBAL libbpf>=0.5)
+find_program(BPF_COMPILER NAMES clang-19 clang)
+if(BPF_FOUND AND BPF_COMPILER)
+  set(XDP_FOUND ON)
+endif()
+sluice_part(XDP "${XDP_FOUND}" "libbpf 0.5 or later, and clang" "the driver xdp")
+
+pkg_check_modules(VERBS QUIET IMPORTED_TARGET GLOBAL libibverbs>=1.13)
+sluice_part(VERBS "${VERBS_FOUND}" "rdma-core 35 or later" "the driver verbs")
+
+find_library(IPSEC_MB IPSec_MB)
+find_path(IPSEC_MB_INCLUDE_DIR intel-ipsec-mb.h)
+if(IPSEC_MB AND IPSEC_MB_INCLUDE_DIR AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(IPSEC_MB_FOUND ON)
+endif()
+sluice_part(IPSEC_MB "${IPSEC_MB_FOUND}" "intel-ipsec-mb, on x86-64" "faster AES than OpenSSL's")
+
+pkg_check_modules(ISAL QUIET IMPORTED_TARGET GLOBAL libisal)
+sluice_part(ISAL "${ISAL_FOUND}" "ISA-L" "a faster CRC")
+
+# Only its headers: the library is the one that a launcher brings.
+pkg_check_modules(PMIX QUIET pmix)
+sluice_part(PMIX "${PMIX_FOUND}" "PMIx" "the test of pairs in sluice doctor")
+
+message(STATUS "Optional parts, each set by -DSLUICE_WITH_NAME:${SLUICE_SUMMARY}")

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <list>
+#include <memory>
+#include <optional>
+#include <thread>
+
+#include "driver/host/descriptor.hpp"
+
+namespace sluice::nic {
+
+// Closing a descriptor from a client, or a socket in which one waits, can block for as long as the client
+// likes. So each is closed on a thread of its own, and a signal ends the waits that it can.
+class Closer {
+ public:
+  Closer();
+  Closer(const Closer&) = delete;
+  Closer& operator=(const Closer&) = delete;
+  ~Closer();
+
+  // Until that is done, it counts against the user, if one is given.
+  void close(Descriptor descriptor, std::optional<uid_t> user = {});
+  // Call it again soon while it is busy.
+  void poll();
+
+  bool is_busy() const { return !closing_.empty(); }
+  size_t count_of(uid_t user) const;
+
+ private:
+  struct Closing {
+    std::optional<uid_t> user;
+    std::shared_ptr<std::atomic<bool>> is_done;
+    std::thread thread;
+  };
+
+  std::list<Closing> closing_;
+};
+
+}  // namespace sluice::nic
