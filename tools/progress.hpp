@@ -1,9 +1,9 @@
 #pragma once
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/format.hpp"
 #include "pcap/read/capture.hpp"
 
 namespace sluice::tools {

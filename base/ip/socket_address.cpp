@@ -1,8 +1,8 @@
 #include "base/ip/socket_address.hpp"
 
-#include <fmt/core.h>
-
 #include <charconv>
+
+#include "base/format.hpp"
 
 namespace sluice {
 

@@ -9,8 +9,9 @@
 // DPDK's process-wide environment, run as a guest in someone else's program.
 namespace sluice::dpdk {
 
-// Only what is touched counts, unless a PCI device locks it all.
-inline constexpr size_t kMemoryWithoutHugepages = size_t{256} << 20;
+// Only what is touched counts, unless a PCI device locks it all. From DPDK 23.11 each page is then a
+// mapping of VFIO's, which allows 65,535.
+inline constexpr size_t kMemoryWithoutHugepages = size_t{248} << 20;
 
 bool has_free_hugepages();
 

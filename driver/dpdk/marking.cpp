@@ -49,7 +49,7 @@ void Marking::apply(rte_mbuf* frame) const {
 bool Marking::untag(rte_mbuf* frame) const {
   if (has_type(frame, RTE_ETHER_TYPE_VLAN, sizeof(rte_vlan_hdr))) rte_vlan_strip(frame);
   const bool tagged = (frame->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED) != 0;
-  return (tagged ? frame->vlan_tci & kVlanIdMask : 0) == vlan;
+  return (tagged ? frame->vlan_tci & kVlanIdMask : 0) == vlan || takes_any_tag;
 }
 
 }  // namespace sluice::dpdk

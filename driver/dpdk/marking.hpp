@@ -13,6 +13,7 @@ struct Marking {
   TrafficClass traffic_class;
   uint16_t vlan = 0;           // 0 for none
   bool udp_checksums = false;  // the device makes them
+  bool takes_any_tag = false;
 
   bool any() const { return traffic_class.any() || vlan != 0 || udp_checksums; }
 

@@ -61,7 +61,7 @@ std::unique_ptr<Device> open_pcap_port(const std::string& path) {
   try {
     return std::make_unique<PcapDevice>(path);
   } catch (const Error& error) {
-    throw Error("DPDK cannot start net_pcap: {}; install its driver (librte-net-pcap23)", error.what());
+    throw Error("DPDK cannot start net_pcap: {}; install its driver (librte-net-pcap*)", error.what());
   }
 }
 

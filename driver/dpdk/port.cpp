@@ -19,6 +19,7 @@ constexpr uint16_t kDescriptors = 1024;
 constexpr uint32_t kFrameOverhead = kEthernetHeader + 8;
 // It takes jumbo frames only if its parent does. Otherwise it starts all the same, and receives nothing.
 constexpr std::string_view kIxgbeFunction = "net_ixgbe_vf";
+constexpr std::string_view kEna = "net_ena";
 
 void check(int result) {
   if (result < 0) throw Error("{}", take_failure(-result));
@@ -102,12 +103,15 @@ Port::Settings Port::configure(Settings wanted) {
   const auto lock = begin_step();
   const rte_eth_dev_info device = info_of(id_);
   rte_eth_conf conf{};
+  conf.intr_conf.rmv = (*device.dev_flags & RTE_ETH_DEV_INTR_RMV) != 0;
   conf.rxmode.mtu = wanted.mtu;
   if (!wanted.insists_on_mtu)
     conf.rxmode.mtu = std::min(wanted.mtu, driver_ == kIxgbeFunction ? kStandardMtu : largest_mtu(device));
   // A virtual function gets only the VLANs that it has asked for.
   if (wanted.vlan != 0) conf.rxmode.offloads = device.rx_offload_capa & RTE_ETH_RX_OFFLOAD_VLAN_FILTER;
-  if (wanted.udp_checksums) conf.txmode.offloads = device.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
+  // ena offers them although it may have none for IPv6.
+  if (wanted.udp_checksums && driver_ != kEna)
+    conf.txmode.offloads = device.tx_offload_capa & RTE_ETH_TX_OFFLOAD_UDP_CKSUM;
   if (const uint16_t most = std::min(device.max_rx_queues, device.max_tx_queues); wanted.queues > most)
     throw Error("{} cores need a queue each, and it has {}", wanted.queues, most);
   if (wanted.queues > 1) {
@@ -124,6 +128,7 @@ Port::Settings Port::configure(Settings wanted) {
   }
   check(result);
   mtu_ = conf.rxmode.mtu;
+  if (driver_ == kEna) check(rte_eth_dev_set_mtu(id_, mtu_));  // nothing else tells the device
   return {mtu_, wanted.queues, wanted.vlan, conf.txmode.offloads != 0, true};
 }
 
@@ -139,7 +144,9 @@ void Port::set_up_queue(uint16_t queue, const Pool& pool) {
 void Port::start() {
   const auto lock = begin_step();
   check(rte_eth_dev_start(id_));
-  if (vlan_to_admit_ != 0) check(rte_eth_dev_vlan_filter(id_, vlan_to_admit_, 1));
+  // ixgbe gives a positive number for that.
+  if (vlan_to_admit_ != 0 && rte_eth_dev_vlan_filter(id_, vlan_to_admit_, 1) != 0)
+    throw Error("it may not take VLAN {}", vlan_to_admit_);
   if (driver_ == kIxgbeFunction && mtu_ > kStandardMtu && rte_eth_dev_set_mtu(id_, mtu_) != 0)
     throw Error("its parent refuses an MTU of {}, so raise the parent's or lower mtu= in ports.conf", mtu_);
 }
@@ -171,6 +178,8 @@ bool Port::has_true_speed() const {
                                                          "net_i40e", "net_ixgbe", "net_bnxt"};
   return std::ranges::count(kPhysical, driver_) > 0;
 }
+
+bool Port::shows_its_parents_tag() const { return driver_ == kIxgbeFunction; }
 
 uint32_t Port::kernel_interface() const { return info_of(id_).if_index; }
 

@@ -74,6 +74,8 @@ class Port {
   uint32_t megabits() const;  // 0 if it is not known
   // A virtual NIC may go faster than it says.
   bool has_true_speed() const;
+  // Of a VLAN into which its parent has put it.
+  bool shows_its_parents_tag() const;
   void collect_counters(Counters& counters);
 
  private:

@@ -122,7 +122,9 @@ Interface link_of(const ifaddrs& entry, const Descriptor& any_socket) {
           .loopback = (entry.ifa_flags & IFF_LOOPBACK) != 0,
           .index = static_cast<uint32_t>(ask(SIOCGIFINDEX).ifr_ifindex),
           .is_tunnel = is_tunnel(entry.ifa_name, hardware.sa_family),
-          .mac = load<decltype(Interface::mac)>(reinterpret_cast<const std::byte*>(hardware.sa_data))};
+          .mac = load<decltype(Interface::mac)>(reinterpret_cast<const std::byte*>(hardware.sa_data)),
+          .is_promiscuous = (entry.ifa_flags & IFF_PROMISC) != 0,
+          .takes_all_groups = (entry.ifa_flags & IFF_ALLMULTI) != 0};
 }
 
 bool ask_driver(const std::string& interface, unsigned long question, void* data) {

@@ -27,6 +27,8 @@ struct Interface {
   bool is_tunnel = false;
   bool is_host_routed = false;  // it only holds the address, which is reached through other interfaces
   std::array<uint8_t, 6> mac{};
+  bool is_promiscuous = false;
+  bool takes_all_groups = false;
 
   // See examine_link().
   uint32_t megabits = 0;

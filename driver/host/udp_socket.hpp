@@ -1,6 +1,7 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 
 #include <optional>
@@ -9,6 +10,12 @@
 #include "base/ip/socket_address.hpp"
 #include "driver/host/descriptor.hpp"
 #include "driver/options.hpp"
+
+// glibc 2.28 lacks these, though the kernels that come with it have them.
+#ifndef UDP_GRO
+#define UDP_SEGMENT 103
+#define UDP_GRO 104
+#endif
 
 namespace sluice {
 

@@ -129,6 +129,8 @@ std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableByte
   if (size < 0 && errno == ECONNRESET) size = recvmsg(socket.get(), &header, flags);
   if (size < 0) return errno == EAGAIN ? std::nullopt : std::optional(UnixMessage{});
   UnixMessage message{static_cast<size_t>(size)};
+  header.msg_controllen =
+      CMSG_ALIGN(header.msg_controllen);  // an older glibc skips a last part without padding
   for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr; part = CMSG_NXTHDR(&header, part)) {
     const auto* data = reinterpret_cast<const std::byte*>(CMSG_DATA(part));
     if (part->cmsg_type == SCM_RIGHTS && part->cmsg_len == kControlSize)

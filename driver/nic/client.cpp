@@ -56,7 +56,8 @@ class NicDevice final : public Device {
   std::vector<PeerError> take_peer_errors() override {
     std::vector<PeerError> errors = peer_errors_;
     peer_errors_.clear();
-    if (is_alone_) errors.push_back({.kind = PeerError::Kind::kDaemonGone});
+    // No peer can answer meanwhile, so an old refusal would end its connection.
+    if (is_alone_) errors = {{.kind = PeerError::Kind::kDaemonGone}};
     return errors;
   }
 

@@ -51,9 +51,10 @@ std::optional<Lease> request_lease(const std::string& name, const Request& reque
   Lease lease{connect_to_daemon(name, start, pause)};
   if (!lease.socket) return std::nullopt;
   const Credentials daemon = peer_credentials(lease.socket);
-  if (!is_trusted(daemon.uid) && daemon.uid != kUnknownUser) refuse_owner(daemon);
+  const bool is_known = is_trusted(daemon.uid);
+  if (!is_known && daemon.uid != kUnknownUser) refuse_owner(daemon);
   // Should this fail, the reply says why.
-  send_message(lease.socket, bytes_of(request), token);
+  if (is_known) send_message(lease.socket, bytes_of(request), token);
 
   const auto await = [&](MutableBytes buffer) -> std::optional<UnixMessage> {
     for (; pause(lease.socket); check_timeout(start)) {
@@ -67,15 +68,19 @@ std::optional<Lease> request_lease(const std::string& name, const Request& reque
     return std::nullopt;
   };
   Reply& reply = lease.reply;
-  const std::optional<UnixMessage> first = await(std::as_writable_bytes(std::span(&reply, 1)));
-  if (!first) return std::nullopt;
-  if (!is_trusted(daemon.uid) && !is_trusted(first->sender)) refuse_owner(daemon);
-  if (reply.version != kVersion || first->size != sizeof reply) {
+  const MutableBytes reply_bytes = std::as_writable_bytes(std::span(&reply, 1));
+  const std::optional<UnixMessage> greeting = await(reply_bytes);
+  if (!greeting) return std::nullopt;
+  if (!is_known && !is_trusted(greeting->sender)) refuse_owner(daemon);
+  if (reply.version != kVersion) {
     throw Error(
         "`sluice nic` speaks version {} of its protocol and this rank version {}; run both from one release "
         "of Sluice, or use --driver udp",
         reply.version, kVersion);
   }
+  if (!is_known) send_message(lease.socket, bytes_of(request), token);
+  const std::optional<UnixMessage> first = await(reply_bytes);
+  if (!first) return std::nullopt;
   if (reply.locator.socket.port == 0) throw Error("`sluice nic` refuses this rank: {}", reply.get_text());
   std::byte unused{};
   std::optional<UnixMessage> second = await({&unused, 1});

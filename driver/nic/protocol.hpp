@@ -11,12 +11,14 @@
 //
 // | From   | Message  | Its descriptor                                                                 |
 // |--------|----------|--------------------------------------------------------------------------------|
+// | daemon | kVersion | none                                                                           |
 // | client | Request  | none, or the *token* from an earlier daemon, to get the same port again        |
 // | daemon | Reply    | the rings, unless it refuses                                                   |
 // | daemon | one byte | the token: the socket that keeps the port from the kernel, while either has it |
 //
-// After that the socket only tells each side when the other has gone. A daemon that may do so sends in the
-// name of the client's user. That shows a client in a user namespace, which cannot see root, whom it trusts.
+// After that the socket only tells each side when the other has gone. A daemon that may do so sends its
+// version in the name of the client's user. A client in a user namespace, which cannot see root, waits for
+// that before it shows its token.
 namespace sluice::nic {
 
 // An abstract name, so it belongs to the network namespace and goes with the daemon.

@@ -17,6 +17,7 @@ constexpr int kBusyPollBudget = 70;         // SO_BUSY_POLL_BUDGET
 
 constexpr uint32_t kRingSize = 2048;
 constexpr uint32_t kSendBuffers = 512;
+constexpr uint32_t kKernelsBatch = 32;
 constexpr uint32_t kHeadroom = 64;
 
 template <class T>
@@ -167,13 +168,19 @@ void Socket::send(Bytes frame) {
   }
 }
 
-// In copy mode a call sends a few dozen frames at most, and ends at one that the interface drops.
+// In copy mode a call ends at a frame that the interface drops, or after a batch. Older kernels do not show
+// their progress then.
 void Socket::flush(Counters& counters) {
   to_send_.publish();
-  for (uint32_t before = UINT32_MAX; to_send_.needs_wakeup();) {
-    const uint32_t left = to_send_.unread();
-    if (left == 0 || left >= std::exchange(before, left)) break;
-    if (sendto(fd(), nullptr, 0, MSG_DONTWAIT, nullptr, 0) < 0 && errno == EBUSY) counters.drop_tx++;
+  uint32_t left = to_send_.unread();
+  for (uint32_t batches = left / kKernelsBatch + 1; left > 0 && batches > 0 && to_send_.needs_wakeup();) {
+    const int error = sendto(fd(), nullptr, 0, MSG_DONTWAIT, nullptr, 0) == 0 ? 0 : errno;
+    const uint32_t before = std::exchange(left, to_send_.unread());
+    if (error == EBUSY && left < before) {
+      counters.drop_tx++;
+    } else {
+      batches = error == EAGAIN ? batches - 1 : 0;
+    }
   }
   has_unsent_ = to_send_.unread() > 0;
   reclaim_sent();

@@ -1,7 +1,7 @@
 // The xdp: driver, on every queue of an interface that the kernel goes on using.
 //
 // Frames for a bond arrive on its members, so each of those gets a filter and sockets. Frames leave through
-// the bond itself, which picks a member as it does for the kernel's own.
+// the bond itself, which knows the members that work.
 #include <linux/ethtool.h>
 #include <net/ethernet.h>
 

@@ -1,10 +1,10 @@
 #include "mpi_adapter/libfabric/job.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 
 #include <fstream>
 
+#include "base/format.hpp"
 #include "driver/host/unix_socket.hpp"
 #include "driver/syntax.hpp"
 #include "stack/host/random.hpp"

@@ -1,6 +1,5 @@
 #include "mpi_adapter/libfabric/memory_region.hpp"
 
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <array>
@@ -10,6 +9,7 @@
 #include <system_error>
 
 #include "base/bytes.hpp"
+#include "base/format.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
 #include "mpi_adapter/libfabric/domain.hpp"
 

@@ -1,7 +1,6 @@
 #include "pcap/analyse/analysis.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "stack/wire/handshake.hpp"
 
 namespace sluice::pcap {

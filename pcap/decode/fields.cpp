@@ -1,7 +1,6 @@
 #include "pcap/decode/fields.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "stack/wire/handshake.hpp"
 #include "stack/wire/record.hpp"
 

@@ -1,7 +1,8 @@
 #include "pcap/decode/socket.hpp"
 
 #include <arpa/inet.h>
-#include <fmt/core.h>
+
+#include "base/format.hpp"
 
 namespace sluice::pcap {
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "driver/wrap/capture_file.hpp"
 #include "pcap/read/capture.hpp"
 

@@ -1,7 +1,6 @@
 #include "pcap/replay/listing.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "base/text.hpp"
 
 namespace sluice::replay {

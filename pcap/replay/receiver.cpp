@@ -1,7 +1,6 @@
 #include "pcap/replay/receiver.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "stack/core/context.hpp"
 
 namespace sluice::replay {

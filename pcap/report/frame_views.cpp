@@ -1,7 +1,6 @@
 #include "pcap/report/frame_views.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "pcap/analyse/symptoms.hpp"
 #include "pcap/report/wording.hpp"
 #include "stack/net/views.hpp"

@@ -1,7 +1,7 @@
-#include <fmt/core.h>
 
 #include <cmath>
 
+#include "base/format.hpp"
 #include "pcap/report/plot.hpp"
 #include "pcap/report/report.hpp"
 #include "pcap/report/wording.hpp"

@@ -1,9 +1,9 @@
 #include "pcap/report/plot.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
+
+#include "base/format.hpp"
 
 namespace sluice::pcap {
 namespace {

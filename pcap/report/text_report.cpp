@@ -1,5 +1,5 @@
-#include <fmt/core.h>
 
+#include "base/format.hpp"
 #include "pcap/report/report.hpp"
 #include "pcap/report/wording.hpp"
 

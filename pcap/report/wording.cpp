@@ -1,6 +1,6 @@
 #include "pcap/report/wording.hpp"
 
-#include <fmt/core.h>
+#include "base/format.hpp"
 
 namespace sluice::pcap {
 namespace {

@@ -1,6 +1,6 @@
 #include "stack/core/context.hpp"
 
-#include <fmt/core.h>
+#include "base/format.hpp"
 
 namespace sluice::core {
 

@@ -25,15 +25,24 @@ Closer::~Closer() {
   for (Closing& each : closing_) each.thread.detach();
 }
 
-void Closer::close(Descriptor descriptor, std::optional<uid_t> user) try {
+template <class Work>
+void Closer::start(std::optional<uid_t> user, Work work) try {
   auto is_done = std::make_shared<std::atomic<bool>>();
-  std::thread thread([is_done, own = std::move(descriptor)]() mutable {
-    own = {};
+  std::thread thread([is_done, own = std::move(work)]() mutable {
+    own();
     *is_done = true;
   });
   closing_.push_back({user, std::move(is_done), std::move(thread)});
 } catch (const std::system_error&) {
   return;  // with no thread to spare, it has been closed here
+}
+
+void Closer::close(Descriptor descriptor, std::optional<uid_t> user) {
+  start(user, [own = std::move(descriptor)]() mutable { own = {}; });
+}
+
+void Closer::free(Mapping pages, uid_t user) {
+  start(user, [own = std::move(pages)] { madvise(own.bytes().data(), own.bytes().size(), MADV_REMOVE); });
 }
 
 void Closer::poll() {
@@ -45,7 +54,8 @@ void Closer::poll() {
 }
 
 size_t Closer::count_of(uid_t user) const {
-  return std::ranges::count(closing_, std::optional(user), &Closing::user);
+  return std::ranges::count_if(closing_,
+                               [&](const Closing& each) { return each.user == user && !*each.is_done; });
 }
 
 }  // namespace sluice::nic

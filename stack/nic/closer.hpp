@@ -8,7 +8,7 @@
 #include <optional>
 #include <thread>
 
-#include "driver/host/descriptor.hpp"
+#include "driver/host/mapping.hpp"
 
 namespace sluice::nic {
 
@@ -23,6 +23,9 @@ class Closer {
 
   // Until that is done, it counts against the user, if one is given.
   void close(Descriptor descriptor, std::optional<uid_t> user = {});
+  // The same holds for the pages of its rings, which it can lock. They are charged to the daemon, and would
+  // last for as long as the client kept its descriptor.
+  void free(Mapping pages, uid_t user);
   // Call it again soon while it is busy.
   void poll();
 
@@ -35,6 +38,9 @@ class Closer {
     std::shared_ptr<std::atomic<bool>> is_done;
     std::thread thread;
   };
+
+  template <class Work>
+  void start(std::optional<uid_t> user, Work work);
 
   std::list<Closing> closing_;
 };

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -31,10 +30,10 @@ size_t clients_that_fit() {
   return (files.rlim_max - std::min(kOwnFiles, files.rlim_max / 2)) / 2;
 }
 
-void refuse(const Descriptor& socket, uid_t user, std::string_view reason) {
+void refuse(const Descriptor& socket, std::string_view reason) {
   Reply reply;
   reply.set_text(reason);
-  send_message(socket, bytes_of(reply), {}, user);
+  send_message(socket, bytes_of(reply));
 }
 
 // A killed daemon leaves its file behind.
@@ -119,12 +118,13 @@ void Listener::poll(Time now) {
 // A client counts from here on, so that sockets which never ask use up only their own user's share.
 void Listener::accept_client(Descriptor socket) {
   const uid_t user = peer_credentials(socket).uid;
+  send_message(socket, bytes_of(kVersion), {}, user);
   try {
     check_room(user);
     if (!watch(socket, EPOLL_CTL_ADD, EPOLLIN))
       throw Error("it cannot watch another socket: {}; run fewer ranks", error_text());
   } catch (const Error& error) {
-    refuse(socket, user, error.what());
+    refuse(socket, error.what());
     return closer_.close(std::move(socket));
   }
   ++clients_of_[user];
@@ -163,7 +163,7 @@ void Listener::read_request(Client& client) {
     attach(client, request, message->attached);
     watch(client.socket, EPOLL_CTL_MOD, EPOLLRDHUP);
   } catch (const Error& error) {
-    refuse(client.socket, user, error.what());
+    refuse(client.socket, error.what());
     detach(client);
   }
   if (message->attached) closer_.close(std::move(message->attached), user);
@@ -202,7 +202,7 @@ void Listener::attach(Client& client, const Request& request, Descriptor& token)
   reply.locator.socket.port = client.port;
   std::ranges::copy(more_ports, reply.more_ports.begin());
   reply.set_text(driver_);
-  if (!send_message(client.socket, bytes_of(reply), memory, client.user) ||
+  if (!send_message(client.socket, bytes_of(reply), memory) ||
       !send_message(client.socket, bytes_of(std::byte{}), rail.ports.token(client.port))) {
     throw Error("it cannot pass the rings: {}; raise the daemon's \"ulimit -n\"", error_text());
   }
@@ -216,11 +216,7 @@ void Listener::detach(Client& client) {
     rails_[client.rail].clients_of_worker[client.home]--;
     rails_[client.rail].ports.give_back(client.user, client.port, now_);
   }
-  if (client.region) {
-    // The pages are charged to the daemon, and would last for as long as the client kept its descriptor.
-    const MutableBytes pages = client.region->bytes();
-    madvise(pages.data(), pages.size(), MADV_REMOVE);
-  }
+  if (client.region) closer_.free(std::move(*client.region), client.user);
   if (--clients_of_[client.user] == 0) clients_of_.erase(client.user);
   const int fd = client.socket.get();
   epoll_ctl(events_.get(), EPOLL_CTL_DEL, fd, nullptr);

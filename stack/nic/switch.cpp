@@ -35,6 +35,7 @@ void Switch::detach(uint16_t port) {
   }
   flush();
   by_port_[port] = nullptr;
+  was_detached_.set(port);
   std::erase_if(clients_, [&](const auto& each) { return each.get() == client; });
   if (turn_ >= senders_.size()) turn_ = 0;
 }
@@ -144,7 +145,9 @@ void Switch::send(Client& from, const PacketBuffer& packet) {
 void Switch::loop_back(Client& from, const PacketBuffer& packet) {
   if (Client* to = by_port_[packet.peer.port]) return deliver(*to, packet.bytes(), {ip_, from.port}, 0);
   ++counters_.drop_closed;
-  if (from.inbound.room(1) > 0) from.inbound.push(0, packet.peer, kRefusedHint);
+  // Any other may be that of a rank which has yet to come back from the daemon before this one.
+  if (was_detached_[packet.peer.port] && from.inbound.room(1) > 0)
+    from.inbound.push(0, packet.peer, kRefusedHint);
 }
 
 void Switch::deliver(Client& to, Bytes payload, SocketAddress from, uint32_t hints) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <unordered_map>
 #include <vector>
@@ -72,6 +73,7 @@ class Switch {
   std::vector<std::unique_ptr<Client>> clients_;
   std::vector<Client*> senders_;
   std::vector<Client*> by_port_;
+  std::bitset<size_t{UINT16_MAX} + 1> was_detached_;
   std::unordered_map<uint32_t, ArpRateLimiter>
       arp_limiters_;  // by user, so that attaching again gains nothing
   Time now_{};

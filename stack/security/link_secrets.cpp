@@ -1,10 +1,9 @@
 #include "stack/security/link_secrets.hpp"
 
-#include <fmt/core.h>
-
 #include <charconv>
 #include <sstream>
 
+#include "base/format.hpp"
 #include "base/text.hpp"
 
 namespace sluice::security {

@@ -91,6 +91,26 @@ def test_the_package_runs_jobs_with_and_without_dpdk(package: Path, tmp_path: Pa
     assert re.search(r"sluice: cannot load the \w+ driver: .*; install DPDK", output)
 
 
+@pytest.mark.slow
+def test_the_rpms_contents_run_a_job(tmp_path: Path) -> None:
+    if not shutil.which("rpmbuild"):
+        pytest.skip("the RPM is built with rpmbuild")
+    subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "RPM", "-B", tmp_path], check=True,
+                   timeout=300)
+    rpm = next(tmp_path.glob("sluice-*.rpm")).rename(tmp_path / "sluice.rpm")
+    requires = run("rpm", "--query", "--requires", "--package", str(rpm))
+    assert "libfabric.so" in requires and not re.search(OPTIONAL + "|libmpi", requires)
+    isolated("""
+        rpm --install --nodeps --dbpath /mnt/rpmdb sluice.rpm
+        ls /usr/lib/systemd/system/sluice-nic.service /usr/share/man/man1/sluice-run.1*
+        job udp:lo
+        job memif
+        rpm --erase --dbpath /mnt/rpmdb sluice
+        test ! -e /usr/bin/sluice""", tmp_path)
+    assert_carried(tmp_path, "udp:lo")
+    assert_carried(tmp_path, "memif")
+
+
 @pytest.mark.quick
 def test_a_user_runs_a_job_from_a_home_folder(prefix: Path, tmp_path: Path) -> None:
     run("cp", "-a", str(prefix), str(tmp_path / "tree"))

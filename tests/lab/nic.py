@@ -80,6 +80,7 @@ def connect(host: Host, user: int = 0) -> socket.socket:
     made = unix_socket(host)
     with as_user(user):
         made.connect(SOCKET_NAME)
+    assert made.recv(8) == VERSION.to_bytes(4, "little")
     return made
 
 

@@ -14,9 +14,12 @@ libraries=/usr/lib/$(uname -m)-linux-gnu
 outer=/usr/local/lib/outer
 cache=$root/etc/ld.so.cache.outer
 
-mkdir -p "$root$outer" "$root$libraries/dpdk"
+mkdir -p "$root$outer"
 mount -o bind,ro "$libraries" "$root$outer"
-mount -o bind,ro "$libraries/dpdk" "$root$libraries/dpdk"
+for drivers in "$libraries"/dpdk/*; do
+  mkdir -p "$root$drivers"
+  mount -o bind,ro "$drivers" "$root$drivers"
+done
 mount -o bind,ro "$root/etc/openmpi" /etc/openmpi
 mount -o bind,ro "$root/etc/alternatives" /etc/alternatives
 mount -o rbind,ro "$root/usr" /usr

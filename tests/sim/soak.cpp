@@ -1,6 +1,6 @@
 // Runs seeded workloads until enough messages have crossed. Usage: soak MESSAGES [FIRST_SEED]
-#include <fmt/core.h>
 
+#include "base/format.hpp"
 #include "tests/sim/workload.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,19 +1,11 @@
 #!/bin/bash
 # inside.sh BUILD KERNEL: runs in the guest. Each step leaves NAME.log and NAME.status for test_guest.py.
 set -eu
-build=/run/build kernel=$2
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+# shellcheck source=tests/vm/steps.sh
+source "$(dirname "$0")/steps.sh"
 nics=(0000:00:05.0 0000:00:06.0)
 unlinked=0000:00:07.0
 pool="dpdk:${nics[0]};${nics[1]}"
-cd /run/results
-
-step() {
-  local status=0 start=$SECONDS
-  timeout 400 "${@:2}" >"$1.log" 2>&1 || status=$?
-  echo "$status" >"$1.status"
-  echo "$1: status $status after $((SECONDS - start)) s"
-}
 
 # try_to_open NAME SPEC [WRAPPER...]
 try_to_open() { step "$1" "${@:3}" "$build/tests/driver_test" open "$2"; }
@@ -21,29 +13,6 @@ try_to_open() { step "$1" "${@:3}" "$build/tests/driver_test" open "$2"; }
 conform() {
   step "$1" env "SLUICE_TEST_DRIVER=$2" "FI_SLUICE_STATS=$1-stats" FI_SLUICE_DSCP=26 FI_SLUICE_PRIORITY=3 \
     "$build/tests/driver_test" --gtest_filter='*Conformance*'
-}
-
-set_up_host() {
-  modprobe -d "$kernel" -a vfio-pci vfio_iommu_type1 crc32_generic rdma_rxe ib_uverbs dummy
-  ip link set lo up
-  # The tests write to /tmp, which may hold the build.
-  mkdir "$build" /run/etc
-  mount --bind "$1" "$build"
-  mount -t tmpfs none /tmp
-  # The host's /etc, with a ports.conf of our own.
-  mount --bind /etc /run/etc
-  mount -t tmpfs none /etc
-  ln -s /run/etc/* /etc
-  rm -f /etc/sluice
-  mkdir /etc/sluice
-  printf '%s address=198.19.0.%s/24 vlan=7\n' "${nics[0]}" 1 "${nics[1]}" 2 "$unlinked" 3 >/etc/sluice/ports.conf
-}
-
-bind_to_vfio() {
-  for device; do
-    echo vfio-pci >"/sys/bus/pci/devices/$device/driver_override"
-    echo "$device" >/sys/bus/pci/drivers_probe
-  done
 }
 
 try_without_iommu() {
@@ -60,7 +29,7 @@ add_soft_roce() {
   ip address add 198.19.1.1/24 dev roce0
 }
 
-set_up_host "$1"
+printf '%s address=198.19.0.%s/24 vlan=7\n' "${nics[0]}" 1 "${nics[1]}" 2 "$unlinked" 3 >/etc/sluice/ports.conf
 try_to_open unbound "$pool"
 try_without_iommu
 bind_to_vfio "${nics[@]}" "$unlinked"

@@ -8,7 +8,7 @@ import pytest
 from tests.lab.jobs import read_stats, totals
 from tests.lab.packets import tshark
 from tests.mpi.rig import assert_repaired
-from tests.vm.guest import boot, why_no_guest
+from tests.vm.guest import boot_one, output_of, why_no_guest
 
 pytestmark = pytest.mark.slow
 
@@ -18,15 +18,8 @@ def results(tmp_path_factory: pytest.TempPathFactory) -> Path:
     if reason := why_no_guest():
         pytest.skip(reason)
     folder = tmp_path_factory.mktemp("guest")
-    boot(Path(__file__).with_name("inside.sh").resolve(), folder, timeout=600)
+    boot_one(Path(__file__).with_name("inside.sh").resolve(), folder, timeout=600)
     return folder
-
-
-def output_of(results: Path, step: str, status: int = 0) -> str:
-    assert (results / f"{step}.status").exists(), (results / "console").read_text(errors="replace")
-    output = (results / f"{step}.log").read_text(errors="replace")
-    assert int((results / f"{step}.status").read_text()) == status, output
-    return output
 
 
 @pytest.mark.parametrize("driver", ["vfio", "verbs"])

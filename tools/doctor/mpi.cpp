@@ -98,24 +98,37 @@ Finding examine_open_mpi(const fs::path& ompi_info) {
   }
 }
 
+// For any library that descends from MPICH, and has libfabric.
+Finding examine_ofi_route(const std::string& subject, const std::string& name) try {
+  check_environment_is_passed_on({});
+  choose_route({});
+  return {Health::kOk, subject, name + ", built with libfabric; jobs take ch4:ofi"};
+} catch (const Error& error) {
+  return {Health::kUnavailable, subject, fmt::format("{}: {}", name, error.what())};
+}
+
+// MVAPICH has the same program.
 Finding examine_mpich(const fs::path& mpichversion) {
   const std::string answer = answer_of(mpichversion, "");
-  const std::string version = field(answer, "MPICH Version:");
-  if (version.empty()) return silent("MPICH", mpichversion);
+  const std::string subject = answer.starts_with("MVAPICH") ? "MVAPICH" : "MPICH";
+  const std::string version = field(answer, subject + " Version:");
+  if (version.empty()) return silent(subject, mpichversion);
   const std::string name = title(version, mpichversion);
-  if (field(answer, "MPICH Device:").find("ofi") == std::string::npos) {
-    return {Health::kUnavailable, "MPICH",
-            name +
-                " is built without libfabric, so it cannot reach Sluice; use Open MPI, or an MPICH built "
-                "with --with-device=ch4:ofi"};
-  }
-  try {
-    check_environment_is_passed_on({});
-    choose_route({});
-  } catch (const Error& error) {
-    return {Health::kUnavailable, "MPICH", fmt::format("{}: {}", name, error.what())};
-  }
-  return {Health::kOk, "MPICH", name + ", built with libfabric; jobs take ch4:ofi"};
+  if (field(answer, subject + " Device:").find("ofi") != std::string::npos)
+    return examine_ofi_route(subject, name);
+  return {Health::kUnavailable, subject,
+          fmt::format(
+              "{} is built without libfabric, so it cannot reach Sluice; use Open MPI, or an {} built with "
+              "--with-device=ch4:ofi",
+              name, subject)};
+}
+
+Finding examine_intel_mpi(const fs::path& impi_info) {
+  const fs::path launcher = impi_info.parent_path() / "mpiexec.hydra";
+  const std::string version =
+      field(answer_of(launcher, "--version"), "Intel(R) MPI Library for Linux* OS, Version");
+  if (version.empty()) return silent("Intel MPI", launcher);
+  return examine_ofi_route("Intel MPI", title(version.substr(0, version.find(" Build")), launcher));
 }
 
 Finding examine_provider() try {
@@ -132,6 +145,7 @@ Findings examine_mpi() {
   Findings findings;
   for (const fs::path& program : programs_named("ompi_info")) findings.push_back(examine_open_mpi(program));
   for (const fs::path& program : programs_named("mpichversion")) findings.push_back(examine_mpich(program));
+  for (const fs::path& program : programs_named("impi_info")) findings.push_back(examine_intel_mpi(program));
   if (std::ranges::all_of(findings,
                           [](const Finding& each) { return each.health == Health::kUnavailable; })) {
     findings.push_back(

@@ -1,6 +1,6 @@
 #include "tools/run/component.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -23,10 +23,11 @@ int open_mpi_version(const std::string& library, const std::string& program) {
   if (has("ompi_mpi_comm_world")) return has("MPI_Session_init") ? 5 : 4;
   // A libfabric that is linked leaves its symbol versions, and one that is built in, the names of its
   // settings.
-  if (has("MPICH Version") && !has("FABRIC_1.") && !has("provider_path")) {
+  if ((has("MPICH Version") || has("MVAPICH Version") || has("MVAPICH2 Version")) && !has("FABRIC_1.") &&
+      !has("provider_path")) {
     throw Error(
         "{} uses {}, an MPI built without libfabric, which cannot reach Sluice; use Open MPI, or an "
-        "MPICH built with --with-device=ch4:ofi",
+        "MPICH or MVAPICH built with --with-device=ch4:ofi",
         in_quotes(program), in_quotes(library));
   }
   return 0;

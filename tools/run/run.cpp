@@ -1,7 +1,7 @@
-#include <fmt/core.h>
 
 #include <random>
 
+#include "base/format.hpp"
 #include "tools/run/job_environment.hpp"
 #include "tools/run/launcher/hydra.hpp"
 

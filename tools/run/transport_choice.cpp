@@ -144,8 +144,8 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   unless_set("UCX_TLS", kNoUcx);
   // Open MPI then hands over every rank's address at the start. We ask a silent rank's neighbours about it.
   unless_set(kAddAllRanks, "2147483647");
-  // MPICH has shared memory of its own.
-  if (!shares_memory) variables["MPIR_CVAR_NOLOCAL"] = "1";
+  // MPICH and its offspring have shared memory of their own.
+  if (!shares_memory) variables.insert({{"MPIR_CVAR_NOLOCAL", "1"}, {"I_MPI_FABRICS", "ofi"}});
 
   for (const Choice& choice : route.choices()) {
     const std::string inherited = users_value(choice.variable);

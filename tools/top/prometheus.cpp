@@ -1,5 +1,5 @@
-#include <fmt/core.h>
 
+#include "base/format.hpp"
 #include "tools/top/views.hpp"
 
 namespace sluice::tools {

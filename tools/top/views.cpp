@@ -1,10 +1,9 @@
 #include "tools/top/views.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <set>
 
+#include "base/format.hpp"
 #include "base/text.hpp"
 #include "pcap/analyse/statistics.hpp"
 

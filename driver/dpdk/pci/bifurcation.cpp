@@ -80,6 +80,9 @@ Bifurcation::Bifurcation(const std::string& device, const Port& port, const Port
     throw Error("{} would take all traffic from {}, as it cannot be isolated: {}; use --driver xdp:{}",
                 device, own->name, cause_of(error), interface_.name);
   }
+  // On a virtual function, a start would clear these in the kernel. An isolated port only takes note of them.
+  if (own->is_promiscuous) rte_eth_promiscuous_enable(port_);
+  if (own->takes_all_groups) rte_eth_allmulticast_enable(port_);
 }
 
 void Bifurcation::listen_on(uint16_t udp_port) {
@@ -119,8 +122,11 @@ void Bifurcation::listen_on(uint16_t udp_port) {
   rte_flow_error error{};
   rte_flow* flow = rte_flow_create(port_, &attributes, pattern.data(), actions.data(), &error);
   if (flow == nullptr) {
-    throw Error("{} cannot steer a UDP port to Sluice: {}; {}use --driver xdp:{}", device_, cause_of(error),
-                "mlx4 needs IPv4 and the module option log_num_mgm_entry_size=-1, or else ", interface_.name);
+    throw Error(
+        "{} cannot steer a UDP port to Sluice: {}; on mlx4 use IPv4, a power of two of cores and the module "
+        "option "
+        "log_num_mgm_entry_size=-1, or else use --driver xdp:{}",
+        device_, cause_of(error), interface_.name);
   }
   flows_[udp_port] = flow;
 }

@@ -35,7 +35,8 @@ class DpdkDevice final : public EthernetDevice {
              Descriptor claim)
       : claim_(std::move(claim)),
         running_(device, address, options.queues),
-        marking_{options.traffic_class, address.vlan, running_.makes_udp_checksums()} {
+        marking_{options.traffic_class, address.vlan, running_.makes_udp_checksums(),
+                 address.vlan == 0 && running_.port().shows_its_parents_tag()} {
     if (device.is_pci) await_link(device, running_.port());
     info_ = {.name = "dpdk:" + device.text(),
              .layer = Layer::kEthernet,

@@ -1,6 +1,7 @@
 #include "driver/dpdk/pci/pci.hpp"
 
 #include <fcntl.h>
+#include <net/if.h>
 
 #include <filesystem>
 #include <fstream>
@@ -26,6 +27,19 @@ std::string link_name(const fs::path& link) {
 // These stay with the kernel's driver, through which DPDK reaches them.
 bool is_shared_with_kernel(std::string_view driver) { return driver == "mlx5_core" || driver == "mlx4_core"; }
 
+// DPDK would bring it up, and leave it so.
+void require_interface_up(const fs::path& device) {
+  std::string down;
+  std::error_code elsewhere;
+  for (const auto& interface : fs::directory_iterator(device / "net", elsewhere)) {
+    unsigned flags = 0;
+    std::ifstream(interface.path() / "flags") >> std::hex >> flags;
+    if ((flags & IFF_UP) != 0) return;
+    down = interface.path().filename();
+  }
+  if (!down.empty()) throw Error("the interface {0} is down; run \"ip link set {0} up\"", down);
+}
+
 void require_access(const std::string& address, const std::string& node) {
   if (faccessat(AT_FDCWD, node.c_str(), R_OK | W_OK, AT_EACCESS) == 0) return;
   throw Error("cannot open {0}, the VFIO group of {1}: {2}; as root, run \"chown {3} {0}\"", node, address,
@@ -43,6 +57,7 @@ void check_pci_device(const std::string& address) {
   const std::string group = link_name(device / "iommu_group");
   require_locked_memory(has_free_hugepages() ? kLockedWithHugepages : kMemoryWithoutHugepages, address);
   if (is_shared_with_kernel(driver)) {
+    require_interface_up(device);
     // The second is for the MTU, which mlx5 sets even to the value that it has.
     if (has_capability(CAP_NET_RAW) && has_capability(CAP_NET_ADMIN)) return;
     throw Error(

@@ -26,6 +26,7 @@ std::string cure_for(const DeviceSpec& device, std::string_view cause) {
   const auto says = [&](std::string_view word) { return cause.find(word) != std::string_view::npos; };
   if (says("ice_load_pkg") || says("DDP")) return std::string(kIcePackageCure);
   if (says("cores need")) return "give fewer cores";
+  if (says("take VLAN")) return fmt::format("if its parent sets the VLAN, leave out vlan= in {}", kPortsConf);
   if (says("MTU") || says("rame size")) return fmt::format("check mtu= in {}", kPortsConf);
   if (device.is_pci)
     return "check that DPDK's driver for it (librte-net-*) is installed, that no other program has it, and "

@@ -263,8 +263,12 @@ static void revoked_communicators(void) {
 }
 
 static size_t bytes_allocated(void) {
+#if __GLIBC_PREREQ(2, 33)
   const struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
+#else
+  const struct mallinfo heap = mallinfo();
+#endif
+  return (size_t)heap.uordblks + (size_t)heap.hblkhd;
 }
 
 static void steady_memory(void) {

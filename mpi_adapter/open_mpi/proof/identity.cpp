@@ -1,10 +1,9 @@
 #include "mpi_adapter/open_mpi/proof/identity.hpp"
 
-#include <fmt/core.h>
-
 #include <fstream>
 #include <vector>
 
+#include "base/format.hpp"
 #include "stack/wire/crc32c.hpp"
 
 namespace sluice::open_mpi {

@@ -1,8 +1,8 @@
 #include "stack/core/connection/candidates.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
+
+#include "base/format.hpp"
 
 namespace sluice::core {
 namespace {

@@ -1,9 +1,8 @@
 #include "stack/core/connection/connection.hpp"
 
-#include <fmt/core.h>
-
 #include <utility>
 
+#include "base/format.hpp"
 #include "stack/core/connection/candidates.hpp"
 
 namespace sluice::core {

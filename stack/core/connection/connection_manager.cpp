@@ -1,7 +1,6 @@
 #include "stack/core/connection/connection_manager.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "stack/core/connection/candidates.hpp"
 #include "stack/core/connection/datagram.hpp"
 

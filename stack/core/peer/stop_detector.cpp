@@ -1,8 +1,8 @@
 #include "stack/core/peer/stop_detector.hpp"
 
-#include <fmt/core.h>
-
 #include <utility>
+
+#include "base/format.hpp"
 
 namespace sluice::core {
 namespace {

@@ -20,9 +20,7 @@ struct Avx2 {
     return _mm256_shuffle_epi8(bytes, _mm256_setr_epi64x(0x08090a0b0c0d0e0f, 0x0001020304050607,
                                                          0x08090a0b0c0d0e0f, 0x0001020304050607));
   }
-  SLUICE_VECTOR_TARGET static Vector swap_words(Vector blocks) {
-    return __builtin_shufflevector(blocks, blocks, 1, 0, 3, 2);
-  }
+  SLUICE_VECTOR_TARGET static Vector swap_words(Vector blocks) { return _mm256_shuffle_epi32(blocks, 0x4e); }
   template <int Words>
   SLUICE_VECTOR_TARGET static Vector multiply(Vector left, Vector right) {
     return _mm256_clmulepi64_epi128(left, right, Words);

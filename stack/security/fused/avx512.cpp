@@ -4,6 +4,9 @@
 namespace sluice::security::fused {
 namespace {
 
+// GCC 12 warns of its own forms without a mask.
+constexpr __mmask16 kAll = 0xffff;
+
 struct Avx512 {
   using Vector = __m512i;
 
@@ -15,15 +18,15 @@ struct Avx512 {
     return _mm512_shuffle_epi8(bytes, _mm512_set4_epi32(0x00010203, 0x04050607, 0x08090a0b, 0x0c0d0e0f));
   }
   SLUICE_VECTOR_TARGET static Vector swap_words(Vector blocks) {
-    return __builtin_shufflevector(blocks, blocks, 1, 0, 3, 2, 5, 4, 7, 6);
+    return _mm512_maskz_shuffle_epi32(kAll, blocks, _MM_PERM_BADC);
   }
   template <int Words>
   SLUICE_VECTOR_TARGET static Vector multiply(Vector left, Vector right) {
     return _mm512_clmulepi64_epi128(left, right, Words);
   }
   SLUICE_VECTOR_TARGET static __m128i fold(Vector blocks) {
-    const __m256i half = __builtin_shufflevector(blocks, blocks, 0, 1, 2, 3) ^
-                         __builtin_shufflevector(blocks, blocks, 4, 5, 6, 7);
+    const __m256i half = _mm512_maskz_extracti64x4_epi64(kAll >> 8, blocks, 0) ^
+                         _mm512_maskz_extracti64x4_epi64(kAll >> 8, blocks, 1);
     return _mm256_castsi256_si128(half) ^ _mm256_extracti128_si256(half, 1);
   }
 };

@@ -158,7 +158,7 @@ def test_a_job_waits_for_the_next_daemon(rig: Rig, lab: Lab, daemon: Daemon, end
 
 def test_a_job_says_that_no_daemon_has_come_back(rig: Rig, lab: Lab, daemon: Daemon) -> None:
     job = rig.start(program("stranded", "receive", "connected"), lab, driver=without_driver(lab),
-                    wrap={0: ["env", "FI_SLUICE_PEER_TIMEOUT=2s"]})
+                    wrap={0: ["env", "FI_SLUICE_PEER_TIMEOUT=2"]})
     job.await_ready()
     daemon.send_signal(signal.SIGKILL)
     assert "`sluice nic` has ended, and was not back within 2 s" in job.fail()

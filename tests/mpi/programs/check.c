@@ -56,7 +56,11 @@ char* allocate(size_t size) {
 }
 
 long heap_in_use(void) {
+#if __GLIBC_PREREQ(2, 33)
   const struct mallinfo2 heap = mallinfo2();
+#else
+  const struct mallinfo heap = mallinfo();
+#endif
   return (long)(heap.uordblks + heap.hblkhd);
 }
 

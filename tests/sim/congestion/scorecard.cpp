@@ -1,6 +1,6 @@
 #include "tests/sim/congestion/scorecard.hpp"
 
-#include <fmt/core.h>
+#include "base/format.hpp"
 
 namespace sluice::sim {
 namespace {

@@ -1,6 +1,6 @@
 // Prints a line of JSON for each kind of permutation on the leaf-spine network. Usage: permutations [SEED]
-#include <fmt/core.h>
 
+#include "base/format.hpp"
 #include "tests/sim/paths/permutation.hpp"
 
 int main(int argc, char** argv) try {

@@ -1,6 +1,6 @@
 // Striping over rails, and losing one.
-#include <fmt/core.h>
 
+#include "base/format.hpp"
 #include "tests/sim/paths/rig.hpp"
 
 namespace sluice::sim {

@@ -116,7 +116,7 @@ class Conformance : public EveryDriver {
       }
       ASSERT_FALSE(to->inbox.empty());
       from->send({{to->address(), pattern(9, 0)}});
-      ASSERT_TRUE(eventually([&, to = to] { return poll_both_for(0ms), to->inbox.back() == pattern(9, 0); }));
+      ASSERT_TRUE(eventually([&] { return poll_both_for(0ms), to->inbox.back() == pattern(9, 0); }));
     }
     near().inbox.clear();
     far().inbox.clear();

@@ -89,7 +89,7 @@ TEST_F(Memif, SurvivesTheOtherRankBeingKilledWhileItPolls) {
     start_job(job);
     for (int round = 0; round < 3; ++round) {
       EchoRank other;
-      ASSERT_TRUE(eventually([&, node = node] {
+      ASSERT_TRUE(eventually([&] {
         node->send({{other_end(*node), pattern(8, 0)}});
         node->poll();
         return !node->inbox.empty();

@@ -133,21 +133,28 @@ TEST_F(DaemonTest, OnePollAnswersAQueueAndLeavingFreesTheRings) {
   listener.poll({});
   listener.poll({});
   Reply reply;
+  receive_message(socket, {});  // the greeting
   const UnixMessage message =
       receive_message(socket, std::as_writable_bytes(std::span(&reply, 1))).value_or(UnixMessage{});
   ASSERT_EQ(write(message.attached.get(), "x", 1), 1);
   socket = {};
   listener.poll({});
   struct stat status{};
-  ASSERT_EQ(fstat(message.attached.get(), &status), 0);
-  EXPECT_EQ(status.st_blocks, 0);
+  EXPECT_TRUE(
+      eventually([&] { return fstat(message.attached.get(), &status) == 0 && status.st_blocks == 0; }));
 }
 
 TEST_F(DaemonTest, AClientHearsOfAClosedPortAndOfTheDaemonsEnd) {
   start();
   Node node("nic", PortRange{7000, 7000});
-  node.send({{{kHost0, 7001}, pattern(8, 0)}});
-  const std::vector<PeerError> refused = node.await_peer_errors();
+  const SocketAddress closed = Node("nic", PortRange{7001, 7001}).address();
+  std::vector<PeerError> refused;
+  eventually([&] {
+    node.send({{closed, pattern(8, 0)}});
+    std::this_thread::sleep_for(50ms);
+    node.poll();
+    return !(refused = node.device->take_peer_errors()).empty();
+  });
   ASSERT_EQ(refused.size(), 1U);
   EXPECT_EQ(refused[0].kind, PeerError::Kind::kRefused);
   EXPECT_EQ(refused[0].peer, (SocketAddress{kHost0, 7001}));

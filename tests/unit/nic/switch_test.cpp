@@ -138,7 +138,10 @@ TEST_F(SwitchTest, PacketsThatWaitedForArpKeepTheirPorts) {
 
 TEST_F(SwitchTest, ClientsReachEachOtherAndHearOfAClosedPort) {
   alice.send(bob.address(), pattern(50, 1), kRefusedHint);
-  alice.send({kHere.ip, 7003}, pattern(50, 2));
+  const ClientRings gone(hub, 7003);
+  hub.detach(gone.port);
+  alice.send(gone.address(), pattern(50, 2));
+  alice.send({kHere.ip, 7004}, pattern(50, 3));  // its rank may be on its way from an earlier daemon
   settle();
   EXPECT_THAT(bob.read(), ElementsAre(pattern(50, 1)));
   EXPECT_EQ(bob.last.peer, alice.address());

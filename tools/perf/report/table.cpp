@@ -1,7 +1,6 @@
 #include "tools/perf/report/table.hpp"
 
-#include <fmt/core.h>
-
+#include "base/format.hpp"
 #include "base/text.hpp"
 
 namespace sluice::tools::perf {

@@ -1,6 +1,7 @@
 #include "tools/run/launcher/hydra.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "base/launchers.hpp"
 #include "stack/settings/settings.hpp"
@@ -9,7 +10,9 @@ namespace sluice::tools {
 namespace {
 
 constexpr const char* kConfigVariable = "HYDRA_CONFIG_FILE";
-constexpr const char* kTuningVariable = "MPIR_PARAM_COLL_SELECTION_TUNING_JSON_FILE";
+// As MPICH names it, and as MVAPICH does.
+constexpr std::array kTuningVariables{"MPIR_PARAM_COLL_SELECTION_TUNING_JSON_FILE",
+                                      "MVP_COLL_SELECTION_TUNING_JSON_FILE"};
 
 // Hydra waits for ever for a rank that exits before MPI starts, but ends the job if a signal killed it.
 constexpr const char* kCheck =
@@ -62,9 +65,11 @@ Variables hydra_variables(const Words& command) {
   if (has_other_defaults(command, defaults)) return variables;
   variables[kConfigVariable] = defaults;
   // That file says why.
-  std::string tuning = environment_value(kTuningVariable);
-  if (tuning.empty()) tuning = environment_value("MPICH_COLL_SELECTION_TUNING_JSON_FILE");
-  variables[kTuningVariable] = tuning.empty() ? kSetButEmpty : tuning;
+  for (const char* name : kTuningVariables) {
+    std::string tuning = environment_value(name);
+    if (tuning.empty()) tuning = environment_value("MPICH_COLL_SELECTION_TUNING_JSON_FILE");
+    variables[name] = tuning.empty() ? kSetButEmpty : tuning;
+  }
   return variables;
 }
 
