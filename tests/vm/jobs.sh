@@ -14,11 +14,12 @@ set_up_nics() {
   printf '0000:00:0%s.0 address=198.19.%s.%s/24\n' 5 5 "$number" 6 6 "$number" >/etc/sluice/ports.conf
   echo 128 >/proc/sys/vm/nr_hugepages
   modprobe -d "$kernel" virtio_net # eth0
-  modprobe -d "$kernel" -a e1000 bonding # eth1 and eth2
+  modprobe -d "$kernel" e1000 # eth1 and eth2
+  modprobe -d "$kernel" bonding max_bonds=0
   ip address add "198.18.0.$number/24" dev eth0
   ip link set eth0 up
   rdma link add rxe0 type rxe netdev eth0
-  ip link set bond0 type bond mode active-backup miimon 100
+  ip link add bond0 type bond mode active-backup miimon 100
   ip link set eth1 master bond0
   ip link set eth2 master bond0
   ip address add "198.19.8.$number/24" dev bond0
@@ -62,10 +63,13 @@ run_job() {
 }
 
 set_up_nics
-((number == 1)) || serve
 printf '#!/bin/sh\nshift\necho "$*" >/run/results/remote-command.new\nmv /run/results/remote-command.new /run/results/remote-command\n' \
   >/tmp/remote-shell
 chmod +x /tmp/remote-shell
+((number == 1)) || serve
 until [[ -e serving ]]; do sleep 0.5; done
 export HOME=/tmp
-while read -ra job; do run_job "${job[@]}"; done <jobs
+while read -ra job; do
+  run_job "${job[@]}"
+  [[ $(<"${job[0]}.status") != 124 ]] || break # its ranks may still be there
+done <jobs

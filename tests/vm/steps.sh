@@ -7,7 +7,7 @@ cd /run/results || exit
 # step NAME COMMAND...: leaves NAME.log and NAME.status.
 step() {
   local status=0 start=$SECONDS
-  timeout 400 "${@:2}" >"$1.log" 2>&1 || status=$?
+  timeout 300 "${@:2}" >"$1.log" 2>&1 || status=$?
   echo "$status" >"$1.status"
   echo "$1: status $status after $((SECONDS - start)) s"
 }

@@ -16,11 +16,11 @@ pytestmark = pytest.mark.slow
 JOBS = {"virtio": "dpdk:0000:00:05.0 virtio exchange 3",
         "intel": "dpdk:0000:00:06.0 intel exchange 3",
         "bond": "xdp:bond0 member0 exchange 3",
-        "verbs": "verbs:rxe0 - exchange 5",
-        "verbs-fork": "verbs:rxe0 - process fork"}
+        "verbs": "verbs:rxe0 - exchange 5"}
 # These take minutes under emulation.
 if os.environ.get("SLUICE_TEST_ALL_ON_VERBS"):
-    JOBS |= {f"verbs-{words[0]}": f"verbs:rxe0 - {' '.join(map(str, words))}" for words in PROGRAMS}
+    JOBS |= {"-".join(["verbs", *words]): " ".join(["verbs:rxe0 -", *words])
+             for words in [*PROGRAMS, ("process", "fork")]}
 
 
 @pytest.fixture(scope="module")

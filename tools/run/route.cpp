@@ -60,7 +60,6 @@ std::vector<Choice> Route::choices() const {
   // carries version 4's one-sided calls over us.
   std::vector<Choice> all{{"FI_PROVIDER", "sluice"},
                           {"MPIR_CVAR_CH4_NETMOD", "ofi"},
-                          {"I_MPI_OFI_PROVIDER", "sluice"},
                           {"OMPI_MCA_mtl", "ofi"},
                           {"OMPI_MCA_mtl_ofi_provider_include", "sluice"},
                           {"OMPI_MCA_osc", "^ucx"},

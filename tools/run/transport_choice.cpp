@@ -144,6 +144,8 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   unless_set("UCX_TLS", kNoUcx);
   // Open MPI then hands over every rank's address at the start. We ask a silent rank's neighbours about it.
   unless_set(kAddAllRanks, "2147483647");
+  // Many modules of Intel MPI name a provider, and it would then find none.
+  variables["I_MPI_OFI_PROVIDER"] = "sluice";
   // MPICH and its offspring have shared memory of their own.
   if (!shares_memory) variables.insert({{"MPIR_CVAR_NOLOCAL", "1"}, {"I_MPI_FABRICS", "ofi"}});
 

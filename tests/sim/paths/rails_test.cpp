@@ -93,7 +93,7 @@ TEST_P(RailCut, StallsForUnder10MillisecondsAndRejoinsByItself) {
   Stream stream(pair, message, message > 1000 ? 8 : 1);
   const double before = (stream.gigabits_over(20ms), stream.gigabits_over(50ms));
   const Duration usual_gap = stream.stall_over(20ms);
-  pair.network.filter = [&, cut = rail, forth = forth, back = back](const Departure& packet) {
+  pair.network.filter = [&, cut = rail](const Departure& packet) {
     return packet.rail != cut || !(&packet.from == &pair.a ? forth : back);
   };
   EXPECT_LT(stream.stall_over(600ms), 10ms + usual_gap);
