@@ -87,8 +87,9 @@ def cutting(lab: Lab, driver: str, net: int) -> Figures:
 def compare_rails(driver: str, rounds: int) -> list[Goal]:
     with Lab(bridged=True, has_second_rail=True) as lab:
         lab.offloads(False)
-        setups = {"fast": {1: FAST}, "medium": {1: MEDIUM}, "slow": {2: SLOW}, "both fast": {1: FAST, 2: FAST},
-                  "both medium": {1: MEDIUM, 2: MEDIUM}, "unequal": {1: FAST, 2: SLOW}}
+        setups = {"fast": {1: FAST}, "medium": {1: MEDIUM}, "slow": {2: SLOW},
+                  "both fast": {1: FAST, 2: FAST}, "both medium": {1: MEDIUM, 2: MEDIUM},
+                  "unequal": {1: FAST, 2: SLOW}}
         runs = in_turn({name: partial(over_rails, lab, driver, megabits) for name, megabits in setups.items()}
                        | {f"eth{net}": partial(cutting, lab, driver, net) for net in [1, 2]}
                        | {"tcp": partial(tcp_over_rails, lab)}, rounds)

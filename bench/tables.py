@@ -14,6 +14,7 @@ from bench.networks import WIRE_PER_PAYLOAD, compare_networks
 from bench.paths import compare_paths, print_permutations
 from bench.patterns import measure_patterns, print_patterns, ratios_of
 from bench.report import Goal, number, print_figures, print_goals, print_table
+from bench.restarts import measure_restarts
 from bench.scorecard import play_scorecard, print_scorecard
 from bench.sweep import measure_sweep, print_comparison
 from tests.lab.hosts import Lab
@@ -135,7 +136,7 @@ def encrypt(options: Options) -> None:
 
 
 def jumbo(options: Options) -> None:
-    """Two ranks across veth pairs of several MTUs, with offloads on. xdp takes at most 3000."""
+    """Two ranks across veth pairs of several MTUs, with offloads on."""
     program = [options.pingpong]
     with Lab() as usual, Lab(mtu=3000) as larger, Lab(mtu=9000) as largest:
         results = in_turn({
@@ -272,11 +273,16 @@ def overlap(options: Options) -> None:
                        at_most=None if name in TCP else 0.1) for name, figures in results.items()))
 
 
+def restarts(options: Options) -> None:
+    """A checked stream on veth from a daemon's client to `udp`. The daemon is killed ten times for 5 s."""
+    measure_restarts()
+
+
 def inspect(options: Options) -> None:
     """A million frames of 16 ranks, of 126 or 1,514 bytes, read from the page cache."""
     compare_with_tshark(options.rounds)
 
 
 TABLES = {table.__name__: table
-          for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, matching, loss,
-                        networks, incast, scorecard, paths, permutation, overlap, inspect]}
+          for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, restarts,
+                        matching, loss, networks, incast, scorecard, paths, permutation, overlap, inspect]}

@@ -27,8 +27,8 @@ constexpr int kErrorBuffer = 16 * 1024;
 
 bool ask_for_details(const UdpSocket& socket, bool wanted) {
   const int value = wanted ? 1 : 0;
-  return socket.try_set_ip(IP_RECVTOS, IPV6_RECVTCLASS, value) &&
-         socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, value);
+  socket.try_set(SOL_SOCKET, SO_TIMESTAMPNS, value);  // without them, the stack estimates each wait
+  return socket.try_set_ip(IP_RECVTOS, IPV6_RECVTCLASS, value);
 }
 
 void require(bool is_set_up) {
@@ -66,7 +66,8 @@ void Sockets::set_up_for_sending(const UdpSocket& socket) const {
           socket.try_set_ip(IP_RECVERR, IPV6_RECVERR, 1) &&
           (!socket.is_ipv6() || socket.try_set(IPPROTO_IPV6, IPV6_DONTFRAG, 1)) &&
           // Unlike SO_BINDTODEVICE, this still lets packets arrive by another interface.
-          socket.try_set_ip(IP_UNICAST_IF, IPV6_UNICAST_IF, static_cast<int>(htonl(place_.interface))));
+          (place_.interface == 0 ||
+           socket.try_set_ip(IP_UNICAST_IF, IPV6_UNICAST_IF, static_cast<int>(htonl(place_.interface)))));
   if (!mark_packets(socket)) {
     throw Error("cannot give a UDP socket priority {}: {}; without CAP_NET_ADMIN, use one from 0 to 6",
                 options_.traffic_class.priority, error_text());

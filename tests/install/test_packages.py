@@ -95,8 +95,8 @@ def test_the_package_runs_jobs_with_and_without_dpdk(package: Path, tmp_path: Pa
 def test_the_rpms_contents_run_a_job(tmp_path: Path) -> None:
     if not shutil.which("rpmbuild"):
         pytest.skip("the RPM is built with rpmbuild")
-    subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "RPM", "-B", tmp_path], check=True,
-                   timeout=300)
+    subprocess.run(["cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "RPM", "-B", tmp_path],
+                   check=True, timeout=300)
     rpm = next(tmp_path.glob("sluice-*.rpm")).rename(tmp_path / "sluice.rpm")
     requires = run("rpm", "--query", "--requires", "--package", str(rpm))
     assert "libfabric.so" in requires and not re.search(OPTIONAL + "|libmpi", requires)

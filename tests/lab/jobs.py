@@ -6,6 +6,7 @@ import os
 import re
 import select
 import shlex
+import shutil
 import signal
 import subprocess
 import time
@@ -20,6 +21,10 @@ BUILD = Path(os.environ.get("SLUICE_BUILD", Path(__file__).parents[2] / "build")
 SLUICE = BUILD / "bin/sluice"
 OTHER_SYSTEM = Path(__file__).with_name("other_system.sh")
 FAULTS = "loss=1%,corrupt=0.5%,duplicate=1%,reorder=1%"
+
+# Debian 13's Open MPI is version 5, whose launcher has other options, and puts a space after each tag.
+HAS_OPEN_MPI_5 = Path(shutil.which("mpirun") or "/mpirun").with_name("prterun").exists()
+TAG_END = ": " if HAS_OPEN_MPI_5 else ":"
 
 Command = Sequence[str | Path]
 
@@ -36,7 +41,12 @@ def mpirun(program: Command, lab: Lab | None = None, *, per_host: int = 1, optio
     With it each host gets a command of its own, and mpirun applies options such as -x to the first alone.
     """
     command: list[str | Path] = ["mpirun", "--allow-run-as-root", "--tag-output"]
-    if lab:
+    if lab and HAS_OPEN_MPI_5:
+        command += ["--bind-to", "none", "--prtemca", "plm_ssh_agent", lab.remote_shell,
+                    "--prtemca", "plm_ssh_no_tree_spawn", "1", "--prtemca", "prte_if_include", "eth0"]
+        # It finds no slots at an address of its own.
+        names = [lab.hosts[0].name, *(host.launcher_address for host in lab.hosts[1:])]
+    elif lab:
         command += ["--bind-to", "none", "--mca", "plm_rsh_agent", lab.remote_shell,
                     "--mca", "plm_rsh_no_tree_spawn", "1", "--mca", "oob_tcp_if_include", "eth0"]
         names = [host.launcher_address for host in lab.hosts]
@@ -80,7 +90,7 @@ class Job:
         return re.sub(r".* plm:\w+: Warning: setpgid.*\n", "", self._log.read_text(errors="replace"))
 
     def lines_of(self, rank: int) -> list[str]:
-        return re.findall(rf"^\[\d+,{rank}\]<std(?:out|err)>:(.*)$", self.output, re.MULTILINE)
+        return re.findall(rf"^\[\d+,{rank}\]<std(?:out|err)>{TAG_END}(.*)$", self.output, re.MULTILINE)
 
     def error(self, what: str) -> JobError:
         return JobError(f"{what}\n$ {shlex.join(self.command)}\n{self.output[-6000:]}")
@@ -96,7 +106,8 @@ class Job:
 
     def await_ready(self, ranks: int = 2) -> list[int]:
         """Waits until each rank has printed "ready PID", and returns the ids in the order of the ranks."""
-        return [int(self.await_output(rf",{rank}\]<stdout>:ready (\d+)\s")[1]) for rank in range(ranks)]
+        return [int(self.await_output(rf",{rank}\]<stdout>{TAG_END}ready (\d+)\s")[1])
+                for rank in range(ranks)]
 
     def send_signal(self, number: signal.Signals) -> None:
         self._process.send_signal(number)

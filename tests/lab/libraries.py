@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tests.lab.hosts import Lab, run, why_no_hosts
-from tests.lab.jobs import BUILD, OTHER_SYSTEM, SLUICE, Command, mpirun
+from tests.lab.jobs import BUILD, HAS_OPEN_MPI_5, OTHER_SYSTEM, SLUICE, Command, mpirun
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / "tests/mpi/programs"
@@ -25,14 +25,16 @@ class Library:
     @property
     def enter(self) -> Command:
         """Put before a command, this runs it on the system that has the library."""
-        return [OTHER_SYSTEM, self.folder] if self == DEBIAN_13 else []
+        return [OTHER_SYSTEM, self.folder] if self == DEBIAN_13 and self.folder != Path("/") else []
 
     @property
     def prefix(self) -> Path:
         """Where the library is installed, on that system."""
-        return Path("/usr") if self.enter else self.folder
+        return Path("/usr") if self == DEBIAN_13 else self.folder
 
     def why_missing(self) -> str | None:
+        if self == OPEN_MPI_4 and HAS_OPEN_MPI_5:
+            return "this system's Open MPI is version 5"
         if self.variable and not os.environ.get(self.variable):
             return f"set {self.variable} to where {self.name} is installed; see docs/reference/mpi.md"
         return why_no_hosts() if self.enter else None
@@ -50,7 +52,8 @@ class Library:
             return file
         file = file.parent / self.name / file.name
         sources = [*sources, PROGRAMS / "check.c"]
-        inputs = [*sources, *name.parent.rglob("*.h"), self.folder / ("usr/bin" if self.enter else "bin")]
+        inputs = [*sources, *name.parent.rglob("*.h"),
+                  self.folder / ("usr/bin" if self == DEBIAN_13 else "bin")]
         if not file.exists() or file.stat().st_mtime < max(path.stat().st_ctime for path in inputs):
             file.parent.mkdir(parents=True, exist_ok=True)
             run(*map(str, self.enter), "env", "OMPI_CC=gcc", "MPICH_CC=gcc", f"{self.prefix}/bin/mpicc",

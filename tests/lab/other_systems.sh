@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # For ./dev: builds Sluice as other systems would, each in build-NAME, and runs the unit and simulator tests there.
-# shellcheck disable=SC2154 # other_libraries.sh sets $cache
+# shellcheck disable=SC2034,SC2154 # ./dev reads $all_systems, and other_libraries.sh sets $cache
 all_systems=(bare glibc228 newest aarch64 debian13)
 
 # build_and_test NAME CMAKE_OPTION...
@@ -31,11 +31,10 @@ on_old_glibc() {
 system_glibc228() { on_old_glibc glibc228 gxx_linux-64=11 isa-l rdma-core; }
 system_newest() { on_old_glibc newest gxx_linux-64; }
 
-# qemu-user starts no program that a test starts, so the tests that need test hosts or a second process are left out.
 system_aarch64() {
   local root=$cache/aarch64 packages
   packages=libc6-dev,libstdc++-12-dev,libcli11-dev,libfabric-dev,libfmt-dev,libgmock-dev,libgtest-dev,libisal-dev
-  packages+=,liblz4-dev,libpcap0.8-dev,libssl-dev,libzstd-dev,nlohmann-json3-dev,zlib1g-dev
+  packages+=,liblz4-dev,libpcap0.8-dev,libssl-dev,libzstd-dev,nlohmann-json3-dev,zlib1g-dev,libibverbs-dev,libpmix-dev
   [[ -d $root ]] || mmdebstrap --quiet --variant=extract --architectures=arm64 "--include=$packages" bookworm "$root" || return
   PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/pkgconfig:$root/usr/share/pkgconfig \
     build_and_test aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 "-DCMAKE_SYSROOT=$root" \

@@ -193,6 +193,8 @@ TEST(PeersOfTheHost, AreKnownByAnyOfItsAddressesOnceTheyHaveEnded) {
 
 TEST(ProcessMonitor, TellsRunningStoppedTracedAndEndedApart) {
   using enum wire::ProcessState;
+  if (ptrace(PTRACE_CONT, getpid(), nullptr, nullptr) != 0 && errno == ENOSYS)
+    GTEST_SKIP() << "qemu-user has no ptrace";
   const uint64_t id = getpid();
   const pid_t child = fork();
   if (child == 0) {

@@ -1,7 +1,7 @@
 """Boots Debian's kernel in QEMU, with emulated NICs behind an IOMMU, and runs a script on this host's files.
 
-A guest's NICs are wired to each other or to a second guest's, and to nothing else. It can write to one folder,
-at /run/results.
+A guest's NICs are wired to each other or to a second guest's, and to nothing else. It can write to one
+folder, at /run/results.
 """
 
 import contextlib

@@ -72,4 +72,4 @@ export HOME=/tmp
 while read -ra job; do
   run_job "${job[@]}"
   [[ $(<"${job[0]}.status") != 124 ]] || break # its ranks may still be there
-done <jobs
+done <./jobs

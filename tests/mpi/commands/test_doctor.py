@@ -68,6 +68,34 @@ def test_the_jobs_own_driver_decides_the_status(lab: Lab, driver: str, cure: str
     assert has(report, rf"^FAIL +job's driver: .*{cure}"), report
 
 
+def test_the_limits_of_large_jobs_are_named_with_their_cures(lab: Lab, tmp_path: Path) -> None:
+    host = lab.hosts[0]
+    host.ip("address add 198.20.0.1/16 dev eth1")
+    # These settings belong to the whole machine, so doctor is shown others.
+    for name, value in [("ipv4/neigh/default/gc_thresh3", 1024), ("netfilter/nf_conntrack_max", 4096),
+                        ("netfilter/nf_conntrack_count", 5)]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{value}\n")
+    shown = ("sh", "-c", f'mount --bind {tmp_path} /proc/sys/net && ulimit -n 200 && exec "$@"', "sh")
+    status, report = examine(host, "--driver", "udp:198.20.0.0/16", before=shown)
+    assert status == 0, report
+    assert has(report, r"^warn +neighbours: .*room for 1024 hosts.*gc_thresh3=65536")
+    assert has(report, r"^warn +conntrack: .*all-to-all of 4096 ranks.*nf_conntrack_max=20000")
+    assert has(report, r'^warn +descriptors: .*may open 200.*"ulimit -n 1024"')
+    assert has(examine(host, "--driver", "udp:198.19.0.0/24", before=shown)[1], r"^ok +neighbours:")
+
+
+def test_intel_mpi_and_mvapich_are_known(lab: Lab, tmp_path: Path) -> None:
+    fake_program(tmp_path / "impi_info", "")
+    fake_program(tmp_path / "mpiexec.hydra",
+                 "Intel(R) MPI Library for Linux* OS, Version 2021.17 Build 20251009 (id: 0345ffb)\\n")
+    for device, line in [("ch4:ucx ofi", r"^ok +MVAPICH: +4\.1 in .*jobs take ch4:ofi"),
+                         ("ch4:ucx", r"^no +MVAPICH: .*without libfabric")]:
+        fake_program(tmp_path / "mpichversion", f"MVAPICH Version:  4.1\\nMVAPICH Device:  {device}\\n")
+        report = examine(lab.hosts[0], before=("env", f"PATH={tmp_path}:/usr/bin"))[1]
+        assert has(report, line) and has(report, r"^ok +Intel MPI: +2021\.17 in .*ch4:ofi"), report
+
+
 def test_missing_capabilities_are_named(lab: Lab) -> None:
     status, report = examine(lab.hosts[0], before=("setpriv", "--bounding-set=-net_admin"))
     assert status == 0

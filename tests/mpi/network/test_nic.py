@@ -184,7 +184,8 @@ def test_it_serves_rootless_containers(rig: Rig, lab: Lab) -> None:
         for _ in range(2):  # the second finds the first one's file
             with serving(rig, lab, "--socket", file):
                 assert re.match(r"ok .* nic \(xdp:eth1\)", doctor_in_container(lab))
-                assert re.match(r"ok .* nic \(xdp:eth1\)", doctor_in_container(lab, "--net", driver=f"nic:{file}"))
+                assert re.match(r"ok .* nic \(xdp:eth1\)",
+                                doctor_in_container(lab, "--net", driver=f"nic:{file}"))
         assert "start it with --socket" in doctor_in_container(lab, "--net", driver=f"nic:{file}")
 
 
