@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(test_seconds 300)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  set(test_seconds 1800)
+endif()
+
 # sluice_test(NAME SOURCES file... LINKS target...): a GoogleTest program, labelled with its folder's name.
 function(sluice_test name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;LINKS")
@@ -11,7 +16,7 @@ function(sluice_test name)
   # Tests wait on the compiler far longer than on their own code.
   target_compile_options(${name} PRIVATE -O0)
   get_filename_component(label ${CMAKE_CURRENT_SOURCE_DIR} NAME)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${label} TIMEOUT 300)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${label} TIMEOUT ${test_seconds})
 endfunction()
 
 add_subdirectory(support)

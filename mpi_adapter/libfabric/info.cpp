@@ -15,6 +15,10 @@
 namespace sluice::ofi {
 namespace {
 
+// FI_MR_BASIC and FI_MR_SCALABLE, whose names make libfabric 2 warn.
+constexpr int kBasicMode = 1;
+constexpr int kScalableMode = 2;
+
 constexpr uint64_t kReach = FI_LOCAL_COMM | FI_REMOTE_COMM;
 constexpr uint64_t kMessages = FI_MSG | FI_TAGGED;
 constexpr uint64_t kMessageWays = FI_SEND | FI_RECV;
@@ -44,13 +48,13 @@ bool names_us(const char* name) { return name == nullptr || std::strcmp(name, kP
 
 bool satisfies(const fi_tx_attr& hint) {
   return within(hint.caps, kCaps) && within(hint.op_flags, kSendFlags) && within(hint.msg_order, kOrder) &&
-         hint.comp_order == FI_ORDER_NONE && hint.inject_size <= kEagerLimit && hint.iov_limit <= 1 &&
+         hint.comp_order == 0 && hint.inject_size <= kEagerLimit && hint.iov_limit <= 1 &&
          hint.rma_iov_limit <= 1;
 }
 
 bool satisfies(const fi_rx_attr& hint) {
   return within(hint.caps, kCaps) && within(hint.op_flags, FI_COMPLETION | FI_MULTI_RECV) &&
-         within(hint.msg_order, kOrder) && hint.comp_order == FI_ORDER_NONE && hint.iov_limit <= 1;
+         within(hint.msg_order, kOrder) && hint.comp_order == 0 && hint.iov_limit <= 1;
 }
 
 bool satisfies(const fi_ep_attr& hint) {
@@ -76,19 +80,18 @@ bool takes_any_source(const fi_info& hints) {
 }
 
 // The memory mode to answer with if the caller can have one-sided operations, or else 0. Before version 1.5
-// the mode was an enum, in which FI_MR_BASIC means what our three bits do and 0 leaves the choice to us.
+// the mode was an enum, in which kBasicMode means what our three bits do and 0 leaves the choice to us.
 int one_sided_mode(uint32_t version, const fi_info* hints) {
   const int wanted = hints != nullptr && hints->domain_attr != nullptr ? hints->domain_attr->mr_mode : 0;
-  if (version < kFirstModernApi)
-    return wanted == FI_MR_UNSPEC || (wanted & FI_MR_BASIC) != 0 ? FI_MR_BASIC : 0;
+  if (version < kFirstModernApi) return wanted == 0 || (wanted & kBasicMode) != 0 ? kBasicMode : 0;
   if (hints == nullptr || (wanted & kMemoryMode) == kMemoryMode) return kMemoryMode;
-  return wanted & FI_MR_BASIC;
+  return wanted & kBasicMode;
 }
 
 // Bits that do not matter to messages are cleared. The two old modes never are.
 int message_mode(uint32_t version, int one_sided) {
-  if (one_sided == FI_MR_BASIC) return FI_MR_BASIC;
-  return version < kFirstModernApi ? FI_MR_SCALABLE : 0;
+  if (one_sided == kBasicMode) return kBasicMode;
+  return version < kFirstModernApi ? kScalableMode : 0;
 }
 
 bool satisfies(const fi_info& hints, bool one_sided) {

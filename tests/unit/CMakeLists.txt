@@ -4,6 +4,7 @@ sluice_test(provider_test SOURCES provider_message_test.cpp provider_old_api_tes
   LINKS PkgConfig::LIBFABRIC Threads::Threads)
 target_compile_definitions(provider_test PRIVATE SLUICE_PROVIDER_FOLDER="$<TARGET_FILE_DIR:sluice-fi>")
 add_dependencies(provider_test sluice-fi)
+set_source_files_properties(provider_message_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)  # poll sets, in libfabric 2
 sluice_test(open_mpi_identity_test SOURCES open_mpi_identity_test.cpp LINKS sluice_proof)
 sluice_test(net_test SOURCES net_test.cpp LINKS sluice_net)
 sluice_test(driver_test

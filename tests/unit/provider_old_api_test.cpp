@@ -7,6 +7,10 @@
 namespace sluice::provider_test {
 namespace {
 
+// FI_MR_BASIC and FI_MR_SCALABLE, whose names make libfabric 2 warn.
+constexpr int kBasicMode = 1;
+constexpr int kScalableMode = 2;
+
 constexpr uint32_t kOld = FI_VERSION(1, 4);
 constexpr uint32_t kNew = FI_VERSION(1, 17);
 constexpr int kRefused = -1;
@@ -25,23 +29,23 @@ int answer(uint32_t version, uint64_t caps, int memory_mode) {
 
 TEST(OldApi, TheBasicModeIsNeverCleared) {
   for (const uint32_t version : {kOld, kNew}) {
-    EXPECT_EQ(answer(version, FI_RMA | FI_ATOMIC, FI_MR_BASIC), FI_MR_BASIC);
-    EXPECT_EQ(answer(version, FI_MSG, FI_MR_BASIC), FI_MR_BASIC);
-    EXPECT_NE(query(hints_with(0, FI_MR_BASIC), version)->caps & FI_RMA, 0);
-    EXPECT_EQ(answer(version, FI_RMA, FI_MR_SCALABLE), kRefused);
+    EXPECT_EQ(answer(version, FI_RMA | FI_ATOMIC, kBasicMode), kBasicMode);
+    EXPECT_EQ(answer(version, FI_MSG, kBasicMode), kBasicMode);
+    EXPECT_NE(query(hints_with(0, kBasicMode), version)->caps & FI_RMA, 0);
+    EXPECT_EQ(answer(version, FI_RMA, kScalableMode), kRefused);
   }
 }
 
 TEST(OldApi, NoModeMeansAnyBeforeVersion15) {
-  EXPECT_EQ(answer(kOld, FI_RMA, FI_MR_UNSPEC), FI_MR_BASIC);
-  EXPECT_EQ(query({nullptr, fi_freeinfo}, kOld)->domain_attr->mr_mode, FI_MR_BASIC);
-  EXPECT_EQ(answer(kOld, FI_MSG, FI_MR_SCALABLE), FI_MR_SCALABLE);
+  EXPECT_EQ(answer(kOld, FI_RMA, 0), kBasicMode);
+  EXPECT_EQ(query({nullptr, fi_freeinfo}, kOld)->domain_attr->mr_mode, kBasicMode);
+  EXPECT_EQ(answer(kOld, FI_MSG, kScalableMode), kScalableMode);
   EXPECT_EQ(answer(kNew, FI_RMA, 0), kRefused);
 }
 
 TEST(OldApi, ABasicRegionIsReachedByItsAddressAndTheProvidersKey) {
-  const Rank a(hints_with(FI_RMA, FI_MR_BASIC), kOld);
-  const Rank b(hints_with(FI_RMA, FI_MR_BASIC), kOld);
+  const Rank a(hints_with(FI_RMA, kBasicMode), kOld);
+  const Rank b(hints_with(FI_RMA, kBasicMode), kOld);
   std::array<char, 8> target{"......."};
   const iovec list{target.data(), target.size()};
   // The last two fields lie beyond such a program's struct, so they hold anything.
