@@ -37,7 +37,8 @@ def measure_restarts() -> None:
         via = f"{lab.remote_shell} {lab.hosts[1].launcher_address}"
         delays = []
         with Job([SLUICE, "perf", "stream", "--check", "--duration", str(seconds), "--driver", "nic",
-                  "--peer-driver", "udp:eth1", "--via", via], folder, lab, timeout=2 * seconds) as stream:
+                  "--peer-driver", "udp:eth1", "--peer-timeout", "60", "--via", via], folder, lab,
+                 timeout=2 * seconds) as stream:
             time.sleep(1)
             for _ in range(KILLS):
                 daemon.send_signal(signal.SIGKILL)

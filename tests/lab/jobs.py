@@ -55,7 +55,13 @@ def mpirun(program: Command, lab: Lab | None = None, *, per_host: int = 1, optio
         names = ["localhost"] * 2
     command += options
     slots = [f"{name}:{per_host}" for name in names]
-    if not wrap:
+    if wrap and HAS_OPEN_MPI_5:
+        # Its launcher crashes on several commands with hosts of their own, with or without Sluice.
+        cases = "".join(f'{index}) exec {shlex.join(map(str, words))} "$@" ;; '
+                        for index, words in wrap.items())
+        program = ["sh", "-c", f'case $((OMPI_COMM_WORLD_RANK / {per_host})) in {cases}esac; exec "$@"', "sh",
+                   *program]
+    if not wrap or HAS_OPEN_MPI_5:
         return [*command, "-H", ",".join(slots), "-np", str(per_host * len(slots)), *program]
     for index, slot in enumerate(slots):
         command += ["-H", slot, "-np", str(per_host), *wrap.get(index, ()), *program, ":"]

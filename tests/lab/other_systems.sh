@@ -55,4 +55,7 @@ system_debian13() {
   install_debian13 && in_debian13 ./dev --on-debian13
 }
 
-on_debian13() { build_and_test debian13 -DSLUICE_WITH_ALL=ON -DCMAKE_BUILD_TYPE=Release; }
+on_debian13() {
+  build_and_test debian13 -DSLUICE_WITH_ALL=ON -DCMAKE_BUILD_TYPE=Release &&
+    SLUICE_BUILD=build-debian13 SLUICE_TEST_DEBIAN13=/ "$python" -m pytest tests/mpi/{messages,network}
+}
