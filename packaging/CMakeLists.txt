@@ -39,9 +39,10 @@ set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_DEBIAN_PACKAGE_DESCRIPTION})
 set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
 set(CPACK_RPM_PACKAGE_VENDOR ${CPACK_PACKAGE_CONTACT})
-set(CPACK_RPM_PACKAGE_SUGGESTS "dpdk, libbpf, libibverbs, pmix")
-# What only a driver's module or Open MPI's component links is not required.
-set(CPACK_RPM_SPEC_MORE_DEFINE "%global __requires_exclude_from /lib/sluice/.*[.]so$\n%global _build_id_links none")
+# What only a driver's module or Open MPI's component links is not required. rpmbuild's strip fails on the XDP filter.
+set(CPACK_RPM_SPEC_MORE_DEFINE "%global __requires_exclude_from /lib/sluice/.*[.]so$
+%global __os_install_post %{nil}
+%global _build_id_links none")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/lib/cmake /usr/lib/pkgconfig /usr/lib/systemd /usr/lib/systemd/system
     /usr/share/bash-completion /usr/share/bash-completion/completions /usr/share/man /usr/share/man/man1)
 set(CPACK_STRIP_FILES ON)

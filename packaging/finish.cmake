@@ -1,23 +1,21 @@
 # CPack runs this on the installed files, before it packs them.
 set(usr ${CPACK_TEMPORARY_DIRECTORY}/usr)
 
-# The builder's umask must not decide who can use the package.
-function(open_to_all)
-  execute_process(COMMAND chmod -R u=rwX,go=rX ${usr} COMMAND_ERROR_IS_FATAL ANY)
-endfunction()
-
-if(CPACK_GENERATOR STREQUAL RPM)
-  open_to_all()
-  return()
-endif()
-
-# Debian's Wireshark looks in the architecture's own folder.
-file(MAKE_DIRECTORY ${usr}/lib/${CPACK_SLUICE_MULTIARCH})
-file(RENAME ${usr}/lib/wireshark ${usr}/lib/${CPACK_SLUICE_MULTIARCH}/wireshark)
-
 file(GLOB pages ${usr}/share/man/man1/*.1)
 execute_process(COMMAND gzip -9n ${pages} COMMAND_ERROR_IS_FATAL ANY)
-open_to_all()
+
+if(CPACK_GENERATOR STREQUAL DEB)
+  # Debian's Wireshark looks in the architecture's own folder.
+  file(MAKE_DIRECTORY ${usr}/lib/${CPACK_SLUICE_MULTIARCH})
+  file(RENAME ${usr}/lib/wireshark ${usr}/lib/${CPACK_SLUICE_MULTIARCH}/wireshark)
+endif()
+
+# The builder's umask must not decide who can use the package.
+execute_process(COMMAND chmod -R u=rwX,go=rX ${usr} COMMAND_ERROR_IS_FATAL ANY)
+
+if(NOT CPACK_GENERATOR STREQUAL DEB)
+  return()
+endif()
 
 # CPack's own scan would require whatever any file links. What only a driver's module links is recommended.
 file(GLOB always ${usr}/bin/* ${usr}/lib/libsluice.so ${usr}/lib/libsluice-open-mpi.so ${usr}/lib/libfabric/*.so)

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
 
-const Descriptor& checked(const Descriptor& memory, size_t size) {
+size_t checked_size(const Descriptor& memory, size_t size) {
   struct stat status{};
   const int seals = fcntl(memory.get(), F_GET_SEALS);
   if (seals < 0 || (seals & kSeals) != kSeals || fstat(memory.get(), &status) != 0 ||
@@ -22,7 +22,7 @@ const Descriptor& checked(const Descriptor& memory, size_t size) {
         "version of Sluice",
         size);
   }
-  return memory;
+  return size;
 }
 
 }  // namespace
@@ -37,6 +37,7 @@ Descriptor make_shared_memory(const char* name, size_t size) {
   return memory;
 }
 
-SharedRegion::SharedRegion(const Descriptor& memory, size_t size) : Mapping(size, checked(memory, size)) {}
+SharedRegion::SharedRegion(const Descriptor& memory, size_t size)
+    : Mapping(checked_size(memory, size), memory) {}
 
 }  // namespace sluice

@@ -85,7 +85,8 @@ std::span<PacketBuffer> XdpQueue::transmit(size_t count) {
   }
   if (count > 0 || parts_.sender->has_unsent()) parts_.sender->flush(counters_);
   for (lent_ = kept; lent_ < kBurst; lent_++) {
-    if ((loan_[lent_].data = parts_.sender->take_buffer()) == nullptr) break;
+    loan_[lent_].data = parts_.sender->take_buffer();
+    if (loan_[lent_].data == nullptr) break;
   }
   return std::span(loan_).first(lent_);
 }

@@ -193,7 +193,10 @@ int rte_eth_dev_reset(uint16_t /*port*/) {
   inside.phase = Phase::kResetting;
   inside.is_started = inside.is_configured = false;
   std::this_thread::sleep_for(20ms);
-  if (model_nic().failing_resets > 0 && model_nic().failing_resets-- > 0) return -EAGAIN;
+  if (model_nic().failing_resets > 0) {
+    model_nic().failing_resets--;
+    return -EAGAIN;
+  }
   model_nic().resets++;
   inside.phase = Phase::kWorking;
   return 0;
