@@ -9,7 +9,8 @@ build_and_test() {
   cmake -S . -B "$folder" -G Ninja --log-level=STATUS -DSLUICE_WERROR=ON -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_C_FLAGS=-O1 -DCMAKE_CXX_FLAGS=-O1 "${@:2}" | grep -A6 'Optional parts' &&
     cmake --build "$folder" -- -k 0 | sed '/^\[[0-9]*\/[0-9]*\] /d' &&
-    ctest --test-dir "$folder" --parallel "$(nproc)" --label-regex 'unit|sim' --output-on-failure --progress
+    ctest --test-dir "$folder" --parallel "$(nproc)" --label-regex 'unit|sim' --output-on-failure --progress \
+      --exclude-regex "${left_out:-^$}"
 }
 
 # Clang, and every option off.
@@ -32,7 +33,9 @@ system_glibc228() { on_old_glibc glibc228 gxx_linux-64=11 isa-l rdma-core; }
 system_newest() { on_old_glibc newest gxx_linux-64; }
 
 system_aarch64() {
-  local root=$cache/aarch64 packages
+  local root=$cache/aarch64 packages left_out
+  echo "Five tests are left out: qemu-user has no exec, and no errors, drops or timestamps of a socket."
+  left_out='DeathTest|AClosedPortGives|NothingIsLostAsThePartner|OverflowsTheSocket|HowLongEachWaited'
   packages=libc6-dev,libstdc++-12-dev,libcli11-dev,libfabric-dev,libfmt-dev,libgmock-dev,libgtest-dev,libisal-dev
   packages+=,liblz4-dev,libpcap0.8-dev,libssl-dev,libzstd-dev,nlohmann-json3-dev,zlib1g-dev,libibverbs-dev,libpmix-dev
   [[ -d $root ]] || mmdebstrap --quiet --variant=extract --architectures=arm64 "--include=$packages" bookworm "$root" || return

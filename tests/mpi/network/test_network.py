@@ -42,8 +42,8 @@ def test_dpdk_talks_to_kernel_udp(rig: Rig, lab: Lab, offloads: bool) -> None:
     frames = tshark(rig.folder / "wire.pcap", f"eth.src == {own_mac} && !arp",
                     "eth.dst", "ip.src", "ip.dst", "ip.flags.df", *HEADER_FIELDS)
     assert_headers_right(frames)
-    assert {(frame["ip.src"], frame["ip.dst"], frame["ip.flags.df"])
-            for frame in frames} == {(dpdk.address, kernel.address, "1")}
+    assert {(frame["ip.src"], frame["ip.dst"], frame["ip.flags.df"] in ("1", "True"))
+            for frame in frames} == {(dpdk.address, kernel.address, True)}
     # ARP has no checksum, so a corrupted reply misleads the port until it asks again.
     assert sum(frame["eth.dst"] == peer_mac for frame in frames) > 0.9 * len(frames)
 
