@@ -49,7 +49,7 @@ def test_scalapack(rig: Rig, either_path: Lab | None, name: str, table: str) -> 
 def test_cp2k_finds_the_energy_that_it_finds_over_tcp(rig: Rig, lab: Lab) -> None:
     def energy(job: Job) -> float:
         assert "SCF run converged" in job.succeed()
-        return float(re.findall(r"ENERGY\| Total FORCE_EVAL.*: +(\S+)", job.output)[0])
+        return float(re.findall(r"ENERGY\| Total FORCE_EVAL.* (-\S+)", job.output)[0])
 
     cp2k = [*ONE_THREAD, "cp2k.psmp", str(INPUTS / "ammonia.inp")]
     tcp = ["--mca", "pml", "ob1", "--mca", "btl", "self,tcp", "--mca", "btl_tcp_if_include", "eth1"]

@@ -161,6 +161,8 @@ TEST_F(Model, AResetIsMadeWithTheQueueAtRestAndAgainUntilItWorks) {
   expect_announcement([&] { nic.ask_for_reset(); });
   EXPECT_TRUE(exchanges());
   nic.ask_for_reset();
+  std::this_thread::sleep_for(300ms);
+  EXPECT_EQ(nic.resets, 1) << "for all that it knows, the queue is in the midst of a burst";
   EXPECT_TRUE(exchanges());
   EXPECT_TRUE(eventually([&] { return near->poll(), nic.resets == 2; }));
   EXPECT_EQ(nic.forbidden_calls, 0);
