@@ -13,10 +13,11 @@ from tests.vm.guest import boot_two, output_of, why_no_guest
 pytestmark = pytest.mark.slow
 
 # A name, the driver, the link to drop in mid-job, and the program.
-JOBS = {"virtio": "dpdk:0000:00:05.0 virtio exchange 3",
-        "intel": "dpdk:0000:00:06.0 intel exchange 3",
-        "bond": "xdp:bond0 member0 exchange 3",
-        "verbs": "verbs:rxe0 - exchange 5"}
+# The bond comes first, as its members share an interrupt with a NIC that DPDK then takes.
+JOBS = {"bond": "xdp:bond0 member0 exchange 3",
+        "verbs": "verbs:rxe0 - exchange 5",
+        "virtio": "dpdk:0000:00:05.0 virtio exchange 3",
+        "intel": "dpdk:0000:00:06.0 intel exchange 3"}
 # These take minutes under emulation.
 if os.environ.get("SLUICE_TEST_ALL_ON_VERBS"):
     JOBS |= {"-".join(["verbs", *words]): " ".join(["verbs:rxe0 -", *words])
