@@ -1,6 +1,7 @@
 pkg_check_modules(LIBFABRIC REQUIRED IMPORTED_TARGET GLOBAL libfabric>=1.17)
 
 add_subdirectory(open_mpi/proof)
+sluice_layer(job SOURCES job.cpp USES endpoint)
 
 add_library(sluice-fi MODULE
   libfabric/address_vector.cpp
@@ -12,7 +13,6 @@ add_library(sluice-fi MODULE
   libfabric/domain.cpp
   libfabric/endpoint.cpp
   libfabric/info.cpp
-  libfabric/job.cpp
   libfabric/memory_region.cpp
   libfabric/provider.cpp
   libfabric/shared_stack.cpp
@@ -22,6 +22,7 @@ add_library(sluice-fi MODULE
   libfabric/transfer/untagged.cpp
   loaded_mpi.cpp
   mpich/start.cpp
+  mpich/tags.cpp
   open_mpi/repairs/btl.cpp
   open_mpi/repairs/buffered_sends.cpp
   open_mpi/repairs/cm/acknowledgements.cpp
@@ -35,7 +36,7 @@ add_library(sluice-fi MODULE
   open_mpi/repairs/ob1/losses.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
-target_link_libraries(sluice-fi PRIVATE sluice_endpoint sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
+target_link_libraries(sluice-fi PRIVATE sluice_job sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
 target_compile_definitions(sluice-fi PRIVATE SLUICE_MAJOR=${PROJECT_VERSION_MAJOR}
                                              SLUICE_MINOR=${PROJECT_VERSION_MINOR})
 

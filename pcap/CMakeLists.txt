@@ -6,7 +6,8 @@ sluice_layer(pcap
           decode/decoder.cpp decode/fields.cpp decode/layers.cpp decode/socket.cpp decode/tag_checker.cpp
             decode/tunnels.cpp decode/usnic.cpp
           analyse/analysis.cpp analyse/flow.cpp analyse/statistics.cpp analyse/symptoms.cpp
-          report/frame_views.cpp report/html_report.cpp report/plot.cpp report/text_report.cpp report/wording.cpp
+          report/frame_views.cpp report/html_report.cpp report/page.cpp report/plot.cpp
+            report/text_report.cpp report/wording.cpp
   USES net transport LINKS PkgConfig::LIBPCAP PkgConfig::CODECS)
 add_subdirectory(replay)
 

@@ -6,12 +6,12 @@ local MAGIC, OLDEST_VERSION, VERSION = "SLU", 1, 2
 local HEADER, TAG, CRC = 36, 16, 4
 local OVERHEAD = HEADER + TAG + CRC
 local HELLO, WELCOME, ACK, PING, ORDERED, BULK = 1, 2, 3, 4, 5, 6
-local HANDSHAKE_SIZES, LOCATOR = { 48, 24 }, 28
+local HANDSHAKE_SIZES, LOCATOR, HOST_NAME = { 48, 24 }, 28, 64
 local RESEND, ENCRYPTED = 2, 8
 local TYPES = { "hello", "welcome", "ack", "ping", "ordered", "bulk" }
-local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull" }
-local RECORD_SIZES = { 20, 36, 16, 8, 4, 52, 4, 16, 12 }
-local HAS_PAYLOAD = { [1] = true, [6] = true, [7] = true, [8] = true }
+local RECORD_TYPES = { "eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull", "survey" }
+local RECORD_SIZES = { 20, 36, 16, 8, 4, 52, 4, 16, 12, 16 }
+local HAS_PAYLOAD = { [1] = true, [6] = true, [7] = true, [8] = true, [10] = true }
 
 local f = {
   verdict = ProtoField.string("sluice.verdict", "Verdict"),
@@ -39,6 +39,7 @@ local f = {
   payload_size = ProtoField.uint16("sluice.payload_size", "Payload size"),
   responder = ProtoField.uint64("sluice.responder", "Responder", base.HEX),
   initiator = ProtoField.uint64("sluice.initiator", "Initiator", base.HEX),
+  host = ProtoField.stringz("sluice.host", "Host"),
   reply_to = ProtoField.string("sluice.reply_to", "Reply to"),
   offered_connection = ProtoField.uint32("sluice.offered_connection", "Offered connection", base.HEX),
   max_frame = ProtoField.uint16("sluice.max_frame", "Largest frame"),
@@ -77,7 +78,12 @@ local RECORD_FIELDS = {
   { { f.record_size, 2, 2 } },
   { { f.record_size, 2, 2 }, { f.record_transfer, 8, 8 } },
   { { f.record_transfer, 4, 8 } },
+  { { f.record_size, 2, 2 } },
 }
+
+local function host_name_size(payload, kind)
+  return bit.band(payload(HANDSHAKE_SIZES[kind] - 2, 2):le_uint(), 4) ~= 0 and HOST_NAME or 0
+end
 
 local function add_fields(tree, range, fields)
   for _, field in ipairs(fields) do
@@ -125,7 +131,8 @@ local function is_well_formed(packet)
   if packet(3, 1):uint() == 1 and flags > 31 then return false end
   if sack ~= 0 and (sack > body or sack % 8 ~= 0 or sack < 16 or sack > 200) then return false end
   if kind == HELLO or kind == WELCOME then
-    local locators = (body - HANDSHAKE_SIZES[kind]) / LOCATOR
+    if body < HANDSHAKE_SIZES[kind] then return false end
+    local locators = (body - HANDSHAKE_SIZES[kind] - host_name_size(packet(HEADER), kind)) / LOCATOR
     local least, most = 1, 8
     if packet(3, 1):uint() == 1 then least, most = 0, 0 end
     return flags == 0 and sack == 0 and locators % 1 == 0 and locators >= least and locators <= most
@@ -198,12 +205,15 @@ end
 --- Version 1 has one address, in the HELLO alone.
 local function add_reply_to(tree, payload, kind)
   local sockets, first = {}, HANDSHAKE_SIZES[kind]
-  for at = first, payload:len() - LOCATOR, LOCATOR do sockets[#sockets + 1] = socket_of(payload(at, LOCATOR)) end
+  local name = host_name_size(payload, kind)
+  local last = payload:len() - name
+  for at = first, last - LOCATOR, LOCATOR do sockets[#sockets + 1] = socket_of(payload(at, LOCATOR)) end
   if #sockets > 0 then
-    tree:add(f.reply_to, payload(first), table.concat(sockets, " "))
+    tree:add(f.reply_to, payload(first, last - first), table.concat(sockets, " "))
   elseif kind == HELLO then
     tree:add(f.reply_to, payload(16, 8), tostring(payload(16, 4):le_ipv4()) .. ":" .. payload(20, 4):le_uint())
   end
+  if name > 0 then tree:add(f.host, payload(last)) end
 end
 
 local function add_body(tree, packet, pinfo)

@@ -1,7 +1,12 @@
 find_package(CLI11 REQUIRED)
 
+# Apart from the command, so that the simulator's jobs can be diagnosed too.
+sluice_layer(diagnosis
+  SOURCES top/snapshot.cpp why/deadlocks.cpp why/diagnosis.cpp why/faults.cpp why/phrases.cpp why/ranks.cpp why/stragglers.cpp
+  USES stats LINKS nlohmann_json::nlohmann_json)
+
 add_executable(sluice
-  command.cpp cores.cpp main.cpp process.cpp
+  command.cpp cores.cpp main.cpp page_file.cpp process.cpp
   add_mpi.cpp env.cpp inspect.cpp manual.cpp nic.cpp rank.cpp replay.cpp
   doctor/doctor.cpp doctor/host.cpp doctor/large_jobs.cpp doctor/mpi.cpp doctor/pairs.cpp doctor/prober.cpp
   perf/control_channel.cpp perf/peer_process.cpp perf/perf.cpp perf/plan.cpp perf/signals.cpp perf/sizes.cpp perf/monitor.cpp
@@ -10,7 +15,8 @@ add_executable(sluice
   run/component.cpp run/job_environment.cpp run/mpi_library.cpp run/provider.cpp run/repair_check.cpp run/route.cpp
     run/run.cpp run/fallback_guard.cpp run/transport_choice.cpp
     run/launcher/hydra.cpp run/launcher/open_mpi.cpp run/launcher/options.cpp run/launcher/slurm.cpp
-  top/stats_client.cpp top/prometheus.cpp top/screen.cpp top/snapshot.cpp top/top.cpp top/views.cpp)
+  top/job.cpp top/page.cpp top/prometheus.cpp top/screen.cpp top/stats_client.cpp top/top.cpp top/views.cpp
+  why/why.cpp)
 sluice_own_headers(sluice PRIVATE)
 sluice_link_whole(sluice)
 if(SLUICE_HAS_PMIX)
@@ -19,7 +25,7 @@ if(SLUICE_HAS_PMIX)
 else()
   target_sources(sluice PRIVATE doctor/launcher_left_out.cpp)
 endif()
-target_link_libraries(sluice PRIVATE sluice_endpoint sluice_nic sluice_pcap sluice_proof sluice_replay
+target_link_libraries(sluice PRIVATE sluice_diagnosis sluice_endpoint sluice_nic sluice_pcap sluice_proof sluice_replay
                                      CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(sluice open_mpi_route sluice-check-repairs sluice-fi)
 

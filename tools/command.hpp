@@ -42,6 +42,7 @@ Command rank_command();
 Command check_host_command();
 Command add_mpi_command();
 Command inspect_command();
+Command why_command();
 Command top_command();
 Command doctor_command();
 Command perf_command();

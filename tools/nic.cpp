@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/host/interfaces.hpp"
 #include "stack/nic/daemon.hpp"
 #include "stack/stats/stats_file.hpp"
 #include "tools/cores.hpp"
@@ -63,8 +64,12 @@ nic::Policy policy_of(const Arguments& arguments) {
 }
 
 void save_stats(nic::Daemon& daemon, const std::string& file) {
-  if (!file.empty())
-    write_stats(file, {daemon.info().name, {.ip = daemon.info().local.ip}, daemon.counters(), {}});
+  if (file.empty()) return;
+  write_stats(file, stats_text({.driver = daemon.info().name,
+                                .address = {.ip = daemon.info().local.ip},
+                                .counters = daemon.counters(),
+                                .pid = getpid(),
+                                .host = host_name()}));
 }
 
 // Once there are clients, a full disk is no reason to stop.

@@ -65,8 +65,8 @@ Descriptor claim_name(std::string_view name) {
   throw Error("cannot name a Unix socket: {}; allow abstract sockets, or use --driver udp", error_text());
 }
 
-Descriptor connect_to_name(std::string_view name) {
-  Descriptor fd = open_socket();
+Descriptor connect_to_name(std::string_view name, Descriptor from) {
+  Descriptor fd = from ? std::move(from) : open_socket();
   Address address(name);
   if (connect(fd.get(), address.get(), address.size) == 0) return fd;
   return {};
@@ -148,6 +148,13 @@ bool is_bound_to(int fd, std::string_view name) {
 bool is_connected_to(int fd, std::string_view name) {
   Address peer;
   return getpeername(fd, peer.get(), &peer.size) == 0 && peer == Address(name);
+}
+
+std::string name_of_peer(const Descriptor& socket) {
+  constexpr size_t kStart = offsetof(sockaddr_un, sun_path) + 1;
+  Address peer;
+  if (getpeername(socket.get(), peer.get(), &peer.size) != 0 || peer.size <= kStart) return "";
+  return {peer.name.sun_path + 1, std::min<size_t>(peer.size, sizeof peer.name) - kStart};
 }
 
 }  // namespace sluice

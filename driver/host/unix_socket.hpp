@@ -13,9 +13,9 @@
 namespace sluice {
 
 // Both give a SOCK_SEQPACKET socket that does not block. They give none if the name is taken, or if nobody
-// listens on it.
+// listens on it. `from` is a socket that has claimed a name, by which the listener can know it.
 Descriptor claim_name(std::string_view name);
-Descriptor connect_to_name(std::string_view name);
+Descriptor connect_to_name(std::string_view name, Descriptor from = {});
 
 // The names that are held now and start so. Looking takes none of them. Throws Error.
 std::set<std::string> held_names(std::string_view prefix);
@@ -57,5 +57,7 @@ std::optional<UnixMessage> receive_message(const Descriptor& socket, MutableByte
 // These take any descriptor. A socket that was accepted has its listener's name.
 bool is_bound_to(int fd, std::string_view name);
 bool is_connected_to(int fd, std::string_view name);
+// The abstract name of the other end. Empty if it has none.
+std::string name_of_peer(const Descriptor& socket);
 
 }  // namespace sluice

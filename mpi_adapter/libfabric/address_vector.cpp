@@ -130,10 +130,9 @@ fi_addr_t AddressVector::insert(const wire::AddressBytes& address) {
 
 void AddressVector::give_index(fi_addr_t index, fi_addr_t& result) const {
   result = index;
-  const wire::AddressBytes* address = find(index);
-  if (address == nullptr) return;
+  if (find(index) == nullptr) return;
   for (const PeerMap* map : maps_) {
-    if (map->on_index_given) map->on_index_given(result, wire::decode_address(*address).socket);
+    if (map->on_index_given) map->on_index_given(result);
   }
 }
 

@@ -26,7 +26,7 @@ class PeerMap {
   void remove(fi_addr_t index);
 
   // If set, it sees the caller's own variable once fi_av_insert has filled it.
-  std::function<void(const fi_addr_t& index, SocketAddress socket)> on_index_given;
+  std::function<void(const fi_addr_t& index)> on_index_given;
 
  private:
   sluice::Endpoint& endpoint_;

@@ -7,10 +7,11 @@
 #include <array>
 #include <mutex>
 
+#include "mpi_adapter/job.hpp"
 #include "mpi_adapter/libfabric/boundary.hpp"
-#include "mpi_adapter/libfabric/job.hpp"
 #include "mpi_adapter/libfabric/transfer/atomic.hpp"
 #include "mpi_adapter/mpich/start.hpp"
+#include "mpi_adapter/mpich/tags.hpp"
 #include "mpi_adapter/open_mpi/repairs/btl.hpp"
 #include "mpi_adapter/open_mpi/repairs/modex.hpp"
 
@@ -37,10 +38,11 @@ SharedStack::Role role_of(const LoadedMpi& mpi, const fi_info& info) {
   return is_for_windows ? kOneSided : kBoth;
 }
 
-Settings settings_of_rank(const LoadedMpi& mpi) {
-  Settings settings = settings_from_environment();
-  settings.mpi_job = describe_job(mpi);
-  return settings;
+TagReader tag_reader_for(const LoadedMpi& mpi, const fi_info& info) {
+  if (open_mpi::is_mtl(mpi, info)) return {.read = open_mpi::Acknowledgements::read_tag};
+  if (mpi.family() == LoadedMpi::Family::kOpenMpi) return {TagReader::Sight::kNone};
+  if (mpi.family() == LoadedMpi::Family::kNone) return {};
+  return mpich::tag_reader(mpich::noted_tag_format(), environment_value("MPIR_CVAR_NOLOCAL") != "1");
 }
 
 int bind_object(fid* id, fid* other, uint64_t flags) {
@@ -124,7 +126,8 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
       ignored_send_flags_(ignored_send_flags(domain.mpi())),
       repairs_(repairs_for(domain.mpi(), info)),
       role_(role_of(domain.mpi(), info)),
-      shared_stack_(domain.stack_for(role_, settings_of_rank(domain.mpi()))) {
+      shared_stack_(
+          domain.stack_for(role_, settings_of_rank(domain.mpi().family() != LoadedMpi::Family::kNone))) {
   if (info.tx_attr != nullptr) sending_.default_flags = info.tx_attr->op_flags;
   if (info.rx_attr != nullptr) receiving_.default_flags = info.rx_attr->op_flags;
   const bool is_open_mpi = domain.mpi().family() == LoadedMpi::Family::kOpenMpi;
@@ -132,6 +135,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
   if (is_open_mpi) open_mpi::skip_sleep_at_close(LoadedMpi::of_caller());
   open_mpi::pad_modex(domain.mpi());
   const std::lock_guard hold(domain_.lock());
+  if (role_ != SharedStack::Role::kOneSided) stack_.explain_tags(tag_reader_for(domain.mpi(), info));
   if (hides_losses_) {
     stack_.keep_wildcards_on_failure();
     const auto is_inserted = [this](PeerId peer) { return peers_.index_of(peer) != FI_ADDR_NOTAVAIL; };
@@ -140,11 +144,11 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
     stack_.on_peer_failure([&monitor] { return monitor.settle(); });
   }
   if (is_open_mpi) {
-    peers_.on_index_given = [this, is_first = true](const fi_addr_t& index, SocketAddress at) mutable {
+    peers_.on_index_given = [this, is_first = true](const fi_addr_t& index) mutable {
       if (repairs_) repairs_->note_peer();
       if (role_ == SharedStack::Role::kBoth && std::exchange(is_first, false))
         open_mpi::repair_ob1(LoadedMpi::of_caller());
-      if (loss_monitor_) loss_monitor_->note_peer(peers_.find(index), index, at);
+      if (loss_monitor_) loss_monitor_->note_peer(peers_.find(index), index);
     };
   }
   shared_stack_->join(role_, *this);

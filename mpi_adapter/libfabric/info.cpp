@@ -9,6 +9,7 @@
 
 #include "mpi_adapter/libfabric/domain.hpp"
 #include "mpi_adapter/libfabric/memory_region.hpp"
+#include "mpi_adapter/mpich/tags.hpp"
 #include "stack/message/operation.hpp"
 #include "stack/wire/address.hpp"
 
@@ -185,6 +186,8 @@ int get_info(uint32_t version, const char* node, const char* service, uint64_t f
   if (node != nullptr || (service != nullptr && (flags & FI_SOURCE) == 0)) return -FI_ENODATA;
   const int mode = one_sided_mode(version, hints);
   if (hints != nullptr && !satisfies(*hints, mode != 0)) return -FI_ENODATA;
+
+  if (hints != nullptr && hints->ep_attr != nullptr) mpich::note_tag_format(hints->ep_attr->mem_tag_format);
 
   fi_info* info = fi_allocinfo();
   if (info == nullptr) return -FI_ENOMEM;

@@ -1,6 +1,7 @@
 #include "pcap/decode/fields.hpp"
 
 #include "base/format.hpp"
+#include "base/text.hpp"
 #include "stack/wire/handshake.hpp"
 #include "stack/wire/record.hpp"
 
@@ -80,9 +81,10 @@ std::string runs_of(wire::SackView sack) {
   return runs;
 }
 
-void list_handshake(Lister list, wire::PacketType type, std::span<const Locator> locators) {
+void list_handshake(Lister list, const wire::PacketView& packet) {
+  const std::vector<Locator> locators = wire::locators_in(packet);
   size_t offer = offsetof(wire::Welcome, offer);
-  if (type == wire::PacketType::kHello) {
+  if (packet.header().type == wire::PacketType::kHello) {
     using wire::Hello;
     list.hex("responder", SLUICE_PLACE(Hello, responder));
     list.hex("initiator", SLUICE_PLACE(Hello, initiator));
@@ -98,7 +100,9 @@ void list_handshake(Lister list, wire::PacketType type, std::span<const Locator>
   for (const Locator& each : locators)
     sockets += (sockets.empty() ? "" : " ") + sluice::to_string(each.socket);
   if (!locators.empty())
-    list.text("reply_to", list.bytes.size() - locators.size_bytes(), locators.size_bytes(), sockets);
+    list.text("reply_to", wire::fixed_size_of(packet), locators.size() * sizeof(Locator), sockets);
+  if (const size_t size = wire::host_name_size_of(packet); size > 0)
+    list.text("host", list.bytes.size() - size, size, as_text(wire::host_name_in(packet)));
 }
 
 Fields packet_fields(const Packet& packet) {
@@ -112,9 +116,7 @@ Fields packet_fields(const Packet& packet) {
     if (sack_size > 0) list.text("sack", wire::kHeaderSize, sack_size, runs_of(view.sack()));
     const size_t size = view.payload().size();
     fields.push_back({"payload_size", std::to_string(size), true, wire::kHeaderSize + sack_size, size});
-    if (is_handshake(packet.header->type))
-      list_handshake({fields, packet.payload, wire::kHeaderSize}, packet.header->type,
-                     wire::locators_in(view));
+    if (is_handshake(packet.header->type)) list_handshake({fields, packet.payload, wire::kHeaderSize}, view);
   }
   if (packet.crc_holds) {
     const size_t crc = packet.bytes.size() - wire::kCrcSize;
@@ -129,7 +131,7 @@ Fields record_fields(Bytes record, size_t base) {
   using namespace wire;
   Fields fields;
   Lister list{fields, record, base};
-  list.type(0, {"eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull"});
+  list.type(0, {"eager", "request", "grant", "credit", "bye", "access", "reply", "data", "pull", "survey"});
   const auto type = load<RecordType>(record.data());
   if (type == RecordType::kEager) {
     list.number("size", SLUICE_PLACE(EagerRecord, size));
@@ -148,7 +150,7 @@ Fields record_fields(Bytes record, size_t base) {
     list.hex("transfer", SLUICE_PLACE(PullRecord, transfer));
   } else if (type == RecordType::kCredit) {
     list.number("size", SLUICE_PLACE(CreditRecord, amount));
-  } else if (type == RecordType::kAccess || type == RecordType::kReply) {
+  } else if (type == RecordType::kAccess || type == RecordType::kReply || type == RecordType::kSurvey) {
     list.number("size", SLUICE_PLACE(ReplyRecord, size));
   }
   return fields;

@@ -55,7 +55,8 @@ bool Receiver::on_record(const std::byte* record) {
     case wire::RecordType::kGrant: return on_grant(load<wire::GrantRecord>(record));
     case wire::RecordType::kData: return on_unscheduled(whole);
     case wire::RecordType::kPull: other_end_->on_pulled(load<wire::PullRecord>(record).transfer); break;
-    case wire::RecordType::kCredit: break;
+    case wire::RecordType::kCredit:
+    case wire::RecordType::kSurvey: break;
     case wire::RecordType::kAccess: return on_access(whole);
     case wire::RecordType::kReply:
       listener_.on_reply(peer_, local_, load<wire::ReplyRecord>(record),
@@ -185,9 +186,9 @@ void Receiver::give_up() {
   has_given_up_ = true;
   records_.discard();
   if (!saw_bye_) {
-    remark(core::lost_peer_text(peer_, core::kBrokeProtocol));
+    remark(core::lost_peer_text(to_string(peer_), core::kBrokeProtocol));
   } else if (!pieces_.empty()) {
-    remark(core::closed_early_text(peer_));
+    remark(core::closed_early_text(to_string(peer_)));
   }
 }
 

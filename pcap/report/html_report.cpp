@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "base/format.hpp"
+#include "pcap/report/page.hpp"
 #include "pcap/report/plot.hpp"
 #include "pcap/report/report.hpp"
 #include "pcap/report/wording.hpp"
@@ -14,36 +15,15 @@ constexpr size_t kPlottedFlows = 6;
 constexpr int kMeansAPlot = 50;
 constexpr size_t kMatrixPeers = 24;
 
-constexpr std::string_view kHead = R"(<html lang="en"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width,initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>sluice inspect</title><style>
-:root{color-scheme:light dark;--soft:color-mix(in srgb,CanvasText 68%,Canvas);--rule:#8884}
-body{font:15px/1.45 system-ui,sans-serif;max-width:1240px;margin:0 auto;padding:16px 24px}
-h1{font-size:22px;margin:0 0 4px;overflow-wrap:anywhere}h2{font-size:16px;margin:20px 0 6px}
-p{margin:0;color:var(--soft);overflow-wrap:anywhere}
+constexpr std::string_view kStyle = R"(
 .cards{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(340px,100%),1fr));gap:10px 20px}
 .finding{border-left:4px solid #d1242f;padding:0 10px;overflow-wrap:anywhere}.finding p{font-size:13px}
 .harmless{border-color:#8b949e}.finding small{display:block;text-transform:uppercase;color:var(--soft)}
-.wide{overflow-x:auto}table{border-collapse:collapse;font-variant-numeric:tabular-nums;font-size:13px}
-th,td{padding:3px 6px;text-align:right;white-space:nowrap;border-bottom:1px solid var(--rule)}
-tr>:first-child{text-align:left;padding-left:0}.matrix tr>*+*{text-align:center}
-.beside{display:flex;flex-wrap:wrap;gap:0 40px}.beside>div{max-width:100%}
-svg text{font-size:11px;fill:var(--soft)}.grid{stroke:var(--rule)}circle{fill:#d1242f}
 polyline{fill:none;stroke:currentColor;stroke-width:1.5;stroke-linejoin:round}
 .legend span{margin-right:16px;font-size:13px;display:inline-block}
 .c0{color:#2a7ad4}.c1{color:#c77700}.c2{color:#1a9a6c}.c3{color:#a160d8}.c4{color:#159bb0}.c5{color:#888}
-</style>
+.matrix tr>*+*{text-align:center}circle{fill:#d1242f}
 )";
-
-std::string escaped(std::string_view text) {
-  std::string html;
-  for (const char letter : text) {
-    const bool is_markup = std::string_view("<>&\"'").find(letter) != std::string_view::npos;
-    html += is_markup ? fmt::format("&#{};", int{letter}) : std::string(1, letter);
-  }
-  return html;
-}
 
 std::string findings(const Summary& summary) {
   std::string html;
@@ -163,7 +143,8 @@ std::string loss_matrix(const Summary& summary) {
 }  // namespace
 
 std::string html_report(const Summary& summary) {
-  std::string html = fmt::format("{}{}<h1>{}</h1>\n", kPageStart, kHead, escaped(title_of(summary)));
+  std::string html =
+      fmt::format("{}<h1>{}</h1>\n", page_head("sluice inspect", kStyle), escaped(title_of(summary)));
   for (const std::string& line : overview_of(summary)) html += fmt::format("<p>{}</p>\n", escaped(line));
   html += findings(summary);
   if (!summary.flows.empty()) {

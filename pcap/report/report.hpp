@@ -6,8 +6,6 @@ namespace sluice::pcap {
 
 std::string text_report(const Summary& summary);
 
-inline constexpr std::string_view kPageStart = "<!doctype html>";
-
 // One page that loads nothing else and runs no script. The summary must have timelines.
 std::string html_report(const Summary& summary);
 

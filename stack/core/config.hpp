@@ -19,6 +19,8 @@ struct Config {
   Attachment attachment;
   wire::HostId host = 0;
   wire::JobId job = 0;
+  std::optional<uint32_t> rank;
+  std::string host_name;
   uint32_t max_packet = wire::kEthernetPacket;
   bool accepts_gso = true;
   bool sends_by_system_call = false;     // so fewer and larger bursts pay
@@ -37,6 +39,14 @@ struct Config {
   std::function<wire::ProcessState(wire::EndpointId)> process_state_of = [](wire::EndpointId) {
     return wire::ProcessState::kUnknown;
   };
+
+  // The same for a survey, which counts a stop however short it has been.
+  std::function<wire::ProcessState(wire::EndpointId)> process_state_now = [](wire::EndpointId) {
+    return wire::ProcessState::kUnknown;
+  };
+  // This endpoint's answer to a survey, in at most so many bytes.
+  std::function<std::string(size_t)> describe_self = [](size_t) { return std::string(); };
+  bool tells_of_trouble = false;  // so that rank 0 can end with a line about it
 
   // Tests move these to reach every wrap. Both ends must agree on them.
   security::Epochs epochs;

@@ -5,7 +5,6 @@
 namespace sluice::core {
 namespace {
 
-constexpr Duration kHousekeepingInterval = 50ms;
 constexpr Duration kQuietAtCap = 5s;
 
 Config checked(Config config) {
@@ -20,6 +19,13 @@ Config checked(Config config) {
   return config;
 }
 
+security::Identity identity_of(const Config& config) {
+  security::Identity identity(config.attachment.locators, config.encrypt, config.key_file, config.random,
+                              config.host, config.host_name);
+  if (config.rank) identity.set_rank(*config.rank);
+  return identity;
+}
+
 wire::AddressBytes published(wire::Address address, const Config& config) {
   address.job = config.job;
   address.traced = config.is_traced();
@@ -31,21 +37,29 @@ wire::AddressBytes published(wire::Address address, const Config& config) {
 Core::Core(Config config, CompletionHandler& handler, Counters& counters)
     : config_(checked(std::move(config))),
       counters_(counters),
-      identity_(config_.attachment.locators, config_.encrypt, config_.key_file, config_.random, config_.host),
+      identity_(identity_of(config_)),
       address_(published(identity_.address(), config_)),
       engine_(handler, counters, network_, config_.first_offset),
       loopback_(engine_, engine_.channel(kSelf)),
-      network_(context(), identity_, peers_, clock_) {
+      network_(context(), identity_, peers_, clock_),
+      surveyor_(context(), peers_, network_) {
+  engine_.on_survey_record = [this](PeerId from, const wire::SurveyRecord& record, Bytes payload) {
+    surveyor_.on_record(from, record, payload);
+    next_chore_ = {};
+  };
   engine_.limit_grants_to(config_.receive_buffer);
-  add_peer(address_);
+  add_peer(address_, {}, config_.host_name);
   network_.set_traced(peers_[kSelf].traced);
 }
 
-PeerId Core::add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets) {
+PeerId Core::add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets,
+                      std::string_view host_name) {
   const wire::Address peer = wire::decode_address(address);
-  identity_.check_compatible(peer);
+  identity_.check_compatible(peer, host_name);
   const std::optional<PeerId> id = peers_.add(peer, sockets);
   if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
+  peers_.set_host_name(*id, host_name);
+  activity_.add_peers(peers_.size());
   if (peer.job != config_.job && peer.job != 0 && config_.job != 0) engine_.channel(*id).of_other_job = true;
   return *id;
 }
@@ -87,21 +101,36 @@ Status Core::probe(const Selector& selector, MessageInfo& found, void* claim) {
 bool Core::poll(Burst burst) {
   const Time now = clock_.now();
   if (network_.has_deferred()) network_.run_deferred();
-  if (!burst.packets.empty()) network_.receive(burst.packets, {now, now - drained_at_});
+  const Duration gap = now - drained_at_;
+  if (!burst.packets.empty()) network_.receive(burst.packets, {now, gap});
   if (burst.drained) drained_at_ = now;
   if (network_.next_timer() <= now) network_.run_timers(now);
   if (engine_.deadline() <= now) [[unlikely]]
     engine_.on_timer(now);
-  if (now >= next_housekeeping_) [[unlikely]]
-    run_housekeeping();
+  if (now >= next_chore_) [[unlikely]]
+    run_chores(gap);
   if (!loopback_.has_work()) return false;
   loopback_.pump();
   return true;
 }
 
-void Core::run_housekeeping() {
+void Core::survey(std::function<void(SurveyResult)> on_result) {
+  surveyor_.start(std::move(on_result), clock_.now());
+  next_chore_ = {};
+}
+
+void Core::run_chores(Duration gap) {
   const Time now = clock_.now();
-  next_housekeeping_ = now + kHousekeepingInterval;
+  if (now >= next_housekeeping_) run_housekeeping(gap);
+  if (now >= surveyor_.deadline()) surveyor_.on_timer(now);
+  next_chore_ = std::min(next_housekeeping_, surveyor_.deadline());
+}
+
+void Core::run_housekeeping(Duration gap) {
+  const Time now = clock_.now();
+  next_housekeeping_ = now + Activity::kInterval;
+  activity_.sample(now, gap, engine_.operations(), engine_.awaited_peer());
+  if (closing_since_ == kNever) surveyor_.trouble().watch(now);
   engine_.forget_probes();
   network_.set_traced(config_.is_traced());
   network_.follow_rest();
@@ -113,7 +142,7 @@ void Core::run_housekeeping() {
   told_of_closed_ = true;
   config_.report(fmt::format(
       "a receive still waits for peer {}, which has closed; if this rank hangs, that one left out a send",
-      to_string(peers_[*closed].socket)));
+      peers_.name_of(*closed)));
 }
 
 void Core::report_full_send_buffer() {
@@ -121,7 +150,7 @@ void Core::report_full_send_buffer() {
       engine_.send_buffer().full_since(clock_.now() - std::min(kQuietAtCap, config_.peer_timeout));
   if (!peer) return;
   told_of_cap_ = true;
-  config_.report(message::SendBuffer::full_text("peer " + to_string(peers_[*peer].socket)));
+  config_.report(message::SendBuffer::full_text("peer " + peers_.name_of(*peer)));
 }
 
 bool Core::close() {
@@ -130,11 +159,11 @@ bool Core::close() {
     engine_.begin_close();
     flush_batches();
   }
-  const std::optional<SocketAddress> awaited = network_.close(clock_.now());
+  const std::optional<PeerId> awaited = network_.close(clock_.now());
   if (awaited && clock_.now() - closing_since_ > 2 * config_.peer_timeout &&
       !std::exchange(told_of_wait_, true)) {
     config_.report(fmt::format("still closing: peer {} is alive and has not received all that was sent to it",
-                               to_string(*awaited)));
+                               peers_.name_of(*awaited)));
   }
   return !awaited;
 }

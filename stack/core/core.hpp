@@ -3,6 +3,8 @@
 #include "stack/core/connection/connection_manager.hpp"
 #include "stack/core/loopback.hpp"
 #include "stack/core/running_clock.hpp"
+#include "stack/core/survey/activity.hpp"
+#include "stack/core/survey/surveyor.hpp"
 
 namespace sluice::core {
 
@@ -14,7 +16,8 @@ class Core {
   Core(Config config, CompletionHandler& handler, Counters& counters);
 
   const wire::AddressBytes& address() const { return address_; }
-  PeerId add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets = {});
+  PeerId add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets = {},
+                  std::string_view host_name = {});
 
   // With `may_hold`, a run of sends shares packets, and the caller promises a flush_batches() soon.
   Status send(const Send& send, bool may_hold);
@@ -41,7 +44,7 @@ class Core {
   uint64_t lane_traffic() const { return engine_.traffic() + network_.data_packets(); }
 
   // Times are the caller's monotonic clock.
-  void set_time(Time wall) { clock_.advance(wall); }
+  void set_time(Time wall) { engine_.set_time(clock_.advance(wall)); }
   // Takes a burst, which may be empty, and runs the timers. Returns whether a send to self moved on.
   bool poll(Burst burst);
   bool has_output() const { return network_.has_output(); }
@@ -53,7 +56,7 @@ class Core {
   // When to poll again if nothing arrives.
   Time next_poll() const {
     if (loopback_.has_work() || network_.has_deferred()) return clock_.wall_time_of({});
-    return clock_.wall_time_of(std::min(network_.next_timer(), engine_.deadline()));
+    return clock_.wall_time_of(std::min({network_.next_timer(), engine_.deadline(), surveyor_.deadline()}));
   }
 
   bool wants_peer_errors() { return network_.wants_peer_errors(); }
@@ -69,12 +72,21 @@ class Core {
   bool close();
   std::vector<PeerStats> peer_stats() const { return network_.peer_stats(); }
 
+  // For reports.
+  Activity& activity() { return activity_; }
+  const message::MessageEngine& engine() const { return engine_; }
+  // Asks the job's other ranks for their reports. A later poll gives the result.
+  void survey(std::function<void(SurveyResult)> on_result);
+  // For rank 0, once it has closed: the gravest trouble of the job, if it had any.
+  std::string trouble() { return surveyor_.trouble().last_word(clock_.now()); }
+
   // Throws Error if the core has a bug. It takes time in proportion to all that the core holds.
   void check_invariants() const;
 
  private:
   void connect_to_source(const Selector& selector);
-  [[gnu::cold]] void run_housekeeping();
+  [[gnu::cold]] void run_chores(Duration gap);
+  void run_housekeeping(Duration gap);
   void report_full_send_buffer();
 
   Config config_;
@@ -87,12 +99,15 @@ class Core {
   Loopback loopback_;
   ConnectionManager network_;
   Time drained_at_{};
+  Time next_chore_{};  // housekeeping, or the surveyor
   Time next_housekeeping_{};
   Time awaiting_closed_since_ = kNever;
   bool told_of_closed_ = false;
   bool told_of_cap_ = false;
   Time closing_since_ = kNever;
   bool told_of_wait_ = false;
+  Surveyor surveyor_;
+  Activity activity_;
 };
 
 }  // namespace sluice::core

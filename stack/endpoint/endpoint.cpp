@@ -5,9 +5,11 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "driver/host/interfaces.hpp"
 #include "driver/shm/bootstrap_socket.hpp"
 #include "driver/spec.hpp"
 #include "stack/core/core.hpp"
+#include "stack/endpoint/greeting.hpp"
 #include "stack/endpoint/progress_loop.hpp"
 #include "stack/endpoint/progress_thread.hpp"
 #include "stack/host/datagram_port.hpp"
@@ -17,8 +19,7 @@
 #include "stack/host/random.hpp"
 #include "stack/security/hkdf.hpp"
 #include "stack/settings/key_file.hpp"
-#include "stack/stats/stats_file.hpp"
-#include "stack/stats/stats_socket.hpp"
+#include "stack/stats/reporter.hpp"
 
 namespace sluice {
 namespace {
@@ -58,11 +59,14 @@ wire::JobId job_id(std::string_view job) {
   return 1 + security::derive<uint32_t>(std::as_bytes(std::span(job)), {}, "sluice1 job") % wire::kMaxJobId;
 }
 
-core::Config config_of(const Settings& settings, const DeviceInfo& device, ProcessMonitor& processes) {
+core::Config config_of(const Settings& settings, const Launch& launch, const DeviceInfo& device,
+                       ProcessMonitor& processes, std::function<std::string(size_t)> describe_self) {
   return {.local = device.local,
           .attachment = device.attachment,
           .host = shares_memory(settings) ? host_id() : 0,
           .job = job_id(settings.mpi_job),
+          .rank = settings.mpi_job.empty() ? std::nullopt : launch.rank,
+          .host_name = host_name(),
           .max_packet = device.max_packet,
           .accepts_gso = device.accepts_gso,
           .sends_by_system_call = device.sends_by_system_call,
@@ -75,7 +79,10 @@ core::Config config_of(const Settings& settings, const DeviceInfo& device, Proce
           .report = report,
           .log_keys = open_key_log(settings.key_log),
           .is_traced = [&processes] { return processes.is_traced(); },
-          .process_state_of = [&processes](wire::EndpointId id) { return processes.state_of(id); }};
+          .process_state_of = [&processes](wire::EndpointId id) { return processes.state_of(id); },
+          .process_state_now = [&processes](wire::EndpointId id) { return processes.state_now(id); },
+          .describe_self = std::move(describe_self),
+          .tells_of_trouble = settings.greets && !settings.quiet};
 }
 
 }  // namespace
@@ -83,15 +90,19 @@ core::Config config_of(const Settings& settings, const DeviceInfo& device, Proce
 struct Endpoint::Impl {
   Impl(const Settings& settings, CompletionHandler& handler, ProgressLock& progress_lock)
       : port(settings, counters),
-        stats_file(own_file(settings.stats_folder, port.info.local, "json")),
         processes(settings.peer_timeout),
-        core(config_of(settings, port.info, processes), handler, counters),
+        core(config_of(settings, launch, port.info, processes,
+                       [this](size_t most) { return brief_text(stats(), most); }),
+             handler, counters),
         shm_transport(shares_memory(settings) ? open_shm_transport(core, counters) : nullptr),
         loop(core, *port.device, *port.queue, shm_transport.get()),
-        lock(progress_lock) {
+        lock(progress_lock),
+        reporter(wire::decode_address(core.address()).id,
+                 own_file(settings.stats_folder, port.info.local, "json"), launch),
+        greeting(settings, launch, port.info.name, core) {
     ProgressThread::Duties duties{.poll = [this](bool rests) { return poll_in_background(rests); },
                                   .on_tick = [this] { return on_tick(); },
-                                  .descriptors = {stats_socket.descriptor()}};
+                                  .descriptors = {reporter.descriptor()}};
     if (shm_transport) duties.descriptors.push_back(shm_transport->descriptor());
     if (!port.info.poll_descriptors.empty()) {
       std::ranges::copy(port.info.poll_descriptors, std::back_inserter(duties.descriptors));
@@ -102,9 +113,8 @@ struct Endpoint::Impl {
 
   bool on_tick() {
     if (shm_transport) shm_transport->on_tick();
-    stats_socket.on_tick();
     processes.on_tick();
-    return stats_socket.has_clients();
+    return reporter.on_tick();
   }
 
   ProgressThread::Moved poll_in_background(bool rests) {
@@ -113,7 +123,9 @@ struct Endpoint::Impl {
     if (rests != is_resting) set_resting(rests);
     const uint64_t before = core.lane_traffic();
     if (!poll()) return kNothing;
-    return core.lane_traffic() == before ? kOnlyUpkeep : kMessages;
+    if (core.lane_traffic() == before) return kOnlyUpkeep;
+    core.activity().on_background_work();
+    return kMessages;
   }
 
   void set_resting(bool rests) {
@@ -137,8 +149,8 @@ struct Endpoint::Impl {
     // A launcher kills the job soon after a loss, and the counters are then wanted most.
     if (counters.peers_lost != 0 && !std::exchange(saved_after_loss, true)) [[unlikely]]
       save_stats();
-    if (stats_socket.is_asked()) [[unlikely]]
-      supply_stats();
+    if (reporter.is_asked()) [[unlikely]]
+      serve_reporter();
     return moved;
   }
 
@@ -163,14 +175,18 @@ struct Endpoint::Impl {
       hold.unlock();
       std::this_thread::sleep_for(kClosingPause);
     }
+    has_closed = true;
     save_stats();
+    greeting.on_close();
   }
 
   [[gnu::cold]] Stats stats() {
     port.device->collect_counters(counters);
-    Stats result{port.info.name, port.info.local, counters, core.peer_stats(), launch};
-    result.age = steady_now() - opened_at;
-    if (shm_transport) shm_transport->add_stats(result.peers);
+    std::vector<core::PeerStats> links = core.peer_stats();
+    if (shm_transport) shm_transport->add_stats(links);
+    Stats result{port.info.name, port.info.local, counters, launch, steady_now() - opened_at, process};
+    result.read(core, std::move(links), tags);
+    if (has_closed) result.state = Stats::State::kClosed;
     return result;
   }
 
@@ -178,17 +194,17 @@ struct Endpoint::Impl {
     if (!settle || settle()) handled_failures = counters.peers_lost;
   }
 
-  [[gnu::cold]] void supply_stats() { stats_socket.supply(stats()); }
+  [[gnu::cold, gnu::noinline]] void serve_reporter() {
+    reporter.serve(core, [this] { return stats(); });
+  }
 
-  [[gnu::cold]] void save_stats() try {
-    if (!stats_file.empty()) write_stats(stats_file, stats());
-  } catch (const Error& error) {
-    report(error.what());
+  [[gnu::cold, gnu::noinline]] void save_stats() {
+    reporter.save([this] { return stats(); });
   }
 
   Counters counters;
   DatagramPort port;
-  std::filesystem::path stats_file;
+  Launch launch = launch_of_process();
   ProcessMonitor processes;
   core::Core core;
   std::unique_ptr<shm::ShmTransport> shm_transport;
@@ -197,11 +213,13 @@ struct Endpoint::Impl {
   pid_t process = getpid();
   bool is_resting = false;  // the progress thread does
   bool saved_after_loss = false;
+  bool has_closed = false;
   uint64_t handled_failures = 0;
   std::function<bool()> settle;
-  Launch launch = launch_of_process();
   Time opened_at = steady_now();
-  StatsSocket stats_socket{wire::decode_address(core.address()).id};
+  TagReader tags;
+  Reporter reporter;
+  Greeting greeting;
   std::optional<ProgressThread> progress_thread;
 };
 
@@ -225,6 +243,7 @@ const wire::AddressBytes& Endpoint::address() const { return impl_->core.address
 bool Endpoint::cancel(void* context) { return impl_->core.cancel(context); }
 bool Endpoint::is_receiving(const void* context) const { return impl_->core.is_receiving(context); }
 bool Endpoint::should_yield() { return impl_->loop.should_yield(); }
+void Endpoint::explain_tags(TagReader reader) { impl_->tags = std::move(reader); }
 Stats Endpoint::stats() { return impl_->stats(); }
 
 std::vector<SocketAddress> Endpoint::sockets_beyond_address() const {
@@ -238,16 +257,20 @@ std::vector<SocketAddress> Endpoint::sockets_beyond_address() const {
   return sockets;
 }
 
-PeerId Endpoint::add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets) {
-  const PeerId peer = impl_->core.add_peer(address, sockets);
+PeerId Endpoint::add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets,
+                          std::string_view host_name) {
+  const PeerId peer = impl_->core.add_peer(address, sockets, host_name);
   if (impl_->shm_transport) impl_->shm_transport->claim_if_local(peer, wire::decode_address(address));
+  impl_->greeting.on_peer_added();
   return peer;
 }
+
+std::string Endpoint::name_of(PeerId peer) const { return impl_->core.peers().name_of(peer); }
 
 void Endpoint::poll() {
   impl_->on_application_call();
   impl_->progress_thread->on_application_poll();
-  impl_->poll();
+  impl_->core.activity().on_application_poll(impl_->poll());
   if (impl_->counters.peers_lost != impl_->handled_failures) [[unlikely]]
     impl_->handle_failures();
 }

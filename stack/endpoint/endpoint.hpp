@@ -7,6 +7,7 @@
 #include "stack/message/one_sided/regions.hpp"
 #include "stack/message/operation.hpp"
 #include "stack/settings/settings.hpp"
+#include "stack/stats/tags.hpp"
 #include "stack/wire/address.hpp"
 
 namespace sluice {
@@ -33,7 +34,10 @@ class Endpoint {
 
   // Sends nothing. The same address always gives the same id.
   // Throws Error if the peer's version, key file or encryption differ from ours.
-  PeerId add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets = {});
+  PeerId add_peer(const wire::AddressBytes& address, std::span<const SocketAddress> sockets = {},
+                  std::string_view host_name = {});
+  // For messages, as in "10.0.0.2:7000 (rank 1 on node2)".
+  std::string name_of(PeerId peer) const;
 
   Status send(const Send& send);
   Status receive(const Receive& receive);
@@ -77,6 +81,8 @@ class Endpoint {
   // yield its core, as ranks may outnumber cores.
   bool should_yield();
 
+  // Tells the stats what the caller's tags mean.
+  void explain_tags(TagReader reader);
   // What the stats file would hold now. Not for the fast path.
   Stats stats();
 

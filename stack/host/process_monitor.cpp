@@ -49,6 +49,8 @@ class Status {
 
 }  // namespace
 
+ProcessState state_of_process(pid_t process) { return Status(process).state(); }
+
 // Under strace a process stops at every system call, so a stop counts only once it has lasted.
 ProcessMonitor::ProcessMonitor(Duration peer_timeout)
     : shortest_stop_(std::min<Duration>(peer_timeout / 8, 1s)) {
@@ -62,26 +64,26 @@ void ProcessMonitor::on_tick() {
   traced_.store(Status("/proc/self/status").is_traced(), std::memory_order_relaxed);
 }
 
-ProcessState ProcessMonitor::state_of(wire::EndpointId id) {
+ProcessState ProcessMonitor::look_at(wire::EndpointId id, Duration shortest_stop) {
   if (const auto known = stopped_.find(id); known != stopped_.end()) {
     const StoppedProcess& stop = known->second;
     const Status status(stop.process);
     if (status.state() != ProcessState::kUnknown && status.switches() == stop.switches)
-      return steady_now() - stop.since < shortest_stop_ ? ProcessState::kRunning : status.state();
+      return steady_now() - stop.since < shortest_stop ? ProcessState::kRunning : status.state();
     stopped_.erase(known);
   }
-  return find(id);
+  return find(id, shortest_stop);
 }
 
 // The kernel tells who listens on a socket, also while that process is stopped.
-ProcessState ProcessMonitor::find(wire::EndpointId id) try {
+ProcessState ProcessMonitor::find(wire::EndpointId id, Duration shortest_stop) try {
   const Descriptor line = connect_to_name(stats_socket_name(id));
   if (!line) return errno == ECONNREFUSED ? ProcessState::kAbsent : ProcessState::kUnknown;
   const Credentials owner = peer_credentials(line);
   const Status status(owner.pid);
   if (owner.uid != geteuid() || status.state() == ProcessState::kUnknown) return ProcessState::kUnknown;
   if (status.state() != ProcessState::kRunning) stopped_[id] = {owner.pid, status.switches(), steady_now()};
-  return ProcessState::kRunning;
+  return shortest_stop > 0s ? ProcessState::kRunning : status.state();
 } catch (const Error&) {
   return ProcessState::kUnknown;  // no descriptor is left
 }

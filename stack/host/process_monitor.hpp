@@ -11,6 +11,8 @@
 
 namespace sluice {
 
+wire::ProcessState state_of_process(pid_t process);
+
 // Tells from /proc whether a debugger is attached to this process, and whether another endpoint of this host
 // is stopped.
 class ProcessMonitor {
@@ -22,7 +24,9 @@ class ProcessMonitor {
   bool is_traced() const { return traced_.load(std::memory_order_relaxed); }
 
   // With the lock. It makes system calls.
-  wire::ProcessState state_of(wire::EndpointId id);
+  wire::ProcessState state_of(wire::EndpointId id) { return look_at(id, shortest_stop_); }
+  // The same, but a stop counts at once.
+  wire::ProcessState state_now(wire::EndpointId id) { return look_at(id, {}); }
 
  private:
   struct StoppedProcess {
@@ -31,7 +35,8 @@ class ProcessMonitor {
     Time since{};
   };
 
-  wire::ProcessState find(wire::EndpointId id);
+  wire::ProcessState look_at(wire::EndpointId id, Duration shortest_stop);
+  wire::ProcessState find(wire::EndpointId id, Duration shortest_stop);
 
   Duration shortest_stop_;
   std::atomic<bool> traced_ = false;

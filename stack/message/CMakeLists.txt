@@ -1,5 +1,5 @@
 sluice_layer(message
-  SOURCES credit.cpp invariants.cpp message_engine.cpp
+  SOURCES credit.cpp invariants.cpp message_engine.cpp pending.cpp
           rendezvous/receiver.cpp rendezvous/send_buffer.cpp rendezvous/sender.cpp
           matching/posted_receives.cpp matching/unexpected_messages.cpp one_sided/atomics.cpp one_sided/one_sided.cpp
   USES wire)

@@ -15,7 +15,7 @@ MessageEngine::MessageEngine(CompletionHandler& handler, Counters& counters, Tra
       completions_(handler),
       initiator_(buffers_, completions_),
       send_buffer_(buffers_, completions_),
-      sender_(send_buffer_, completions_),
+      sender_(send_buffer_, completions_, now_),
       receiver_(buffers_, completions_) {}
 
 Channel& MessageEngine::open_channel(PeerId peer) {
@@ -117,7 +117,7 @@ void MessageEngine::receive_multi(Receive receive) {
 Status MessageEngine::post(const Receive& receive) {
   if (const Status status = check_alive(receive.selector); status != Status::kOk) return status;
   posted_count(receive.selector.peer)++;
-  posted_.add(receive);
+  posted_.add(receive, now_);
   return Status::kOk;
 }
 
@@ -139,7 +139,11 @@ Status MessageEngine::probe(const Selector& selector, MessageInfo& found, void* 
   Unexpected* taken = claim ? unexpected_.take(selector) : nullptr;
   const Unexpected* message = claim ? taken : unexpected_.find(selector);
   probing_ = message == nullptr;
-  if (!message) return check_alive(selector) == Status::kOk ? Status::kNoMessage : Status::kPeerLost;
+  if (!message) {
+    note_failed_probe(selector);
+    return check_alive(selector) == Status::kOk ? Status::kNoMessage : Status::kPeerLost;
+  }
+  probed_at_ = kLongAgo;
   found = message->info;
   if (taken) unexpected_.claim(taken, claim);
   return Status::kOk;
@@ -280,6 +284,11 @@ bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
     case wire::RecordType::kReply:
       return initiator_.on_reply(channel, load<wire::ReplyRecord>(record),
                                  record + sizeof(wire::ReplyRecord));
+    case wire::RecordType::kSurvey: {
+      const auto head = load<wire::SurveyRecord>(record);
+      if (on_survey_record) on_survey_record(channel.peer, head, {record + sizeof head, head.size});
+      return true;
+    }
     case wire::RecordType::kBye: on_bye(channel); return true;
   }
   return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -7,6 +8,7 @@
 #include "stack/message/matching/posted_receives.hpp"
 #include "stack/message/matching/unexpected_messages.hpp"
 #include "stack/message/one_sided/one_sided.hpp"
+#include "stack/message/pending.hpp"
 #include "stack/message/rendezvous/receiver.hpp"
 #include "stack/message/rendezvous/sender.hpp"
 #include "stack/wire/packet.hpp"
@@ -27,6 +29,10 @@ class MessageEngine {
     return peer < channels_.size() && channels_[peer] ? *channels_[peer] : open_channel(peer);
   }
 
+  const Channel* find_channel(PeerId peer) const {
+    return peer < channels_.size() ? channels_[peer].get() : nullptr;
+  }
+
   // For a driver whose receive buffer is small.
   void limit_grants_to(uint64_t bytes) { receiver_.limit_grants_to(bytes); }
 
@@ -41,7 +47,7 @@ class MessageEngine {
   void expose(const Regions* regions) { regions_ = regions; }
   void ack_peer_failures() { has_lost_a_peer_ = false; }
   Status state_of(PeerId peer) const {
-    const Channel* used = peer < channels_.size() ? channels_[peer].get() : nullptr;
+    const Channel* used = find_channel(peer);
     return used ? used->life.status() : Status::kOk;
   }
   void keep_wildcards_on_failure() { keeps_wildcards_ = true; }
@@ -54,6 +60,19 @@ class MessageEngine {
 
   // It changes whenever bytes of any lane come or are acknowledged.
   uint64_t traffic() const { return traffic_; }
+
+  // For reports. Operations are stamped with the time that was last given here.
+  void set_time(Time now) { now_ = now; }
+  PendingOperations pending() const;
+  // The peer that a waiting application most likely waits for, or kAnyPeer.
+  PeerId awaited_peer() const;
+  // It changes whenever the application starts an operation, or a message comes.
+  uint64_t operations() const {
+    return counters_.tx_messages + counters_.rx_messages + counters_.one_sided_operations +
+           posted_.ever_added();
+  }
+  // It must not call back in.
+  std::function<void(PeerId, const wire::SurveyRecord&, Bytes)> on_survey_record;
 
   // For transports.
   static void read(const Channel& channel, wire::Lane lane, Range range, std::byte* out);
@@ -95,6 +114,8 @@ class MessageEngine {
   bool send_without_credit(Channel& channel, const Send& send, uint8_t flags);
   template <class Wanted>
   void fail_posted(Wanted wanted);
+  void note_failed_probe(const Selector& selector);
+  bool is_probing() const;
   Status check_alive(const Selector& selector);
   [[gnu::cold]] void receive_multi(Receive receive);
   Status post(const Receive& receive);
@@ -119,6 +140,7 @@ class MessageEngine {
   Counters& counters_;
   Transport& transport_;
   uint64_t first_offset_;
+  Time now_{};
   Completions completions_;
   BufferPool buffers_;
   CreditBudget budget_;
@@ -138,6 +160,8 @@ class MessageEngine {
   bool closing_ = false;
   bool has_lost_a_peer_ = false;
   bool keeps_wildcards_ = false;
+  Pending probe_;  // the last that found nothing
+  Time probed_at_ = kLongAgo;
 };
 
 }  // namespace sluice::message

@@ -9,6 +9,11 @@ Key hello_key(const RootSecret& root, const wire::Nonce& nonce, bool encrypt) {
   return derive<Key>(bytes_of(root), nonce, "sluice1 hello", bytes_of(encrypt));
 }
 
+wire::TransportParameters offer_of(const Identity& self, wire::TransportParameters offer) {
+  if (!self.host_name().empty()) offer.flags |= wire::TransportParameters::kHasHostName;
+  return offer;
+}
+
 }  // namespace
 
 template <class Result>
@@ -21,8 +26,10 @@ Result Handshake::derive_for(std::string_view label, const wire::Nonce& responde
 Handshake Handshake::initiate(const Identity& self, wire::EndpointId responder, const wire::Secret& secret,
                               wire::TransportParameters offer, const Random& random) {
   const wire::Address& own = self.address();
-  const wire::Hello hello{
-      .responder = responder, .initiator = own.id, .nonce = draw<wire::Nonce>(random), .offer = offer};
+  const wire::Hello hello{.responder = responder,
+                          .initiator = own.id,
+                          .nonce = draw<wire::Nonce>(random),
+                          .offer = offer_of(self, offer)};
   Handshake handshake(self.root_for(secret), own.encrypt, hello);
   handshake.write({.type = wire::PacketType::kHello}, bytes_of(hello), self,
                   hello_key(handshake.root_, hello.nonce, own.encrypt));
@@ -37,7 +44,7 @@ bool Handshake::is_authentic(const Identity& self, MutableBytes hello_packet) {
 
 Handshake Handshake::respond(const Identity& self, const wire::Hello& hello, wire::TransportParameters offer,
                              const Random& random, Agreement& agreement) {
-  const wire::Welcome welcome{draw<wire::Nonce>(random), offer};
+  const wire::Welcome welcome{draw<wire::Nonce>(random), offer_of(self, offer)};
   Handshake handshake(self.root_for(self.address().secret), self.address().encrypt, hello);
   handshake.write({.type = wire::PacketType::kWelcome, .connection = hello.offer.connection},
                   bytes_of(welcome), self, handshake.derive_for<Key>("sluice1 welcome", welcome.nonce));
@@ -61,11 +68,14 @@ Agreement Handshake::agree(const wire::Welcome& welcome) const {
 
 void Handshake::write(wire::Header header, Bytes fixed, const Identity& self, const Key& key) {
   const Bytes locators = std::as_bytes(self.locators());
-  header.length = static_cast<uint16_t>(wire::kOverhead + fixed.size() + locators.size());
+  const wire::HostName name = wire::padded_host_name(self.host_name());
+  const Bytes name_bytes = self.host_name().empty() ? Bytes{} : bytes_of(name);
+  header.length = static_cast<uint16_t>(wire::kOverhead + fixed.size() + locators.size() + name_bytes.size());
   packet_.resize(header.length);
   store(packet_.data(), header);
   copy_bytes(&packet_[wire::kHeaderSize], fixed);
   copy_bytes(&packet_[wire::kHeaderSize + fixed.size()], locators);
+  copy_bytes(&packet_[wire::kHeaderSize + fixed.size() + locators.size()], name_bytes);
   seal_packet(Gcm(key), packet_);
 }
 

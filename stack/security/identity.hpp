@@ -28,19 +28,23 @@ class Identity {
  public:
   // `key_file` is the file's content, or empty for none.
   Identity(std::vector<Locator> locators, bool encrypt, std::string_view key_file, const Random& random,
-           wire::HostId host = 0);
+           wire::HostId host = 0, std::string host_name = {});
+  // It becomes the end of the id.
+  void set_rank(uint32_t rank);
 
   std::span<const Locator> locators() const { return locators_; }
+  const std::string& host_name() const { return host_name_; }
   const wire::Address& address() const { return address_; }
   RootSecret root_for(const wire::Secret& responder) const { return {responder, key_file_}; }
 
   // Throws an Error that says what differs.
-  void check_compatible(const wire::Address& peer) const;
+  void check_compatible(const wire::Address& peer, std::string_view host = {}) const;
 
  private:
   wire::EndpointId id_under_key_file(const wire::Secret& secret) const;
 
   std::vector<Locator> locators_;
+  std::string host_name_;
   wire::Address address_;
   decltype(RootSecret::key_file) key_file_{};
 };

@@ -80,7 +80,7 @@ constexpr std::array kTable{
             "Damage packets on purpose, as in loss=1%,corrupt=0.1%,duplicate=1%,reorder=1%,seed=7",
             Kind::kText, [](std::string_view value, Settings& to) { to.faults = parse_faults(value); }},
     Setting{"--stats", "FI_SLUICE_STATS", "DIR",
-            "Write each rank's counters to a JSON file in DIR at the end", Kind::kFolder,
+            "Keep each rank's counters and pending operations in a JSON file in DIR", Kind::kFolder,
             [](std::string_view value, Settings& to) { to.stats_folder = value; }},
     Setting{"--capture", "FI_SLUICE_CAPTURE", "DIR", "Write each rank's frames to a pcap file in DIR",
             Kind::kFolder, [](std::string_view value, Settings& to) { to.capture_folder = value; }},
@@ -97,6 +97,8 @@ constexpr std::array kTable{
     Setting{"--keylog", "FI_SLUICE_KEYLOG", "FILE",
             "Append each link's keys to FILE, for `sluice inspect` and `sluice replay`", Kind::kFile,
             [](std::string_view value, Settings& to) { to.key_log = value; }},
+    Setting{"--quiet", "FI_SLUICE_QUIET", "", "Print no line at the start or the end of the job",
+            Kind::kSwitch, [](std::string_view value, Settings& to) { to.quiet = parse_switch(value); }},
 };
 
 bool is_known(std::string_view name) {

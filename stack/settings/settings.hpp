@@ -23,9 +23,11 @@ struct Settings {
   bool encrypt = false;
   std::string key_file;
   std::string key_log;
+  bool quiet = false;
 
   // These have no option: the code that opens the endpoint decides.
   std::string mpi_job;                  // if given, a lost peer of a different job fails no wildcard receive
+  bool greets = false;                  // as rank 0, it prints the job's first line and its last
   bool waits_for_stopped_peers = true;  // for those that a signal has stopped, as for those in a debugger
 };
 

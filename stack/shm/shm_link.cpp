@@ -44,6 +44,7 @@ MutableBytes ShmLink::reserve(size_t least, size_t most) {
   const MutableBytes room = tx_->ring.reserve(most);
   if (room.size() < least) return {};
   reserved_size_ = room.size();
+  ordered_sent_ += room.size();
   return room;
 }
 
@@ -66,6 +67,7 @@ bool ShmLink::write_ordered() {
     const Range range{channel_.outbox.begin(), channel_.outbox.begin() + room.size()};
     copy_bytes(room.data(), channel_.outbox.view(range));
     tx_->ring.commit(kOrdered, room.size());
+    ordered_sent_ += room.size();
     engine_.on_acked(channel_, range.end, 0);
   }
   return channel_.outbox.begin() != start;

@@ -16,7 +16,8 @@ class ShmLink {
         channel_(channel),
         counters_(counters),
         canary_(canary | 1),
-        bulk_sent_(channel.bulk_out.begin) {}
+        first_offset_(channel.bulk_out.begin),
+        bulk_sent_(first_offset_) {}
   ShmLink(const ShmLink&) = delete;
   ShmLink& operator=(const ShmLink&) = delete;
   ~ShmLink() { detach(); }
@@ -30,6 +31,7 @@ class ShmLink {
   void detach();
 
   bool has_written() const { return tx_ && tx_->ring.is_used(); }
+  uint64_t tx_bytes() const { return ordered_sent_ + bulk_sent_ - first_offset_; }
   bool has_output() const { return !channel_.outbox.empty() || channel_.bulk_out.size() > 0; }
   // Room in the ring for one record of the ordered lane, or none. The next reserve() or write() passes it on.
   MutableBytes reserve(size_t least, size_t most);
@@ -86,7 +88,9 @@ class ShmLink {
   std::vector<RemoteBuffer> remote_;  // yet to be copied; later records overtake them
   uint32_t copy_size_ = kLongCopy;
   int postponed_ = 0;
+  uint64_t first_offset_;
   uint64_t bulk_sent_;
+  uint64_t ordered_sent_ = 0;
   size_t reserved_size_ = 0;
   bool sends_addresses_ = false;
 };

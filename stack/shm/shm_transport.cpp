@@ -23,7 +23,9 @@ ShmTransport::ShmTransport(core::Core& core, std::unique_ptr<Bootstrap> bootstra
       bootstrap_(std::move(bootstrap)) {}
 
 void ShmTransport::claim_if_local(PeerId id, const wire::Address& address) {
-  if (id != core::kSelf && shares_host(address)) context_.engine.channel(id).transport = this;
+  if (id == core::kSelf || !shares_host(address)) return;
+  context_.engine.channel(id).transport = this;
+  core_.peers().set_host_name(id, context_.config.host_name);
 }
 
 // Clones of a virtual machine have one host id, so that needs a second proof. That all its IP addresses are
@@ -205,7 +207,8 @@ void ShmTransport::check_silent(ShmPeer& peer, Time now) {
     detector.on_seen(config.process_state_of(known.id), now, config);
   }
   if (now <= std::max(peer.heartbeat_seen + config.peer_timeout, peer.waits_until)) return;
-  if (const auto until = detector.extension(known.socket, peer.heartbeat_seen, now, config)) {
+  if (const auto until =
+          detector.extension(core_.peers().name_of(peer.channel.peer), peer.heartbeat_seen, now, config)) {
     peer.waits_until = *until;
   } else {
     lose(peer,
@@ -217,7 +220,7 @@ void ShmTransport::check_silent(ShmPeer& peer, Time now) {
 
 void ShmTransport::lose(ShmPeer& peer, std::string_view reason) {
   peer.link.detach();
-  core::disconnect(peer.channel, core_.peers()[peer.channel.peer].socket, reason, context_);
+  core::disconnect(peer.channel, core_.peers().name_of(peer.channel.peer), reason, context_);
 }
 
 bool ShmTransport::close() {
@@ -237,9 +240,11 @@ bool ShmTransport::close() {
 void ShmTransport::add_stats(std::vector<core::PeerStats>& stats) const {
   for (const auto& each : by_peer_) {
     if (!each) continue;
-    stats.push_back({.address = core_.peers()[each->channel.peer].socket,
+    stats.push_back({.peer = each->channel.peer,
+                     .address = core_.peers()[each->channel.peer].socket,
                      .path = "shm",
-                     .state = core::state_name(each->channel, each->link.has_rx())});
+                     .state = core::state_name(each->channel, each->link.has_rx()),
+                     .tx_bytes = each->link.tx_bytes()});
   }
 }
 

@@ -1,1 +1,2 @@
-sluice_layer(stats SOURCES stats_file.cpp stats_socket.cpp USES core settings LINKS nlohmann_json::nlohmann_json)
+sluice_layer(stats SOURCES launch.cpp reporter.cpp stats.cpp stats_file.cpp stats_saver.cpp stats_socket.cpp
+             USES core settings LINKS nlohmann_json::nlohmann_json)

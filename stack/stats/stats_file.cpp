@@ -3,25 +3,31 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/host/file_output.hpp"
-#include "driver/host/interfaces.hpp"
-#include "driver/syntax.hpp"
-#include "stack/settings/settings.hpp"
 
 namespace sluice {
 namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::optional<uint32_t> launcher_rank() {
-  for (const char* variable : {"PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    if (const auto rank = syntax::number<uint32_t>(environment_value(variable))) return rank;
-  }
-  return std::nullopt;
+constexpr size_t kBriefLinks = 12;
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+double in_thousandths(double value) { return std::round(value * 1000) / 1000; }
+double in_seconds(Duration duration) { return in_thousandths(to_seconds(duration)); }
+std::string id_text(wire::EndpointId id) { return fmt::format("{:016x}", id); }
+
+std::string dumped(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
 double in_microseconds(Duration duration) {
@@ -39,10 +45,12 @@ Json json_of(const core::PathStats& path) {
           {"tx_data_frames", path.data_packets}};
 }
 
-Json json_of(const core::PeerStats& peer) {
+Json json_of(const LinkStats& peer) {
   Json paths = Json::array();
   for (const core::PathStats& path : peer.paths) paths.push_back(json_of(path));
   return {{"address", to_string(peer.address)},
+          {"rank", or_null(peer.rank)},
+          {"host", peer.host},
           {"path", peer.path},
           {"state", peer.state},
           {"rtt_us", in_microseconds(peer.round_trip)},
@@ -51,32 +59,124 @@ Json json_of(const core::PeerStats& peer) {
           {"tx_frames", peer.tx_packets},
           {"rx_frames", peer.rx_packets},
           {"retransmits", peer.retransmits},
+          {"tx_bytes", peer.tx_bytes},
+          {"recent_tx_frames", peer.recent_loss.packets},
+          {"recent_retransmits", peer.recent_loss.resends},
+          {"stalled_seconds", in_seconds(peer.stalled)},
+          {"waited_seconds", in_seconds(peer.waited)},
+          {"recent_waiting", in_thousandths(peer.recent_waiting)},
           {"paths", std::move(paths)}};
+}
+
+Json json_of(const std::vector<OperationStats>& operations) {
+  using Kind = message::Pending::Kind;
+  constexpr std::array kKinds{"receive", "probe", "send", "transfer", "one_sided", "message"};
+  Json list = Json::array();
+  for (const OperationStats& each : operations) {
+    Json json = {{"kind", kKinds.at(static_cast<size_t>(each.kind))},
+                 {"peer", each.selector.peer == kAnyPeer ? "any" : to_string(each.address)},
+                 {"rank", or_null(each.rank)},
+                 {"count", each.count}};
+    const bool has_tag = each.kind != Kind::kTransfer && each.kind != Kind::kAccess;
+    if (each.mpi) {
+      json["communicator"] = or_null(each.mpi->communicator);
+      json["tag"] = or_null(each.mpi->tag);
+      json["collective"] = each.mpi->is_collective;
+    } else if (has_tag) {
+      json["raw_tag"] = fmt::format("{:#x}", each.selector.tag);
+    }
+    if (has_tag && each.kind != Kind::kProbe && !(each.mpi && each.mpi->is_answer)) json["bytes"] = each.size;
+    if (each.age) json["seconds"] = in_seconds(*each.age);
+    list.push_back(std::move(json));
+  }
+  return list;
+}
+
+std::vector<const LinkStats*> most_telling(const Stats& stats, size_t most) {
+  std::vector<const LinkStats*> links;
+  links.reserve(stats.peers.size());
+  for (const LinkStats& link : stats.peers) links.push_back(&link);
+  if (links.size() <= most) return links;
+  const auto weight = [&](const LinkStats* link) {
+    const bool is_awaited = std::ranges::any_of(
+        stats.waits, [&](const OperationStats& wait) { return wait.selector.peer == link->peer; });
+    return std::tuple(link->state == "lost", link->stalled >= kStandstill,
+                      link->recent_loss.is_heavy() ? link->recent_loss.share() : 0, link->recent_waiting,
+                      is_awaited, link->tx_bytes);
+  };
+  std::ranges::partial_sort(links, links.begin() + static_cast<ptrdiff_t>(most), std::greater(), weight);
+  links.resize(most);
+  return links;
+}
+
+Json json_of(const Stats& stats, size_t most_links, bool lists_zeros) {
+  constexpr std::array kStates{"computing", "in_mpi", "closed"};
+  constexpr std::array kSights{"all", "between_hosts", "none"};
+  const std::vector<const LinkStats*> links = most_telling(stats, most_links);
+  Json json = {{"format", kStatsFormat},
+               {"driver", stats.driver},
+               {"address", to_string(stats.address)},
+               {"host", stats.host},
+               {"pid", stats.pid},
+               {"id", id_text(stats.id)},
+               {"job", stats.launch.job},
+               {"world", world_text(stats.world)},
+               {"scheduler_job", stats.launch.scheduler_job},
+               {"scheduler_step", stats.launch.scheduler_step},
+               {"rank", or_null(stats.launch.rank)},
+               {"ranks", or_null(stats.launch.ranks)},
+               {"seconds", to_seconds(stats.age)},
+               {"state", kStates.at(static_cast<size_t>(stats.state))},
+               {"sight", kSights.at(static_cast<size_t>(stats.sight))},
+               {"quiet_seconds", in_seconds(stats.quiet)},
+               {"waited_seconds", in_seconds(stats.waited)},
+               {"recent_waiting", in_thousandths(stats.recent_waiting)},
+               {"recent_computing", in_thousandths(stats.recent_computing)},
+               {"waits", json_of(stats.waits)},
+               {"more_waits", stats.has_more_waits},
+               {"unreceived", json_of(stats.unreceived)},
+               {"counters", Json::object()},
+               {"peers_left_out", stats.peers.size() - links.size()},
+               {"peers", Json::array()}};
+  stats.counters.for_each([&](const char* name, uint64_t value) {
+    if (lists_zeros || value != 0) json["counters"][name] = value;
+  });
+  for (const LinkStats* link : links) json["peers"].push_back(json_of(*link));
+  return json;
 }
 
 }  // namespace
 
-Launch launch_of_process() { return {environment_value(kJobVariable), launcher_rank()}; }
+std::string world_text(wire::JobId world) { return world == 0 ? "" : fmt::format("{:06x}", world); }
 
-std::string stats_text(const Stats& stats) {
-  Json json = {{"format", kStatsFormat},
-               {"driver", stats.driver},
-               {"address", to_string(stats.address)},
-               {"host", host_name()},
-               {"pid", getpid()},
-               {"job", stats.launch.job},
-               {"rank", stats.launch.rank ? Json(*stats.launch.rank) : Json()},
-               {"seconds", to_seconds(stats.age)},
-               {"counters", Json::object()},
-               {"peers", Json::array()}};
-  stats.counters.for_each([&](const char* name, uint64_t value) { json["counters"][name] = value; });
-  for (const core::PeerStats& peer : stats.peers) json["peers"].push_back(json_of(peer));
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+std::string stats_text(const Stats& stats, size_t most_links) {
+  return dumped(json_of(stats, most_links, true), 2) + '\n';
 }
 
-void write_stats(const std::filesystem::path& file, const Stats& stats) {
+std::string brief_text(const Stats& stats, size_t most_bytes) {
+  for (size_t links = kBriefLinks;; links /= 2) {
+    std::string text = dumped(json_of(stats, links, false), -1);
+    if (text.size() <= most_bytes || links == 0) return text;
+  }
+}
+
+std::string survey_text(const core::SurveyResult& result) {
+  constexpr std::array kAbsences{"silent", "stopped", "in_debugger", "ended", "closed", "local"};
+  std::string text;
+  for (const std::string& report : result.reports) text.append(report).push_back('\n');
+  for (const core::SurveyResult::Absentee& each : result.absentees) {
+    const Json json = {{"absent", kAbsences.at(static_cast<size_t>(each.absence))},
+                       {"id", id_text(each.id)},
+                       {"rank", wire::rank_in(each.id)},
+                       {"host", each.host},
+                       {"address", to_string(each.socket)}};
+    text.append(dumped(json, -1)).push_back('\n');
+  }
+  return text;
+}
+
+void write_stats(const std::filesystem::path& file, const std::string& text) {
   const std::filesystem::path draft = file.string() + ".part";
-  const std::string text = stats_text(stats);
   const Descriptor out(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
   // NFS tells of a full disk only when a descriptor is closed.
   if (out && write_all(out, std::as_bytes(std::span(text))) == text.size() && close(dup(out.get())) == 0 &&

@@ -1,40 +1,27 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "base/counters.hpp"
-#include "stack/core/peer/peer_stats.hpp"
+#include "stack/stats/stats.hpp"
 
 namespace sluice {
 
 // Keys may be added within a format. None is removed or changes its meaning.
 inline constexpr int kStatsFormat = 1;
 
-// What the launcher has said about this process, if anything.
-struct Launch {
-  std::string job;
-  std::optional<uint32_t> rank;
-};
+// The JSON that docs/reference/counters.md describes. If there are more links, the most telling are listed.
+std::string stats_text(const Stats& stats, size_t most_links = SIZE_MAX);
 
-// Reads the environment, so it is not for the progress thread.
-Launch launch_of_process();
+// The same in one line of at most so many bytes, with few links and without the counters that are 0.
+std::string brief_text(const Stats& stats, size_t most_bytes);
 
-struct Stats {
-  std::string driver;
-  SocketAddress address;
-  Counters counters;
-  std::vector<core::PeerStats> peers;
-  Launch launch;
-  Duration age{};
-};
+// A line for each rank: its brief text, or what is known of one that gave none.
+std::string survey_text(const core::SurveyResult& result);
 
-// The JSON that docs/reference/counters.md describes. It also says which process this is.
-std::string stats_text(const Stats& stats);
+// What a digest of an MPI_COMM_WORLD is called. Empty for 0.
+std::string world_text(wire::JobId world);
 
 // Replaces the file in one step, so that a reader never sees half of it. Throws Error.
-void write_stats(const std::filesystem::path& file, const Stats& stats);
+void write_stats(const std::filesystem::path& file, const std::string& text);
 
 }  // namespace sluice

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <atomic>
+#include <array>
 #include <vector>
 
 #include "base/time.hpp"
 #include "driver/host/descriptor.hpp"
-#include "stack/stats/stats_file.hpp"
 #include "stack/wire/address.hpp"
 
 namespace sluice {
@@ -15,11 +14,15 @@ inline constexpr std::string_view kStatsSocketPrefix = "sluice-stats-";
 
 std::string stats_socket_name(wire::EndpointId id);
 
-// Where `sluice top` asks a running endpoint for its stats. To connect is to ask. The answer is one message,
-// a size of 64 bits, with sealed memory that holds the text of a stats file; so it never waits for a reader.
-//
-// The progress thread makes the system calls and the text. Whoever holds the progress lock only copies the
-// numbers.
+// For stats_text(), brief_text() and survey_text().
+enum class Request : uint8_t { kStats, kBrief, kSurvey };
+
+// Connects to that socket with a request. Gives none if nobody listens. Throws Error.
+Descriptor ask_for(Request request, std::string_view socket_name);
+
+// Where `sluice top` and `sluice why` ask a running endpoint, for its own user or root. To connect is to ask,
+// and the name of the client's socket says for what. The answer is one message, a size of 64 bits, with
+// sealed memory that holds the text. So it never waits for a client.
 class StatsSocket {
  public:
   // Throws Error.
@@ -27,24 +30,15 @@ class StatsSocket {
 
   // Readable when a client has come.
   int descriptor() const { return listener_.get(); }
-  // For the progress thread, without the lock.
-  void on_tick();
-  bool has_clients() const { return !clients_.empty(); }
-
-  // With the lock.
-  bool is_asked() const { return step_.load(std::memory_order_acquire) == Step::kAsked; }
-  void supply(Stats stats);
+  // It looks only now and then, however often it is called.
+  void accept_clients();
+  bool is_asked(Request request) const { return !clients_.at(static_cast<size_t>(request)).empty(); }
+  // Answers all who have made that request.
+  void answer(Request request, const std::string& text);
 
  private:
-  enum class Step : uint8_t { kIdle, kAsked, kSupplied };
-
-  void accept_clients();
-  void answer_clients();
-
-  std::atomic<Step> step_ = Step::kIdle;
-  Stats stats_;  // the progress thread's while the step is kSupplied
   Descriptor listener_;
-  std::vector<Descriptor> clients_;
+  std::array<std::vector<Descriptor>, 3> clients_;
   Time next_poll_{};
 };
 

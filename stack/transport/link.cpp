@@ -321,6 +321,7 @@ void Link::plan_data(Lane lane, const Backlog& backlog, Time now, PlannedPacket&
     header.flags |= Header::kResend | Header::kAckNow;
     counters().retransmits++;
     retransmits_++;
+    loss_meter_.on_resend(next_number_, now);
   } else {
     packet.range = source.take_new(room, end_of(lane, backlog));
   }

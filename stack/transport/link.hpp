@@ -6,6 +6,7 @@
 
 #include "base/counters.hpp"
 #include "stack/transport/liveness.hpp"
+#include "stack/transport/loss_meter.hpp"
 #include "stack/transport/path/path_set.hpp"
 #include "stack/transport/receiver.hpp"
 #include "stack/transport/send_lane.hpp"
@@ -109,6 +110,7 @@ class Link {
   const PathSet& paths() const { return paths_; }
   const Receiver& receiver() const { return receiver_; }
   uint64_t retransmits() const { return retransmits_; }
+  Loss recent_loss(Time now) const { return loss_meter_.read(next_number_, now); }
 
   // Returns how many packets are in flight.
   size_t check_invariants(const Backlog& backlog) const;
@@ -170,6 +172,7 @@ class Link {
   Liveness liveness_;
   Time checked_at_ = kLongAgo;  // the route of the oldest packet
   uint64_t retransmits_ = 0;
+  LossMeter loss_meter_{next_number_};
   wire::SearchScope search_ = wire::SearchScope::kNone;  // that our challenges ask of the peer
   uint8_t long_probes_ = 0;
   uint8_t turn_ = 0;            // counts the packets for which both lanes had bytes

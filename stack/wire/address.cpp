@@ -1,6 +1,7 @@
 #include "stack/wire/address.hpp"
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "stack/wire/packet.hpp"
 
 namespace sluice::wire {
@@ -12,6 +13,7 @@ struct Layout {
   static constexpr uint32_t kKeyFile = 2;
   static constexpr uint32_t kTraced = 4;
   static constexpr uint32_t kIpv6 = 8;
+  static constexpr uint32_t kHasRank = 16;
   static constexpr int kJobShift = 8;
 
   std::array<char, 3> magic = kMagic;
@@ -53,18 +55,24 @@ std::vector<SocketAddress> sockets_of(SocketAddress first, const MoreIpv4& more)
   return sockets;
 }
 
+std::string peer_name(SocketAddress socket, std::optional<uint32_t> rank, std::string_view host) {
+  std::string who = rank ? fmt::format("rank {}", *rank) : "";
+  if (!host.empty()) who += (rank ? " on " : "on ") + as_text(host);
+  return who.empty() ? to_string(socket) : fmt::format("{} ({})", to_string(socket), who);
+}
+
 AddressBytes encode(const Address& address) {
   const IpAddress ip = address.socket.ip;
-  return std::bit_cast<AddressBytes>(
-      Layout{.flags = (address.encrypt ? Layout::kEncrypt : 0) |
-                      (address.has_key_file ? Layout::kKeyFile : 0) | (address.traced ? Layout::kTraced : 0) |
-                      (ip.is_ipv6() ? Layout::kIpv6 : 0) | address.job << Layout::kJobShift,
-             .ipv4 = ip.ipv4(),
-             .port = address.socket.port,
-             .id = address.id,
-             .secret = address.secret,
-             .host = address.host,
-             .more = ip.is_ipv6() ? std::bit_cast<Ipv6Parts>(ip).first : address.more});
+  return std::bit_cast<AddressBytes>(Layout{
+      .flags = (address.encrypt ? Layout::kEncrypt : 0) | (address.has_key_file ? Layout::kKeyFile : 0) |
+               (address.traced ? Layout::kTraced : 0) | (ip.is_ipv6() ? Layout::kIpv6 : 0) |
+               (address.has_rank ? Layout::kHasRank : 0) | address.job << Layout::kJobShift,
+      .ipv4 = ip.ipv4(),
+      .port = address.socket.port,
+      .id = address.id,
+      .secret = address.secret,
+      .host = address.host,
+      .more = ip.is_ipv6() ? std::bit_cast<Ipv6Parts>(ip).first : address.more});
 }
 
 Address decode_address(const AddressBytes& bytes) {
@@ -88,7 +96,8 @@ Address decode_address(const AddressBytes& bytes) {
           .has_key_file = (layout.flags & Layout::kKeyFile) != 0,
           .host = layout.host,
           .job = layout.flags >> Layout::kJobShift,
-          .traced = (layout.flags & Layout::kTraced) != 0};
+          .traced = (layout.flags & Layout::kTraced) != 0,
+          .has_rank = (layout.flags & Layout::kHasRank) != 0};
 }
 
 }  // namespace sluice::wire

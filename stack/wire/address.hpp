@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "base/bytes.hpp"
@@ -12,6 +14,9 @@ namespace sluice::wire {
 // With a key file it is derived from the secret and the file, and so shows whether two endpoints have the
 // same.
 using EndpointId = uint64_t;
+// The id of an MPI process ends in its rank, as the address has no other room for that.
+inline constexpr EndpointId kRankBits = (1 << 20) - 1;
+inline uint32_t rank_in(EndpointId id) { return id & kRankBits; }
 // Endpoints with the same one can share memory. 0 is the same as no other.
 using HostId = uint32_t;
 // Tells the ranks of one MPI_COMM_WORLD from those of another. 0 is unknown.
@@ -20,6 +25,9 @@ inline constexpr JobId kMaxJobId = 0xffffff;
 using Secret = std::array<std::byte, 16>;
 // Beside an IPv4 address, and with its port. Unused ones are 0.
 using MoreIpv4 = std::array<uint32_t, 3>;
+
+// "10.0.0.2:7000 (rank 1 on node2)", or as much of that as is known.
+std::string peer_name(SocketAddress socket, std::optional<uint32_t> rank, std::string_view host = {});
 
 // What a launcher hands to the other ranks. It holds the secret, so it is a credential: never log it.
 struct Address {
@@ -32,7 +40,9 @@ struct Address {
   HostId host = 0;
   JobId job = 0;
   bool traced = false;  // a debugger was attached when the endpoint opened
+  bool has_rank = false;
 
+  std::optional<uint32_t> rank() const { return has_rank ? std::optional(rank_in(id)) : std::nullopt; }
   // Takes as many of the locators as there is room for. They come with the best first.
   void set_sockets(std::span<const Locator> locators);
 };

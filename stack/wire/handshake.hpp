@@ -4,7 +4,7 @@
 #include "stack/wire/packet.hpp"
 
 // The payloads of the handshake's two packets. They are authenticated, and never encrypted. Each is followed
-// by its sender's locators, with the best first.
+// by its sender's locators, with the best first, and perhaps by the name of its host.
 namespace sluice::wire {
 
 using Nonce = std::array<std::byte, 16>;
@@ -13,6 +13,7 @@ using Nonce = std::array<std::byte, 16>;
 struct TransportParameters {
   static constexpr uint16_t kAcceptsGso = 1;
   static constexpr uint16_t kTraced = 2;
+  static constexpr uint16_t kHasHostName = 4;
 
   uint32_t connection = 0;
   uint16_t max_packet = 0;
@@ -36,13 +37,36 @@ struct Welcome {
 };
 static_assert(sizeof(Welcome) == 24);
 
-// Of a well-formed HELLO or WELCOME.
+// Padded with zeros.
+using HostName = std::array<char, 64>;
+
+inline HostName padded_host_name(std::string_view name) {
+  HostName padded{};
+  name.copy(padded.data(), padded.size());
+  return padded;
+}
+inline std::string text_of(const HostName& name) { return {name.data(), strnlen(name.data(), name.size())}; }
+
+// These two take a HELLO or WELCOME whose fixed part is whole.
+inline size_t fixed_size_of(const PacketView& packet) {
+  return packet.header().type == PacketType::kHello ? sizeof(Hello) : sizeof(Welcome);
+}
+inline size_t host_name_size_of(const PacketView& packet) {
+  const auto offer =
+      load<TransportParameters>(&packet.payload()[fixed_size_of(packet) - sizeof(TransportParameters)]);
+  return (offer.flags & TransportParameters::kHasHostName) != 0 ? sizeof(HostName) : 0;
+}
+
+// These two take a well-formed one.
 inline std::vector<Locator> locators_in(const PacketView& packet) {
-  const Bytes list =
-      packet.payload().subspan(packet.header().type == PacketType::kHello ? sizeof(Hello) : sizeof(Welcome));
-  std::vector<Locator> locators(list.size() / sizeof(Locator));
-  copy_bytes(reinterpret_cast<std::byte*>(locators.data()), list);
+  const Bytes rest = packet.payload().subspan(fixed_size_of(packet));
+  std::vector<Locator> locators((rest.size() - host_name_size_of(packet)) / sizeof(Locator));
+  copy_bytes(reinterpret_cast<std::byte*>(locators.data()), rest.first(locators.size() * sizeof(Locator)));
   return locators;
+}
+inline std::string host_name_in(const PacketView& packet) {
+  const Bytes name = packet.payload().last(host_name_size_of(packet));
+  return name.empty() ? "" : text_of(load<HostName>(name.data()));
 }
 
 }  // namespace sluice::wire

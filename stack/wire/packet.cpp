@@ -53,8 +53,9 @@ bool PacketView::well_formed() const {
   if (header().version == 1 && header().flags >= Header::kMarked) return false;
   if (sack != 0 && (sack > body || sack % 8 != 0 || sack < 16 || sack > SackView::kMaxSize)) return false;
   const auto is_handshake_of = [&](size_t fixed) {
-    if (header().flags != 0 || sack != 0 || body < fixed || (body - fixed) % sizeof(Locator) != 0)
-      return false;
+    if (header().flags != 0 || sack != 0 || body < fixed) return false;
+    fixed += host_name_size_of(*this);
+    if (body < fixed || (body - fixed) % sizeof(Locator) != 0) return false;
     const size_t locators = (body - fixed) / sizeof(Locator);
     return header().version == 1 ? locators == 0 : locators > 0 && locators <= kMaxLocators;
   };

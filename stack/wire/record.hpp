@@ -18,6 +18,7 @@ enum class RecordType : uint8_t {
   kReply = 7,
   kData = 8,
   kPull = 9,
+  kSurvey = 10,
 };
 
 inline constexpr uint8_t kHasData = 1;   // of an eager message, a request or an access
@@ -125,6 +126,26 @@ struct [[gnu::packed]] ReplyRecord {
   uint16_t size = 0;
 };
 
+// Why an endpoint gives no report.
+enum class Absence : uint8_t { kSilent, kStopped, kInDebugger, kEnded, kClosed, kLocal };
+
+// What the ranks of a job tell each other of themselves, followed by `size` bytes. It spends no credit.
+struct [[gnu::packed]] SurveyRecord {
+  enum class Kind : uint8_t {
+    kQuestion,  // asks for the reports of the endpoints whose ids follow
+    kLookUp,    // asks how the processes of those look on the receiver's host
+    kReport,    // of `subject`, in text
+    kAbsence,   // of `subject`, in one byte
+    kTrouble,   // a line for rank 0 to end with, which is as grave as `subject` says
+  };
+
+  RecordType type = RecordType::kSurvey;
+  Kind kind = Kind::kQuestion;
+  uint16_t size = 0;
+  uint32_t survey = 0;  // a random number, which the answers repeat
+  uint64_t subject = 0;
+};
+
 // Every record is at least this long, and this much of it gives its size.
 inline constexpr size_t kRecordPrefixSize = 4;
 
@@ -137,6 +158,7 @@ inline size_t record_size(const std::byte* prefix) {
     case RecordType::kAccess: return with_payload(sizeof(AccessRecord));
     case RecordType::kReply: return with_payload(sizeof(ReplyRecord));
     case RecordType::kData: return with_payload(sizeof(DataRecord));
+    case RecordType::kSurvey: return with_payload(sizeof(SurveyRecord));
     case RecordType::kPull: return sizeof(PullRecord);
     case RecordType::kRequest: return sizeof(RequestRecord);
     case RecordType::kGrant: return sizeof(GrantRecord);

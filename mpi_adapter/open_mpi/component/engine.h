@@ -16,10 +16,10 @@ extern "C" {
 // A component is used only with the engine of its own release.
 const char* sluice_version(void);
 
-// An endpoint's address, followed by its sockets if that has no room for them.
+// An endpoint's address and its host's name, followed by its sockets if the address has no room for them.
 struct SluiceAddress {
   size_t size;
-  unsigned char bytes[256];
+  unsigned char bytes[320];
 };
 #define SLUICE_ANY_PEER UINT32_MAX
 

@@ -9,22 +9,39 @@
 
 #include "base/buffer_pool.hpp"
 #include "base/text.hpp"
+#include "driver/host/interfaces.hpp"
+#include "mpi_adapter/job.hpp"
 #include "mpi_adapter/open_mpi/engine/completion_queue.hpp"
+#include "mpi_adapter/open_mpi/tags.hpp"
 #include "stack/endpoint/endpoint.hpp"
 #include "stack/host/random.hpp"
 #include "stack/security/identity.hpp"
+#include "stack/wire/handshake.hpp"
 
 namespace sluice::open_mpi {
 namespace {
 
-static_assert(sizeof(SluiceAddress::bytes) >= wire::kAddressSize + kMaxLocators * sizeof(SocketAddress));
+// What a SluiceAddress starts with. The name is for messages about a peer that never answers.
+struct Card {
+  wire::AddressBytes address;
+  wire::HostName host;
+};
+
+static_assert(sizeof(SluiceAddress::bytes) >= sizeof(Card) + kMaxLocators * sizeof(SocketAddress));
 static_assert(SLUICE_ANY_PEER == kAnyPeer);
 
+// See component/communicators.h.
+std::optional<MpiTag> read_tag(uint64_t bits, uint64_t ignore) {
+  MpiTag tag = tag_in_low_half(bits, ignore);
+  tag.communicator = bits >> 32;
+  return tag;
+}
+
 struct Engine {
-  explicit Engine(void (*handler)())
-      : on_loss(handler), endpoint(settings_from_environment(), completed, lock) {
+  explicit Engine(void (*handler)()) : on_loss(handler), endpoint(settings_of_rank(true), completed, lock) {
     const std::lock_guard hold(lock);
     endpoint.expose(regions);
+    endpoint.explain_tags({.read = read_tag});
     // The component knows which communicators a lost peer was in.
     endpoint.keep_wildcards_on_failure();
     endpoint.on_peer_failure([this] { return has_new_loss = true; });
@@ -107,9 +124,9 @@ SluiceStatus sluice_open(SluiceAddress* address, void (*on_loss)()) {
     engine = new Engine(on_loss);
     const std::vector<SocketAddress> sockets = engine->endpoint.sockets_beyond_address();
     auto* bytes = reinterpret_cast<std::byte*>(address->bytes);
-    copy_bytes(bytes, engine->endpoint.address());
-    copy_bytes(bytes + wire::kAddressSize, std::as_bytes(std::span(sockets)));
-    address->size = wire::kAddressSize + sockets.size() * sizeof(SocketAddress);
+    store(bytes, Card{engine->endpoint.address(), wire::padded_host_name(host_name())});
+    copy_bytes(bytes + sizeof(Card), std::as_bytes(std::span(sockets)));
+    address->size = sizeof(Card) + sockets.size() * sizeof(SocketAddress);
     return Status::kOk;
   });
 }
@@ -152,13 +169,13 @@ uint32_t sluice_find_peer(uint64_t name) {
 SluiceStatus sluice_add_peer(uint64_t name, const unsigned char* address, size_t size, uint32_t* peer) {
   return locked([&] {
     const Bytes all = std::as_bytes(std::span(address, size));
-    const Bytes first = all.first(std::min(size, wire::kAddressSize));
-    wire::AddressBytes bytes{};
-    copy_bytes(bytes.data(), first);
+    const Bytes first = all.first(std::min(size, sizeof(Card)));
+    Card card{};
+    copy_bytes(reinterpret_cast<std::byte*>(&card), first);
     std::vector<SocketAddress> sockets(std::min((size - first.size()) / sizeof(SocketAddress), kMaxLocators));
     copy_bytes(reinterpret_cast<std::byte*>(sockets.data()),
                all.subspan(first.size(), sockets.size() * sizeof(SocketAddress)));
-    *peer = engine->endpoint.add_peer(bytes, sockets);
+    *peer = engine->endpoint.add_peer(card.address, sockets, wire::text_of(card.host));
     engine->peers[name] = *peer;
     return Status::kOk;
   });

@@ -71,9 +71,13 @@ void Connection::connect(Time now) {
   if (candidates().empty()) handshake_->liveness.suspect(now);
 }
 
-void Connection::ask(const ControlMessage& question) {
+void Connection::knock() {
   if (state_ == State::kNew) start_handshake();
   if (is_handshaking()) handshake_->send_again();
+}
+
+void Connection::ask(const ControlMessage& question) {
+  knock();
   send_control(question);
 }
 
@@ -146,6 +150,7 @@ void Connection::start_session(const security::Agreement& agreement, std::span<c
 
 void Connection::on_hello(const wire::PacketView& packet, Time now) {
   const auto hello = load<wire::Hello>(packet.payload().data());
+  context_.peers.set_host_name(peer(), wire::host_name_in(packet));
   // When HELLOs cross, the lower id stays the initiator.
   if (state_ == State::kNew || (state_ == State::kHelloSent && hello.initiator < hello.responder)) {
     if (!respond(hello, wire::locators_in(packet))) return;
@@ -195,6 +200,7 @@ void Connection::on_welcome(MutableBytes packet) {
     counters.handshake_repeats++;
   } else {
     const std::vector<Locator> offered = wire::locators_in(wire::PacketView(packet));
+    context_.peers.set_host_name(peer(), wire::host_name_in(wire::PacketView(packet)));
     handshake_->aim_at(candidates_for(context_.config.attachment, offered));
     start_session(*agreement, offered);
     state_ = State::kOpen;
@@ -374,7 +380,7 @@ Time Connection::next_check() const {
 bool Connection::goes_on_waiting(Time now) {
   // A peer that has sent BYE and owes nothing is not worth the wait.
   if (liveness().is_suspect() || shutdown_.has_left(channel_, now)) return false;
-  const auto until = stop_detector_.extension(address(), liveness().waiting_since(), now, context_.config);
+  const auto until = stop_detector_.extension(name(), liveness().waiting_since(), now, context_.config);
   if (until) is_open() ? session_->link.wait_until(*until) : handshake_->liveness.extend(*until);
   return until.has_value();
 }
@@ -427,13 +433,13 @@ std::string Connection::reason_for_time_out(Time now) const {
 
 void Connection::lose(std::string_view reason) {
   run_deferred();
-  last_stats_ = std::make_unique<PeerStats>(stats());
+  last_stats_ = std::make_unique<PeerStats>(stats(context_.clock.now()));
   state_ = State::kEnded;
   context_.ended++;
   session_.reset();
   handshake_.reset();
   control_messages_ = std::vector<ControlMessage>();
-  disconnect(channel_, address(), reason, context_);
+  disconnect(channel_, name(), reason, context_);
 }
 
 bool Connection::close(Time now) {
@@ -442,12 +448,18 @@ bool Connection::close(Time now) {
   return shutdown_.is_over(channel_, session_ != nullptr, now);
 }
 
-PeerStats Connection::stats() const {
+PeerStats Connection::stats(Time now) const {
   PeerStats stats =
-      last_stats_ ? *last_stats_
-                  : PeerStats{.address = address(), .tx_packets = tx_packets_, .rx_packets = rx_packets_};
+      last_stats_
+          ? *last_stats_
+          : PeerStats{
+                .peer = peer(), .address = address(), .tx_packets = tx_packets_, .rx_packets = rx_packets_};
   stats.state = state_name(channel_, is_open());
+  if ((is_open() || is_handshaking()) && liveness().is_waiting())
+    stats.stalled = now - liveness().waiting_since();
   if (!is_open()) return stats;
+  stats.tx_bytes = channel_.outbox.end() + channel_.bulk_out.end - 2 * context_.config.first_offset;
+  stats.recent_loss = recent_loss(now);
   const transport::PathSet& paths = session_->link.paths();
   stats.paths = stats_of(context_.config.attachment, paths);
   const PathStats& preferred = stats.paths[paths.preferred_index()];

@@ -12,6 +12,7 @@
 #include "stack/core/context.hpp"
 #include "stack/core/peer/peer_stats.hpp"
 #include "stack/core/peer/peer_table.hpp"
+#include "stack/core/running_clock.hpp"
 #include "stack/message/message_engine.hpp"
 #include "stack/security/handshake.hpp"
 #include "stack/transport/link.hpp"
@@ -23,7 +24,8 @@ class Connection;
 // What all connections of an endpoint share.
 struct ConnectionContext : Context {
   const security::Identity& identity;
-  const PeerTable& peers;
+  PeerTable& peers;
+  const RunningClock& clock;
   transport::LinkContext links;
   // What each PING says of us. Nothing, until a debugger has been seen.
   wire::ControlMessage::Type tracing = wire::ControlMessage::Type::kPadding;
@@ -48,8 +50,9 @@ class Connection {
   // An operation now depends on the peer: starts or resumes the handshake, unless that is over.
   void connect(Time now);
 
-  // Sends the question once, unreliably. Without a link it only sends a HELLO, once: as nothing depends on
-  // that, silence is no loss.
+  // Sends a HELLO once, unless there is a link. As nothing depends on that, silence is no loss.
+  void knock();
+  // Knocks, and sends the question once, unreliably.
   void ask(const wire::ControlMessage& question);
   void send_control(const wire::ControlMessage& message);
   void ping() {
@@ -102,7 +105,15 @@ class Connection {
 
   // For a closing endpoint: sends BYE when it can, and returns whether the peer may be left.
   bool close(Time now);
-  PeerStats stats() const;
+  PeerStats stats(Time now) const;
+  transport::Loss recent_loss(Time now) const {
+    return is_open() ? session_->link.recent_loss(now) : transport::Loss{};
+  }
+  bool has_candidate(const transport::Candidate& way) const {
+    return std::ranges::any_of(candidates(), [&](const transport::Candidate& each) { return &each == &way; });
+  }
+  // For messages.
+  std::string name() const { return context_.peers.name_of(peer(), address()); }
 
   StopDetector& stop_detector() { return stop_detector_; }
   IndirectProbe& indirect_probe() { return indirect_probe_; }

@@ -60,6 +60,7 @@ ConnectionManager::ConnectionManager(const Context& context, const security::Ide
       context_{context,
                identity,
                peers,
+               clock,
                {{.counters = context.counters,
                  .first_number = context.config.epochs.first_number,
                  .stripes = context.config.attachment.has_rails(),
@@ -279,9 +280,13 @@ void ConnectionManager::on_lasting_silence(const transport::Candidate& silent,
   if (clock_.now() < next_report_[silent.rail]) return;
   next_report_[silent.rail] = clock_.now() + kBetweenReports;
   const Attachment& own = context_.config.attachment;
+  const auto uses_it = [&](const Connection* each) { return each->has_candidate(silent); };
+  const auto connection = std::ranges::find_if(all_, uses_it);
   context_.config.report(fmt::format(
-      "nothing passes from {}, so traffic goes from {} until it does; check the cables, switches and routes",
-      describe(own, {&silent, 1}), describe(own, {&used, 1})));
+      "nothing passes from {}, so traffic {}goes from {} until it does; check the cables, switches and "
+      "routes",
+      describe(own, {&silent, 1}), connection == all_.end() ? "" : "to peer " + (*connection)->name() + " ",
+      describe(own, {&used, 1})));
 }
 
 void ConnectionManager::set_traced(bool traced) {
@@ -303,6 +308,12 @@ void ConnectionManager::ask_about(Connection& silent, Time now) {
     connection_to(peer, now).ask({.type = wire::ControlMessage::Type::kQuestion, .subject = subject});
     ready_.push(peer);
   }
+}
+
+void ConnectionManager::knock(message::Channel& channel) {
+  if (!may_ask(channel.peer)) return;
+  connection_to(channel.peer, clock_.now()).knock();
+  ready_.push(channel.peer);
 }
 
 bool ConnectionManager::may_ask(PeerId peer) const {
@@ -335,13 +346,13 @@ bool ConnectionManager::on_answer(PeerId from, Connection& silent, wire::Process
   return true;
 }
 
-std::optional<SocketAddress> ConnectionManager::close(Time now) {
+std::optional<PeerId> ConnectionManager::close(Time now) {
   closing_ = true;
   pace_heartbeats();
-  std::optional<SocketAddress> awaited;
+  std::optional<PeerId> awaited;
   for (Connection* connection : all_) {
     if (connection->close(now)) continue;
-    awaited = peers_[connection->peer()].socket;
+    awaited = connection->peer();
     if (!connection->is_open()) start_connecting(connection->peer(), now);
   }
   return awaited;
@@ -350,8 +361,20 @@ std::optional<SocketAddress> ConnectionManager::close(Time now) {
 std::vector<PeerStats> ConnectionManager::peer_stats() const {
   std::vector<PeerStats> stats;
   stats.reserve(all_.size());
-  for (const Connection* connection : all_) stats.push_back(connection->stats());
+  for (const Connection* connection : all_) stats.push_back(connection->stats(clock_.now()));
   return stats;
+}
+
+const Connection* ConnectionManager::lossiest() const {
+  const Connection* worst = nullptr;
+  double worst_share = 0;
+  for (const Connection* each : all_) {
+    const transport::Loss loss = each->recent_loss(clock_.now());
+    if (!loss.is_heavy() || loss.share() <= worst_share) continue;
+    worst = each;
+    worst_share = loss.share();
+  }
+  return worst;
 }
 
 }  // namespace sluice::core

@@ -18,6 +18,11 @@ class ConnectionManager final : public message::Transport {
 
   void on_send(message::Channel& channel, bool may_hold) override;
   void connect(message::Channel& channel) override { connect(channel.peer); }
+  bool is_connected(const message::Channel& channel) const override {
+    const Connection* connection = find(channel.peer);
+    return connection && connection->is_open();
+  }
+  void knock(message::Channel& channel) override;
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
   // One GSO batch, or two: the grant for the rest can come while the second is sent.
   size_t unscheduled_part(size_t size) const override { return size > 2 * kBatch ? 2 * kBatch : kBatch; }
@@ -60,8 +65,12 @@ class ConnectionManager final : public message::Transport {
   void set_traced(bool traced);
 
   // Returns a peer that cannot be left yet, if there is one.
-  std::optional<SocketAddress> close(Time now);
+  std::optional<PeerId> close(Time now);
   std::vector<PeerStats> peer_stats() const;
+  // Of those with heavy loss. Null if there is none.
+  const Connection* lossiest() const;
+  size_t connections() const { return all_.size(); }
+  bool has_lost_a_path() const { return std::ranges::max(next_report_) != Time{}; }
   void check_invariants() const;
 
  private:

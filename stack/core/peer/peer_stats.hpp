@@ -5,6 +5,8 @@
 
 #include "base/ip/socket_address.hpp"
 #include "base/time.hpp"
+#include "sluice/types.hpp"
+#include "stack/transport/loss_meter.hpp"
 
 namespace sluice::core {
 
@@ -20,6 +22,7 @@ struct PathStats {
 };
 
 struct PeerStats {
+  PeerId peer = kAnyPeer;
   SocketAddress address;
   std::string_view path = "network";
   std::string_view state;
@@ -29,6 +32,9 @@ struct PeerStats {
   uint64_t tx_packets = 0;
   uint64_t rx_packets = 0;
   uint64_t retransmits = 0;
+  uint64_t tx_bytes = 0;  // of both lanes
+  transport::Loss recent_loss;
+  Duration stalled{};  // the peer has owed an answer for so long
   std::vector<PathStats> paths;
 };
 

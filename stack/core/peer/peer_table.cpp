@@ -1,6 +1,7 @@
 #include "stack/core/peer/peer_table.hpp"
 
 #include <algorithm>
+#include <set>
 
 namespace sluice::core {
 
@@ -20,8 +21,12 @@ std::optional<PeerId> PeerTable::find_or_add(const Peer& peer) {
 }
 
 std::optional<PeerId> PeerTable::add(const wire::Address& address, std::span<const SocketAddress> sockets) {
-  const Peer peer{address.id, address.socket, address.secret, address.more, address.host, address.traced};
-  const std::optional<PeerId> index = find_or_add(peer);
+  if (peers_.empty()) job_ = address.job;
+  const bool is_rank = address.has_rank && address.job == job_ && job_ != 0;
+  const Peer peer{address.id,   address.socket, address.secret, address.more,
+                  address.host, address.traced, is_rank};
+  const std::optional<PeerId> index = find_or_add({address.id});
+  if (index && is_rank && !peers_[*index].is_rank) ranks_++;
   if (index) peers_[*index] = peer;
   if (index && !sockets.empty()) all_sockets_[*index].assign(sockets.begin(), sockets.end());
   by_place_.clear();
@@ -31,6 +36,34 @@ std::optional<PeerId> PeerTable::add(const wire::Address& address, std::span<con
 std::vector<SocketAddress> PeerTable::sockets_of(PeerId peer) const {
   const auto all = all_sockets_.find(peer);
   return all != all_sockets_.end() ? all->second : wire::sockets_of(peers_[peer].socket, peers_[peer].more);
+}
+
+void PeerTable::set_host_name(PeerId peer, std::string_view name) {
+  if (!name.empty()) host_names_[{peers_[peer].socket.ip, peers_[peer].more}] = name;
+}
+
+std::string_view PeerTable::host_name(PeerId peer) const {
+  const auto known = host_names_.find({peers_[peer].socket.ip, peers_[peer].more});
+  return known == host_names_.end() ? std::string_view() : known->second;
+}
+
+std::string PeerTable::name_of(PeerId peer, std::optional<SocketAddress> socket) const {
+  return wire::peer_name(socket.value_or(peers_[peer].socket), peers_[peer].rank(), host_name(peer));
+}
+
+// Clones of a virtual machine have one host id, and ranks on DPDK have an IP address each. A name settles it.
+size_t PeerTable::count_hosts() const {
+  std::set<std::string_view> names;
+  std::set<std::pair<IpAddress, wire::MoreIpv4>> unnamed;
+  for (PeerId peer = kSelf; peer < peers_.size(); peer++) {
+    if (!peers_[peer].is_rank) continue;
+    if (const std::string_view name = host_name(peer); !name.empty()) {
+      names.insert(name);
+    } else {
+      unnamed.emplace(peers_[peer].socket.ip, peers_[peer].more);
+    }
+  }
+  return names.size() + unnamed.size();
 }
 
 std::vector<PeerId> PeerTable::neighbours_of(PeerId peer, size_t most) {

@@ -22,12 +22,12 @@ void StopDetector::on_seen(wire::ProcessState state, Time now, const Config& con
   }
 }
 
-std::optional<Time> StopDetector::extension(SocketAddress peer, Time silent_since, Time now,
+std::optional<Time> StopDetector::extension(std::string_view peer, Time silent_since, Time now,
                                             const Config& config) {
   const Duration timeout = config.peer_timeout;
   if (now < seen_stopped_ + timeout) {
     if (!std::exchange(told_, true)) {
-      config.report(fmt::format("peer {} is stopped {}; waiting until it runs again", to_string(peer),
+      config.report(fmt::format("peer {} is stopped {}; waiting until it runs again", peer,
                                 by_debugger_ ? "in a debugger" : "by a signal"));
     }
     return seen_stopped_ + timeout;
@@ -38,7 +38,7 @@ std::optional<Time> StopDetector::extension(SocketAddress peer, Time silent_sinc
     config.report(
         fmt::format("peer {} runs under a debugger and does not answer; waiting for up to {:g} s, which is "
                     "{} times --peer-timeout",
-                    to_string(peer), to_seconds(longest), kTimeoutsOnItsWord));
+                    peer, to_seconds(longest), kTimeoutsOnItsWord));
   }
   return std::min(now + timeout, silent_since + longest);
 }

@@ -22,7 +22,7 @@ class StopDetector {
 
   // For when the timeout has run out: until when to go on waiting, if at all. The first time, it tells the
   // user.
-  std::optional<Time> extension(SocketAddress peer, Time silent_since, Time now, const Config& config);
+  std::optional<Time> extension(std::string_view peer, Time silent_since, Time now, const Config& config);
 
  private:
   Time checked_at_ = kLongAgo;

@@ -4,6 +4,7 @@
 
 #include "base/list.hpp"
 #include "base/pool.hpp"
+#include "base/time.hpp"
 #include "stack/message/matching/pattern.hpp"
 
 namespace sluice::message {
@@ -12,7 +13,10 @@ namespace sluice::message {
 // index, built on demand, and costs one look-up for each pattern in use, of which MPI has four.
 class PostedReceives {
  public:
-  void add(const Receive& receive) { by_age_.push_back(pool_.acquire({receive, next_serial_++})); }
+  void add(const Receive& receive, Time now = {}) {
+    by_age_.push_back(pool_.acquire({receive, next_serial_++, now}));
+  }
+  uint64_t ever_added() const { return next_serial_; }
 
   // Removes the oldest receive that takes the message, or a part of it if it is a multi-receive. The result
   // lasts until the next call. Null if there is none.
@@ -29,12 +33,20 @@ class PostedReceives {
     }
   }
 
+  // Calls visit(receive, when it was added), from the newest back.
+  template <class Visit>
+  void for_newest(size_t most, Visit visit) const {
+    for (const Posted* posted = by_age_.back(); posted && most-- > 0; posted = by_age_.previous(posted))
+      visit(posted->receive, posted->since);
+  }
+
   void check_invariants(size_t count) const;
 
  private:
   struct Posted {
     Receive receive;
     uint64_t serial = 0;
+    Time since{};
     ListHook<Posted> hook;
     KeyedHook<Posted> keyed;
   };

@@ -35,6 +35,12 @@ class UnexpectedMessages {
   }
   Unexpected* take_claimed(const void* context);
 
+  template <class Visit>
+  void for_oldest(size_t most, Visit visit) const {
+    for (const Unexpected* each = arrivals_.front(); each && most-- > 0; each = arrivals_.next(each))
+      visit(*each);
+  }
+
   struct Share {
     uint64_t messages = 0;
     uint64_t credit = 0;

@@ -68,8 +68,12 @@ uint64_t RendezvousSender::announce(Channel& channel, const Send& send, uint8_t 
   return request.transfer;
 }
 
-Outgoing& RendezvousSender::remember(Channel& channel, Outgoing transfer) {
+Outgoing& RendezvousSender::remember(Channel& channel, const Send& send, Outgoing transfer) {
   Outgoing* kept = transfers_.acquire(std::move(transfer));
+  kept->tag = send.envelope.tag;
+  kept->size = send.payload.size();
+  kept->since = now_;
+  last_peer_ = channel.peer;
   list_of(channel, *kept).push_back(kept);
   channel.open_sends++;
   by_id_.push_back({kept->id, channel.peer}, kept);
@@ -82,7 +86,8 @@ void RendezvousSender::send_whole(Channel& channel, const Send& send, uint8_t fl
 
 Outgoing& RendezvousSender::wait_for_credit(Channel& channel, const Send& send, uint8_t flags) {
   const uint64_t id = announce(channel, send, flags | wire::kStarved, wire::kMaxWholeSize);
-  return remember(channel, {.id = id, .payload = send.payload, .ticket = send.ticket, .is_whole = true});
+  return remember(channel, send,
+                  {.id = id, .payload = send.payload, .ticket = send.ticket, .is_whole = true});
 }
 
 void RendezvousSender::wait_for_grants(Channel& channel, const Send& send, uint8_t flags,
@@ -93,7 +98,7 @@ void RendezvousSender::wait_for_grants(Channel& channel, const Send& send, uint8
   }
   const uint64_t id = announce(channel, send, flags, unscheduled);
   if (unscheduled > 0) put_data(channel, id, send.payload.first(unscheduled), 0);
-  remember(channel, {.id = id, .payload = send.payload.subspan(unscheduled), .ticket = send.ticket});
+  remember(channel, send, {.id = id, .payload = send.payload.subspan(unscheduled), .ticket = send.ticket});
 }
 
 void RendezvousSender::on_outbox_drained(Channel& channel) {

@@ -13,8 +13,8 @@ namespace sluice::message {
 // credit or the receiver pulls them. The rest wait for the receiver's grants.
 class RendezvousSender {
  public:
-  RendezvousSender(SendBuffer& buffer, Completions& completions)
-      : buffer_(buffer), completions_(completions) {}
+  RendezvousSender(SendBuffer& buffer, Completions& completions, const Time& now)
+      : buffer_(buffer), completions_(completions), now_(now) {}
 
   // All of the message is unscheduled, and there is credit for it. Its buffer is free on return.
   void send_whole(Channel& channel, const Send& send, uint8_t flags);
@@ -36,6 +36,9 @@ class RendezvousSender {
   static Bytes source(const Channel& channel, uint64_t offset);
   void on_acked(Channel& channel, uint64_t contiguous_end);
 
+  // Of the last send that had to wait.
+  PeerId last_peer() const { return last_peer_; }
+
   // Ends every transfer to the peer that is not complete.
   void fail(Channel& channel, Status status);
   void check_invariants(const Holdings& held) const;
@@ -43,7 +46,7 @@ class RendezvousSender {
  private:
   // Returns the transfer's id.
   uint64_t announce(Channel& channel, const Send& send, uint8_t flags, size_t unscheduled);
-  Outgoing& remember(Channel& channel, Outgoing transfer);
+  Outgoing& remember(Channel& channel, const Send& send, Outgoing transfer);
   template <class Wanted>
   void release_requests(Channel& channel, Wanted wanted);
   void send_starved(Channel& channel, Outgoing* transfer, uint8_t flags);
@@ -51,11 +54,13 @@ class RendezvousSender {
 
   SendBuffer& buffer_;
   Completions& completions_;
+  const Time& now_;
   Pool<Outgoing> transfers_;
   Pool<SendExtent> extents_;
   Pool<HeldRequest> held_;
   KeyedQueues<Outgoing> by_id_;
   uint64_t next_id_ = 0;
+  PeerId last_peer_ = kAnyPeer;
 };
 
 }  // namespace sluice::message

@@ -3,6 +3,7 @@
 #include "base/buffer_pool.hpp"
 #include "base/list.hpp"
 #include "base/range.hpp"
+#include "base/time.hpp"
 #include "stack/message/matching/keyed_queues.hpp"
 
 // A transfer is a message that a request has announced.
@@ -28,6 +29,10 @@ struct Outgoing {
   Ticket ticket;
   bool is_whole = false;  // all of it is unscheduled, so it waits for credit, not for grants
   bool fully_granted = false;
+  // For reports.
+  uint64_t tag = 0;
+  uint64_t size = 0;
+  Time since{};
   ListHook<Outgoing> hook;
   KeyedHook<Outgoing> keyed;
 };

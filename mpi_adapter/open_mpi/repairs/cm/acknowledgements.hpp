@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "sluice/types.hpp"
+#include "stack/stats/tags.hpp"
 
 namespace sluice::open_mpi {
 
@@ -25,6 +26,8 @@ class Acknowledgements {
   }
 
   void note_answer(const MessageInfo& answer) { plain_.erase({answer.peer, answer.envelope.tag}); }
+
+  static std::optional<MpiTag> read_tag(uint64_t bits, uint64_t ignore);
 
  private:
   // A tag has 32 bits of MPI's tag, these two, and 30 of the communicator.

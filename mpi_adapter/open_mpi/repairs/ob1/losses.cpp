@@ -33,10 +33,10 @@ LossMonitor::LossMonitor(const LoadedMpi& mpi, const fid_ep& handle, const sluic
 
 // libfabric is never told whose an address is. But btl/ofi keeps the index between a pointer to our endpoint
 // and one to the peer's process.
-void LossMonitor::note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket) {
+void LossMonitor::note_peer(PeerId peer, const fi_addr_t& index) {
   const auto* place = reinterpret_cast<const std::byte*>(&index);
   const bool from_btl = load<const void*>(place - sizeof(void*)) == &handle_;
-  peers_[peer] = {socket, from_btl ? load<const std::byte*>(place + sizeof(index)) : nullptr};
+  peers_[peer] = {from_btl ? load<const std::byte*>(place + sizeof(index)) : nullptr};
 }
 
 bool LossMonitor::settle() {
@@ -48,7 +48,7 @@ bool LossMonitor::settle() {
     // Open MPI removes a peer's address before it frees the process.
     if (!is_inserted_(id)) continue;
     if (stack_.state_of(id) != Status::kPeerLost || has_failed(peer)) continue;
-    if (peer.waited >= timeout_) end_job(peer);
+    if (peer.waited >= timeout_) end_job(id);
     peer.waited += kLookInterval;
     settled = false;
   }
@@ -59,11 +59,11 @@ bool LossMonitor::has_failed(const Peer& peer) const {
   return peer.process != nullptr && !load<bool>(peer.process + active_flag_offset_);
 }
 
-void LossMonitor::end_job(const Peer& peer) const {
+void LossMonitor::end_job(PeerId peer) const {
   report(
       fmt::format("ending the job: peer {} is lost, but Open MPI has not reported it dead, so ULFM cannot "
                   "recover; check the network between the hosts, or raise --peer-timeout",
-                  to_string(peer.socket)));
+                  stack_.name_of(peer)));
   abort_(nullptr, EXIT_FAILURE);
   std::_Exit(EXIT_FAILURE);  // it returns if another thread is aborting already
 }

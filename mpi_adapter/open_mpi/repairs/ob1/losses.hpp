@@ -27,7 +27,7 @@ class LossMonitor {
               std::function<bool(PeerId)> is_inserted, Duration timeout);
 
   // `index` is the very variable that the caller of fi_av_insert had filled.
-  void note_peer(PeerId peer, const fi_addr_t& index, SocketAddress socket);
+  void note_peer(PeerId peer, const fi_addr_t& index);
 
   // True once Open MPI knows of every loss. Call it only from the application's polls: Open MPI does not
   // hear its runtime at other times.
@@ -35,13 +35,12 @@ class LossMonitor {
 
  private:
   struct Peer {
-    SocketAddress socket;
     const std::byte* process = nullptr;  // its ompi_proc_t, if known
     Duration waited{};
   };
 
   bool has_failed(const Peer& peer) const;
-  [[noreturn]] void end_job(const Peer& peer) const;
+  [[noreturn]] void end_job(PeerId peer) const;
 
   const fid_ep& handle_;
   const sluice::Endpoint& stack_;

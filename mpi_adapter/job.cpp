@@ -1,7 +1,8 @@
-#include "mpi_adapter/libfabric/job.hpp"
+#include "mpi_adapter/job.hpp"
 
 #include <fcntl.h>
 
+#include <atomic>
 #include <fstream>
 
 #include "base/format.hpp"
@@ -9,9 +10,8 @@
 #include "driver/syntax.hpp"
 #include "stack/host/random.hpp"
 #include "stack/security/identity.hpp"
-#include "stack/settings/settings.hpp"
 
-namespace sluice::ofi {
+namespace sluice {
 namespace {
 
 // Hydra names a job only in the arguments of its proxies, one of which is at the other end of PMI_FD.
@@ -35,16 +35,26 @@ bool has_launcher() {
   return false;
 }
 
-}  // namespace
-
-std::string describe_job(const LoadedMpi& mpi) {
+// A text that the ranks of this process's MPI_COMM_WORLD share with nobody else. Empty if the launcher does
+// not tell.
+std::string describe_job(bool is_for_mpi) {
   for (std::string job : {hydra_job(), environment_value("PMIX_NAMESPACE"), environment_value("PMI_JOBID")}) {
     if (!job.empty()) return job;
   }
-  if (has_launcher() || mpi.family() == LoadedMpi::Family::kNone) return "";
+  if (has_launcher() || !is_for_mpi) return "";
   // A singleton is a job of its own.
   static const auto own_job = security::draw<uint64_t>(fill_random);
   return std::to_string(own_job);
 }
 
-}  // namespace sluice::ofi
+}  // namespace
+
+Settings settings_of_rank(bool is_for_mpi) {
+  static std::atomic<bool> has_opened_one;
+  Settings settings = settings_from_environment();
+  settings.mpi_job = describe_job(is_for_mpi);
+  settings.greets = is_for_mpi && !has_opened_one.exchange(true);
+  return settings;
+}
+
+}  // namespace sluice
