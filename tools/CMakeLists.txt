@@ -13,7 +13,7 @@ add_executable(sluice
     perf/raw/port.cpp perf/raw/receiver.cpp perf/raw/sender.cpp perf/stack/modes.cpp perf/stack/port.cpp
     perf/report/histogram.cpp perf/report/json.cpp perf/report/table.cpp
   run/component.cpp run/job_environment.cpp run/mpi_library.cpp run/provider.cpp run/repair_check.cpp run/route.cpp
-    run/run.cpp run/fallback_guard.cpp run/transport_choice.cpp
+    run/run.cpp run/container.cpp run/fallback_guard.cpp run/transport_choice.cpp
     run/launcher/hydra.cpp run/launcher/open_mpi.cpp run/launcher/options.cpp run/launcher/slurm.cpp
   top/job.cpp top/page.cpp top/prometheus.cpp top/screen.cpp top/stats_client.cpp top/top.cpp top/views.cpp
   why/why.cpp)

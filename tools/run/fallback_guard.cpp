@@ -19,10 +19,15 @@ bool holds_guard(const char* variable) {
 
 }  // namespace
 
-Variables guard_variables(GuardCause cause) {
+Variables guard_choices(GuardCause cause) {
   Variables variables;
+  for (const char* name : kChoosers) variables[name] = kCauses.at(static_cast<size_t>(cause));
+  return variables;
+}
+
+Variables guard_variables(GuardCause cause) {
+  Variables variables = guard_choices(cause);
   for (const char* name : kChoosers) {
-    variables[name] = kCauses.at(static_cast<size_t>(cause));
     if (!holds_guard(name)) variables[saved(name)] = environment_value(name);
   }
   return variables;

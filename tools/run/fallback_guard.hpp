@@ -9,7 +9,9 @@ namespace sluice::tools {
 
 enum class GuardCause { kEnvFailed, kCannotStart };
 
-// They also keep the values that they replace.
+Variables guard_choices(GuardCause cause);
+
+// Those, and variables that keep the values which they replace.
 Variables guard_variables(GuardCause cause);
 
 bool is_guarded();

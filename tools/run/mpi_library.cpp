@@ -1,5 +1,6 @@
 #include "tools/run/mpi_library.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -38,6 +39,18 @@ MpiLibrary examine(const std::string& file, const std::string& program) {
   return {file, version, version == 0 ? "" : find_component(file)};
 }
 
+std::optional<std::string> first_named(const Words& files, std::initializer_list<std::string_view> starts) {
+  for (const std::string& file : files) {
+    const std::string name = std::filesystem::path(file).filename();
+    if (std::ranges::any_of(starts, [&](auto start) { return name.starts_with(start); })) return file;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> mpi_library_among(const Words& files) {
+  return first_named(files, {"libmpi.so", "libmpich.so"});
+}
+
 }  // namespace
 
 Words libraries_of(const std::string& program, const Variables& given) {
@@ -54,11 +67,7 @@ Words libraries_of(const std::string& program, const Variables& given) {
 }
 
 std::optional<std::string> mpi_library_of(const std::string& program, const Variables& given) {
-  for (const std::string& file : libraries_of(program, given)) {
-    const std::string name = std::filesystem::path(file).filename();
-    if (name.starts_with("libmpi.so") || name.starts_with("libmpich.so")) return file;
-  }
-  return std::nullopt;
+  return mpi_library_among(libraries_of(program, given));
 }
 
 MpiLibrary find_mpi_library(const Words& command) {
@@ -67,12 +76,19 @@ MpiLibrary find_mpi_library(const Words& command) {
     if (word == "mpirun" || word == "mpiexec") continue;  // spares a run of ldd
     const std::string program = find_rank_program(word);
     if (!is_program(program)) continue;
-    if (const auto file = mpi_library_of(program, given)) return examine(*file, word);
+    const Words files = libraries_of(program, given);
+    const auto file = mpi_library_among(files);
+    if (!file) continue;
+    MpiLibrary library = examine(*file, word);
+    if (first_named(files, {"liboshmem.so"})) library.open_shmem = word;
+    return library;
   }
   const std::string ompi_info = ompi_info_for(command);
   const auto file = mpi_library_of(ompi_info, given);
   MpiLibrary guess = file ? examine(*file, ompi_info) : MpiLibrary{};
   guess.ompi_info = ompi_info;
+  if (!command.empty() && first_named({command.front()}, {"oshrun", "shmemrun"}))
+    guess.open_shmem = command.front();
   return guess;
 }
 

@@ -9,10 +9,11 @@
 namespace sluice::tools {
 
 struct MpiLibrary {
-  std::string file;       // empty if none was found
-  int open_mpi = 0;       // 4 or 5 for an Open MPI without or with sessions, and else 0
-  std::string component;  // for an Open MPI: see find_component()
-  std::string ompi_info;  // the program that it was guessed from, if the command named none
+  std::string file;        // empty if none was found
+  int open_mpi = 0;        // 4 or 5 for an Open MPI without or with sessions, and else 0
+  std::string component;   // for an Open MPI: see find_component()
+  std::string ompi_info;   // the program that it was guessed from, if the command named none
+  std::string open_shmem;  // the word of the command that shows a use of OpenSHMEM, if one does
 };
 
 // The files that a program would load with these changes to the environment, and the libmpi among them.

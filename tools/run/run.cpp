@@ -2,6 +2,7 @@
 #include <random>
 
 #include "base/format.hpp"
+#include "tools/run/container.hpp"
 #include "tools/run/job_environment.hpp"
 #include "tools/run/launcher/hydra.hpp"
 
@@ -11,7 +12,7 @@ namespace {
 int run(const Arguments& arguments) {
   std::random_device random;
   set_variables(job_environment(arguments, fmt::format("{:08x}{:08x}", random(), random())));
-  return execute(arguments.command.front(), with_host_check(arguments.command));
+  return execute(arguments.command.front(), with_host_check(with_container_check(arguments.command)));
 }
 
 }  // namespace

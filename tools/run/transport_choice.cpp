@@ -31,6 +31,7 @@ constexpr const char* kLocalBtls = "self,vader";
 
 // An MPI on UCX that we could not see, as in a script, stops at its start and prints this.
 constexpr const char* kNoUcx = "none:Sluice_needs_an_MPI_built_with_libfabric";
+constexpr const char* kNoUcxForShmem = "none:Sluice_does_not_carry_OpenSHMEM";
 
 constexpr const char* kNoComponent =
     "no component of Sluice fits this Open MPI, so it runs on pml/ob1 and btl/ofi; build one with "
@@ -80,6 +81,20 @@ std::optional<Error> objection_to(const Route& route, const Variables& given) {
       return conflict(choice, found->second, "take it off the command line");
   }
   return std::nullopt;
+}
+
+// The value of UCX_TLS. Open MPI's OpenSHMEM runs on UCX alone. Its job is not refused, because a program
+// that is linked with it may call only MPI.
+std::string ucx_transports(const MpiLibrary& library, const Words& command) {
+  const std::string inherited = environment_value("UCX_TLS");
+  const bool is_users = !inherited.empty() && inherited != kNoUcx && inherited != kNoUcxForShmem;
+  if (library.open_shmem.empty()) return is_users ? inherited : kNoUcx;
+  const bool has_ucx = is_users || launcher_variables(command).contains("UCX_TLS");
+  report(fmt::format("{} uses OpenSHMEM, which Sluice does not carry, so {}", in_quotes(library.open_shmem),
+                     has_ucx ? "those calls go over UCX, as UCX_TLS is set; only MPI calls go over Sluice"
+                             : "shmem_init will fail; run it without Sluice, or set UCX_TLS=all to put "
+                               "OpenSHMEM on UCX and MPI on Sluice"));
+  return is_users ? inherited : kNoUcxForShmem;
 }
 
 }  // namespace
@@ -141,7 +156,7 @@ Variables transport_choice(const Words& command, const Settings& settings) {
   // osc/pt2pt sends the data of a longer accumulate apart from its header, and lets later ones change places
   // while it waits for that. On TCP, data of up to 64 KiB is there first.
   if (library.open_mpi == 4) unless_set(kFragmentSize, "65472");
-  unless_set("UCX_TLS", kNoUcx);
+  variables["UCX_TLS"] = ucx_transports(library, command);
   // Open MPI then hands over every rank's address at the start. We ask a silent rank's neighbours about it.
   unless_set(kAddAllRanks, "2147483647");
   // Many modules of Intel MPI name a provider, and it would then find none.
