@@ -1,7 +1,7 @@
 pkg_check_modules(LIBFABRIC REQUIRED IMPORTED_TARGET GLOBAL libfabric>=1.17)
 
 add_subdirectory(open_mpi/proof)
-sluice_layer(job SOURCES job.cpp USES endpoint)
+sluice_layer(adapter SOURCES job.cpp mpich/tags.cpp USES endpoint)
 
 add_library(sluice-fi MODULE
   libfabric/address_vector.cpp
@@ -22,7 +22,6 @@ add_library(sluice-fi MODULE
   libfabric/transfer/untagged.cpp
   loaded_mpi.cpp
   mpich/start.cpp
-  mpich/tags.cpp
   open_mpi/repairs/btl.cpp
   open_mpi/repairs/buffered_sends.cpp
   open_mpi/repairs/cm/acknowledgements.cpp
@@ -36,7 +35,7 @@ add_library(sluice-fi MODULE
   open_mpi/repairs/ob1/losses.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
-target_link_libraries(sluice-fi PRIVATE sluice_job sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
+target_link_libraries(sluice-fi PRIVATE sluice_adapter sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
 target_compile_definitions(sluice-fi PRIVATE SLUICE_MAJOR=${PROJECT_VERSION_MAJOR}
                                              SLUICE_MINOR=${PROJECT_VERSION_MINOR})
 

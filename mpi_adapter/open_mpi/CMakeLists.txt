@@ -5,7 +5,7 @@ set(lib ${PROJECT_BINARY_DIR}/lib)
 add_library(sluice-open-mpi SHARED engine/engine.cpp)
 sluice_own_headers(sluice-open-mpi PRIVATE)
 sluice_fast_path(sluice-open-mpi)
-target_link_libraries(sluice-open-mpi PRIVATE sluice_job)
+target_link_libraries(sluice-open-mpi PRIVATE sluice_adapter)
 target_compile_definitions(sluice-open-mpi PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 # nodelete: Open MPI unloads its components, and DPDK cannot be started twice.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/engine/exports.map)

@@ -27,7 +27,7 @@ ALREADY_BUILT = 'cmake() { [[ $* == *--preset* ]] || command cmake "$@"; }; expo
 
 # What differs between runs and machines, in the order in which it is looked for.
 VARYING = {
-    r"^[0-9a-f]{6}(?= )": "JOB_ID",
+    r"(^|(?<=job ))[0-9a-f]{6}(?= )": "JOB_ID",
     r"\b(node\d|sluice-[0-9a-f]{6}-\d)\b": "HOST_NAME",
     r"\d+\.\d+\.\d+\.\d+(:\d+)?": "ADDRESS",
     r"(?<![\w.])\d[\d.]*(%|[kM]| [num]?s)?(?![\w/])": "FIGURE",

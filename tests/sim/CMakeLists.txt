@@ -6,8 +6,8 @@ target_link_libraries(simulator PUBLIC sluice_shm)
 sluice_test(sim_test
             SOURCES bad_packet_test.cpp congestion/congestion_test.cpp delivery_test.cpp flow_control_test.cpp lifetime_test.cpp
                     one_sided_test.cpp scale_test.cpp send_buffer_test.cpp shared_memory_test.cpp stopped_peer_test.cpp
-                    paths/fabric_test.cpp paths/rails_test.cpp paths/spraying_test.cpp
-            LINKS simulator test_support)
+                    survey_test.cpp paths/fabric_test.cpp paths/rails_test.cpp paths/spraying_test.cpp
+            LINKS simulator sluice_diagnosis test_support)
 
 function(simulator_program name source)
   add_executable(${name} ${source})

@@ -84,7 +84,8 @@ def test_text_from_a_file_stays_text(tmp_path: Path) -> None:
 @pytest.mark.parametrize("words, message", [
     (["missing"], "cannot read the folder"), (["."], "holds no stats"), ([".", "."], "one folder"),
     (["--interval", "nan"], "give a number"), (["--count", "0"], "give a number"),
-    (["--prometheus", "--count", "2"], "leave out")])
+    (["--prometheus", "--count", "2"], "leave out"), (["--job", "1", "."], "leave out"),
+    (["--html", "page.html"], "draws a folder")])
 def test_bad_input_gets_one_line(tmp_path: Path, monkeypatch: pytest.MonkeyPatch, words: list[str],
                                  message: str) -> None:
     monkeypatch.chdir(tmp_path)
@@ -97,5 +98,5 @@ def test_the_page_describes_every_counter_and_key_once() -> None:
     parts = (ROOT / "docs/reference/counters.md").read_text().split("## The stats file")
     counters, keys = (re.findall(r"^\| `(\w+)` \|", part, re.MULTILINE) for part in parts)
     assert sorted(counters) == sorted(re.findall(r"X\((\w+)\)", (ROOT / "base/counters.hpp").read_text()))
-    writer = (ROOT / "stack/stats/stats_file.cpp").read_text()
-    assert sorted(keys) == sorted(re.findall(r'{"([a-z_]+)", ', writer))
+    writer = (ROOT / "stack/stats/stats_file.cpp").read_text().split("std::string survey_text")[0]
+    assert sorted(keys) == sorted(re.findall(r'(?:(?<!\w){|json\[)"([a-z_]+)"(?:, |\] = )', writer))

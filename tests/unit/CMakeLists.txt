@@ -6,6 +6,7 @@ target_compile_definitions(provider_test PRIVATE SLUICE_PROVIDER_FOLDER="$<TARGE
 add_dependencies(provider_test sluice-fi)
 set_source_files_properties(provider_message_test.cpp PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)  # poll sets, in libfabric 2
 sluice_test(open_mpi_identity_test SOURCES open_mpi_identity_test.cpp LINKS sluice_proof)
+sluice_test(mpich_tags_test SOURCES mpich_tags_test.cpp LINKS sluice_adapter)
 sluice_test(net_test SOURCES net_test.cpp LINKS sluice_net)
 sluice_test(driver_test
   SOURCES driver/conformance_test.cpp driver/dpdk_test.cpp driver/main.cpp driver/options_test.cpp driver/udp_test.cpp

@@ -28,7 +28,11 @@ bool is_sender(Mode mode) { return !is_raw_receiver(mode) && mode != kServe; }
 bool has(const Arguments& arguments, const char* option) { return arguments.options.contains(option); }
 
 // Whoever names a driver wants it measured, so shared memory is off unless --shm asks for it.
-bool is_offered(const Setting& setting) { return setting.option != std::string_view("--no-shm"); }
+// It has a --shm and a --quiet of its own.
+bool is_offered(const Setting& setting) {
+  const std::string_view option = setting.option;
+  return option != "--no-shm" && option != "--quiet";
+}
 
 Modes modes_of(const Words& operands) {
   if (operands.empty()) return {kLatency, kRate, kStream};

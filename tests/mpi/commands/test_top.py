@@ -46,7 +46,7 @@ def test_shows_the_rank_and_its_link_under_faults(rig: Rig, lab: Lab) -> None:
     pid = job.await_ready()[1]
     report = top(lab.hosts[1], "--interval", "0.7")
     assert "1 endpoint of 1 job" in report
-    assert re.search(r"Worst link: rank 1 on \S+ \(198.19.0.2:\d+\) -> 198.19.0.1:\d+", report)
+    assert re.search(r"Worst link: rank 1 on \S+ \(198.19.0.2:\d+\) -> rank 0 on \S+ \(198.19.0.1:", report)
     assert re.search(r"Drops: .*crc \d+", report)
     assert re.search(rf"^\w+ +1 +{pid} +udp:eth1 +[1-9]", report, re.MULTILINE)
     assert re.search(r"198.19.0.1:\d+ +open +[1-9]\S* +[1-9]\S* +[\d.]+% +[\d.]+ [um]s +1472$", report)
