@@ -59,7 +59,6 @@ PeerId Core::add_peer(const wire::AddressBytes& address, std::span<const SocketA
   const std::optional<PeerId> id = peers_.add(peer, sockets);
   if (!id) throw Error("an endpoint knows at most {} peers; use fewer ranks", PeerTable::kMaxPeers);
   peers_.set_host_name(*id, host_name);
-  activity_.add_peers(peers_.size());
   if (peer.job != config_.job && peer.job != 0 && config_.job != 0) engine_.channel(*id).of_other_job = true;
   return *id;
 }
@@ -129,7 +128,7 @@ void Core::run_chores(Duration gap) {
 void Core::run_housekeeping(Duration gap) {
   const Time now = clock_.now();
   next_housekeeping_ = now + Activity::kInterval;
-  activity_.sample(now, gap, engine_.operations(), engine_.awaited_peer());
+  activity_.sample(now, gap, engine_);
   if (closing_since_ == kNever) surveyor_.trouble().watch(now);
   engine_.forget_probes();
   network_.set_traced(config_.is_traced());

@@ -148,7 +148,7 @@ struct Endpoint::Impl {
     const bool moved = loop.poll();
     // A launcher kills the job soon after a loss, and the counters are then wanted most.
     if (counters.peers_lost != 0 && !std::exchange(saved_after_loss, true)) [[unlikely]]
-      save_stats();
+      save_after_loss();
     if (reporter.is_asked()) [[unlikely]]
       serve_reporter();
     return moved;
@@ -157,7 +157,7 @@ struct Endpoint::Impl {
   template <class Operation>
   Status start(Operation operation) {
     on_application_call();
-    progress_thread->on_application_send();
+    progress_thread->on_operation();
     const Status status = operation(progress_thread->is_alert());
     if (status == Status::kAgain) [[unlikely]]
       poll();
@@ -167,16 +167,22 @@ struct Endpoint::Impl {
 
   void close() {
     progress_thread.reset();
-    for (bool closed = false; !closed;) {
+    const auto has_left_all = [&] {
+      const bool left_network = core.close();
+      return (!shm_transport || shm_transport->close()) && left_network;
+    };
+    for (;;) {
       std::unique_lock hold(lock);
-      closed = core.close();
-      closed = (!shm_transport || shm_transport->close()) && closed;
-      if (poll() || closed) continue;
+      const bool closed = has_left_all();
+      const bool moved = poll();
+      // That poll may have welcomed a new peer, which must hear our BYE too.
+      if (closed && (!moved || has_left_all())) break;
+      if (moved) continue;
       hold.unlock();
       std::this_thread::sleep_for(kClosingPause);
     }
     has_closed = true;
-    save_stats();
+    reporter.save_last([this] { return stats(); });
     greeting.on_close();
   }
 
@@ -198,8 +204,8 @@ struct Endpoint::Impl {
     reporter.serve(core, [this] { return stats(); });
   }
 
-  [[gnu::cold, gnu::noinline]] void save_stats() {
-    reporter.save([this] { return stats(); });
+  [[gnu::cold, gnu::noinline]] void save_after_loss() {
+    reporter.save_soon([this] { return stats(); });
   }
 
   Counters counters;
@@ -299,6 +305,7 @@ void Endpoint::on_peer_failure(std::function<bool()> settle) { impl_->settle = s
 
 [[gnu::noinline]] Status Endpoint::receive(const Receive& receive) {
   impl_->on_application_call();
+  impl_->progress_thread->on_operation();
   const Status status = impl_->core.receive(receive);
   impl_->loop.flush();
   return status;
@@ -306,6 +313,7 @@ void Endpoint::on_peer_failure(std::function<bool()> settle) { impl_->settle = s
 
 Status Endpoint::receive_claimed(MutableBytes buffer, Ticket ticket) {
   impl_->on_application_call();
+  impl_->progress_thread->on_operation();
   const Status status = impl_->core.receive_claimed(buffer, ticket);
   impl_->loop.flush();
   return status;

@@ -18,6 +18,10 @@ namespace {
 
 constexpr Duration kTick = 1ms;
 constexpr Duration kQuietToRest = 100ms;
+// An application that polls, and has started nothing for so long, is blocked and needs no help. If ranks
+// outnumber cores, their ticks alone would fill those.
+constexpr Duration kWaitToBlocked = 500ms;
+constexpr Duration kLongestPollGap = 50ms;
 // A job that is shorter gains nothing from a faster lock.
 constexpr Duration kStartUp = 100ms;
 // What cannot wake the thread, such as a timer, then waits only for a small share of the quiet before it.
@@ -60,7 +64,7 @@ ProgressThread::~ProgressThread() {
 void ProgressThread::wake() { eventfd_write(wake_.get(), 1); }
 
 void ProgressThread::end_rest() {
-  on_application_send();
+  on_operation();
   if (duties_.longest_sleep > kSlowTick) wake();
 }
 
@@ -76,13 +80,17 @@ bool ProgressThread::sleep(Duration duration, bool watchful) {
 void ProgressThread::run() try {
   uint64_t seen = 0;
   Time active_at = steady_now();
+  Time polled_at = kLongAgo;
+  Time started_at = active_at;  // an operation
   Time start_up_ends = active_at + kStartUp;
   enum class Sleep : uint8_t { kShort, kSlow, kUntilWoken } next = Sleep::kShort;
   for (;;) {
     const Duration longest =
         std::clamp((steady_now() - active_at) / kQuietPerSleep, kSlowTick, duties_.longest_sleep);
-    const bool woken = next == Sleep::kUntilWoken ? sleep(longest, true)
-                                                  : sleep(next == Sleep::kShort ? kTick : kSlowTick, false);
+    const bool is_blocked =
+        steady_now() < polled_at + kLongestPollGap && polled_at > started_at + kWaitToBlocked;
+    const Duration tick = next == Sleep::kShort && !is_blocked ? kTick : kSlowTick;
+    const bool woken = next == Sleep::kUntilWoken ? sleep(longest, true) : sleep(tick, false);
     if (stopping_) return;
     if (steady_now() > start_up_ends) {
       start_up_ends = kNever;
@@ -90,10 +98,12 @@ void ProgressThread::run() try {
     }
     const bool wants_tick = duties_.on_tick();
     const uint64_t polls = polls_.load(std::memory_order_relaxed);
-    const bool sent = sent_.exchange(false, std::memory_order_relaxed);
-    if (sent) alert_ = true;
+    const bool started = started_.exchange(false, std::memory_order_relaxed);
+    if (started) alert_ = true;
+    if (started) started_at = steady_now();
+    if (seen != polls) polled_at = steady_now();
     const Moved moved = std::exchange(seen, polls) != polls ? Moved::kMessages : work(polls);
-    if (sent || moved == Moved::kMessages) active_at = steady_now();
+    if (started || moved == Moved::kMessages) active_at = steady_now();
     alert_ = steady_now() - active_at < kQuietToRest;
     // It sleeps long only once a poll has said that it rests, so that others wake it. And a descriptor that
     // no poll has emptied must not keep it spinning.

@@ -40,7 +40,7 @@ class ProgressThread {
   void on_application_poll() {
     polls_.store(polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
-  void on_application_send() { sent_.store(true, std::memory_order_relaxed); }
+  void on_operation() { started_.store(true, std::memory_order_relaxed); }
   // The application is back. This makes a system call only if the thread may sleep for more than a slow tick.
   void end_rest();
 
@@ -57,7 +57,7 @@ class ProgressThread {
   Descriptor wake_;
   std::vector<pollfd> watched_;  // wake_ comes first
   std::atomic<uint64_t> polls_ = 0;
-  std::atomic<bool> sent_ = false;
+  std::atomic<bool> started_ = false;
   std::atomic<bool> alert_ = true;
   std::atomic<bool> stopping_ = false;
   std::thread thread_;

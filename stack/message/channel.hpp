@@ -36,6 +36,9 @@ struct PendingAccess {
 // The message layer's state for one peer. Its transport takes bytes from two lanes, and brings the
 // peer's bytes of the same two.
 struct Channel {
+  // One that has served only surveys gets no heartbeats, so that asking leaves no load and no risk behind.
+  enum class Use : uint8_t { kNone, kSurveys, kOperations };
+
   Channel(PeerId id, Transport& first_transport, BufferPool& buffers, uint64_t first_offset)
       : transport(&first_transport),
         peer(id),
@@ -65,6 +68,7 @@ struct Channel {
   // Whether a message of that size may leave with its bytes now.
   bool has_credit_for(size_t size) const { return credit_cost(size) <= credit && held_requests.empty(); }
 
+  void note_use(Use latest) { use = std::max(use, latest); }
   void wake() { transport->wake(*this); }
   uint64_t unacked() const { return outbox.end() - outbox.begin(); }
   // Of sends that were reported complete, or that the peer has matched.
@@ -77,6 +81,7 @@ struct Channel {
   Transport* transport;
   PeerId peer;
   LifeCycle life;
+  Use use = Use::kNone;
   bool of_other_job = false;
   bool data_follows_bye = false;  // in the outbox
   uint32_t unexpected = 0;        // its messages that no receive has taken
@@ -107,6 +112,8 @@ struct Channel {
   Extents<ReceiveExtent> receive_extents;
   Range bulk_in;                // granted by us, and not yet complete
   uint64_t bulk_in_newest = 0;  // the end of the furthest bytes that have come
+
+  uint32_t times_awaited = 0;  // in samples of what the application does
 
   List<PendingAccess> accesses;
   PendingAccess* next_to_issue = nullptr;

@@ -279,6 +279,7 @@ bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
     case wire::RecordType::kPull: return sender_.on_pull(channel, load<wire::PullRecord>(record));
     case wire::RecordType::kCredit: on_credit(channel, load<wire::CreditRecord>(record)); return true;
     case wire::RecordType::kAccess:
+      channel.use = Channel::Use::kOperations;
       return serve(channel, load<wire::AccessRecord>(record), record + sizeof(wire::AccessRecord), regions_,
                    completions_);
     case wire::RecordType::kReply:
@@ -286,6 +287,7 @@ bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
                                  record + sizeof(wire::ReplyRecord));
     case wire::RecordType::kSurvey: {
       const auto head = load<wire::SurveyRecord>(record);
+      channel.note_use(Channel::Use::kSurveys);
       if (on_survey_record) on_survey_record(channel.peer, head, {record + sizeof head, head.size});
       return true;
     }
@@ -296,6 +298,7 @@ bool MessageEngine::on_record(Channel& channel, const std::byte* record) {
 
 const Receive* MessageEngine::take_posted(Channel& channel, const MessageInfo& message) {
   counters_.rx_messages++;
+  channel.use = Channel::Use::kOperations;
   const Receive* match = posted_.take_match(message);
   if (!match) {
     counters_.unexpected_messages++;

@@ -18,10 +18,6 @@ class Transport {
   virtual size_t unscheduled_part(size_t /*size*/) const { return 0; }
   // A receive or a probe names this peer, whose death must come to light even if nothing is sent to it.
   virtual void connect(Channel& channel) = 0;
-  // Whether the peer is known to have taken up the channel.
-  virtual bool is_connected(const Channel& /*channel*/) const { return true; }
-  // Tries once to connect. Nothing depends on that, so a peer that stays silent is not lost.
-  virtual void knock(Channel& /*channel*/) {}
   // The message engine has something to send, and is in the middle of a call: it must not be called back.
   virtual void wake(Channel& channel) = 0;
   // Whether credit that is due may wait to ride on a send. If so, the transport calls

@@ -21,10 +21,6 @@ class ShmTransport final : public message::Transport {
     return peer_of(channel.peer).link.reserve(least, most);
   }
   void connect(message::Channel& channel) override;
-  bool is_connected(const message::Channel& channel) const override {
-    return channel.peer < by_peer_.size() && by_peer_[channel.peer] && by_peer_[channel.peer]->link.has_rx();
-  }
-  void knock(message::Channel& channel) override { ensure_tx(peer_of(channel.peer)); }
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
 
   bool has_input() const {

@@ -8,8 +8,7 @@ Reporter::Reporter(wire::EndpointId id, std::filesystem::path file, const Launch
 
 bool Reporter::on_tick() {
   if (std::optional<Stats> stats = stats_.collect()) hand_out(std::move(*stats));
-  // The first line is empty, as the memory for an answer must not be.
-  if (const auto result = survey_.collect()) socket_.answer(Request::kSurvey, '\n' + survey_text(*result));
+  if (auto result = survey_.collect()) socket_.answer(Request::kSurvey, survey_text(std::move(*result)));
   socket_.accept_clients();
   saver_waits_ |= saver_ && saver_->is_due();
   const bool wants_stats =
@@ -32,10 +31,6 @@ void Reporter::serve(core::Core& core, const std::function<Stats()>& stats) {
   if (stats_.take_up()) stats_.supply(stats());
   if (survey_.take_up())
     core.survey([this](core::SurveyResult result) { survey_.supply(std::move(result)); });
-}
-
-void Reporter::save(const std::function<Stats()>& stats) {
-  if (saver_) saver_->save(stats());
 }
 
 }  // namespace sluice

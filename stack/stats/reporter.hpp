@@ -21,7 +21,12 @@ class Reporter {
   // With the lock.
   bool is_asked() const { return is_asked_.load(std::memory_order_relaxed); }
   void serve(core::Core& core, const std::function<Stats()>& stats);
-  void save(const std::function<Stats()>& stats);
+  void save_soon(const std::function<Stats()>& stats) {
+    if (saver_) saver_->save_soon(stats());
+  }
+  void save_last(const std::function<Stats()>& stats) {
+    if (saver_) saver_->save_last(stats());
+  }
 
  private:
   // A value that the progress thread wants from the holder of the lock.

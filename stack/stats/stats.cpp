@@ -31,13 +31,14 @@ void Stats::read(core::Core& core, std::vector<core::PeerStats> links, const Tag
   const wire::Address own = wire::decode_address(core.address());
   id = own.id;
   world = own.job;
-  host = table.host_name(core::kSelf);
+  host = core.context().config.host_name;
   peers.reserve(links.size());
   for (core::PeerStats& link : links) {
     const PeerId peer = link.peer;
     const auto share = recent.waiting_for.find(peer);
     peers.push_back({std::move(link), table[peer].rank(), std::string(table.host_name(peer)),
-                     activity.waited_for(peer), share == recent.waiting_for.end() ? 0 : share->second});
+                     core::Activity::waited_for(core.context().engine.channel(peer)),
+                     share == recent.waiting_for.end() ? 0 : share->second});
   }
   state = activity.is_polling(core.now()) ? State::kInMpi : State::kComputing;
   sight = tags.sight;

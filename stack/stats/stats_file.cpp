@@ -15,7 +15,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr size_t kBriefLinks = 12;
+constexpr size_t kBriefLinks = 4;
 
 template <class T>
 Json or_null(const std::optional<T>& value) {
@@ -92,24 +92,49 @@ Json json_of(const std::vector<OperationStats>& operations) {
   return list;
 }
 
+// Greater is more telling.
+auto weight_of(const LinkStats& link, const Stats& stats) {
+  const bool is_awaited = std::ranges::any_of(
+      stats.waits, [&](const OperationStats& wait) { return wait.selector.peer == link.peer; });
+  return std::tuple(link.state == "lost", link.stalled >= kStandstill,
+                    link.recent_loss.is_heavy() ? link.recent_loss.share() : 0,
+                    std::ranges::count(link.paths, "silent", &core::PathStats::state), link.recent_waiting,
+                    is_awaited, link.tx_bytes);
+}
+
 std::vector<const LinkStats*> most_telling(const Stats& stats, size_t most) {
   std::vector<const LinkStats*> links;
   links.reserve(stats.peers.size());
   for (const LinkStats& link : stats.peers) links.push_back(&link);
   if (links.size() <= most) return links;
-  const auto weight = [&](const LinkStats* link) {
-    const bool is_awaited = std::ranges::any_of(
-        stats.waits, [&](const OperationStats& wait) { return wait.selector.peer == link->peer; });
-    return std::tuple(link->state == "lost", link->stalled >= kStandstill,
-                      link->recent_loss.is_heavy() ? link->recent_loss.share() : 0, link->recent_waiting,
-                      is_awaited, link->tx_bytes);
-  };
-  std::ranges::partial_sort(links, links.begin() + static_cast<ptrdiff_t>(most), std::greater(), weight);
+  std::ranges::partial_sort(links, links.begin() + static_cast<ptrdiff_t>(most), std::greater(),
+                            [&](const LinkStats* link) { return weight_of(*link, stats); });
   links.resize(most);
   return links;
 }
 
-Json json_of(const Stats& stats, size_t most_links, bool lists_zeros) {
+// A reader takes a missing key for these values, except where 0 names something.
+void drop_defaults(Json& object) {
+  for (auto item = object.begin(); item != object.end();) {
+    const bool names =
+        item.key() == "rank" || item.key() == "tag" || item.key() == "communicator" || item.key() == "bytes";
+    const bool is_default = item->is_null() || *item == false || *item == "" || (*item == 0 && !names);
+    item = is_default ? object.erase(item) : std::next(item);
+  }
+}
+
+void shorten(Json& stats) {
+  drop_defaults(stats);
+  drop_defaults(stats.at("counters"));
+  for (const char* list : {"waits", "unreceived", "peers"}) {
+    for (Json& each : stats.at(list)) drop_defaults(each);
+  }
+  for (Json& peer : stats.at("peers")) {
+    if (peer.at("paths").size() == 1) peer.erase("paths");
+  }
+}
+
+Json json_of(const Stats& stats, size_t most_links) {
   constexpr std::array kStates{"computing", "in_mpi", "closed"};
   constexpr std::array kSights{"all", "between_hosts", "none"};
   const std::vector<const LinkStats*> links = most_telling(stats, most_links);
@@ -138,9 +163,7 @@ Json json_of(const Stats& stats, size_t most_links, bool lists_zeros) {
                {"counters", Json::object()},
                {"peers_left_out", stats.peers.size() - links.size()},
                {"peers", Json::array()}};
-  stats.counters.for_each([&](const char* name, uint64_t value) {
-    if (lists_zeros || value != 0) json["counters"][name] = value;
-  });
+  stats.counters.for_each([&](const char* name, uint64_t value) { json["counters"][name] = value; });
   for (const LinkStats* link : links) json["peers"].push_back(json_of(*link));
   return json;
 }
@@ -150,20 +173,22 @@ Json json_of(const Stats& stats, size_t most_links, bool lists_zeros) {
 std::string world_text(wire::JobId world) { return world == 0 ? "" : fmt::format("{:06x}", world); }
 
 std::string stats_text(const Stats& stats, size_t most_links) {
-  return dumped(json_of(stats, most_links, true), 2) + '\n';
+  return dumped(json_of(stats, most_links), 2) + '\n';
 }
 
 std::string brief_text(const Stats& stats, size_t most_bytes) {
   for (size_t links = kBriefLinks;; links /= 2) {
-    std::string text = dumped(json_of(stats, links, false), -1);
+    Json json = json_of(stats, links);
+    shorten(json);
+    std::string text = dumped(json, -1);
     if (text.size() <= most_bytes || links == 0) return text;
   }
 }
 
-std::string survey_text(const core::SurveyResult& result) {
+std::string survey_text(core::SurveyResult result) {
   constexpr std::array kAbsences{"silent", "stopped", "in_debugger", "ended", "closed", "local"};
-  std::string text;
-  for (const std::string& report : result.reports) text.append(report).push_back('\n');
+  std::string text = "\n";  // the memory for an answer cannot be empty
+  for (std::string& report : result.reports) text.append(std::exchange(report, {})).push_back('\n');
   for (const core::SurveyResult::Absentee& each : result.absentees) {
     const Json json = {{"absent", kAbsences.at(static_cast<size_t>(each.absence))},
                        {"id", id_text(each.id)},

@@ -16,6 +16,8 @@ constexpr Duration kMinProbeGap = 50us;
 // A silence of this length is more than a tick of a peer that computes, so other routes are tried.
 constexpr Duration kSearchAfter = 2ms;
 constexpr Duration kSearchAllPathsAfter = 6ms;
+// Each search draws PINGs from the peer, which a slow host then answers late, and so draws the next search.
+constexpr Duration kIdleSearchAfter = 250ms;
 constexpr Duration kSearchLessAfter = 250ms;
 constexpr int kProbesPerLateSearch = 4;
 // A queue on one route may hold its packets for about so long, while those of others pass.
@@ -133,6 +135,8 @@ void Link::on_ack(wire::SackView sack) {
     const int index = std::countr_zero(left);
     on_path_acked(index, tallies[index], index == marked);
   }
+  if (!sent_.empty() && !has_unacked_data()) [[unlikely]]
+    sent_.forget_if_only_tail_probes();
   liveness_.on_answer(now);
   if (data_bytes > 0 || !data_was_owed) liveness_.on_progress(now, !sent_.empty() || has_unacked_data());
 }
@@ -203,7 +207,7 @@ void Link::detect_losses(Time now) {
     if (packet.has_data()) {
       lanes_[index_of(lane_of(packet.type))].on_lost(packet.range);
     } else {
-      ping_due_ |= context_.repeats_lost_pings || !paths_.has_one_up();
+      if (context_.repeats_lost_pings || !paths_.has_one_up()) ping();
     }
     sent_.give_up_oldest();
     checked_at_ = kLongAgo;
@@ -223,7 +227,7 @@ bool Link::has_nothing_to_send(const Backlog& backlog, Time now) const {
 bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, PlannedPacket& packet) {
   // The end of a pause must get through. A PING sees to that: probes follow it until an ack comes.
   if (std::exchange(pausing_, backlog.pause_peer) && !pausing_) [[unlikely]]
-    ping_due_ = true;
+    ping();
   if (paths_.wants_challenge(now)) [[unlikely]] {
     if (plan_challenge(buffer, now, packet)) return true;
   }
@@ -247,8 +251,9 @@ bool Link::plan_packet(const Backlog& backlog, std::byte* buffer, Time now, Plan
     return true;
   }
   const Header& header = *packet.header;
-  sent_.add(
-      {header.number, now, packet.range, header.length, header.type, packet.is_mtu_probe, packet.route});
+  const bool is_tail_probe = !lane && !probe_mtu && std::exchange(ping_is_tail_probe_, false);
+  sent_.add({header.number, now, packet.range, header.length, header.type, packet.is_mtu_probe, packet.route,
+             false, is_tail_probe});
   liveness_.on_sent(now);
   return true;
 }
@@ -415,13 +420,14 @@ Link::TimerResult Link::on_timer(Time now) {
 
 void Link::on_tail_probe(Time now) {
   counters().tail_probes++;
+  ping_is_tail_probe_ = true;
   // A PING on a dead route would be overtaken in its turn, without end.
   probes_oldest_ = !is_oldest_overtaken();
   liveness_.on_probe_due();
   const Duration round_trip = paths_.preferred().round_trip().smoothed();
   const Duration silence = liveness_.silence(now) - 2 * round_trip;
   if (liveness_.is_overdue(now - 4 * round_trip)) paths_.ecn().on_silence(now);
-  if (silence < kSearchAfter && paths_.has_one_up()) return;
+  if (silence < (has_unacked_data() ? kSearchAfter : kIdleSearchAfter) && paths_.has_one_up()) return;
   if (silence > kSearchLessAfter && ++long_probes_ % kProbesPerLateSearch != 0) return;
   const bool is_long = silence > kSearchAllPathsAfter || !paths_.has_one_up();
   search_ = is_long ? wire::SearchScope::kAllPaths : wire::SearchScope::kPathsInUse;

@@ -92,7 +92,10 @@ class Link {
   // Whether an idle link is tested by heartbeats.
   void set_keep_alive(bool on) { keep_alive_ = on; }
 
-  void ping() { ping_due_ = true; }
+  void ping() {
+    ping_due_ = true;
+    ping_is_tail_probe_ = false;
+  }
   // The peer hears nothing from us.
   void on_search(wire::SearchScope scope) { paths_.search(scope); }
   void on_response(uint64_t subject, Time now);
@@ -175,9 +178,10 @@ class Link {
   LossMeter loss_meter_{next_number_};
   wire::SearchScope search_ = wire::SearchScope::kNone;  // that our challenges ask of the peer
   uint8_t long_probes_ = 0;
-  uint8_t turn_ = 0;            // counts the packets for which both lanes had bytes
-  bool ping_due_ = true;        // a link's first packet shows that we hold the keys, and measures the path
-  bool probes_oldest_ = false;  // the next PING takes the route of the oldest packet
+  uint8_t turn_ = 0;      // counts the packets for which both lanes had bytes
+  bool ping_due_ = true;  // a link's first packet shows that we hold the keys, and measures the path
+  bool ping_is_tail_probe_ = false;  // and has no other purpose
+  bool probes_oldest_ = false;       // the next PING takes the route of the oldest packet
   bool ack_is_deferred_ = false;
   bool paused_ = false;
   bool pausing_ = false;

@@ -20,27 +20,30 @@ struct Loss {
 // A link's loss of late. Both counts halve every few seconds, and only a resend does any work.
 class LossMeter {
  public:
-  explicit LossMeter(uint64_t first_number) : first_number_(first_number) {}
+  explicit LossMeter(uint64_t first_number) : first_number_(static_cast<uint32_t>(first_number)) {}
 
   // `number` is that of the link's next packet.
   Loss read(uint64_t number, Time now) const {
-    const int64_t halvings = std::min<int64_t>(period_of(now) - period_, 63);
-    return {uint64_t{resends_} >> halvings, (number - first_number_) >> halvings};
+    const int halvings = std::min<int>(static_cast<uint16_t>(period_of(now) - period_), 32);
+    return {uint64_t{resends_} >> halvings,
+            uint64_t{static_cast<uint32_t>(number - first_number_)} >> halvings};
   }
 
   void on_resend(uint64_t number, Time now) {
-    const Loss loss = read(number, now);
-    first_number_ = number - loss.packets;
-    resends_ = static_cast<uint32_t>(loss.resends + 1);
+    Loss loss = read(number, now);
+    if (loss.resends == UINT16_MAX) loss = {loss.resends / 2, loss.packets / 2};
+    first_number_ = static_cast<uint32_t>(number - loss.packets);
+    resends_ = static_cast<uint16_t>(loss.resends + 1);
     period_ = period_of(now);
   }
 
  private:
-  static uint32_t period_of(Time now) { return static_cast<uint32_t>(now / 8s); }
+  static uint16_t period_of(Time now) { return static_cast<uint16_t>(now / 8s); }
 
-  uint64_t first_number_;
-  uint32_t resends_ = 0;
-  uint32_t period_ = 0;
+  // Every idle link holds these, so they are small.
+  uint32_t first_number_;
+  uint16_t resends_ = 0;
+  uint16_t period_ = 0;
 };
 
 }  // namespace sluice::transport

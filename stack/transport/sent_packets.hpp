@@ -17,6 +17,7 @@ struct SentPacket {
   bool is_mtu_probe = false;
   Route route;
   bool is_overtaken = false;  // an ack has shown a later packet, of any route
+  bool is_tail_probe = false;
   ListHook<SentPacket> hook;
 
   bool has_data() const { return type != wire::PacketType::kPing; }
@@ -73,6 +74,15 @@ class SentPackets {
   void give_up_oldest() {
     retire(packets_.front());
     if (++losses_in_a_row_ % kLossesToHalveFactor == 0) reorder_factor_ = std::max(reorder_factor_ / 2, 1);
+  }
+
+  // For when an ack has come. Probes that have nothing left to ask after would only be probed for in their
+  // turn, without end if the peer is slower than the pause between them.
+  void forget_if_only_tail_probes() {
+    for (const SentPacket& packet : packets_) {
+      if (!packet.is_tail_probe) return;
+    }
+    while (!empty()) retire(packets_.front());
   }
 
   // Keeps a long silence from piling up probes. The newest stays, as an answer is still owed.

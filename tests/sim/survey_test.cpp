@@ -122,6 +122,21 @@ TEST(Survey, CostsNothingUntilItIsAskedAndEndsWithTheLastAnswer) {
   for (const Host* host : job.ranks) ASSERT_EQ(host->counters.tx_frames, 0);
   EXPECT_EQ(job.survey().reports.size(), 199);
   EXPECT_LT(job.took, 50ms);
+  job.network.run_for(100s);
+  for (const Host* host : job.ranks) ASSERT_EQ(host->counters.heartbeats, 0);
+}
+
+TEST(Survey, ItsLinkIsWatchedOnceAReceiveDependsOnIt) {
+  Job job(2);
+  job.survey();
+  job.network.run_for(1s);
+  job.ranks[1]->kill();
+  job.network.run_for(100s);
+  EXPECT_THAT(job.ranks[0]->reports, IsEmpty());
+  job.ranks[0]->receive(*job.ranks[1], {});
+  job.network.run_for(62s);
+  EXPECT_THAT(job.ranks[0]->reports,
+              testing::ElementsAre(StartsWith("lost peer 10.0.0.2:7000 (rank 1 on node1): ")));
 }
 
 TEST(Survey, AllAnswerOverAWireThatLosesAFifth) {
@@ -161,7 +176,7 @@ TEST(Why, NamesTheTagThatWasSentInPlaceOfTheOneThatIsWanted) {
   Job job(2);
   job.send_and_wait(0, 1, 7);
   job.receive_and_wait(1, 0, 8);
-  job.network.run_for(5s);
+  job.network.run_for(5500ms);
   EXPECT_THAT(
       job.why(),
       testing::ElementsAre(
@@ -238,8 +253,8 @@ void exchange(Job& job, uint32_t from, uint32_t to) {
   }
 }
 
-TEST(Why, NamesLossWhileItLastsAndRankZeroHearsOfItThroughTheTree) {
-  Job job(100);
+TEST(Why, NamesLossWhileItLastsAndRankZeroHearsOfItThroughACollector) {
+  Job job(200);
   exchange(job, 90, 91);
   EXPECT_EQ(job.ranks[0]->core.trouble(), "");
   uint64_t count = 0;

@@ -28,6 +28,10 @@ def waits(peer: int | None, tag: int, *unreceived: Json) -> Json:
     return {"waits": [operation("receive", peer, tag)], "unreceived": unreceived}
 
 
+def stalled(peer: int) -> Json:
+    return {"peers": [{"address": "10.0.0.1:1", "rank": peer, "state": "open", "stalled_seconds": 9}]}
+
+
 def write_job(folder: Path, ranks: Sequence[Json], job: str = "abcdef01") -> None:
     for rank, changes in enumerate(ranks):
         usual = {"format": 1, "job": job, "rank": rank, "ranks": len(ranks), "host": f"n{rank}", "sight": "all",
@@ -42,7 +46,10 @@ SHARES_HOST: Json = {"host": "n", "sight": "between_hosts"}
 
 @pytest.mark.parametrize("ranks, line", [
     ([waits(1, 4, operation("message", 2, 4)), {}, {}],
-     "stuck: rank 0 on n0 waits for tag 4 from rank 1 on n1, but rank 2 on n2 sent tag 4"),
+     "stuck: rank 0 on n0 waits for rank 1 on n1, which waits inside MPI with nothing posted"),
+    ([waits(1, -3), waits(0, -3) | MOVES], "waiting: rank 1 on n1 exchanges messages"),
+    ([waits(1, 4) | stalled(1), MOVES], "stuck: rank 1 on n1 stopped answering rank 0 on n0"),
+    ([waits(1, 4) | stalled(1), waits(0, 4) | stalled(0)], "stuck: the link from rank 0 on n0 to rank 1 on"),
     ([waits(None, 4, operation("message", 1, 5)), {}],
      "stuck: rank 0 on n0 waits for tag 4 from any rank, but rank 1 on n1 sent tag 5"),
     ([waits(1, 4), {"state": "closed"}],
@@ -71,6 +78,14 @@ def test_a_ring_of_5000_takes_a_few_lines(tmp_path: Path) -> None:
     lines = call("why", tmp_path).stdout.splitlines()
     assert lines[0].endswith("and so on through 5000 ranks") and len(lines) == 4
     assert lines[1].startswith("  ranks 0-4998 on n0, n1, n2 and 4996 more hosts wait for tag 1 from the rank 1 ")
+
+
+@pytest.mark.parametrize("gap, verdict", [(0.5, "stuck"), (1.5, "waiting"), (60, "stuck")])
+def test_files_of_different_moments_prove_no_deadlock(tmp_path: Path, gap: float, verdict: str) -> None:
+    write_job(tmp_path, [waits(1 - rank, 4) | {"quiet_seconds": 1} for rank in range(2)])
+    for rank, file in enumerate(sorted(tmp_path.iterdir())):
+        os.utime(file, (rank * gap, rank * gap))
+    assert call("why", tmp_path).stdout.startswith(verdict)
 
 
 def test_of_several_jobs_the_newest_is_read(tmp_path: Path) -> None:

@@ -18,6 +18,7 @@
 #include "stack/endpoint/yield_policy.hpp"
 #include "stack/host/process_monitor.hpp"
 #include "stack/settings/key_file.hpp"
+#include "stack/stats/stats.hpp"
 #include "stack/stats/stats_socket.hpp"
 #include "tests/unit/rank.hpp"
 

@@ -81,7 +81,8 @@ Snapshots query_job(std::string_view name) {
   for (Absentee& each : job.absentees) {
     const auto here = std::ranges::find(local.absentees, each.id, &Absentee::id);
     if (here != local.absentees.end()) {
-      each = {here->absence, each.id, each.rank, here->host, each.address, here->pid};
+      each = {here->absence, each.id,  each.rank, each.host.empty() ? here->host : each.host,
+              each.address,  here->pid};
     } else if (each.absence == "local") {
       each.absence = "ended";
     }

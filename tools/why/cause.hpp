@@ -13,8 +13,10 @@ struct Cause {
 using Causes = std::vector<Cause>;
 
 // Ranks that are stopped, gone or out of reach, and links on which nothing passes. In faults.cpp.
-Causes find_outages(const Ranks& ranks);
-Causes find_lost_peers(const Ranks& ranks);
+// A rank's file is as it was when the rank last ran, so in files only a link that both ends miss is cut.
+Causes find_outages(const Ranks& ranks, bool from_files);
+// Peers that others have given up, or that stopped answering after their last save.
+Causes find_lost_peers(const Ranks& ranks, bool from_files);
 // Links that work, but badly. With `over_whole_job`, loss that has ceased counts too.
 Causes find_bad_links(const Ranks& ranks, bool over_whole_job);
 

@@ -113,22 +113,20 @@ std::string difference(const Ranks& ranks, const OperationSnapshot& wait, const 
                      communicator_text(message));
 }
 
-std::string near_miss(const Ranks& ranks, const Rank& rank) {
-  // One from the very rank that is waited for says more than one from another.
-  for (const bool from_awaited : {true, false}) {
-    for (const OperationSnapshot* wait : rank.waits) {
-      for (const OperationSnapshot& message : rank.report->unreceived) {
-        if (from_awaited && wait->peer != message.peer) continue;
-        if (const std::string text = difference(ranks, *wait, message); !text.empty())
-          return fmt::format("{} waits {}{}", who(ranks, RankList{rank.number}),
-                             wait_text(*wait, who(ranks, *wait)), text);
-      }
+// `by_sender` seeks the message that is right but for its sender.
+std::string near_miss(const Ranks& ranks, const Rank& rank, bool by_sender) {
+  for (const OperationSnapshot* wait : rank.waits) {
+    for (const OperationSnapshot& message : rank.report->unreceived) {
+      if (by_sender == (wait->is_for_any_peer() || wait->peer == message.peer)) continue;
+      if (const std::string text = difference(ranks, *wait, message); !text.empty())
+        return fmt::format("{} waits {}{}", who(ranks, RankList{rank.number}),
+                           wait_text(*wait, who(ranks, *wait)), text);
     }
   }
   return "";
 }
 
-void add_near_misses(const Ranks& ranks, const Ends& ends, Causes& causes) {
+void add_near_misses(const Ranks& ranks, const Ends& ends, bool by_sender, Causes& causes) {
   Chain suspects;
   for (const Chain& cycle : ends.cycles) suspects.insert(suspects.end(), cycle.begin(), cycle.end());
   for (const Rank* sink : ends.sinks) {
@@ -137,7 +135,7 @@ void add_near_misses(const Ranks& ranks, const Ends& ends, Causes& causes) {
   }
   Cause cause{"stuck", "near_miss"};
   for (const Rank* rank : suspects) {
-    const std::string text = near_miss(ranks, *rank);
+    const std::string text = near_miss(ranks, *rank, by_sender);
     if (text.empty()) continue;
     if (cause.ranks.empty()) cause.text = text;
     cause.ranks.push_back(rank->number);
@@ -163,8 +161,8 @@ RankList largest_collective(const Ranks& ranks) {
 }
 
 // Returns the ranks that it blames.
-RankList add_missed_collective(const Ranks& ranks, const Ends& ends, Causes& causes) {
-  const RankList members = largest_collective(ranks);
+RankList add_missed_collective(const Ranks& ranks, const Ends& ends, const RankList& members,
+                               Causes& causes) {
   const auto is_member = [&](const Rank* rank) { return std::ranges::binary_search(members, rank->number); };
   RankList missing = ranks.such_that([&](const Rank& rank) {
     const size_t index = ranks.index_of(rank);
@@ -224,10 +222,16 @@ void add_sinks(const Ranks& ranks, const Ends& ends, const RankList& blamed, Cau
 Causes find_deadlocks(const Ranks& ranks) {
   const Ends ends(ranks);
   Causes causes;
-  add_near_misses(ranks, ends, causes);
-  // The rest would only follow from it.
-  if (!causes.empty()) return causes;
-  const RankList missing = add_missed_collective(ranks, ends, causes);
+  add_near_misses(ranks, ends, false, causes);
+  // Two ranks that disagree on a tag need no more words.
+  if (!causes.empty() && ends.sinks.empty() &&
+      std::ranges::all_of(ends.cycles, [](const Chain& cycle) { return cycle.size() == 2; }))
+    return causes;
+  // One call may use several tags, so they tell calls apart only if every rank is in some call.
+  const RankList gathered =
+      ranks.such_that([](const Rank& rank) { return rank.is_blocked() && rank.is_in_collective(); });
+  RankList missing = add_missed_collective(ranks, ends, gathered, causes);
+  if (missing.empty()) missing = add_missed_collective(ranks, ends, largest_collective(ranks), causes);
   std::vector<Chain> cycles = ends.cycles;
   std::erase_if(cycles, [&](const Chain& cycle) {
     return std::ranges::any_of(
@@ -235,6 +239,8 @@ Causes find_deadlocks(const Ranks& ranks) {
   });
   if (!cycles.empty()) causes.push_back(cycle_cause(ranks, cycles.front(), cycles.size() - 1));
   add_sinks(ranks, ends, missing, causes);
+  // That is more often a message which is merely early, as in a gather.
+  add_near_misses(ranks, ends, true, causes);
   return causes;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "stack/stats/stats_saver.hpp"
 #include "tools/why/phrases.hpp"
 
 namespace sluice::tools {
@@ -15,14 +16,40 @@ using Source = Diagnosis::Source;
 
 void append(Causes& causes, const Causes& more) { causes.insert(causes.end(), more.begin(), more.end()); }
 
+// Ranks save at different moments. One that let a save pass had not changed, so its file holds to the end.
+bool waited_at_one_time(const Ranks& ranks) {
+  using Clock = std::filesystem::file_time_type;
+  Clock last_save = Clock::min();
+  for (const Rank& rank : ranks.all()) {
+    if (rank.report != nullptr) last_save = std::max(last_save, rank.report->saved);
+  }
+  Clock last_start = Clock::min();
+  Clock first_end = last_save;
+  for (const Rank& rank : ranks.all()) {
+    if (!rank.is_blocked()) continue;
+    const Snapshot& file = *rank.report;
+    last_start = std::max(last_start, file.saved - scaled(1s, file.quiet_seconds));
+    if (last_save - file.saved < scaled(save_interval(file.ranks.value_or(1)), 1.5))
+      first_end = std::min(first_end, file.saved);
+  }
+  return last_start <= first_end;
+}
+
 Causes causes_of(const Ranks& ranks, Source source) {
-  Causes causes = find_outages(ranks);
+  const bool from_files = source == Source::kFolder;
+  Causes causes = find_outages(ranks, from_files);
   // A message that cannot cross makes ranks seem to wait for each other.
-  if (causes.empty()) causes = find_deadlocks(ranks);
-  append(causes, find_lost_peers(ranks));
+  if (causes.empty()) {
+    causes = find_deadlocks(ranks);
+    if (!causes.empty() && from_files && !waited_at_one_time(ranks)) {
+      causes.front().verdict = "waiting";
+      causes.front().text += "; but the ranks saved at different moments, and may have moved on";
+    }
+  }
+  append(causes, find_lost_peers(ranks, from_files));
   if (causes.empty()) causes = find_late_ranks(ranks);
   const bool moves = causes.empty();
-  append(causes, find_bad_links(ranks, source == Source::kFolder));
+  append(causes, find_bad_links(ranks, from_files));
   if (moves) append(causes, find_stragglers(ranks));
   return causes;
 }

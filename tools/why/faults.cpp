@@ -25,7 +25,7 @@ std::vector<Link> links_by(const Ranks& ranks, Weigh weigh) {
   for (const Rank& rank : ranks.all()) {
     if (rank.report == nullptr) continue;
     for (const PeerSnapshot& peer : rank.report->peers) {
-      if (const double weight = weigh(peer); weight > 0) links.push_back({&rank, &peer, weight});
+      if (const double weight = weigh(rank, peer); weight > 0) links.push_back({&rank, &peer, weight});
     }
   }
   std::ranges::stable_sort(links, std::greater(), &Link::weight);
@@ -55,9 +55,39 @@ std::string others_text(const std::vector<Link>& links) {
   return fmt::format("; likewise {}{}", counted(links.size() - 1, "more link{}"), where);
 }
 
+// Whether `rank` has had no answer from `peer` for long.
+bool misses(const Rank* rank, const Rank& peer) {
+  return rank != nullptr && rank->report != nullptr &&
+         std::ranges::any_of(rank->report->peers, [&](const PeerSnapshot& link) {
+           return link.rank == peer.number && link.is_stalled();
+         });
+}
+
+std::vector<Link> lost_links(const Ranks& ranks) {
+  return links_by(ranks, [](const Rank&, const PeerSnapshot& peer) {
+    return peer.state == "lost" && peer.rank ? 1.0 : 0;
+  });
+}
+
+RankList far_ends(const std::vector<Link>& links) {
+  std::set<uint64_t> ends;
+  for (const Link& link : links) ends.insert(link.to->rank.value_or(0));
+  return {ends.begin(), ends.end()};
+}
+
+RankList near_ends(const std::vector<Link>& links) {
+  RankList ends;
+  for (const Link& link : links) ends.push_back(link.from->number);
+  return ends;
+}
+
+// A fault-tolerant job goes on without a rank that it has lost, so that one does not count.
 RankList absent(const Ranks& ranks, std::string_view absence) {
-  return ranks.such_that(
-      [&](const Rank& rank) { return rank.report == nullptr && rank.absentee->absence == absence; });
+  const RankList lost = far_ends(lost_links(ranks));
+  return ranks.such_that([&](const Rank& rank) {
+    return rank.report == nullptr && rank.absentee->absence == absence &&
+           !std::ranges::binary_search(lost, rank.number);
+  });
 }
 
 std::string waiters_text(const Ranks& ranks, const RankList& awaited) {
@@ -73,7 +103,7 @@ std::string waiters_text(const Ranks& ranks, const RankList& awaited) {
 
 }  // namespace
 
-Causes find_outages(const Ranks& ranks) {
+Causes find_outages(const Ranks& ranks, bool from_files) {
   Causes causes;
   for (const char* absence : {"ended", "stopped", "in_debugger"}) {
     const RankList list = absent(ranks, absence);
@@ -90,9 +120,9 @@ Causes find_outages(const Ranks& ranks) {
                      who(ranks, list), waiters_text(ranks, list)),
          list});
   }
-  const std::vector<Link> cut = links_by(ranks, [&](const PeerSnapshot& peer) {
+  const std::vector<Link> cut = links_by(ranks, [&](const Rank& from, const PeerSnapshot& peer) {
     const Rank* end = ranks.find(peer.rank);
-    const bool is_explained = end != nullptr && end->report == nullptr;
+    const bool is_explained = from_files ? !misses(end, from) : end != nullptr && end->report == nullptr;
     return peer.is_stalled() && peer.state != "lost" && !is_explained ? peer.stalled_seconds : 0;
   });
   if (!cut.empty()) {
@@ -106,24 +136,26 @@ Causes find_outages(const Ranks& ranks) {
   return causes;
 }
 
-Causes find_lost_peers(const Ranks& ranks) {
-  const std::vector<Link> lost =
-      links_by(ranks, [](const PeerSnapshot& peer) { return peer.state == "lost" && peer.rank ? 1.0 : 0; });
-  if (lost.empty()) return {};
-  RankList losers;
-  RankList gone;
-  for (const Link& link : lost) {
-    losers.push_back(link.from->number);
-    gone.push_back(link.to->rank.value_or(0));
+Causes find_lost_peers(const Ranks& ranks, bool from_files) {
+  if (const std::vector<Link> lost = lost_links(ranks); !lost.empty()) {
+    return {{"failed", "lost_peer",
+             fmt::format("{} lost {}; the job's own output says why", who(ranks, near_ends(lost)),
+                         who(ranks, far_ends(lost))),
+             far_ends(lost)}};
   }
-  return {{"failed", "lost_peer",
-           fmt::format("{} lost {}; the job's own output says why", who(ranks, losers), who(ranks, gone)),
-           gone}};
+  const std::vector<Link> silent = links_by(ranks, [&](const Rank& from, const PeerSnapshot& peer) {
+    return from_files && peer.rank && peer.is_stalled() && !misses(ranks.find(peer.rank), from) ? 1.0 : 0;
+  });
+  if (silent.empty()) return {};
+  return {{"stuck", "unreachable",
+           fmt::format("{} stopped answering {}, as when stopped, killed or cut off",
+                       who(ranks, far_ends(silent)), who(ranks, near_ends(silent))),
+           far_ends(silent)}};
 }
 
 Causes find_bad_links(const Ranks& ranks, bool over_whole_job) {
   Causes causes;
-  const std::vector<Link> lossy = links_by(ranks, [&](const PeerSnapshot& peer) {
+  const std::vector<Link> lossy = links_by(ranks, [&](const Rank&, const PeerSnapshot& peer) {
     const transport::Loss recent{peer.recent_retransmits, peer.recent_tx_frames};
     const transport::Loss whole{peer.retransmits, peer.tx_frames};
     return over_whole_job && whole.is_heavy() ? whole.share() : recent.is_heavy() ? recent.share() : 0;
@@ -135,8 +167,9 @@ Causes find_bad_links(const Ranks& ranks, bool over_whole_job) {
                                   link.to->address, percent_text(link.weight), others_text(lossy)),
                       ends_of(link)});
   }
-  const std::vector<Link> lame = links_by(
-      ranks, [](const PeerSnapshot& peer) { return peer.has_silent_path() && !peer.is_stalled() ? 1.0 : 0; });
+  const std::vector<Link> lame = links_by(ranks, [](const Rank&, const PeerSnapshot& peer) {
+    return peer.has_silent_path() && !peer.is_stalled() ? 1.0 : 0;
+  });
   if (!lame.empty()) {
     const Link& link = lame.front();
     const PathSnapshot& path = *std::ranges::find(link.to->paths, "silent", &PathSnapshot::state);

@@ -29,6 +29,27 @@ RankList awaited_by_name(const Ranks& ranks, const RankList& blocked) {
   return {awaited.begin(), awaited.end()};
 }
 
+// Those in a collective call that the late ranks are not in, and that waits for one of them, perhaps unseen.
+RankList gathered_for(const Ranks& ranks, const RankList& late) {
+  if (std::ranges::any_of(late, [&](uint64_t number) {
+        return !ranks.find(number)->computes() || ranks.find(number)->is_in_collective();
+      }))
+    return {};
+  const auto is_gathered = [](const Rank& rank) { return rank.is_blocked() && rank.is_in_collective(); };
+  const auto holds_it_up = [&](const OperationSnapshot* wait) {
+    const Rank* peer = ranks.find(wait->rank);
+    return peer != nullptr && (std::ranges::binary_search(late, peer->number) ||
+                               (peer->waits.empty() && peer->may_move_unseen()));
+  };
+  const auto first = std::ranges::find_if(ranks.all(), [&](const Rank& rank) {
+    return is_gathered(rank) && std::ranges::any_of(rank.waits, holds_it_up);
+  });
+  if (first == ranks.all().end()) return {};
+  return ranks.such_that([&](const Rank& rank) {
+    return is_gathered(rank) && rank.waits.front()->communicator == first->waits.front()->communicator;
+  });
+}
+
 std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 }  // namespace
@@ -44,8 +65,7 @@ Causes find_late_ranks(const Ranks& ranks) {
   });
   if (!computing.empty()) late = computing;
   const std::string doing = doing_text(ranks, *ranks.find(late.front()), late.size() > 1);
-  const RankList gathered =
-      ranks.such_that([](const Rank& rank) { return rank.is_blocked() && rank.is_in_collective(); });
+  const RankList gathered = gathered_for(ranks, late);
   if (!gathered.empty())
     return {{"waiting", "missing_collective", not_reached_text(ranks, late, gathered), late}};
   return {{"waiting", "late_rank",

@@ -248,7 +248,8 @@ bool Connection::run_deferred() {
   channel_.pipe = link.paths().pipe();
   context_.widest_pipe = std::max(context_.widest_pipe, channel_.pipe);
   context_.engine.on_acked(channel_, link.acked(Lane::kOrdered), link.acked(Lane::kBulk));
-  link.set_keep_alive(channel_.life.is_peer_active() || channel_.is_receiving());
+  link.set_keep_alive((channel_.life.is_peer_active() && channel_.use != Channel::Use::kSurveys) ||
+                      channel_.is_receiving());
   return took_ack;
 }
 

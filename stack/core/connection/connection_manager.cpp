@@ -129,6 +129,7 @@ void ConnectionManager::schedule(Connection& connection) {
 void ConnectionManager::on_send(message::Channel& channel, bool may_hold) {
   const PeerId peer = channel.peer;
   Connection& connection = connect(peer);
+  channel.use = message::Channel::Use::kOperations;
   if (channel.bulk_out.size() > 0) [[unlikely]] {
     connection.on_send_beside_bulk(clock_.now());
     deferred_.push(peer);
@@ -282,11 +283,11 @@ void ConnectionManager::on_lasting_silence(const transport::Candidate& silent,
   const Attachment& own = context_.config.attachment;
   const auto uses_it = [&](const Connection* each) { return each->has_candidate(silent); };
   const auto connection = std::ranges::find_if(all_, uses_it);
-  context_.config.report(fmt::format(
-      "nothing passes from {}, so traffic {}goes from {} until it does; check the cables, switches and "
-      "routes",
-      describe(own, {&silent, 1}), connection == all_.end() ? "" : "to peer " + (*connection)->name() + " ",
-      describe(own, {&used, 1})));
+  context_.config.report(
+      fmt::format("nothing passes from {}, so traffic goes from {} until it does{}; check the cables, "
+                  "switches and routes",
+                  describe(own, {&silent, 1}), describe(own, {&used, 1}),
+                  connection == all_.end() ? "" : ", to peer " + (*connection)->name()));
 }
 
 void ConnectionManager::set_traced(bool traced) {
@@ -310,10 +311,10 @@ void ConnectionManager::ask_about(Connection& silent, Time now) {
   }
 }
 
-void ConnectionManager::knock(message::Channel& channel) {
-  if (!may_ask(channel.peer)) return;
-  connection_to(channel.peer, clock_.now()).knock();
-  ready_.push(channel.peer);
+void ConnectionManager::knock(PeerId peer) {
+  if (!may_ask(peer)) return;
+  connection_to(peer, clock_.now()).knock();
+  ready_.push(peer);
 }
 
 bool ConnectionManager::may_ask(PeerId peer) const {

@@ -17,12 +17,12 @@ class ConnectionManager final : public message::Transport {
                     const RunningClock& clock);
 
   void on_send(message::Channel& channel, bool may_hold) override;
-  void connect(message::Channel& channel) override { connect(channel.peer); }
-  bool is_connected(const message::Channel& channel) const override {
-    const Connection* connection = find(channel.peer);
-    return connection && connection->is_open();
+  void connect(message::Channel& channel) override {
+    connect(channel.peer);
+    if (std::exchange(channel.use, message::Channel::Use::kOperations) == message::Channel::Use::kSurveys)
+        [[unlikely]]
+      deferred_.push(channel.peer);
   }
-  void knock(message::Channel& channel) override;
   void wake(message::Channel& channel) override { ready_.push(channel.peer); }
   // One GSO batch, or two: the grant for the rest can come while the second is sent.
   size_t unscheduled_part(size_t size) const override { return size > 2 * kBatch ? 2 * kBatch : kBatch; }
@@ -32,6 +32,14 @@ class ConnectionManager final : public message::Transport {
     return true;
   }
 
+  // For a peer that is not local. Until the link is open, each call sends one HELLO.
+  void knock(PeerId peer);
+  bool is_open(PeerId peer) const { return find(peer) && find(peer)->is_open(); }
+  // Whether another transport has the peer's channel.
+  bool is_local(PeerId peer) const {
+    const message::Channel* channel = context_.engine.find_channel(peer);
+    return channel && channel->transport != this;
+  }
   bool is_used() const { return !all_.empty(); }
   bool has_output() const { return !ready_.empty(); }
   // Lets go of messages that wait to share a packet.

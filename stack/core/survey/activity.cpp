@@ -13,19 +13,22 @@ constexpr Duration kGapOfComputing = 100us;
 
 }  // namespace
 
-void Activity::sample(Time now, Duration gap, uint64_t operations, PeerId awaited) {
+void Activity::sample(Time now, Duration gap, message::MessageEngine& engine) {
+  const uint64_t operations = engine.operations();
   if (std::exchange(operations_, operations) != operations) moved_at_ = now;
   const bool has_polled = std::exchange(has_polled_, false);
   if (has_polled) polled_at_ = now;
   const bool waits = has_polled && idle_polls_ >= kPollsOfAWait;
-  const PeerId sample = waits ? awaited : !has_polled || gap > kGapOfComputing ? kComputing : kCommunicating;
+  const PeerId sample = waits                                  ? engine.awaited_peer()
+                        : !has_polled || gap > kGapOfComputing ? kComputing
+                                                               : kCommunicating;
   // An endpoint at rest is polled seldom, and its sample then stands for all that were missed.
   const auto count = static_cast<uint32_t>((now - std::exchange(sampled_at_, now)) / kInterval);
   // Start-up says nothing of the program.
   if (operations == 0) return;
   for (uint32_t i = 0; i < count; i++) samples_[taken_++ % samples_.size()] = sample;
   if (waits) waits_ += count;
-  if (sample < waits_for_.size()) waits_for_[sample] += count;
+  if (sample < kCommunicating) engine.channel(sample).times_awaited += count;
 }
 
 Activity::Recent Activity::recent() const {

@@ -2,10 +2,8 @@
 
 #include <array>
 #include <map>
-#include <vector>
 
-#include "base/time.hpp"
-#include "sluice/types.hpp"
+#include "stack/message/message_engine.hpp"
 
 namespace sluice::core {
 
@@ -23,8 +21,6 @@ class Activity {
     std::map<PeerId, double> waiting_for;
   };
 
-  void add_peers(size_t count) { waits_for_.resize(count); }
-
   void on_application_poll(bool moved) {
     has_polled_ = true;
     idle_polls_ = moved ? 0 : idle_polls_ + 1;
@@ -32,7 +28,7 @@ class Activity {
   void on_background_work() { idle_polls_ = 0; }
 
   // `gap` is the time since the poll before this one.
-  void sample(Time now, Duration gap, uint64_t operations, PeerId awaited);
+  void sample(Time now, Duration gap, message::MessageEngine& engine);
 
   bool is_polling(Time now) const { return now - polled_at_ < kLongestPollGap; }
   // Since an operation started or a message came.
@@ -41,9 +37,7 @@ class Activity {
   }
   Recent recent() const;
   Duration waited() const { return waits_ * kInterval; }
-  Duration waited_for(PeerId peer) const {
-    return peer < waits_for_.size() ? waits_for_[peer] * kInterval : 0s;
-  }
+  static Duration waited_for(const message::Channel& channel) { return channel.times_awaited * kInterval; }
 
  private:
   static constexpr Duration kLongestPollGap = 250ms;
@@ -59,7 +53,6 @@ class Activity {
   uint64_t operations_ = 0;
   uint64_t taken_ = 0;
   uint32_t waits_ = 0;
-  std::vector<uint32_t> waits_for_;
   std::array<PeerId, 10s / kInterval> samples_{};
 };
 

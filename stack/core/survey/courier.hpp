@@ -1,6 +1,6 @@
 #pragma once
 
-#include "stack/message/message_engine.hpp"
+#include "stack/core/connection/connection_manager.hpp"
 
 namespace sluice::core {
 
@@ -8,7 +8,7 @@ namespace sluice::core {
 // answered a knock, since a peer that leaves bytes of a lane unanswered would be lost.
 class Courier {
  public:
-  explicit Courier(message::MessageEngine& engine) : engine_(engine) {}
+  Courier(message::MessageEngine& engine, ConnectionManager& network) : engine_(engine), network_(network) {}
 
   void send(PeerId to, wire::SurveyRecord record, Bytes payload, Time now);
 
@@ -22,12 +22,14 @@ class Courier {
     std::vector<std::byte> payload;
     Time expires;
     Time next_knock;
+    Duration knock_gap;
   };
 
   // False if it has to wait.
   bool deliver(Parcel& parcel, Time now);
 
   message::MessageEngine& engine_;
+  ConnectionManager& network_;
   std::vector<Parcel> waiting_;
   Time next_look_{};
 };

@@ -9,14 +9,16 @@ using Kind = wire::SurveyRecord::Kind;
 
 constexpr size_t kRounds = 4;
 constexpr Duration kRoundGap = 250ms;
-constexpr size_t kSmallestGroup = 64;
+constexpr Duration kLastWait = 400ms;
+// While answers still come, those that are missing are only behind them.
+constexpr Duration kWaitAfterAnswer = 200ms;
+constexpr size_t kSmallestGroup = 8;
 constexpr size_t kWitnessesTried = 16;
 constexpr uint32_t kNoPlace = UINT32_MAX;
 
 }  // namespace
 
-Survey::Survey(uint32_t id, PeerTable& peers, Courier& courier, const std::function<bool(PeerId)>& is_local,
-               Time now)
+Survey::Survey(uint32_t id, PeerTable& peers, Courier& courier, const ConnectionManager& network, Time now)
     : id_(id),
       peers_(peers),
       courier_(courier),
@@ -25,7 +27,8 @@ Survey::Survey(uint32_t id, PeerTable& peers, Courier& courier, const std::funct
       ends_at_(now + kLongest) {
   for (PeerId peer = kSelf + 1; peer < peers.size(); peer++) {
     if (peers[peer].is_rank)
-      members_.push_back({peer, false, is_local(peer) ? wire::Absence::kLocal : wire::Absence::kSilent});
+      members_.push_back(
+          {peer, false, network.is_local(peer) ? wire::Absence::kLocal : wire::Absence::kSilent});
   }
   std::ranges::stable_sort(members_, {}, [&](const Member& each) { return peers[each.peer].rank(); });
   for (uint32_t i = 0; i < members_.size(); i++) place_[members_[i].peer] = i;
@@ -37,29 +40,30 @@ Survey::Member* Survey::find(wire::EndpointId id) {
   return peer < place_.size() && place_[peer] != kNoPlace ? &members_[place_[peer]] : nullptr;
 }
 
-void Survey::on_report(wire::EndpointId subject, Bytes text) {
+void Survey::on_report(wire::EndpointId subject, Bytes text, Time now) {
   Member* member = find(subject);
   if (!member || member->has_answered) return;
   if (member->is_missing()) missing_--;
   member->has_answered = true;
+  next_round_ = std::max(next_round_, now + kWaitAfterAnswer);
   result_.reports.emplace_back(reinterpret_cast<const char*>(text.data()), text.size());
 }
 
 void Survey::on_absence(wire::EndpointId subject, wire::Absence absence) {
   Member* member = find(subject);
-  if (!member || !member->is_missing() || absence == wire::Absence::kSilent ||
+  if (!member || member->has_answered || absence == wire::Absence::kSilent ||
       absence > wire::Absence::kClosed)
     return;
-  member->absence = absence;
-  missing_--;
+  if (member->is_missing()) missing_--;
+  if (member->absence != wire::Absence::kClosed) member->absence = absence;
 }
 
 std::optional<SurveyResult> Survey::on_timer(Time now) {
-  if (missing_ > 0 && now < ends_at_) {
-    if (now < next_round_) return std::nullopt;
+  if (now < deadline()) return std::nullopt;
+  if (missing_ > 0 && now < ends_at_ && round_ < kRounds) {
     send(choose_delegates(), Kind::kQuestion, now);
     if (round_ > 0) send(choose_witnesses(), Kind::kLookUp, now);
-    next_round_ = ++round_ < kRounds ? now + kRoundGap : kNever;
+    next_round_ = now + (++round_ < kRounds ? kRoundGap : kLastWait);
     return std::nullopt;
   }
   for (const Member& member : members_) {

@@ -25,14 +25,12 @@ struct SurveyResult {
 // where a new ring would slow every later poll. Ranks of our own host are left to the caller.
 class Survey {
  public:
-  static constexpr Duration kLongest = 1200ms;
+  static constexpr Duration kLongest = 10s;
 
-  // `is_local` tells the peers that share memory with us.
-  Survey(uint32_t id, PeerTable& peers, Courier& courier, const std::function<bool(PeerId)>& is_local,
-         Time now);
+  Survey(uint32_t id, PeerTable& peers, Courier& courier, const ConnectionManager& network, Time now);
 
   uint32_t id() const { return id_; }
-  void on_report(wire::EndpointId subject, Bytes text);
+  void on_report(wire::EndpointId subject, Bytes text, Time now);
   void on_absence(wire::EndpointId subject, wire::Absence absence);
 
   Time deadline() const { return missing_ == 0 ? Time{} : std::min(next_round_, ends_at_); }

@@ -8,23 +8,16 @@ using wire::Absence;
 
 }  // namespace
 
-Surveyor::Surveyor(const Context& context, PeerTable& peers, const ConnectionManager& network)
+Surveyor::Surveyor(const Context& context, PeerTable& peers, ConnectionManager& network)
     : context_(context),
       peers_(peers),
       network_(network),
-      courier_(context.engine),
+      courier_(context.engine, network),
       trouble_(context, peers, network, courier_) {}
-
-bool Surveyor::is_local(PeerId peer) const {
-  const message::Channel* channel = context_.engine.find_channel(peer);
-  return channel && channel->transport != &network_;
-}
 
 void Surveyor::start(std::function<void(SurveyResult)> on_result, Time now) {
   on_result_ = std::move(on_result);
-  survey_.emplace(
-      security::draw<uint32_t>(context_.config.random), peers_, courier_,
-      [this](PeerId peer) { return is_local(peer); }, now);
+  survey_.emplace(security::draw<uint32_t>(context_.config.random), peers_, courier_, network_, now);
   for (PeerId peer = kSelf + 1; peer < peers_.size(); peer++)
     survey_->on_absence(peers_[peer].id, absence_of(peer, false));
 }
@@ -77,7 +70,7 @@ void Surveyor::on_question(const Received& question, Time now) {
     } else if (const Absence absence = absence_of(*peer, is_look_up); absence != Absence::kSilent) {
       courier_.send(question.from, {.kind = Kind::kAbsence, .survey = survey, .subject = id},
                     bytes_of(absence), now);
-    } else if (!is_look_up && !is_local(*peer)) {
+    } else if (!is_look_up) {
       routes_[survey] = {question.from, now + Survey::kLongest};
       courier_.send(*peer, {.survey = survey}, bytes_of(id), now);
     }
@@ -87,7 +80,7 @@ void Surveyor::on_question(const Received& question, Time now) {
 void Surveyor::on_answer(const Received& answer, Time now) {
   const wire::SurveyRecord& record = answer.record;
   if (survey_ && survey_->id() == record.survey) {
-    if (record.kind == Kind::kReport) survey_->on_report(record.subject, answer.payload);
+    if (record.kind == Kind::kReport) survey_->on_report(record.subject, answer.payload, now);
     if (record.kind == Kind::kAbsence && !answer.payload.empty())
       survey_->on_absence(record.subject, load<Absence>(answer.payload.data()));
   } else if (const auto route = routes_.find(uint32_t{record.survey}); route != routes_.end()) {
@@ -103,7 +96,8 @@ Absence Surveyor::absence_of(PeerId peer, bool looks_at_process) const {
     case wire::ProcessState::kInDebugger: return Absence::kInDebugger;
     // That means nothing unless it is of this host.
     case wire::ProcessState::kAbsent:
-      return is_local(peer) || peers_[peer].has_ips_of(peers_[kSelf]) ? Absence::kEnded : Absence::kSilent;
+      return network_.is_local(peer) || peers_[peer].has_ips_of(peers_[kSelf]) ? Absence::kEnded
+                                                                               : Absence::kSilent;
     default: return Absence::kSilent;
   }
 }

@@ -10,7 +10,7 @@ namespace sluice::core {
 // the ranks of its own job.
 class Surveyor {
  public:
-  Surveyor(const Context& context, PeerTable& peers, const ConnectionManager& network);
+  Surveyor(const Context& context, PeerTable& peers, ConnectionManager& network);
 
   // A survey that is under way is dropped.
   void start(std::function<void(SurveyResult)> on_result, Time now);
@@ -34,7 +34,6 @@ class Surveyor {
     Time expires;
   };
 
-  bool is_local(PeerId peer) const;
   void on_question(const Received& question, Time now);
   void on_answer(const Received& answer, Time now);
   wire::Absence absence_of(PeerId peer, bool looks_at_process) const;

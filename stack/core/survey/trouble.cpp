@@ -8,7 +8,7 @@
 namespace sluice::core {
 namespace {
 
-constexpr uint32_t kChildren = 64;
+constexpr size_t kCollectors = 64;  // the last ranks
 constexpr size_t kLongestText = 400;
 // A look visits every connection.
 constexpr Duration kGapPerConnection = 500us;
@@ -49,13 +49,28 @@ void Trouble::on_told(uint64_t gravity, std::string_view text, Time now) {
   if (gravity <= gravity_) return;
   gravity_ = gravity;
   text_ = text.substr(0, kLongestText);
-  const uint32_t rank = peers_[kSelf].rank().value_or(0);
-  for (PeerId peer = kSelf + 1; rank > 0 && peer < peers_.size(); peer++) {
-    if (peers_[peer].rank() != (rank - 1) / kChildren) continue;
-    courier_.send(peer, {.kind = wire::SurveyRecord::Kind::kTrouble, .subject = gravity},
+  if (const std::optional<PeerId> next = next_hop()) {
+    courier_.send(*next, {.kind = wire::SurveyRecord::Kind::kTrouble, .subject = gravity},
                   std::as_bytes(std::span(text_)), now);
-    return;
   }
+}
+
+// A new ring in shared memory would slow every later poll, so a rank beside rank 0 goes by way of another
+// host.
+std::optional<PeerId> Trouble::next_hop() const {
+  const size_t own = peers_[kSelf].rank().value_or(0);
+  const size_t size = peers_.ranks();
+  const size_t collector = own + kCollectors < size ? size - 1 - own % kCollectors : 0;
+  std::optional<PeerId> best;
+  const auto merit = [&](PeerId peer) {
+    const uint32_t rank = wire::rank_in(peers_[peer].id);
+    return std::tuple(rank == collector, rank == 0, rank);
+  };
+  for (PeerId peer = kSelf + 1; own > 0 && peer < peers_.size(); peer++) {
+    if (peers_[peer].is_rank && !network_.is_local(peer) && (!best || merit(peer) > merit(*best)))
+      best = peer;
+  }
+  return best;
 }
 
 std::string Trouble::last_word(Time now) {

@@ -5,8 +5,8 @@
 
 namespace sluice::core {
 
-// The gravest trouble that the job has met, for the line with which rank 0 ends. The ranks form a tree by
-// their numbers, and each tells its parent when it learns of a graver one. A healthy job sends nothing.
+// The gravest trouble that the job has met, for the line with which rank 0 ends. A rank that learns of a
+// graver one passes it on, in a large job by way of a collector. A healthy job sends nothing.
 class Trouble {
  public:
   Trouble(const Context& context, const PeerTable& peers, const ConnectionManager& network, Courier& courier)
@@ -24,6 +24,7 @@ class Trouble {
   enum Gravity : uint8_t { kNone, kDamage, kBlackHole, kDeadPath, kLoss, kLostPeer = 32 };
 
   void look(Time now);
+  std::optional<PeerId> next_hop() const;
   std::string own_name() const;
 
   Context context_;

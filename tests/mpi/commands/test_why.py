@@ -14,7 +14,7 @@ import pytest
 
 from tests.lab.hosts import Host, Lab, run
 from tests.lab.jobs import SLUICE, Command, SluiceJob
-from tests.lab.libraries import MPICH, OPEN_MPI_4, Library
+from tests.lab.libraries import MPICH, OPEN_MPI_4, OPEN_MPI_5, Library
 from tests.mpi.rig import Rig, program, require
 
 
@@ -32,7 +32,7 @@ def await_why(host: Host | None, pattern: str, *words: str | Path) -> str:
 
 def await_pids(job: SluiceJob, ranks: int) -> list[int]:
     """Launchers differ in how they tag lines, so the order is that of the output."""
-    job.await_output(rf"(?s)(ready \d+\s.*){{{ranks}}}")
+    job.await_output(rf"(?s)\A(?>.*?ready \d+\s){{{ranks}}}")
     return [int(pid) for pid in re.findall(r"ready (\d+)", job.output)]
 
 
@@ -85,7 +85,7 @@ def test_a_stuck_job_stops_saving_and_its_files_outlive_a_death_beside_it(rig: R
     ("finalizes", "stuck: rank 2 on \\S+-3 has not reached the collective call"),
     ("computes", "waiting: rank 2 on \\S+-3 has not reached the collective call .* it computes"),
     ("lags", "slow: the others wait most for rank 2 on \\S+-3, which computes")],
-    ids=lambda value: str(value).split()[0])
+    ids=["cycle", "skips", "finalizes", "computes", "lags"])
 def test_three_ranks(rig: Rig, library: Library, how: str, line: str) -> None:
     lab = rig.lab(3)
     start(rig, lab, how, library=library)
@@ -123,7 +123,6 @@ def test_a_cut_link_then_a_lossy_one(rig: Rig, lab: Lab, library: Library) -> No
     await_why(lab.hosts[0], f"stuck: nothing comes from rank 1 on {two}.* the link is cut")
     lab.drop("ip saddr 198.19.0.2 numgen random mod 100 < 10")
     await_why(lab.hosts[0], f"slow: the link from rank 1 on {two} to rank 0 on {one} .* loses packets")
-    job.await_output("version")
     time.sleep(0.5)  # rank 1 looks at its links twenty times a second
     (job.folder / "stop").touch()
     assert re.search(rf"sluice: job \w+ was not healthy: rank 1 on {two} had to resend", job.succeed())
@@ -137,11 +136,10 @@ def test_a_third_host_tells_a_cut_link_from_a_dead_host(rig: Rig) -> None:
     assert "3 of 3 ranks" in answer
 
 
-def test_quiet_drops_both_lines(rig: Rig, lab: Lab) -> None:
-    for options, lines in ([[], 2], [["--quiet"], 0]):
-        assert isinstance(options, list)
-        job = rig.start(program("exchange", 5), lab, "--faults", "loss=5%", *options)
-        assert job.succeed().count("sluice: ") == lines
+@pytest.mark.parametrize("options, lines", [([], 2), (["--quiet"], 0)], ids=["default", "quiet"])
+def test_the_first_line_and_the_last(rig: Rig, lab: Lab, options: list[str], lines: int) -> None:
+    job = rig.start(program("exchange", 5), lab, "--faults", "loss=5%", *options)
+    assert job.succeed().count("sluice: ") == lines
 
 
 @pytest.mark.slow
@@ -170,7 +168,7 @@ def test_with_two_jobs_one_must_be_named_and_top_shows_it_whole(rig: Rig, lab: L
 
 
 def test_where_the_library_matches_it_says_what_cannot_be_seen(rig: Rig, lab: Lab) -> None:
-    launcher = require(OPEN_MPI_4).launcher(program("hangs", "tag"), lab)
+    launcher = require(OPEN_MPI_5).launcher(OPEN_MPI_5.program("hangs", "tag"), lab)
     with SluiceJob(["--driver", "udp:eth1"], launcher, rig.folder, lab,
                    sluice=["env", "OMPI_MCA_pml=ob1", SLUICE]) as job:
         await_pids(job, 2)

@@ -123,5 +123,17 @@ TEST(Spraying, OneLinkAtATenthOfItsSpeedCostsAPermutationLittle) {
 }
 #endif
 
+TEST(Spraying, AnIdleLinkToABusyHostDoesNotProbeWithoutEnd) {
+  Pair pair;
+  pair.connect();
+  pair.a.poll_gap = 100us;
+  pair.b.poll_gap = 7ms;
+  // So that probes are on their way whenever an ack comes.
+  pair.network.wire.delay = 500us;
+  const uint64_t before = pair.a.counters.tx_frames + pair.b.counters.tx_frames;
+  pair.network.run_for(10s);
+  EXPECT_LT(pair.a.counters.tx_frames + pair.b.counters.tx_frames - before, 200);
+}
+
 }  // namespace
 }  // namespace sluice::sim

@@ -101,7 +101,9 @@ TEST_F(DaemonTest, APortAndAUsersShareComeBackWhenAClientLeaves) {
   std::optional<Node> first(std::in_place, "nic", kOnePort);
   EXPECT_EQ(first->address(), (SocketAddress{kHost0, 7000}));
   EXPECT_THAT(refusal(kOnePort), HasSubstr("7000"));
-  const Node second("nic");
+  // One that was refused counts until its socket has closed.
+  std::optional<Node> second;
+  ASSERT_TRUE(eventually([&] { return error_of([&] { second.emplace("nic"); }).empty(); }));
   EXPECT_THAT(refusal(), HasSubstr("--clients-per-user"));
   first.reset();
   EXPECT_TRUE(eventually([&] { return refusal(kOnePort).empty(); }));
