@@ -1,7 +1,7 @@
 add_library(bench_timing STATIC programs/timing.c)
 sluice_own_headers(bench_timing PUBLIC)
 
-foreach(name incast life overlap patterns pingpong stream sweep)
+foreach(name incast life overlap patterns pingpong stream stuck sweep)
   sluice_c_program(programs/${name} bench_timing PkgConfig::OPEN_MPI Threads::Threads)
 endforeach()
 sluice_c_program(programs/delay_line bench_timing)

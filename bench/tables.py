@@ -17,6 +17,7 @@ from bench.report import Goal, number, print_figures, print_goals, print_table
 from bench.restarts import measure_restarts
 from bench.scorecard import play_scorecard, print_scorecard
 from bench.sweep import measure_sweep, print_comparison
+from bench.why import measure_why
 from tests.lab.hosts import Lab
 from tests.lab.jobs import Command
 
@@ -278,6 +279,11 @@ def restarts(options: Options) -> None:
     measure_restarts()
 
 
+def why(options: Options) -> None:
+    """`sluice why` on 128 ranks of four test hosts on veth, of which the last has left out a barrier."""
+    measure_why(options.rounds)
+
+
 def inspect(options: Options) -> None:
     """A million frames of 16 ranks, of 126 or 1,514 bytes, read from the page cache."""
     compare_with_tshark(options.rounds)
@@ -285,4 +291,5 @@ def inspect(options: Options) -> None:
 
 TABLES = {table.__name__: table
           for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, restarts,
-                        matching, loss, networks, incast, scorecard, paths, permutation, overlap, inspect]}
+                        matching, loss, networks, incast, scorecard, paths, permutation, overlap, why,
+                        inspect]}

@@ -95,6 +95,11 @@ class Job:
         # On a busy machine, mpirun warns that it lost a harmless race with its own child.
         return re.sub(r".* plm:\w+: Warning: setpgid.*\n", "", self._log.read_text(errors="replace"))
 
+    @property
+    def complaints(self) -> list[str]:
+        """Sluice's lines, but for the one that every job starts with."""
+        return re.findall(r"sluice: (?!version )(.*)", self.output)
+
     def lines_of(self, rank: int) -> list[str]:
         return re.findall(rf"^\[\d+,{rank}\]<std(?:out|err)>{TAG_END}(.*)$", self.output, re.MULTILINE)
 

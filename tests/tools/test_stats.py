@@ -99,4 +99,5 @@ def test_the_page_describes_every_counter_and_key_once() -> None:
     counters, keys = (re.findall(r"^\| `(\w+)` \|", part, re.MULTILINE) for part in parts)
     assert sorted(counters) == sorted(re.findall(r"X\((\w+)\)", (ROOT / "base/counters.hpp").read_text()))
     writer = (ROOT / "stack/stats/stats_file.cpp").read_text().split("std::string survey_text")[0]
+    writer = re.sub(r"list : {.*}", "", writer)
     assert sorted(keys) == sorted(re.findall(r'(?:(?<!\w){|json\[)"([a-z_]+)"(?:, |\] = )', writer))

@@ -23,7 +23,7 @@ constexpr size_t kListedLinks = 5;
 constexpr std::string_view kStyle = R"(
 .verdict{border-left:4px solid #d1242f;padding:2px 10px;margin:12px 0;overflow-wrap:anywhere}
 .healthy{border-color:#1a9a6c}.verdict p{font-size:13px}.beside{gap:0 24px}.beside>div{width:380px}
-.map{fill:currentColor;max-width:100%;height:auto}.frame{fill:none;stroke:var(--rule)}.beside p{font-size:13px;min-height:3em}
+.map{fill:currentColor;max-width:100%;height:auto}.frame{fill:none;stroke:var(--rule)}.beside p{font-size:13px;min-height:4.5em}
 .beside table{width:100%}.beside td:first-child{white-space:normal;overflow-wrap:anywhere}
 )";
 

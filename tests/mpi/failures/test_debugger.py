@@ -46,7 +46,7 @@ def test_a_rank_at_a_breakpoint_is_waited_for_by_a_peer_that_is_new_to_it(rig: R
     (job.folder / "answer").touch()
     (rig.folder / "release").touch()
     job.await_output(r"(?s)passed.*passed")
-    assert job.output.count("sluice: ") == 1, job.output
+    assert len(job.complaints) == 1, job.output
 
 
 def test_a_rank_that_is_killed_at_a_breakpoint_is_lost(rig: Rig, lab: Lab) -> None:
@@ -81,7 +81,7 @@ def test_a_neighbour_vouches_for_a_rank_that_gdb_has_attached_to(rig: Rig, lab: 
         (rig.folder / "release").touch()
         debugger.succeed()
     job.carried(*["udp"] * 4)
-    assert job.output.count("sluice: ") == waiting, job.output
+    assert len(job.complaints) == waiting, job.output
     assert_notes_are_accepted(frames, keys)
 
 

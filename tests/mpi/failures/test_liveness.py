@@ -78,7 +78,7 @@ def test_a_killed_rank_on_memif_does_not_crash_the_other(rig: Rig) -> None:
                     wrap={1: HIDE_DEATH}, timeout=30)
     os.kill(job.await_ready()[1], signal.SIGKILL)
     job.fail()
-    assert len([line for line in job.lines_of(0) if line.startswith("sluice:")]) == 1, job.output
+    assert len(job.complaints) == 1, job.output
     assert "Segmentation fault" not in job.output
 
 

@@ -53,7 +53,7 @@ def test_it_is_the_default_and_right_where_ob1_is(rig: Rig, lab: Lab, with_heade
 def test_a_second_session_opens_the_endpoint_again(rig: Rig) -> None:
     launcher = require(DEBIAN_13).launcher(DEBIAN_13.program("repaired", "sessions"), None)
     job = rig.launch(launcher, None, *LOOPBACK)
-    assert job.succeed().split() == ["passed"] * 2
+    assert job.succeed().count("passed") == 2 and job.output.count("sluice: ") == 1
     assert len(read_stats(job.stats)) == 4
 
 
@@ -71,7 +71,7 @@ def test_a_gpu_buffer_is_refused_by_name(rig: Rig, case: str) -> None:
 @on_either_route
 def test_a_rank_that_stays_at_the_cap_names_its_peer_once(rig: Rig, lab: Lab, bare: bool) -> None:
     with start_version_4(rig, lab, bare, OPEN_MPI_4.program("component", "overflow")) as job:
-        peer = "rank 1" if bare else rf"peer {lab.hosts[1].address}:\d+"
+        peer = "rank 1" if bare else rf"peer {lab.hosts[1].address}:\d+ \(rank 1 on {lab.hosts[1].name}\)"
         job.await_output(f"a send to {peer} waits .* 256 MiB")
         time.sleep(0.5)
         assert job.output.count("a send to") == 1
@@ -111,7 +111,7 @@ def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
     added, = sluice.parents[1].glob("lib/sluice/open_mpi/*/mca_pml_sluice.so")
     assert added.stat().st_mode & added.parent.stat().st_mode & 0o004, "other users can read it"
     after = run("after")
-    assert "component sluice selected" in after and "sluice:" not in after
+    assert "component sluice selected" in after and after.count("sluice:") == after.count("sluice: version") == 1
 
 
 def test_an_open_mpi_on_which_no_repair_holds_is_refused(rig: Rig) -> None:

@@ -45,13 +45,13 @@ def test_sends_of_mpich_do_not_wait_for_their_receives(rig: Rig, hook: str) -> N
 
 @pytest.mark.parametrize("hook", ["", "noop"])
 def test_faults_of_cm_are_repaired(rig: Rig, hook: str) -> None:
-    job = rig.launch(["env", f"FI_HOOK={hook}", *on_cm("repaired")], None, *LOOPBACK, timeout=30)
+    job = rig.launch(["env", f"FI_HOOK={hook}", *on_cm("repaired")], None, *LOOPBACK, "--quiet", timeout=30)
     job.carried("udp:lo", "udp:lo")
     assert job.output.split() == ["passed"] * 2
 
 
 def test_a_second_session_is_repaired_too(rig: Rig) -> None:
-    job = rig.launch(on_cm("repaired", "sessions"), None, *LOOPBACK, timeout=30)
+    job = rig.launch(on_cm("repaired", "sessions"), None, *LOOPBACK, "--quiet", timeout=30)
     assert job.succeed().split() == ["passed"] * 2
     assert len(read_stats(job.stats)) == 4
 
