@@ -13,10 +13,16 @@ template <class T>
 class Pool {
  public:
   T* acquire(T value) {
+    T* item = acquire_as_it_is();
+    *item = std::move(value);
+    return item;
+  }
+
+  // For a caller that fills it in place, which is faster than by way of a large temporary.
+  T* acquire_as_it_is() {
     if (free_.empty()) grow();
     T* item = free_.back();
     free_.pop_back();
-    *item = std::move(value);
     return item;
   }
 

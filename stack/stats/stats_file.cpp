@@ -118,7 +118,9 @@ void drop_defaults(Json& object) {
   for (auto item = object.begin(); item != object.end();) {
     const bool names =
         item.key() == "rank" || item.key() == "tag" || item.key() == "communicator" || item.key() == "bytes";
-    const bool is_default = item->is_null() || *item == false || *item == "" || (*item == 0 && !names);
+    const bool is_default = item->is_null() || *item == false ||
+                            (item->is_string() && item->get_ref<const std::string&>().empty()) ||
+                            (*item == 0 && !names);
     item = is_default ? object.erase(item) : std::next(item);
   }
 }

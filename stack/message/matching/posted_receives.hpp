@@ -14,7 +14,12 @@ namespace sluice::message {
 class PostedReceives {
  public:
   void add(const Receive& receive, Time now = {}) {
-    by_age_.push_back(pool_.acquire({receive, next_serial_++, now}));
+    Posted* posted = pool_.acquire_as_it_is();
+    posted->receive = receive;
+    posted->serial = next_serial_++;
+    posted->since = now;
+    posted->keyed = {};
+    by_age_.push_back(posted);
   }
   uint64_t ever_added() const { return next_serial_; }
 

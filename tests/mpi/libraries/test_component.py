@@ -111,7 +111,8 @@ def test_version_4_takes_ob1_until_its_component_is_added(rig: Rig) -> None:
     added, = sluice.parents[1].glob("lib/sluice/open_mpi/*/mca_pml_sluice.so")
     assert added.stat().st_mode & added.parent.stat().st_mode & 0o004, "other users can read it"
     after = run("after")
-    assert "component sluice selected" in after and after.count("sluice:") == after.count("sluice: version") == 1
+    assert "component sluice selected" in after
+    assert after.count("sluice:") == after.count("sluice: version") == 1
 
 
 def test_an_open_mpi_on_which_no_repair_holds_is_refused(rig: Rig) -> None:

@@ -24,7 +24,8 @@ def has_filter(host: Host) -> bool:
 @pytest.mark.quick
 def test_a_job_bypasses_the_kernel_beside_its_launcher(rig: Rig, lab: Lab) -> None:
     before = [kernel_udp_counters(host) for host in lab.hosts]
-    job = rig.start(program("exchange", 40), lab, "--faults", FAULTS, "--priority", "3", "--quiet", driver=XDP)
+    job = rig.start(program("exchange", 40), lab, "--faults", FAULTS, "--priority", "3", "--quiet",
+                    driver=XDP)
     assert_repaired(job.carried(XDP, XDP))
     assert [kernel_udp_counters(host) for host in lab.hosts] == before
     assert "<stderr>" not in job.output
