@@ -40,7 +40,9 @@ def test_every_relative_link_resolves() -> None:
 def strings_of(source: Path) -> list[str]:
     """The string literals of a C or C++ file, with neighbours joined as the compiler joins them."""
     text = re.sub(r'(?<!\\)"\s*\n\s*"', "", source.read_text())
-    return [found.replace('\\"', '"') for found in re.findall(r'"((?:[^"\\\n]|\\.)*)"', text)]
+    raw = re.findall(r'R"(\w+)\((.*?)\)\1"', text)
+    return [body for _, body in raw] + [found.replace('\\"', '"')
+                                        for found in re.findall(r'"((?:[^"\\\n]|\\.)*)"', text)]
 
 
 def test_the_messages_that_troubleshooting_quotes_exist() -> None:

@@ -89,7 +89,10 @@ class RawClient:
                  request: bytes = REQUEST.pack(VERSION, *[0] * 6)) -> None:
         self.socket = connect(host, user)
         self.socket.send(request)
-        reply, descriptors, _, _ = socket.recv_fds(self.socket, REPLY.size, 1)
+        try:
+            reply, descriptors, _, _ = socket.recv_fds(self.socket, REPLY.size, 1)
+        except ConnectionResetError:  # the daemon closed with the request unread; its refusal comes next
+            reply, descriptors, _, _ = socket.recv_fds(self.socket, REPLY.size, 1)
         self.version, ip, self.port, _, self.max_packet, *_, text = REPLY.unpack(reply)
         self.ip = int.from_bytes(ip[12:])
         self.text = text.rstrip(b"\0").decode()

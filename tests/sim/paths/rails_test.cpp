@@ -67,6 +67,7 @@ TEST(Rails, OneThatWasCongestedGetsItsShareBackThoughTheOtherHasRoomForAll) {
 
 TEST(Rails, OfVeryDifferentLengthsCauseNoResend) {
   TwoRails pair(100, 100);
+  pair.network.steps_per_check = kStepsPerCheckAtScale;
   for (Host* host : {&pair.a, &pair.b}) host->nics[1].more_delay = 400us;
   Stream stream(pair, 4 << 20, 16);
   stream.gigabits_over(20ms);
