@@ -20,13 +20,9 @@ Greeting::Greeting(const Settings& settings, const Launch& launch, std::string d
 }
 
 void Greeting::on_peer_added() {
-  if (ranks_ && core_.peers().ranks() >= *ranks_) greet();
-}
-
-void Greeting::greet() {
-  if (!is_on_ || std::exchange(has_greeted_, true)) return;
+  if (!is_on_ || !ranks_ || core_.peers().ranks() < *ranks_ || std::exchange(has_greeted_, true)) return;
   report(fmt::format("version {}, driver {}, job {} with {} on {}", SLUICE_VERSION, driver_, job_,
-                     counted(ranks_.value_or(core_.peers().ranks()), "rank{}"),
+                     counted(*ranks_, "rank{}"),
                      counted(is_one_host_ ? 1 : core_.peers().count_hosts(), "host{}")));
 }
 

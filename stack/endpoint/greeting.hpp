@@ -16,8 +16,6 @@ class Greeting {
   void on_close();
 
  private:
-  void greet();
-
   core::Core& core_;
   std::string driver_;
   std::string job_;

@@ -150,7 +150,7 @@ void add_near_misses(const Ranks& ranks, const Ends& ends, bool by_sender, Cause
 RankList largest_collective(const Ranks& ranks) {
   std::map<std::pair<std::optional<uint64_t>, std::optional<int64_t>>, RankList> calls;
   for (const Rank& rank : ranks.all()) {
-    if (rank.is_blocked() && rank.is_in_collective())
+    if (rank.is_blocked_in_collective())
       calls[{rank.waits.front()->communicator, rank.waits.front()->tag}].push_back(rank.number);
   }
   RankList members;
@@ -228,8 +228,7 @@ Causes find_deadlocks(const Ranks& ranks) {
       std::ranges::all_of(ends.cycles, [](const Chain& cycle) { return cycle.size() == 2; }))
     return causes;
   // One call may use several tags, so they tell calls apart only if every rank is in some call.
-  const RankList gathered =
-      ranks.such_that([](const Rank& rank) { return rank.is_blocked() && rank.is_in_collective(); });
+  const RankList gathered = ranks.such_that(&Rank::is_blocked_in_collective);
   RankList missing = add_missed_collective(ranks, ends, gathered, causes);
   if (missing.empty()) missing = add_missed_collective(ranks, ends, largest_collective(ranks), causes);
   std::vector<Chain> cycles = ends.cycles;

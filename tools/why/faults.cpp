@@ -82,8 +82,7 @@ RankList near_ends(const std::vector<Link>& links) {
 }
 
 // A fault-tolerant job goes on without a rank that it has lost, so that one does not count.
-RankList absent(const Ranks& ranks, std::string_view absence) {
-  const RankList lost = far_ends(lost_links(ranks));
+RankList absent(const Ranks& ranks, std::string_view absence, const RankList& lost) {
   return ranks.such_that([&](const Rank& rank) {
     return rank.report == nullptr && rank.absentee->absence == absence &&
            !std::ranges::binary_search(lost, rank.number);
@@ -105,14 +104,15 @@ std::string waiters_text(const Ranks& ranks, const RankList& awaited) {
 
 Causes find_outages(const Ranks& ranks, bool from_files) {
   Causes causes;
+  const RankList lost = far_ends(lost_links(ranks));
   for (const char* absence : {"ended", "stopped", "in_debugger"}) {
-    const RankList list = absent(ranks, absence);
+    const RankList list = absent(ranks, absence, lost);
     if (list.empty()) continue;
     const std::string what = doing_text(ranks, *ranks.find(list.front()), list.size() > 1);
     causes.push_back(
         {"stuck", absence, fmt::format("{} {}{}", who(ranks, list), what, waiters_text(ranks, list)), list});
   }
-  if (const RankList list = absent(ranks, "silent"); !list.empty()) {
+  if (const RankList list = absent(ranks, "silent", lost); !list.empty()) {
     causes.push_back(
         {"stuck", "unreachable",
          fmt::format("nothing comes from {}{}; either the link is cut, or the host is down, or every "

@@ -200,13 +200,12 @@ std::string doing_text(const Ranks& ranks, const Rank& rank, bool is_plural) {
 
 std::string not_reached_text(const Ranks& ranks, const RankList& missing, const RankList& members) {
   const Rank& first = *ranks.find(missing.front());
-  return fmt::format("{} {} not reached the collective call{} that {} {} in; {} {}", who(ranks, missing),
-                     agreeing(missing, "has", "have"),
-                     particulars_text(*ranks.find(members.front())->waits.front()), who(ranks, members),
-                     agreeing(members, "waits", "wait"),
-                     missing.size() == 1 ? "it" : fmt::format("rank {}", first.number),
-                     first.is_blocked() && first.is_in_collective() ? "is in another collective call"
-                                                                    : doing_text(ranks, first));
+  return fmt::format(
+      "{} {} not reached the collective call{} that {} {} in; {} {}", who(ranks, missing),
+      agreeing(missing, "has", "have"), particulars_text(*ranks.find(members.front())->waits.front()),
+      who(ranks, members), agreeing(members, "waits", "wait"),
+      missing.size() == 1 ? "it" : fmt::format("rank {}", first.number),
+      first.is_blocked_in_collective() ? "is in another collective call" : doing_text(ranks, first));
 }
 
 std::vector<std::string> folded_lines(const Ranks& ranks, const RankList& first) {

@@ -25,6 +25,7 @@ struct Rank {
   // It polls, and no message comes or goes.
   bool is_blocked() const;
   bool is_in_collective() const { return !waits.empty() && waits.front()->is_collective; }
+  bool is_blocked_in_collective() const { return is_blocked() && is_in_collective(); }
   // Messages between the ranks of its host may move without Sluice.
   bool may_move_unseen() const { return report != nullptr && report->sight != "all" && has_neighbours; }
   double waited_seconds() const;

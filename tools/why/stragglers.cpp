@@ -35,18 +35,18 @@ RankList gathered_for(const Ranks& ranks, const RankList& late) {
         return !ranks.find(number)->computes() || ranks.find(number)->is_in_collective();
       }))
     return {};
-  const auto is_gathered = [](const Rank& rank) { return rank.is_blocked() && rank.is_in_collective(); };
   const auto holds_it_up = [&](const OperationSnapshot* wait) {
     const Rank* peer = ranks.find(wait->rank);
     return peer != nullptr && (std::ranges::binary_search(late, peer->number) ||
                                (peer->waits.empty() && peer->may_move_unseen()));
   };
   const auto first = std::ranges::find_if(ranks.all(), [&](const Rank& rank) {
-    return is_gathered(rank) && std::ranges::any_of(rank.waits, holds_it_up);
+    return rank.is_blocked_in_collective() && std::ranges::any_of(rank.waits, holds_it_up);
   });
   if (first == ranks.all().end()) return {};
   return ranks.such_that([&](const Rank& rank) {
-    return is_gathered(rank) && rank.waits.front()->communicator == first->waits.front()->communicator;
+    return rank.is_blocked_in_collective() &&
+           rank.waits.front()->communicator == first->waits.front()->communicator;
   });
 }
 
