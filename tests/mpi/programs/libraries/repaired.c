@@ -2,12 +2,14 @@
 // two sessions, one after the other.
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "tests/mpi/programs/check.h"
 
 enum { kSmall = 100, kMedium = 5000, kLarge = 50000, kTag = 7, kBlank = -1 };
 
+static bool has_sessions;
 static MPI_Comm group;
 static int out[kLarge];
 static int in[2 * kLarge];
@@ -137,10 +139,27 @@ static void run_in_session(const char* name) {
 #endif
 }
 
+// The launcher's PMIx server has two races between sessions, on TCP too, which this and the next avoid.
+// It answers a client's last call before it notes that call, and no fence waits for one that left sooner.
+__attribute__((visibility("default"))) int shutdown(int descriptor, int how) {
+  if (has_sessions) usleep(200000);
+  return (int)syscall(SYS_shutdown, descriptor, how);
+}
+
+// It also lets a rank out of the next session's fence when another leaves the last session.
+static void await_the_end_of_the_peers_session(void) {
+  const char* const marks[] = {"left.0", "left.1"};
+  FILE* const mark = fopen(marks[rank], "w");
+  CHECK(mark != NULL && fclose(mark) == 0);
+  while (access(marks[peer], F_OK) != 0) usleep(1000);
+}
+
 int main(int argc, char** argv) {
   (void)argv;
-  if (argc > 1) {
+  has_sessions = argc > 1;
+  if (has_sessions) {
     run_in_session("first");
+    await_the_end_of_the_peers_session();
     run_in_session("second");
     puts("passed");
     return 0;
