@@ -33,7 +33,7 @@ int insert_addresses(fid_av* handle, const void* addresses, size_t count, fi_add
         ++inserted;
       } catch (const Error& error) {
         // Thousands of ranks may differ in the same way: the first one tells the story.
-        if (inserted == i) report(error.what());
+        if (inserted == i) report_failure(error.what());
       }
       if (wants_errors) static_cast<int*>(context)[i] = index == FI_ADDR_NOTAVAIL ? FI_EINVAL : 0;
       if (indices != nullptr) vector.give_index(index, indices[i]);

@@ -20,14 +20,14 @@ auto guarded(Call call) -> decltype(call()) {
   try {
     return call();
   } catch (const std::exception& error) {
-    report(error.what());
+    report_failure(error.what());
     return -FI_EIO;
   }
 }
 
 // For a call that breaks the interface's rules.
 [[gnu::cold]] inline int refuse(int error, std::string_view reason) {
-  report(reason);
+  report_failure(reason);
   return -error;
 }
 

@@ -84,6 +84,9 @@ class Endpoint final : public fid_ep, public Closable {
     return repairs_ ? open_mpi::Acknowledgements::envelope_to_send(envelope) : envelope;
   }
   Status send_copy(Send send);
+  // The error of an operation on that peer.
+  int error_towards(PeerId peer, Status status);
+  void report_closed(PeerId peer);
   void on_unusual_receive(const Completion& completion);
   CompletionQueue::Entry entry_for(const Completion& completion) const;
 
@@ -107,6 +110,7 @@ class Endpoint final : public fid_ep, public Closable {
   std::optional<Use> vector_use_;
   bool enabled_ = false;
   bool directed_;
+  bool told_of_closed_ = false;
   uint64_t ignored_send_flags_;
   // A message to a lost peer then counts as sent.
   const bool hides_losses_ = open_mpi::reports_failures(domain_.mpi());

@@ -146,9 +146,8 @@ struct Endpoint::Impl {
 
   bool poll() {
     const bool moved = loop.poll();
-    // A launcher kills the job soon after a loss, and the counters are then wanted most.
-    if (counters.peers_lost != 0 && !std::exchange(saved_after_loss, true)) [[unlikely]]
-      save_after_loss();
+    if (counters.peers_lost != 0 && !std::exchange(has_lost_a_peer, true)) [[unlikely]]
+      on_first_loss();
     if (reporter.is_asked()) [[unlikely]]
       serve_reporter();
     return moved;
@@ -204,8 +203,10 @@ struct Endpoint::Impl {
     reporter.serve(core, [this] { return stats(); });
   }
 
-  [[gnu::cold, gnu::noinline]] void save_after_loss() {
+  // A launcher kills the job soon after a loss, and the counters and the cause are then wanted most.
+  [[gnu::cold, gnu::noinline]] void on_first_loss() {
     reporter.save_soon([this] { return stats(); });
+    await_reader_of_reports();
   }
 
   Counters counters;
@@ -218,7 +219,7 @@ struct Endpoint::Impl {
   ProgressLock& lock;
   pid_t process = getpid();
   bool is_resting = false;  // the progress thread does
-  bool saved_after_loss = false;
+  bool has_lost_a_peer = false;
   bool has_closed = false;
   uint64_t handled_failures = 0;
   std::function<bool()> settle;

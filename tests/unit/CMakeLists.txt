@@ -19,7 +19,7 @@ if(SLUICE_HAS_DPDK)
   set_target_properties(model_nic_test PROPERTIES ENABLE_EXPORTS ON)
   add_dependencies(model_nic_test sluice_modules)
 endif()
-sluice_test(stack_test SOURCES shm_ring_test.cpp structures_test.cpp LINKS sluice_shm)
+sluice_test(stack_test SOURCES report_test.cpp shm_ring_test.cpp structures_test.cpp LINKS sluice_shm)
 sluice_test(security_test SOURCES security/fused_test.cpp security/handshake_test.cpp security/link_keys_test.cpp security/primitives_test.cpp
   LINKS sluice_security)
 sluice_test(transport_test

@@ -1,5 +1,7 @@
 // Turns the stack's completions into queue entries and counts.
 
+#include "base/format.hpp"
+#include "base/text.hpp"
 #include "mpi_adapter/libfabric/transfer/transfer.hpp"
 
 namespace sluice::ofi {
@@ -10,9 +12,18 @@ bool is_reported(const Completion& completion) {
 }
 
 // Open MPI follows the context of a message's error without looking.
-bool has_reader(int error, const void* context) { return error == 0 || context != nullptr; }
+bool has_reader(Status status, const void* context) { return status == Status::kOk || context != nullptr; }
 
 }  // namespace
+
+// An MPI library would end the job with no more than "transport endpoint shutdown".
+[[gnu::noinline]] void Endpoint::report_closed(PeerId peer) {
+  if (domain_.mpi().family() == LoadedMpi::Family::kNone || std::exchange(told_of_closed_, true)) return;
+  report_failure(fmt::format(
+      "cannot send to peer {}, which has closed; that rank left out a receive or a collective call before "
+      "MPI_Finalize",
+      stack_.name_of(peer)));
+}
 
 void Endpoint::on_sent(const Completion& completion) {
   void* context = completion.ticket.context;
@@ -22,8 +33,9 @@ void Endpoint::on_sent(const Completion& completion) {
   sends_.count(completion.status);
   if (!is_reported(completion)) return;
   const bool hidden = completion.status == Status::kPeerLost && hides_losses_;
-  const int error = hidden ? 0 : error_of(completion.status);
-  if (!has_reader(error, context)) return;
+  const Status status = hidden ? Status::kOk : completion.status;
+  if (!has_reader(status, context)) return;
+  const int error = error_towards(completion.message.peer, status);
   const uint64_t flags = FI_SEND | (completion.ticket.cookie & (FI_TAGGED | FI_MSG));
   sending_.queue->emplace([&] { return CompletionQueue::Entry{.result = {context, flags}, .error = error}; });
 }
@@ -62,7 +74,7 @@ void Endpoint::on_received(const Completion& completion) {
     shared_buffers_.erase(completion.multi_recv);
   }
   receives_.count(status);
-  if (released || (is_reported(completion) && has_reader(entry.error, entry.result.op_context)))
+  if (released || (is_reported(completion) && has_reader(status, entry.result.op_context)))
     receiving_.queue->push(entry);
 }
 
@@ -71,7 +83,8 @@ void Endpoint::on_accessed(const Completion& completion) {
   const uint64_t kind = completion.ticket.cookie & (FI_RMA | FI_ATOMIC | FI_READ | FI_WRITE);
   ((kind & FI_READ) != 0 ? reads_ : writes_).count(completion.status);
   if (!is_reported(completion)) return;
-  sending_.queue->push({.result = {completion.ticket.context, kind}, .error = error_of(completion.status)});
+  sending_.queue->push({.result = {completion.ticket.context, kind},
+                        .error = error_towards(completion.message.peer, completion.status)});
 }
 
 void Endpoint::on_signalled(const Completion& completion) {

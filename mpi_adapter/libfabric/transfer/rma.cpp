@@ -16,7 +16,7 @@ ssize_t Endpoint::access(Access access, fi_addr_t target) {
   ++open_accesses_;
   const Status status = stack_.access(access);
   if (status != Status::kOk) --open_accesses_;
-  return -error_of(status);
+  return -error_towards(*peer, status);
 }
 
 namespace {

@@ -39,7 +39,7 @@ ssize_t Endpoint::inject(Bytes payload, fi_addr_t to, const Envelope& envelope) 
   const Status status = stack_.send({*peer, payload, to_send(envelope), {}, SendMode::kInject});
   if (status == Status::kOk) sends_.count(status);
   if (status == Status::kPeerLost && hides_losses_) return 0;
-  return -error_of(status);
+  return -error_towards(*peer, status);
 }
 
 ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, void* context, uint64_t flags) {
@@ -55,7 +55,7 @@ ssize_t Endpoint::send(Bytes payload, fi_addr_t to, const Envelope& envelope, vo
     on_sent({.ticket = {context, ticket.cookie & ~FI_INJECT}});
     return 0;
   }
-  return -error_of(status);
+  return -error_towards(*peer, status);
 }
 
 // The buffer must be free on return. Only an inject promises that, and it cannot wait for the peer.

@@ -28,6 +28,12 @@ inline int error_of(Status status) {
   return FI_EOTHER;
 }
 
+inline int Endpoint::error_towards(PeerId peer, Status status) {
+  if (status == Status::kPeerClosed) [[unlikely]]
+    report_closed(peer);
+  return error_of(status);
+}
+
 inline fi_cq_tagged_entry received(void* context, const MessageInfo& message) {
   const Envelope& envelope = message.envelope;
   return {.op_context = context,

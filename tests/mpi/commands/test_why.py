@@ -82,14 +82,20 @@ def test_a_stuck_job_stops_saving_and_its_files_outlive_a_death_beside_it(rig: R
     ("cycle", "stuck: deadlock in a cycle: rank 0 on \\S+-1 waits for rank 1 to receive tag 5, rank 1 on "
               ".* rank 2 on \\S+-3 waits for rank 0 to receive tag 5\n"),
     ("skips", "stuck: rank 2 on \\S+-3 has not reached the collective call .* it waits for tag 3 from"),
-    ("finalizes", "stuck: rank 2 on \\S+-3 has not reached the collective call"),
-    ("computes", "waiting: rank 2 on \\S+-3 has not reached the collective call .* it computes"),
     ("lags", "slow: the others wait most for rank 2 on \\S+-3, which computes")],
-    ids=["cycle", "skips", "finalizes", "computes", "lags"])
+    ids=["cycle", "skips", "lags"])
 def test_three_ranks(rig: Rig, library: Library, how: str, line: str) -> None:
     lab = rig.lab(3)
     start(rig, lab, how, library=library)
     await_why(lab.hosts[1], line)
+
+
+def test_a_rank_computes_and_then_finalizes_without_the_collective_call(rig: Rig, library: Library) -> None:
+    lab = rig.lab(3)
+    job = start(rig, lab, "computes", library=library)
+    await_why(lab.hosts[1], r"waiting: rank 2 on \S+-3 has not reached the collective call .* it computes")
+    (job.folder / "stop").touch()
+    await_why(lab.hosts[1], r"stuck: rank 2 on \S+-3 has not reached the collective call")
 
 
 @pytest.mark.parametrize("how, line", [

@@ -37,6 +37,12 @@ def test_hydra_gives_the_code_of_a_rank_that_has_finalized(rig: Rig, lab: Lab) -
     assert job.wait() == CODE, job.output
 
 
+@pytest.mark.parametrize("size", [8, 1 << 20])
+def test_a_send_to_a_rank_of_mpich_that_has_finalized_is_explained(rig: Rig, lab: Lab, size: int) -> None:
+    job = rig.launch(require(MPICH).launcher(MPICH.program("too_late", size), lab), lab, *UDP)
+    assert job.fail().count(f"(rank 1 on {lab.hosts[1].name}), which has closed; that rank left out a") == 1
+
+
 def test_a_user_of_mpich_can_still_ask_for_a_core_dump(rig: Rig, lab: Lab) -> None:
     program = ["sh", "-c", 'ulimit -c 0; "$@"; echo "status $?"; kill -KILL $$', "sh",
                *require(MPICH).program("ending", "abort")]

@@ -4,7 +4,7 @@ target_link_libraries(mpi_check PUBLIC PkgConfig::OPEN_MPI)
 
 # Tests ask for a program by its name alone. tests/lab/libraries.py builds it for the other MPI libraries.
 foreach(path failures/busy failures/clients failures/debugged failures/ending failures/hangs
-             failures/stranded failures/survivors
+             failures/stranded failures/survivors failures/too_late
              libraries/component libraries/gpu libraries/repaired libraries/restarts libraries/spawns
              messages/all_to_all messages/assorted messages/background messages/collectives messages/crowd
              messages/datatypes messages/digest messages/exchange messages/flood messages/huge messages/matching

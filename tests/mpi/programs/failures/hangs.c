@@ -30,11 +30,10 @@ static void sum(void) { MPI_Allreduce(MPI_IN_PLACE, data, 8, MPI_BYTE, MPI_BOR, 
 
 static void last_skips_to_a_receive(void) { rank == ranks - 1 ? receive(0, 3) : sum(); }
 
-static void last_skips_to_finalize(void) {
+static void last_computes_and_finalizes(void) {
   if (rank != ranks - 1) sum();
+  while (access("stop", F_OK) != 0) usleep(10000);
 }
-
-static void last_computes(void) { rank == ranks - 1 ? (void)sleep(1000) : sum(); }
 
 static void go_round(useconds_t lag_of_last) {
   for (int stop = 0; !stop;) {
@@ -56,8 +55,7 @@ int main(int argc, char** argv) {
                {"cycle", cycle},
                {"probe", probe},
                {"skips", last_skips_to_a_receive},
-               {"finalizes", last_skips_to_finalize},
-               {"computes", last_computes},
+               {"computes", last_computes_and_finalizes},
                {"lags", last_lags},
                {"healthy", healthy}};
   start();
