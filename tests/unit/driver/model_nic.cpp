@@ -1,16 +1,24 @@
 #include "tests/unit/driver/model_nic.hpp"
 
+#include <arpa/inet.h>
 #include <dlfcn.h>
+#include <fmt/ranges.h>
+#include <linux/if_vlan.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <rte_ethdev.h>
 #include <rte_flow.h>
 #include <rte_timer.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
+#include <cstdarg>
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <thread>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/ip/checksum.hpp"
@@ -22,11 +30,12 @@ namespace {
 
 using namespace sluice;
 
-enum class Phase : uint8_t { kWorking, kWantsReset, kResetting, kRecovering };
+enum class Phase : uint8_t { kWorking, kWantsReset, kResetting, kRecovering, kGone };
 
 struct Flow {
-  std::array<std::byte, 4> ip;
-  uint16_t port;
+  uint16_t vlan = 0;
+  std::vector<std::byte> ip;
+  uint16_t port = 0;
 };
 
 struct Inside {
@@ -51,7 +60,7 @@ void raise_event(rte_eth_event_type event) {
 }
 
 void on_control_call() {
-  if (inside.phase == Phase::kRecovering || inside.phase == Phase::kResetting) model_nic().forbidden_calls++;
+  if (inside.phase != Phase::kWorking && inside.phase != Phase::kWantsReset) model_nic().forbidden_calls++;
 }
 
 bool passes_frames() {
@@ -59,14 +68,59 @@ bool passes_frames() {
   return inside.phase == Phase::kWorking && model_nic().has_link && !model_nic().has_hung;
 }
 
+// Only plain IPv4 is let in.
 bool has_flow_for(const rte_mbuf* frame) {
   const auto* bytes = rte_pktmbuf_mtod(frame, const std::byte*);
   const std::lock_guard lock(inside.mutex);
   return net::load_be16(bytes + 12) == RTE_ETHER_TYPE_IPV4 &&
          std::ranges::any_of(inside.flows, [&](const auto& each) {
-           return each.second.ip == load<decltype(Flow::ip)>(bytes + 30) &&
-                  each.second.port == net::load_be16(bytes + 36);
+           const Flow& flow = each.second;
+           return flow.vlan == 0 && std::ranges::equal(flow.ip, Bytes(bytes + 30, 4)) &&
+                  flow.port == net::load_be16(bytes + 36);
          });
+}
+
+Bytes field(const void* header, size_t at, size_t size) {
+  return {static_cast<const std::byte*>(header) + at, size};
+}
+
+bool matches_whole(const rte_flow_item& item, rte_flow_item_type type, size_t at, size_t size) {
+  return item.type == type &&
+         std::ranges::count(field(item.mask, at, size), std::byte{0xff}) == static_cast<ptrdiff_t>(size);
+}
+
+// mlx4_flow_merge_eth() wants a whole MAC address before anything else is matched, and mlx4_flow_merge_vlan()
+// a whole VLAN id without the priority.
+std::optional<Flow> read_pattern(const rte_flow_item* item) {
+  Flow flow;
+  if (!matches_whole(*item++, RTE_FLOW_ITEM_TYPE_ETH, 0, 6)) return std::nullopt;
+  if (item->type == RTE_FLOW_ITEM_TYPE_VLAN) {
+    if (net::load_be16(field(item->mask, 0, 2).data()) != 0xfff) return std::nullopt;
+    flow.vlan = net::load_be16(field(item++->spec, 0, 2).data());
+  }
+  Bytes ip;
+  if (matches_whole(*item, RTE_FLOW_ITEM_TYPE_IPV4, 16, 4)) ip = field(item->spec, 16, 4);
+  if (matches_whole(*item, RTE_FLOW_ITEM_TYPE_IPV6, 24, 16)) ip = field(item->spec, 24, 16);
+  const rte_flow_item& udp = item[1];
+  if (ip.empty() || !matches_whole(udp, RTE_FLOW_ITEM_TYPE_UDP, 2, 2) ||
+      net::load_be16(field(udp.mask, 0, 2).data()) != 0 || item[2].type != RTE_FLOW_ITEM_TYPE_END)
+    return std::nullopt;
+  flow.ip.assign(ip.begin(), ip.end());
+  flow.port = net::load_be16(field(udp.spec, 2, 2).data());
+  return flow;
+}
+
+std::string text_of(const Flow& flow, const rte_flow_action& action) {
+  std::array<char, INET6_ADDRSTRLEN> ip{};
+  inet_ntop(flow.ip.size() == 4 ? AF_INET : AF_INET6, flow.ip.data(), ip.data(), ip.size());
+  const std::string match = fmt::format("vlan {} {} port {}", flow.vlan, ip.data(), flow.port);
+  if (action.type == RTE_FLOW_ACTION_TYPE_QUEUE)
+    return fmt::format("{} queue {}", match, static_cast<const rte_flow_action_queue*>(action.conf)->index);
+  if (action.type != RTE_FLOW_ACTION_TYPE_RSS) return match;
+  const auto& spread = *static_cast<const rte_flow_action_rss*>(action.conf);
+  const uint64_t ports = flow.ip.size() == 4 ? RTE_ETH_RSS_NONFRAG_IPV4_UDP : RTE_ETH_RSS_NONFRAG_IPV6_UDP;
+  return fmt::format("{} queues {}{}", match, fmt::join(std::span(spread.queue, spread.queue_num), ","),
+                     spread.types == ports ? " by port" : "");
 }
 
 uint16_t on_receive(uint16_t, uint16_t, rte_mbuf** frames, uint16_t count, uint16_t, void*) {
@@ -115,6 +169,12 @@ void ModelNic::end_recovery(bool worked) {
   raise_event(worked ? RTE_ETH_EVENT_RECOVERY_SUCCESS : RTE_ETH_EVENT_RECOVERY_FAILED);
 }
 
+void ModelNic::unplug() {
+  raise_event(RTE_ETH_EVENT_INTR_RMV);
+  std::this_thread::sleep_for(50ms);  // for a call that is under way
+  inside.phase = Phase::kGone;
+}
+
 // NOLINTBEGIN(readability-identifier-naming): DPDK's names
 #pragma GCC visibility push(default)
 
@@ -125,7 +185,7 @@ int rte_dev_probe(const char* devargs) {
     return -EIO;
   }
   inside.name = devargs;
-  return REAL(rte_dev_probe)("net_af_packet9,iface=eth1");
+  return REAL(rte_dev_probe)(fmt::format("net_af_packet9,iface=eth1,qpairs={}", model_nic().queues).c_str());
 }
 
 const char* rte_dev_name(const rte_device* device) {
@@ -235,23 +295,18 @@ int rte_flow_isolate(uint16_t /*port*/, int is_on, rte_flow_error* error) {
   return 0;
 }
 
-// mlx4_flow_merge_eth() wants a whole MAC address before anything else is matched.
 rte_flow* rte_flow_create(uint16_t /*port*/, const rte_flow_attr* attributes, const rte_flow_item* pattern,
                           const rte_flow_action* actions, rte_flow_error* error) {
-  const auto field = [](const void* header, size_t at) { return static_cast<const std::byte*>(header) + at; };
-  if (!model_nic().can_steer || attributes->ingress == 0 || actions[0].type != RTE_FLOW_ACTION_TYPE_QUEUE ||
-      pattern[0].type != RTE_FLOW_ITEM_TYPE_ETH || net::load_be16(field(pattern[0].mask, 4)) != UINT16_MAX ||
-      pattern[1].type != RTE_FLOW_ITEM_TYPE_IPV4 ||
-      net::load_be32(field(pattern[1].mask, 16)) != UINT32_MAX || pattern[2].type != RTE_FLOW_ITEM_TYPE_UDP ||
-      net::load_be32(field(pattern[2].mask, 0)) != UINT16_MAX) {
+  const std::optional<Flow> flow = read_pattern(pattern);
+  if (!model_nic().can_steer || attributes->ingress == 0 || !flow) {
     refuse(error);
     return nullptr;
   }
   static std::array<std::byte, 1024> handles;
   static size_t next = 0;
   const std::lock_guard lock(inside.mutex);
-  inside.flows[&handles.at(next)] = {load<decltype(Flow::ip)>(field(pattern[1].spec, 16)),
-                                     net::load_be16(field(pattern[2].spec, 2))};
+  inside.flows[&handles.at(next)] = *flow;
+  model_nic().last_flow = text_of(*flow, actions[0]);
   model_nic().flows++;
   return reinterpret_cast<rte_flow*>(&handles.at(next++));
 }
@@ -259,6 +314,23 @@ rte_flow* rte_flow_create(uint16_t /*port*/, const rte_flow_attr* attributes, co
 int rte_flow_destroy(uint16_t /*port*/, rte_flow* flow, rte_flow_error* /*error*/) {
   const std::lock_guard lock(inside.mutex);
   model_nic().flows -= static_cast<int>(inside.flows.erase(flow));
+  return 0;
+}
+
+int rte_eth_promiscuous_enable(uint16_t /*port*/) {
+  model_nic().is_promiscuous = true;
+  return 0;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved
+int ioctl(int descriptor, unsigned long request, ...) noexcept {
+  va_list rest;
+  va_start(rest, request);
+  void* argument = va_arg(rest, void*);
+  va_end(rest);
+  if (request != SIOCGIFVLAN || model_nic().kernels_vlan == 0)
+    return REAL(ioctl)(descriptor, request, argument);
+  static_cast<vlan_ioctl_args*>(argument)->u.VID = model_nic().kernels_vlan;
   return 0;
 }
 

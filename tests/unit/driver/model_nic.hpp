@@ -15,7 +15,9 @@ struct ModelNic {
   bool can_isolate = true;
   bool can_steer = true;
   uint32_t parents_mtu = 9000;  // of an ixgbe function
-  std::string probe_failure;    // what the driver logs
+  uint16_t queues = 1;
+  uint16_t kernels_vlan = 0;  // of eth1, as the kernels of most test machines have no VLANs
+  std::string probe_failure;  // what the driver logs
 
   std::atomic<bool> has_link = true;
   std::atomic<int> failing_resets = 0;
@@ -23,6 +25,8 @@ struct ModelNic {
 
   std::atomic<int> resets = 0;
   std::atomic<int> flows = 0;
+  std::string last_flow;  // as in "vlan 7 198.19.0.1 port 7000 queue 0"
+  bool is_promiscuous = false;
   std::atomic<bool> took_kernels_traffic = false;
   std::atomic<int> forbidden_calls = 0;  // that would crash a real driver
 
@@ -30,6 +34,7 @@ struct ModelNic {
   void ask_for_reset();
   void begin_recovery();
   void end_recovery(bool worked);
+  void unplug();
 };
 
 ModelNic& model_nic();

@@ -29,11 +29,15 @@ class Model : public TwoHosts {
     run("ip address add 198.19.0.1/24 dev eth1");
   }
 
-  // Gives this thread an /etc of its own.
-  static std::string with_settings(const std::string& settings) {
+  // For this thread and those that it starts.
+  static void put_empty_folder_at(const char* path) {
     EXPECT_EQ(unshare(CLONE_NEWNS), 0);
     EXPECT_EQ(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), 0);
-    EXPECT_EQ(mount("none", "/etc", "tmpfs", 0, nullptr), 0);
+    EXPECT_EQ(mount("none", path, "tmpfs", 0, nullptr), 0);
+  }
+
+  static std::string with_settings(const std::string& settings) {
+    put_empty_folder_at("/etc");
     std::filesystem::create_directory("/etc/sluice");
     std::ofstream("/etc/sluice/ports.conf") << "net_model0 address=198.19.0.1/24 " << settings;
     return "dpdk:net_model0";
@@ -114,6 +118,40 @@ TEST_F(Model, ASharedPortIsRefusedBeforeItCanDoHarm) {
   EXPECT_FALSE(nic.took_kernels_traffic);
 }
 
+TEST_F(Model, ASharedPortTakesItsFlowsFromTheKernelsVlanAndKeepsItsFlags) {
+  share_with_kernel();
+  run("ip link set eth1 promisc on");
+  nic.kernels_vlan = 7;
+  EXPECT_THAT(error_of([] { Node{kSpec}; }), HasSubstr("write vlan=7"));
+  near.emplace(with_settings("vlan=7"), PortRange{7000, 7000});
+  EXPECT_EQ(nic.last_flow, "vlan 7 198.19.0.1 port 7000 queue 0");
+  EXPECT_TRUE(nic.is_promiscuous);
+}
+
+TEST_F(Model, ASharedPortSpreadsIpv6OverTheQueuesOfADaemon) {
+  share_with_kernel();
+  run("ip address add fd00:19::1/64 dev eth1 nodad");
+  nic.queues = 2;
+  const auto device = open_device({.spec = "dpdk:net_model0@fd00:19::1/64", .is_shared = true, .queues = 2});
+  EXPECT_EQ(nic.flows, 0);
+  dynamic_cast<EthernetDevice&>(*device).listen_on(7000);
+  EXPECT_EQ(nic.last_flow, "vlan 0 fd00:19::1 port 7000 queues 0,1 by port");
+  EXPECT_FALSE(nic.is_promiscuous);
+}
+
+TEST_F(Model, MlxNamesTheCapabilitiesAndTheInterfaceThatItNeeds) {
+  put_empty_folder_at("/sys/bus");
+  const std::filesystem::path device = "/sys/bus/pci/devices/0000:3b:00.0";
+  const std::string spec = "dpdk:0000:3b:00.0@198.19.0.1/24";
+  std::filesystem::create_directories(device / "net/ens1");
+  std::filesystem::create_symlink("../../drivers/mlx5_core", device / "driver");
+  std::ofstream(device / "net/ens1/flags") << "0x1002\n";
+  EXPECT_THAT(error_without({}, spec), HasSubstr("run \"ip link set ens1 up\""));
+  std::ofstream(device / "net/ens1/flags") << "0x1003\n";
+  for (const int capability : {CAP_NET_RAW, CAP_NET_ADMIN})
+    EXPECT_THAT(error_without({capability}, spec), HasSubstr("needs CAP_NET_RAW and CAP_NET_ADMIN"));
+}
+
 TEST_F(Model, ASharedPortThatCannotSteerIsRefused) {
   share_with_kernel();
   nic.can_steer = false;
@@ -174,6 +212,16 @@ TEST_F(Model, EnasWatchdogIsServed) {
   nic.has_hung = true;
   EXPECT_TRUE(exchanges());
   EXPECT_TRUE(eventually([&] { return near->poll(), nic.resets == 1; }));
+}
+
+TEST_F(Model, APortThatWasUnpluggedIsLeftAlone) {
+  near.emplace(kSpec);
+  ASSERT_TRUE(exchanges());
+  testing::internal::CaptureStderr();
+  nic.unplug();
+  poll_for(800ms);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("has failed or was removed"));
+  EXPECT_EQ(nic.resets + nic.forbidden_calls, 0);
 }
 
 TEST_F(Model, BnxtIsLeftAloneWhileItRecovers) {

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <linux/capability.h>
 #include <sched.h>
+#include <sys/syscall.h>
 
 #include <functional>
 #include <thread>
@@ -120,6 +122,20 @@ struct Node {
   std::vector<uint32_t> hints;  // of all that has ever come
   SocketAddress last_sender;
 };
+
+// What opening that device throws on a thread that lacks those capabilities.
+inline std::string error_without(std::initializer_list<int> capabilities, const std::string& spec) {
+  std::string error;
+  std::thread([&] {
+    __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+    std::array<__user_cap_data_struct, 2> sets{};
+    syscall(SYS_capget, &header, sets.data());
+    for (const int each : capabilities) sets.at(CAP_TO_INDEX(each)).effective &= ~CAP_TO_MASK(each);
+    syscall(SYS_capset, &header, sets.data());
+    error = error_of([&] { Node{spec}; });
+  }).join();
+  return error;
+}
 
 // Two nameless network namespaces, which go with the test. Each has an eth1, the ends of one veth pair; that
 // of host 1 has the address 198.19.0.2/24. A test starts on host 0.

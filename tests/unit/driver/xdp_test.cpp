@@ -1,6 +1,4 @@
-#include <linux/capability.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <filesystem>
 
@@ -29,23 +27,16 @@ class Xdp : public TwoHosts {
     ASSERT_TRUE(to.await(1, &from));
   }
 
-  static void attach_filter_for_good() {
-    const auto build = std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-    run(fmt::format("ip link set eth1 xdp obj '{}/lib/sluice/xdp_filter.bpf.o' sec xdp", build.string()));
+  static std::string modules() {
+    return std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/sluice";
   }
 
-  // Capabilities belong to a thread.
+  static void attach_filter_for_good() {
+    run(fmt::format("ip link set eth1 xdp obj '{}/xdp_filter.bpf.o' sec xdp", modules()));
+  }
+
   static std::string error_without(std::initializer_list<int> capabilities) {
-    std::string error;
-    std::thread([&] {
-      __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-      std::array<__user_cap_data_struct, 2> sets{};
-      syscall(SYS_capget, &header, sets.data());
-      for (const int each : capabilities) sets.at(CAP_TO_INDEX(each)).effective &= ~CAP_TO_MASK(each);
-      syscall(SYS_capset, &header, sets.data());
-      error = error_of([] { Node("xdp:eth1"); });
-    }).join();
-    return error;
+    return sluice::error_without(capabilities, "xdp:eth1");
   }
 };
 
@@ -120,6 +111,11 @@ TEST_F(Xdp, SaysHowToFindWhoHasTheInterface) {
   const size_t start = error.find("ss -xap");
   ASSERT_NE(start, std::string::npos) << error;
   run(fmt::format("{} | grep -q pid={},", error.substr(start, error.find('"', start) - start), getpid()));
+}
+
+// Red Hat's DPDK has no driver for AF_XDP.
+TEST_F(Xdp, NeedsNoDpdk) {
+  run(fmt::format("needs=$(ldd '{}'/*xdp*.so) && echo $needs | grep libbpf | grep -qv librte", modules()));
 }
 
 TEST_F(Xdp, LeavesAnotherProgramAlone) {
