@@ -4,11 +4,12 @@
 #include <unistd.h>
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "driver/host/file_output.hpp"
+#include "stack/stats/json.hpp"
+#include "stack/stats/stats_socket.hpp"
 
 namespace sluice {
 namespace {
@@ -17,14 +18,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr size_t kBriefLinks = 4;
 
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
 double in_thousandths(double value) { return std::round(value * 1000) / 1000; }
 double in_seconds(Duration duration) { return in_thousandths(to_seconds(duration)); }
-std::string id_text(wire::EndpointId id) { return fmt::format("{:016x}", id); }
 
 std::string dumped(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);

@@ -34,9 +34,9 @@ bool may_ask(const Descriptor& client) {
 
 }  // namespace
 
-std::string stats_socket_name(wire::EndpointId id) {
-  return fmt::format("{}{:016x}", kStatsSocketPrefix, id);
-}
+std::string id_text(wire::EndpointId id) { return fmt::format("{:016x}", id); }
+
+std::string stats_socket_name(wire::EndpointId id) { return std::string(kStatsSocketPrefix) + id_text(id); }
 
 Descriptor ask_for(Request request, std::string_view socket_name) {
   Descriptor own;

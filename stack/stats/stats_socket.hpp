@@ -12,6 +12,8 @@ namespace sluice {
 // Every such socket's abstract name starts with this.
 inline constexpr std::string_view kStatsSocketPrefix = "sluice-stats-";
 
+// The rest of that name, and the "id" in the stats.
+std::string id_text(wire::EndpointId id);
 std::string stats_socket_name(wire::EndpointId id);
 
 // For stats_text(), brief_text() and survey_text().

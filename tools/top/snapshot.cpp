@@ -189,6 +189,10 @@ std::string Snapshot::job_name() const { return sluice::job_name(scheduler_job, 
 
 bool Snapshot::is_quiet() const { return quiet_seconds >= to_seconds(kStandstill); }
 
+bool Snapshot::stands_still() const {
+  return is_quiet() && std::ranges::none_of(waits, &OperationSnapshot::is_crossing);
+}
+
 void Snapshots::add(const std::string& source, std::string_view text, fs::file_time_type saved) try {
   const Json json = Json::parse(text, nullptr, false);
   if (json.is_discarded()) throw Error("it is cut off, or not JSON");

@@ -100,6 +100,8 @@ struct Snapshot {
   // The same for the ranks of one MPI_COMM_WORLD, and for no others.
   auto job_key() const { return std::tie(job, world); }
   bool is_quiet() const;
+  // It is quiet, and no bytes of a transfer cross.
+  bool stands_still() const;
 };
 
 // An endpoint that gave no answer.

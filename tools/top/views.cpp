@@ -99,8 +99,7 @@ std::string job_text(const Snapshot& endpoint) {
 
 std::string state_text(const Snapshot& endpoint) {
   if (endpoint.state.empty() || endpoint.state == "closed") return "closed";
-  const auto crossing = std::ranges::any_of(endpoint.waits, &OperationSnapshot::is_crossing);
-  if (!endpoint.is_quiet() || crossing) return "moving";
+  if (!endpoint.stands_still()) return "moving";
   const std::string time = seconds_text(endpoint.quiet_seconds);
   if (endpoint.state == "computing") return "computing " + time;
   const auto wait =

@@ -1,10 +1,10 @@
 #include "tools/why/diagnosis.hpp"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/format.hpp"
 #include "base/text.hpp"
+#include "stack/stats/json.hpp"
 #include "stack/stats/stats_saver.hpp"
 #include "tools/why/phrases.hpp"
 
@@ -100,11 +100,6 @@ std::vector<std::string> blind_spots(const Ranks& ranks) {
   note([](const Rank& rank) { return rank.report->state.empty(); },
        "these files are of a release that kept no pending operations");
   return notes;
-}
-
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
 }
 
 Json json_of(const std::vector<OperationSnapshot>& operations) {

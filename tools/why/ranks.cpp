@@ -28,8 +28,7 @@ bool Rank::has_closed() const {
 }
 
 bool Rank::is_blocked() const {
-  return report != nullptr && report->state == "in_mpi" && report->is_quiet() &&
-         std::ranges::none_of(report->waits, &OperationSnapshot::is_crossing);
+  return report != nullptr && report->state == "in_mpi" && report->stands_still();
 }
 
 double Rank::waited_seconds() const {

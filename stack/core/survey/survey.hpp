@@ -19,7 +19,8 @@ struct SurveyResult {
 
 // One question to all other ranks of the job, as the rank that asks it sees it.
 //
-// The ranks are cut into groups, and a delegate from the next group asks each, so no rank opens many links.
+// The ranks are cut into groups, and a delegate from the next group asks each, so that few links are opened.
+// A delegate must be on another host than its group, so with two hosts we ask the other's ranks ourselves.
 // Whoever has not answered is asked again in later rounds through other delegates, which also gets round a
 // cut link, and a rank of its host is asked to look at its process. No question goes through shared memory,
 // where a new ring would slow every later poll. Ranks of our own host are left to the caller.

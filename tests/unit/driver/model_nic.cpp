@@ -89,8 +89,8 @@ bool matches_whole(const rte_flow_item& item, rte_flow_item_type type, size_t at
          std::ranges::count(field(item.mask, at, size), std::byte{0xff}) == static_cast<ptrdiff_t>(size);
 }
 
-// mlx4_flow_merge_eth() wants a whole MAC address before anything else is matched, and mlx4_flow_merge_vlan()
-// a whole VLAN id without the priority.
+// mlx4_flow_merge_eth() wants a whole MAC address before anything else is matched, and mlx4 matches a VLAN by
+// its id alone.
 std::optional<Flow> read_pattern(const rte_flow_item* item) {
   Flow flow;
   if (!matches_whole(*item++, RTE_FLOW_ITEM_TYPE_ETH, 0, 6)) return std::nullopt;
