@@ -20,7 +20,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # Gives a command its host's name, and an empty resolv.conf so that no look-up leaves the host.
-ENTER = 'hostname "$0"; [ ! -e /etc/resolv.conf ] || mount --bind /dev/null /etc/resolv.conf; exec "$@"'
+# Its /dev/shm goes with it: killed MPI jobs leave files there, whose names repeat under Slurm.
+ENTER = ('hostname "$0"; [ ! -e /etc/resolv.conf ] || mount --bind /dev/null /etc/resolv.conf; '
+         'mount -t tmpfs none /dev/shm; exec "$@"')
 
 
 def run(*command: str) -> str:
