@@ -65,6 +65,16 @@ def serving(host: Host) -> Iterator[None]:
             daemon.succeed()
 
 
+@contextlib.contextmanager
+def computing(lab: Lab) -> Iterator[None]:
+    """A process that never sleeps, on each host's CPU."""
+    with contextlib.ExitStack() as stack:
+        for host in lab.hosts:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            stack.enter_context(Job([*host.prefix, "sh", "-c", "while :; do :; done"], folder))
+        yield
+
+
 def through_daemons(program: Command, lab: Lab) -> Figures:
     with serving(lab.hosts[0]), serving(lab.hosts[1]):
         return sluice(program, lab, "nic")

@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 from bench.applications import compare_applications
-from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_of, daemon_hop, in_turn, losing,
-                              medians, on_one_host, protected_limit, protection, raw_memif, runs_in_turn, rxd,
-                              sluice, tcp, through_daemons)
+from bench.contenders import (PROGRAMS, RXD, TCP, Figures, alone, best_of, computing, daemon_hop, in_turn,
+                              losing, medians, on_one_host, protected_limit, protection, raw_memif,
+                              runs_in_turn, rxd, sluice, tcp, through_daemons)
 from bench.inspection import compare_with_tshark
 from bench.life import compare_lives
 from bench.networks import WIRE_PER_PAYLOAD, compare_networks
@@ -274,6 +274,19 @@ def overlap(options: Options) -> None:
                        at_most=None if name in TCP else 0.1) for name, figures in results.items()))
 
 
+def crowded(options: Options) -> None:
+    """Two ranks across a veth pair with offloads off. A process that computes shares each host's one CPU."""
+    short: Command = [options.pingpong, "4"]
+    with Lab() as lab, computing(lab):
+        lab.offloads(False)
+        results = in_turn({"Sluice udp": partial(sluice, short, lab),
+                           "Sluice through `sluice nic`": partial(through_daemons, short, lab),
+                           "btl/tcp": partial(tcp, "btl/tcp", short, lab)}, options.rounds)
+    print_figures(results, PINGPONG_COLUMNS)
+    udp, daemons, theirs = results.values()
+    print_goals(*ratios("udp / btl/tcp", udp, theirs), *ratios("`sluice nic` / btl/tcp", daemons, theirs))
+
+
 def restarts(options: Options) -> None:
     """A checked stream on veth from a daemon's client to `udp`. The daemon is killed ten times for 5 s."""
     measure_restarts()
@@ -290,6 +303,6 @@ def inspect(options: Options) -> None:
 
 
 TABLES = {table.__name__: table
-          for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, restarts,
-                        matching, loss, networks, incast, scorecard, paths, permutation, overlap, why,
-                        inspect]}
+          for table in [applications, patterns, life, speed, shm, sweep, encrypt, jumbo, nic, crowded,
+                        restarts, matching, loss, networks, incast, scorecard, paths, permutation, overlap,
+                        why, inspect]}

@@ -3,7 +3,7 @@ sluice_layer(driver
           bypass/kernel_neighbours.cpp bypass/udp_ports.cpp
           conf/conf_file.cpp conf/ports_conf.cpp conf/site_default.cpp
           host/background_thread.cpp host/fabric.cpp host/file_output.cpp host/interfaces.cpp host/kernel_routes.cpp
-            host/privileges.cpp host/shared_region.cpp host/udp_socket.cpp host/unix_socket.cpp
+            host/privileges.cpp host/scheduling.cpp host/shared_region.cpp host/udp_socket.cpp host/unix_socket.cpp
           nic/client.cpp nic/lease.cpp
           shm/bootstrap_socket.cpp shm/peer_memory.cpp
           udp/receiver.cpp udp/sender.cpp udp/sockets.cpp udp/udp.cpp

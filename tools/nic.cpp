@@ -114,21 +114,23 @@ int serve(const Arguments& arguments) {
 }  // namespace
 
 Command nic_command() {
-  return {.name = "nic",
-          .summary = "Share one NIC among all ranks of this host, until SIGTERM",
-          .options =
-              {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE; + joins several as rails"},
-               {"--core", "LIST", "Keep to these cores, as in 2,3, and never sleep while ranks are attached"},
-               {"--socket", "FILE", "Listen on this socket too, for containers with a network of their own"},
-               {"--ports", "FIRST-LAST", "Give ranks only these UDP ports"},
-               {"--clients-per-user", "N",
-                "The most endpoints that one user may attach (default 1024, or half of --ports if fewer)"},
-               {"--dscp", "N", "The DSCP of ranks that name none (default 0)"},
-               {"--priority", "N", "The 802.1p priority of ranks that name none (default 0)"},
-               {"--allow-dscp", "LIST", "The DSCPs that a rank may name (default 0-47)"},
-               {"--allow-priority", "LIST", "The priorities that a rank may name (default 0-5)"},
-               {"--stats", "FILE", "Write the counters to FILE at the start, on SIGUSR1 and at the end"}},
-          .main = serve};
+  return {
+      .name = "nic",
+      .summary = "Share one NIC among all ranks of this host, until SIGTERM",
+      .options = {{"--driver", "SPEC", "The device: xdp:IFACE or dpdk:DEVICE; + joins several as rails"},
+                  {"--core", "LIST",
+                   "Keep to these cores, as in 2,3, and keep polling while ranks are attached"},
+                  {"--socket", "FILE",
+                   "Listen on this socket too, for containers with a network of their own"},
+                  {"--ports", "FIRST-LAST", "Give ranks only these UDP ports"},
+                  {"--clients-per-user", "N",
+                   "The most endpoints that one user may attach (default 1024, or half of --ports if fewer)"},
+                  {"--dscp", "N", "The DSCP of ranks that name none (default 0)"},
+                  {"--priority", "N", "The 802.1p priority of ranks that name none (default 0)"},
+                  {"--allow-dscp", "LIST", "The DSCPs that a rank may name (default 0-47)"},
+                  {"--allow-priority", "LIST", "The priorities that a rank may name (default 0-5)"},
+                  {"--stats", "FILE", "Write the counters to FILE at the start, on SIGUSR1 and at the end"}},
+      .main = serve};
 }
 
 }  // namespace sluice::tools

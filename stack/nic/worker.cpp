@@ -3,7 +3,9 @@
 #include <sched.h>
 
 #include "base/error.hpp"
+#include "driver/host/scheduling.hpp"
 #include "stack/endpoint/fast_clock.hpp"
+#include "stack/nic/crowding.hpp"
 
 namespace sluice::nic {
 namespace {
@@ -13,6 +15,8 @@ constexpr Duration kSilenceBeforeNaps = 1ms;
 constexpr Duration kLongestNap = 1ms;
 // So that a nap adds little to a pause that the application has made anyway.
 constexpr int kSilencePerNap = 16;
+// With much shorter ones it would use up its share of the core, and no longer be let in when it wakes.
+constexpr Duration kNapInCrowd = 25us;
 // The clock would otherwise take a large share of an idle poll.
 constexpr int kPollsPerLook = 8;
 // A neighbour that is left out is asked for again.
@@ -63,8 +67,10 @@ Worker::Pause::~Pause() {
 }
 
 void Worker::run(bool owns_core) {
+  wake_promptly();
   FastClock clock;
   YieldPolicy yield_policy;
+  Crowding crowding;
   Time moved_at = clock.now();
   Time next_tick{};
   for (std::unique_lock polling(polling_); !is_stopping_;) {
@@ -86,8 +92,11 @@ void Worker::run(bool owns_core) {
       if (naps) std::this_thread::sleep_for(std::min(silence / kSilencePerNap, kLongestNap));
       is_wanted_.wait(true);
       polling.lock();
+    } else if (!moved && crowding.is_crowded(now)) {
+      std::this_thread::sleep_for(kNapInCrowd);
     } else if (!moved && yield_policy.should_yield(now, moved_at)) {
       std::this_thread::yield();
+      crowding.on_yield(now, clock.now());
     }
   }
 }

@@ -17,7 +17,8 @@ class Worker {
   Worker(std::span<const std::unique_ptr<Device>> rails, std::deque<Worker>& all);
   ~Worker() { stop(); }
 
-  // On a core of its own, it does not sleep while it has clients. Throws Error.
+  // On a core of its own, it does not sleep while it has clients, unless another thread
+  // computes there after all. Throws Error.
   void start(std::optional<unsigned> own_core);
   // All must stop before any goes.
   void stop();

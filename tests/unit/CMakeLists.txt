@@ -32,5 +32,5 @@ sluice_test(message_test
   LINKS sluice_message test_support)
 sluice_test(crc32c_test SOURCES crc32c_test.cpp LINKS sluice_wire)
 sluice_test(endpoint_test SOURCES endpoint_test.cpp LINKS sluice_endpoint)
-sluice_test(nic_test SOURCES nic/daemon_test.cpp nic/switch_test.cpp LINKS sluice_nic)
+sluice_test(nic_test SOURCES nic/crowding_test.cpp nic/daemon_test.cpp nic/switch_test.cpp LINKS sluice_nic)
 add_dependencies(nic_test sluice_modules)
