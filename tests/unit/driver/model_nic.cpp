@@ -113,7 +113,7 @@ std::optional<Flow> read_pattern(const rte_flow_item* item) {
 std::string text_of(const Flow& flow, const rte_flow_action& action) {
   std::array<char, INET6_ADDRSTRLEN> ip{};
   inet_ntop(flow.ip.size() == 4 ? AF_INET : AF_INET6, flow.ip.data(), ip.data(), ip.size());
-  const std::string match = fmt::format("vlan {} {} port {}", flow.vlan, ip.data(), flow.port);
+  std::string match = fmt::format("vlan {} {} port {}", flow.vlan, ip.data(), flow.port);
   if (action.type == RTE_FLOW_ACTION_TYPE_QUEUE)
     return fmt::format("{} queue {}", match, static_cast<const rte_flow_action_queue*>(action.conf)->index);
   if (action.type != RTE_FLOW_ACTION_TYPE_RSS) return match;
