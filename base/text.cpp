@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/file_size_limit.hpp"
 
@@ -83,6 +84,7 @@ void report(std::string_view line) {
 
 void await_reader_of_reports() {
   constexpr int kMostMilliseconds = 250;
+  if (std::getenv("PMI_FD") == nullptr) return;
   int unread = 0;
   for (int i = 0; i < kMostMilliseconds && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0; i++)
     usleep(1000);

@@ -32,7 +32,7 @@ std::string size_text(uint64_t bytes);
 
 // Prints "sluice: LINE" to standard error in one write.
 void report(std::string_view line);
-// Waits a moment for the launcher to read what was reported. Hydra drops what it has not read at an abort.
+// Under Hydra, waits a moment for it to read what was reported: at an abort it drops what it has not read.
 void await_reader_of_reports();
 // Does both, for the cause of an error that an MPI library is about to get.
 void report_failure(std::string_view line);

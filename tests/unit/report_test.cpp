@@ -5,23 +5,27 @@
 #include <atomic>
 #include <thread>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
-#include "base/time.hpp"
 #include "driver/host/descriptor.hpp"
 
 namespace sluice {
 namespace {
 
-// Standard error is a pipe, as under a launcher.
+// Standard error is a pipe, as under Hydra.
 class Failure : public testing::Test {
  protected:
   void SetUp() override {
+    setenv("PMI_FD", "9", 1);
     std::array<int, 2> ends{};
     ASSERT_EQ(pipe(ends.data()), 0);
     reading_end = Descriptor(ends[0]);
     ASSERT_GE(dup2(Descriptor(ends[1]).get(), STDERR_FILENO), 0);
   }
-  void TearDown() override { dup2(original.get(), STDERR_FILENO); }
+  void TearDown() override {
+    dup2(original.get(), STDERR_FILENO);
+    unsetenv("PMI_FD");
+  }
 
   std::string read_all() const {
     std::array<char, 100> text{};
@@ -39,8 +43,9 @@ TEST_F(Failure, WaitsForASlowLauncher) {
     has_begun_to_read = true;
     EXPECT_EQ(read_all(), "sluice: the cause\n");
   });
+  const Time start = steady_now();
   report_failure("the cause");
-  EXPECT_TRUE(has_begun_to_read);
+  EXPECT_TRUE(has_begun_to_read || steady_now() - start >= 250ms) << "it may only give up after that long";
 }
 
 TEST_F(Failure, GoesOnIfNobodyReads) {

@@ -62,6 +62,7 @@ void Endpoint::on_received(const Completion& completion) {
   Status status = completion.status;
   if (repairs_) status = open_mpi::CmRepairs::settle(completion, (flags & FI_CLAIM) != 0);
   if (status == Status::kTruncated && (flags & FI_DISCARD) != 0) status = Status::kOk;
+  if (status == Status::kPeerClosed) await_reader_of_reports();  // the stack has said why
   if (status != Status::kOk) {
     entry.result.len = completion.received.size();
     entry.excess = status == Status::kTruncated ? completion.message.size - completion.received.size() : 0;
