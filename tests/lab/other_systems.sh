@@ -45,13 +45,13 @@ system_aarch64() {
     -DCMAKE_FIND_ROOT_PATH_MODE_PROGRAM=NEVER "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;$root"
 }
 
-# in_debian13 COMMAND...: there, with this checkout in its place.
+# in_debian13 COMMAND...: there, with this checkout in its place, and without this system's ccache.
 in_debian13() {
   # shellcheck disable=SC2016 # the inner shell expands them
   unshare --mount sh -euc 'root=$1 && shift && mount --bind "$root" "$root" && mkdir -p "$root$PWD" &&
     for place in /dev /proc /sys "$PWD"; do mount --rbind "$place" "$root$place"; done &&
     here=$PWD && cd "$root" && pivot_root . mnt && umount --lazy /mnt && cd "$here" &&
-    exec env PATH=/usr/sbin:/usr/bin "$@"' sh "$cache/debian13" "$@"
+    exec env -u CMAKE_CXX_COMPILER_LAUNCHER PATH=/usr/sbin:/usr/bin "$@"' sh "$cache/debian13" "$@"
 }
 
 system_debian13() {
