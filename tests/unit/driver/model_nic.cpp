@@ -322,6 +322,11 @@ int rte_eth_promiscuous_enable(uint16_t /*port*/) {
   return 0;
 }
 
+int rte_eth_allmulticast_enable(uint16_t /*port*/) {
+  model_nic().takes_all_groups = true;
+  return 0;
+}
+
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's are reserved
 int ioctl(int descriptor, unsigned long request, ...) noexcept {
   va_list rest;

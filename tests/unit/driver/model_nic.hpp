@@ -27,6 +27,7 @@ struct ModelNic {
   std::atomic<int> flows = 0;
   std::string last_flow;  // as in "vlan 7 198.19.0.1 port 7000 queue 0"
   bool is_promiscuous = false;
+  bool takes_all_groups = false;
   std::atomic<bool> took_kernels_traffic = false;
   std::atomic<int> forbidden_calls = 0;  // that would crash a real driver
 

@@ -120,12 +120,13 @@ TEST_F(Model, ASharedPortIsRefusedBeforeItCanDoHarm) {
 
 TEST_F(Model, ASharedPortTakesItsFlowsFromTheKernelsVlanAndKeepsItsFlags) {
   share_with_kernel();
-  run("ip link set eth1 promisc on");
+  run("ip link set eth1 promisc on allmulticast on");
   nic.kernels_vlan = 7;
   EXPECT_THAT(error_of([] { Node{kSpec}; }), HasSubstr("write vlan=7"));
   near.emplace(with_settings("vlan=7"), PortRange{7000, 7000});
   EXPECT_EQ(nic.last_flow, "vlan 7 198.19.0.1 port 7000 queue 0");
   EXPECT_TRUE(nic.is_promiscuous);
+  EXPECT_TRUE(nic.takes_all_groups);
 }
 
 TEST_F(Model, ASharedPortSpreadsIpv6OverTheQueuesOfADaemon) {
@@ -137,6 +138,7 @@ TEST_F(Model, ASharedPortSpreadsIpv6OverTheQueuesOfADaemon) {
   dynamic_cast<EthernetDevice&>(*device).listen_on(7000);
   EXPECT_EQ(nic.last_flow, "vlan 0 fd00:19::1 port 7000 queues 0,1 by port");
   EXPECT_FALSE(nic.is_promiscuous);
+  EXPECT_FALSE(nic.takes_all_groups);
 }
 
 TEST_F(Model, MlxNamesTheCapabilitiesAndTheInterfaceThatItNeeds) {
