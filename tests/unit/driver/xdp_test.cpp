@@ -1,4 +1,6 @@
+#include <linux/rtnetlink.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <filesystem>
 
@@ -116,6 +118,19 @@ TEST_F(Xdp, SaysHowToFindWhoHasTheInterface) {
 // Red Hat's DPDK has no driver for AF_XDP.
 TEST_F(Xdp, NeedsNoDpdk) {
   run(fmt::format("needs=$(ldd '{}'/*xdp*.so) && echo $needs | grep libbpf | grep -qv librte", modules()));
+}
+
+// Many NICs drop their link whenever a program comes or goes. A veth changes the offloads of its other end.
+TEST_F(Xdp, AttachesOnlyOnce) {
+  enter(1);
+  const Descriptor changes(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE));
+  const sockaddr_nl links{.nl_family = AF_NETLINK, .nl_groups = RTMGRP_LINK};
+  ASSERT_EQ(bind(changes.get(), reinterpret_cast<const sockaddr*>(&links), sizeof links), 0);
+  enter(0);
+  const Node near("xdp:eth1");
+  int count = 0;
+  while (recv(changes.get(), nullptr, 0, MSG_DONTWAIT | MSG_TRUNC) > 0) count++;
+  EXPECT_EQ(count, 1);
 }
 
 TEST_F(Xdp, LeavesAnotherProgramAlone) {
