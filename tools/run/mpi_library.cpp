@@ -1,8 +1,9 @@
 #include "tools/run/mpi_library.hpp"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <fstream>
-#include <sstream>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -13,13 +14,17 @@
 namespace sluice::tools {
 namespace {
 
+// Its first `size` bytes, or as many as it has.
+std::string start_of(const std::string& file, size_t size) {
+  std::string bytes(size, '\0');
+  bytes.resize(std::ifstream(file, std::ios::binary).read(bytes.data(), std::ssize(bytes)).gcount());
+  return bytes;
+}
+
 // Loading the library to ask it would run its start-up code, so we look at the names in it.
 int open_mpi_version(const std::string& library, const std::string& program) {
-  std::ostringstream contents;
-  contents << std::ifstream(library, std::ios::binary).rdbuf();
-  const auto has = [&](std::string_view name) {
-    return contents.view().find(name) != std::string_view::npos;
-  };
+  const std::string contents = start_of(library, std::filesystem::file_size(library));
+  const auto has = [&](std::string_view name) { return contents.find(name) != std::string::npos; };
   // Open MPI may keep libfabric in a component, and refuses to start if that is missing.
   if (has("ompi_mpi_comm_world")) return has("MPI_Session_init") ? 5 : 4;
   // A libfabric that is linked leaves its symbol versions, and one that is built in, the names of its
@@ -54,6 +59,7 @@ std::optional<std::string> mpi_library_among(const Words& files) {
 }  // namespace
 
 Words libraries_of(const std::string& program, const Variables& given) {
+  if (start_of(program, SELFMAG) != ELFMAG) return {};  // ldd takes milliseconds to say so
   std::string script = "ldd " + shell_word(program) + " 2>/dev/null";
   if (const auto path = given.find("LD_LIBRARY_PATH"); path != given.end()) {
     script = fmt::format("LD_LIBRARY_PATH={} {}", shell_word(path->second), script);
