@@ -22,6 +22,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   # Clang blames the caller for a deprecated call within libstdc++ 12's stable_sort. GCC still checks our own calls.
   add_compile_options(-Wno-deprecated-declarations)
 endif()
+if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC takes each file of a unity build for a header, where an anonymous namespace would be a mistake.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-subobject-linkage>)
+endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_compile_options(-mprfchw)  # prefetching for a write; the few processors without it ignore it
 endif()

@@ -35,6 +35,8 @@ add_library(sluice-fi MODULE
   open_mpi/repairs/ob1/losses.cpp)
 sluice_own_headers(sluice-fi PRIVATE)
 sluice_fast_path(sluice-fi)
+# Many of its files have a table of functions by the same name.
+set_target_properties(sluice-fi PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(sluice-fi PRIVATE sluice_adapter sluice_proof PkgConfig::LIBFABRIC ${CMAKE_DL_LIBS})
 target_compile_definitions(sluice-fi PRIVATE SLUICE_MAJOR=${PROJECT_VERSION_MAJOR}
                                              SLUICE_MINOR=${PROJECT_VERSION_MINOR})

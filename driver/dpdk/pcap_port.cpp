@@ -11,7 +11,7 @@ namespace {
 // The most that one of DPDK's buffers holds, so that a datagram which GRO has merged stays in one piece.
 constexpr uint32_t kRoom = UINT16_MAX - RTE_PKTMBUF_HEADROOM;
 // The fewest that a pool's cache allows.
-constexpr uint32_t kBuffers = 511;
+constexpr uint32_t kPcapBuffers = 511;
 
 class PcapQueue final : public Queue {
  public:
@@ -36,7 +36,7 @@ class PcapQueue final : public Queue {
 class PcapDevice final : public Device {
  public:
   explicit PcapDevice(const std::string& path)
-      : pool_(kBuffers, kRoom), port_(unique_name("net_pcap"), ",rx_pcap=" + path) {
+      : pool_(kPcapBuffers, kRoom), port_(unique_name("net_pcap"), ",rx_pcap=" + path) {
     port_.configure({});
     port_.set_up_queue(0, pool_);
     port_.start();

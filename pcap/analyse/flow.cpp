@@ -13,7 +13,7 @@ constexpr uint64_t kFarUnchecked = 64;
 // After such a jump, it is the capture that has a hole.
 constexpr uint64_t kHole = 1 << 20;
 
-constexpr size_t kMaxRoutes = kMaxLocators * kMaxSourcePorts;
+constexpr size_t kMaxRoutesOfFlow = kMaxLocators * kMaxSourcePorts;
 
 constexpr uint64_t kMaxNumber = UINT64_MAX / 2;
 
@@ -128,7 +128,7 @@ void FlowTracker::pair_with(FlowTracker& reverse, const Path& path) {
 
 bool FlowTracker::follow(const Path& path) {
   if (route_ && route_->first == path) return false;
-  if (flow_.routes.size() == kMaxRoutes && !flow_.routes.contains(path)) return false;
+  if (flow_.routes.size() == kMaxRoutesOfFlow && !flow_.routes.contains(path)) return false;
   const auto [route, is_new] = flow_.routes.try_emplace(path);
   route_ = &*route;
   return is_new;

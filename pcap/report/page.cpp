@@ -10,7 +10,7 @@ constexpr std::string_view kHead = R"(<html lang="en"><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 )";
 
-constexpr std::string_view kStyle = R"(
+constexpr std::string_view kCommonStyle = R"(
 :root{color-scheme:light dark;--soft:color-mix(in srgb,CanvasText 68%,Canvas);--rule:#8884}
 body{font:15px/1.45 system-ui,sans-serif;max-width:1240px;margin:0 auto;padding:16px 24px}
 h1{font-size:22px;margin:0 0 4px;overflow-wrap:anywhere}h2{font-size:16px;margin:20px 0 6px}
@@ -24,8 +24,8 @@ svg text{font-size:11px;fill:var(--soft)}.grid{stroke:var(--rule)})";
 }  // namespace
 
 std::string page_head(std::string_view title, std::string_view more_style) {
-  return fmt::format("{}{}<title>{}</title><style>{}{}</style>\n", kPageStart, kHead, escaped(title), kStyle,
-                     more_style);
+  return fmt::format("{}{}<title>{}</title><style>{}{}</style>\n", kPageStart, kHead, escaped(title),
+                     kCommonStyle, more_style);
 }
 
 std::string escaped(std::string_view text) {

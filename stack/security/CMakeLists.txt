@@ -4,6 +4,8 @@ sluice_layer(security SOURCES gcm_openssl.cpp handshake.cpp hkdf.cpp identity.cp
              USES wire LINKS OpenSSL::Crypto)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   target_sources(sluice_security PRIVATE fused/avx2.cpp fused/avx512.cpp fused/gmac.cpp)
+  # It compiles kernel.hpp for other instructions than avx2.cpp does.
+  set_source_files_properties(fused/avx512.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 if(SLUICE_HAS_IPSEC_MB)
   # Its header is too large for every user of a key to read, and each release has another size.

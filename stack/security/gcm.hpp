@@ -16,6 +16,10 @@ using Key = std::array<std::byte, 16>;
 using GcmNonce = std::array<std::byte, 12>;
 using Tag = std::array<std::byte, 16>;
 
+// Bytes as both libraries take them.
+inline uint8_t* raw(std::byte* bytes) { return reinterpret_cast<uint8_t*>(bytes); }
+inline const uint8_t* raw(const std::byte* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
+
 class OpensslGcm {
  public:
   explicit OpensslGcm(const Key& key);

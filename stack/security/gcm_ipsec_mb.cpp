@@ -26,9 +26,6 @@ IMB_MGR* library() {
   return manager;
 }
 
-uint8_t* raw(std::byte* bytes) { return reinterpret_cast<uint8_t*>(bytes); }
-const uint8_t* raw(const std::byte* bytes) { return reinterpret_cast<const uint8_t*>(bytes); }
-
 }  // namespace
 
 IpsecMbAes::IpsecMbAes(const Key& key) {

@@ -6,9 +6,6 @@
 namespace sluice::security {
 namespace {
 
-unsigned char* raw(std::byte* bytes) { return reinterpret_cast<unsigned char*>(bytes); }
-const unsigned char* raw(const std::byte* bytes) { return reinterpret_cast<const unsigned char*>(bytes); }
-
 void require(bool worked) {
   if (!worked)
     throw Error("OpenSSL cannot run AES-128-GCM; check its configuration with `openssl list -providers`");

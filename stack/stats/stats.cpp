@@ -3,10 +3,9 @@
 namespace sluice {
 namespace {
 
-using Kind = message::Pending::Kind;
-
 std::vector<OperationStats> explained(const std::vector<message::Pending>& list, core::Core& core,
                                       const TagReader& tags) {
+  using Kind = message::Pending::Kind;
   std::vector<OperationStats> result;
   for (const message::Pending& pending : list) {
     OperationStats& each = result.emplace_back(OperationStats{pending});

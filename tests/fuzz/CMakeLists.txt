@@ -1,3 +1,5 @@
+set(CMAKE_UNITY_BUILD OFF)  # clang-tidy takes the command for each of these files from this build
+
 add_executable(make_corpus make_corpus.cpp recording.cpp)
 sluice_own_headers(make_corpus PRIVATE)
 target_link_libraries(make_corpus PRIVATE simulator sluice_net)

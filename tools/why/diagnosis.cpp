@@ -11,7 +11,7 @@
 namespace sluice::tools {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 using Source = Diagnosis::Source;
 
 void append(Causes& causes, const Causes& more) { causes.insert(causes.end(), more.begin(), more.end()); }
@@ -102,8 +102,8 @@ std::vector<std::string> blind_spots(const Ranks& ranks) {
   return notes;
 }
 
-Json json_of(const std::vector<OperationSnapshot>& operations) {
-  Json list = Json::array();
+OrderedJson json_of(const std::vector<OperationSnapshot>& operations) {
+  OrderedJson list = OrderedJson::array();
   for (const OperationSnapshot& each : operations) {
     list.push_back({{"kind", each.kind},
                     {"peer", each.peer},
@@ -119,8 +119,8 @@ Json json_of(const std::vector<OperationSnapshot>& operations) {
   return list;
 }
 
-Json json_of(const Rank& rank) {
-  Json json = {{"rank", rank.number}, {"host", rank.host}};
+OrderedJson json_of(const Rank& rank) {
+  OrderedJson json = {{"rank", rank.number}, {"host", rank.host}};
   if (rank.report == nullptr) {
     json["state"] = rank.absentee->absence;
     return json;
@@ -167,16 +167,16 @@ std::vector<std::string> Diagnosis::lines() const {
 }
 
 std::string Diagnosis::json() const {
-  Json json = {{"format", 1},
-               {"job", job_name},
-               {"verdict", causes.front().verdict},
-               {"causes", Json::array()},
-               {"notes", notes},
-               {"ranks", Json::array()}};
+  OrderedJson json = {{"format", 1},
+                      {"job", job_name},
+                      {"verdict", causes.front().verdict},
+                      {"causes", OrderedJson::array()},
+                      {"notes", notes},
+                      {"ranks", OrderedJson::array()}};
   for (const Cause& cause : causes)
     json["causes"].push_back({{"kind", cause.kind}, {"text", cause.text}, {"ranks", cause.ranks}});
   for (const Rank& rank : ranks.all()) json["ranks"].push_back(json_of(rank));
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + '\n';
+  return json.dump(2, ' ', true, OrderedJson::error_handler_t::replace) + '\n';
 }
 
 }  // namespace sluice::tools

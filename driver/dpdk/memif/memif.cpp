@@ -13,7 +13,7 @@
 namespace sluice::dpdk {
 namespace {
 
-constexpr uint32_t kBuffers = 2047;
+constexpr uint32_t kMemifBuffers = 2047;
 // Until the two ranks are connected, a poll makes system calls this often.
 constexpr Duration kStepInterval = 100us;
 
@@ -177,7 +177,7 @@ class MemifDevice final : public EthernetDevice {
 
   DeviceInfo info_;
   Marking marking_;
-  Pool pool_{kBuffers, kStandardRoom};
+  Pool pool_{kMemifBuffers, kStandardRoom};
   State state_ = State::kDisconnected;
   std::unique_ptr<Connection> connection_;
   std::unique_ptr<MemifBootstrap> bootstrap_;

@@ -5,7 +5,7 @@
 namespace sluice::message {
 namespace {
 
-constexpr int kScanned = 4;
+constexpr int kScannedReceives = 4;
 
 }  // namespace
 
@@ -34,7 +34,7 @@ PostedReceives::Posted* PostedReceives::find(const MessageInfo& message) {
   Posted* posted = by_age_.front();
   for (int scanned = 0; posted && !matches(posted->receive.selector, message);
        posted = by_age_.next(posted)) {
-    if (++scanned == kScanned) return look_up(exact_key(message));
+    if (++scanned == kScannedReceives) return look_up(exact_key(message));
   }
   return posted;
 }

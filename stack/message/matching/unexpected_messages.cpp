@@ -5,7 +5,7 @@
 namespace sluice::message {
 namespace {
 
-constexpr int kScanned = 4;
+constexpr int kScannedMessages = 4;
 constexpr size_t kMaxIndexes = 8;
 constexpr size_t kStaleAllowance = 64;
 
@@ -42,7 +42,7 @@ Unexpected* UnexpectedMessages::take_claimed(const void* context) {
 Unexpected* UnexpectedMessages::search(const Selector& selector, bool take) {
   Unexpected* message = arrivals_.front();
   for (int scanned = 0; message && !matches(selector, message->info);) {
-    if (++scanned == kScanned) {
+    if (++scanned == kScannedMessages) {
       message = look_up(selector, take);
       break;
     }

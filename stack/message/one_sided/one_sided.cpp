@@ -5,9 +5,7 @@
 namespace sluice::message {
 namespace {
 
-using Kind = Access::Kind;
-
-constexpr uint64_t kPieceSize = wire::kMaxEagerSize;
+constexpr uint64_t kAccessPieceSize = wire::kMaxEagerSize;
 constexpr size_t kMaxPendingInjects = 1024;
 
 // Bounds what either end holds for one peer, and how long a message waits behind a large operation.
@@ -17,15 +15,15 @@ uint64_t most_unanswered(const Channel& channel) {
 
 uint64_t size_of(const Access& access) { return std::max(access.source.size(), access.result.size()); }
 uint64_t piece_at(const Access& access, uint64_t offset) {
-  return std::min(size_of(access) - offset, kPieceSize);
+  return std::min(size_of(access) - offset, kAccessPieceSize);
 }
 
 // How many bytes a record of this shape carries. Empty if no record has that shape.
 std::optional<size_t> payload_size(const wire::AccessRecord& record) {
-  switch (static_cast<Kind>(record.kind)) {
-    case Kind::kWrite: return record.length;
-    case Kind::kRead: return 0;
-    case Kind::kAtomic: {
+  switch (static_cast<Access::Kind>(record.kind)) {
+    case Access::Kind::kWrite: return record.length;
+    case Access::Kind::kRead: return 0;
+    case Access::Kind::kAtomic: {
       const auto op = static_cast<Operator>(record.op);
       const size_t element = element_size(static_cast<Datatype>(record.datatype), op);
       if (element == 0 || record.length % element != 0 || record.total > kMaxAtomicSize) return std::nullopt;
@@ -116,18 +114,18 @@ void Initiator::finish(Channel& channel, Status status) {
 
 bool serve(Channel& channel, const wire::AccessRecord& record, const std::byte* payload,
            const Regions* regions, Completions& completions) {
-  if (record.length > kPieceSize || record.offset > record.total ||
+  if (record.length > kAccessPieceSize || record.offset > record.total ||
       record.length > record.total - record.offset || payload_size(record) != size_t{record.size}) {
     return false;
   }
   // Nothing may follow our BYE, which fails the operation at its initiator.
   if (!channel.life.may_send()) return true;
-  const auto kind = static_cast<Kind>(record.kind);
+  const auto kind = static_cast<Access::Kind>(record.kind);
   const auto op = static_cast<Operator>(record.op);
   const bool fetches = (record.flags & wire::kFetch) != 0;
   // Each piece is checked for the whole operation, so that one which is partly out of bounds writes nothing.
   const auto whole = regions ? regions->find(record.key, record.address, record.total, fetches,
-                                             kind == Kind::kWrite || record.size > 0)
+                                             kind == Access::Kind::kWrite || record.size > 0)
                              : std::nullopt;
   channel.wake();
   if (!whole) {
@@ -137,8 +135,8 @@ bool serve(Channel& channel, const wire::AccessRecord& record, const std::byte* 
   const MutableBytes piece = whole->subspan(record.offset, record.length);
   const Bytes fetched = fetches ? piece : Bytes{};
   channel.put(wire::ReplyRecord{.size = static_cast<uint16_t>(fetched.size())}, fetched);
-  if (kind == Kind::kWrite) copy_bytes(piece.data(), {payload, piece.size()});
-  if (kind == Kind::kAtomic)
+  if (kind == Access::Kind::kWrite) copy_bytes(piece.data(), {payload, piece.size()});
+  if (kind == Access::Kind::kAtomic)
     apply(static_cast<Datatype>(record.datatype), op, piece, payload, payload + record.size / 2);
   if ((record.flags & wire::kHasData) != 0 && record.offset + record.length == record.total) {
     completions.signalled({.message = {channel.peer, {.data = record.data, .has_data = true}, record.total},

@@ -11,7 +11,7 @@ constexpr size_t kPieceSize = 8 * 1024;
 constexpr uint64_t kMaxQueuedAhead = 256 * 1024;
 constexpr uint32_t kFloodSends = 4096;
 constexpr size_t kLongTransfer = 16 << 20;
-constexpr uint32_t kMostLookedAt = 16;
+constexpr uint32_t kMostSendsLookedAt = 16;
 
 void put_data(Channel& channel, uint64_t transfer, Bytes bytes, uint8_t flags) {
   if (!(flags & wire::kPulled)) channel.credit -= static_cast<uint32_t>(credit_cost(bytes.size()));
@@ -149,7 +149,7 @@ bool RendezvousSender::on_grant(Channel& channel, const wire::GrantRecord& grant
 }
 
 bool RendezvousSender::has_only_long_transfers(const Channel& channel) {
-  if (channel.outgoing.empty() || channel.open_sends > kMostLookedAt) return false;
+  if (channel.outgoing.empty() || channel.open_sends > kMostSendsLookedAt) return false;
   const Outgoing* transfer = channel.outgoing.front();
   while (transfer && transfer->payload.size() >= kLongTransfer) transfer = channel.outgoing.next(transfer);
   return transfer == nullptr;

@@ -9,8 +9,8 @@ constexpr uint8_t kProbeTries = 5;
 constexpr uint8_t kBlackHoleStrikes = 5;
 constexpr uint32_t kResolution = 16;
 // The pause between searches doubles: a short first one mends a search that stray loss misled.
-constexpr Duration kFirstRest = 1s;
-constexpr Duration kLongestRest = 10min;
+constexpr Duration kFirstSearchGap = 1s;
+constexpr Duration kLongestSearchGap = 10min;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ void PathMtu::on_probe_lost(uint32_t size, Time now) {
 void PathMtu::rest_if_found(Time now) {
   if (size_ + kResolution < too_big_) return;
   too_big_ = ceiling_ + 1;
-  next_search_ = now + std::min(kFirstRest * (1 << searches_), kLongestRest);
+  next_search_ = now + std::min(kFirstSearchGap * (1 << searches_), kLongestSearchGap);
   searches_ = std::min<uint8_t>(searches_ + 1, 10);
 }
 

@@ -8,9 +8,9 @@
 namespace sluice::sim {
 namespace {
 
-constexpr size_t kLeaves = 8;
+constexpr size_t kLeafSwitches = 8;
 constexpr size_t kHostsPerLeaf = 16;
-constexpr size_t kHosts = kLeaves * kHostsPerLeaf;
+constexpr size_t kHosts = kLeafSwitches * kHostsPerLeaf;
 
 // Who each host sends to. None sends to itself.
 std::vector<size_t> draw_targets(std::mt19937_64& random) {
@@ -34,7 +34,7 @@ PermutationScore play(const Permutation& permutation) {
   network.wire = {
       .delay = 1us, .switch_buffer = 1 << 20, .ecn_threshold = permutation.marks ? 100 * size_t{1024} : 0};
   if (!permutation.sprays) network.source_ports = 1;
-  LeafSpine& fabric = network.fabric.emplace(kLeaves, kHostsPerLeaf, kHostsPerLeaf);
+  LeafSpine& fabric = network.fabric.emplace(kLeafSwitches, kHostsPerLeaf, kHostsPerLeaf);
   if (permutation.has_slow_link)
     fabric.up[0][0].gigabits = fabric.down[0][0].gigabits = network.wire.gigabits / 10;
   std::vector<Host*> hosts;

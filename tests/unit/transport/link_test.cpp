@@ -16,7 +16,6 @@ using enum Link::TimerResult;
 using Headers = std::vector<Header>;
 
 constexpr uint64_t kRoom = 1472 - wire::kOverhead;
-constexpr uint64_t kMiB = 1 << 20;
 
 std::vector<Candidate> one_path(uint16_t max_packet) { return {Candidate{.max_packet = max_packet}}; }
 

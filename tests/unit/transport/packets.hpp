@@ -9,6 +9,8 @@ namespace sluice::transport {
 
 using Packet = std::vector<std::byte>;
 
+inline constexpr uint64_t kMiB = 1 << 20;
+
 // `marked` is a selective ack of one word: its first number, and its bits.
 inline Packet packet_of(wire::Header header, size_t payload = 0,
                         std::optional<std::array<uint64_t, 2>> marked = {}) {

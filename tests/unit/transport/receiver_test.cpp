@@ -10,8 +10,6 @@ namespace {
 using wire::Header;
 using enum wire::PacketType;
 
-constexpr uint64_t kMiB = 1 << 20;
-
 class Receiving : public testing::Test {
  protected:
   // Returns the counter of the drop, if there is one.
