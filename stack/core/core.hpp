@@ -51,6 +51,7 @@ class Core {
   size_t transmit(std::span<PacketBuffer> buffers) { return network_.transmit(buffers, clock_.now()); }
   // For a driver whose sends take long.
   void on_transmitted(Duration took) { network_.on_transmitted(took); }
+  void on_polled_within_send(Duration took) { network_.on_polled_within_send(took); }
   // The most bytes that have crossed to or from one peer in a round trip.
   uint32_t widest_pipe() const { return network_.widest_pipe(); }
   // When to poll again if nothing arrives.

@@ -97,7 +97,18 @@ void ProgressLoop::flush_network() {
   read_clock();
   is_awaited_ = false;
   if (transmit()) moved_at_ = network_moved_at_ = now_;
-  if (now_ - network_polled_at_ > kPollWhileSending) exchange();
+  if (now_ - network_polled_at_ > kPollWhileSending) exchange_within_send();
+}
+
+// Were this time taken for the application's, a slow driver would end each run of sends. The lone packets
+// would bring more acks, and so keep it slow.
+void ProgressLoop::exchange_within_send() {
+  const Time began = now_;
+  exchange();
+  if (is_bypass_) return;
+  const Duration transmitting = now_ - network_polled_at_;  // the core has been told of that
+  read_clock();
+  core_.on_polled_within_send(now_ - began - transmitting);
 }
 
 bool ProgressLoop::transmit() {

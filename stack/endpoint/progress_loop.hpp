@@ -35,6 +35,7 @@ class ProgressLoop {
   void flush_network();
   bool is_network_due() const;
   bool exchange();
+  void exchange_within_send();
   Burst receive();
   bool transmit();
   bool transmit_burst(size_t most);

@@ -170,6 +170,25 @@ TEST(Sharing, ALoneMessageLeavesAtOnceAndARunSharesPackets) {
   EXPECT_LE(pair.a.counters.tx_frames, before + 7);
 }
 
+TEST(Sharing, ARunIsEndedByTimeInTheApplicationButNotInTheDriver) {
+  const auto packets_for_100_sends = [](Duration transmitting, Duration polling) {
+    Pair pair;
+    pair.connect();
+    const uint64_t before = pair.a.counters.tx_frames;
+    pair.a.stop();  // it makes no poll between its sends
+    for (int i = 0; i < 100; i++) {
+      pair.a.send(pair.b, pattern(8));
+      pair.network.run_for(30us);
+      pair.a.core.on_transmitted(transmitting);
+      pair.a.core.on_polled_within_send(polling);
+    }
+    return pair.a.counters.tx_frames - before;
+  };
+  EXPECT_EQ(packets_for_100_sends(0us, 0us), 100);
+  EXPECT_LE(packets_for_100_sends(30us, 0us), 7);
+  EXPECT_LE(packets_for_100_sends(0us, 30us), 7);
+}
+
 TEST(Sharing, ASmallMessagePassesALongTransfer) {
   Pair pair;
   const auto large = pattern(32 << 20);

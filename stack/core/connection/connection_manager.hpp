@@ -55,6 +55,7 @@ class ConnectionManager final : public message::Transport {
   // Fills lent buffers from the first on, and returns how many.
   size_t transmit(std::span<PacketBuffer> buffers, Time now);
   void on_transmitted(Duration took);
+  void on_polled_within_send(Duration took) { context_.time_in_driver += took; }
   uint32_t widest_pipe() const { return context_.widest_pipe; }
   Time next_timer() const { return timers_.next(); }
 
