@@ -1,6 +1,8 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+option(SLUICE_UNITY_TESTS "Compile the files of each test program as one" OFF)
+
 set(test_seconds 300)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   set(test_seconds 1800)
@@ -15,6 +17,9 @@ function(sluice_test name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   # Tests wait on the compiler far longer than on their own code.
   target_compile_options(${name} PRIVATE -O0)
+  if(SLUICE_UNITY_TESTS)
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endif()
   get_filename_component(label ${CMAKE_CURRENT_SOURCE_DIR} NAME)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${label} TIMEOUT ${test_seconds})
 endfunction()
