@@ -111,13 +111,13 @@ TEST(Spraying, LossyPortsGetLittle) {
 // The permutations take minutes under ASan, and reach no code that the other tests miss.
 #ifndef __SANITIZE_ADDRESS__
 TEST(Spraying, TheSlowestFlowOfAPermutationIsNearTheIdeal) {
-  const PermutationScore score = play({});
+  const PermutationScore score = play(Permutation{});
   EXPECT_LE(score.slowest, 1.3);
   EXPECT_EQ(score.resent, 0) << "packets overtake each other all the time";
 }
 
 TEST(Spraying, OneLinkAtATenthOfItsSpeedCostsAPermutationLittle) {
-  const PermutationScore score = play({.has_slow_link = true});
+  const PermutationScore score = play(Permutation{.has_slow_link = true});
   EXPECT_LE(score.slowest, 1.5);
   EXPECT_LE(score.resent, score.dropped * 11 / 10);
 }
