@@ -61,6 +61,7 @@ class Rank {
   void step() {
     while (!is_done()) {
       if (!started_) start_round();
+      spoil_sent_buffers();
       if (network_.now() >= receive_at_) post_receives();
       if (posted_ < wanted_.size() || host_.received.size() < wanted_.size() || host_.sent.size() < sends_)
         return;
@@ -90,6 +91,7 @@ class Rank {
   void start_round() {
     started_ = true;
     host_.sent.clear();
+    spoiled_ = 0;
     host_.received.clear();
     host_.poll_gap = slow_ && network_.random() % 4 == 0 ? 1ms : 0ms;
     plan_receives();
@@ -152,16 +154,22 @@ class Rank {
       const MutableBytes payload = rest.first(message.size);
       rest = rest.subspan(message.size);
       fill_pattern(payload, pattern_seed(message.tag, i));
-      const size_t completed = host_.sent.size();
-      require(host_.post(Send{peer(message.to), payload, {message.tag, i, true}, {}, message.mode}) ==
+      const Ticket ticket{payload.data(), payload.size()};
+      require(host_.post(Send{peer(message.to), payload, {message.tag, i, true}, ticket, message.mode}) ==
                   Status::kOk,
               "a send was refused");
       sends_ += message.mode != SendMode::kInject;
-      // A buffer that was given back may change at once.
-      const bool is_free =
-          message.mode == SendMode::kInject || (host_.sent.size() > completed && message.to != index_);
-      if (is_free) std::fill(payload.begin(), payload.end(), std::byte{0});
+      if (message.mode == SendMode::kInject) spoil(ticket);
+      spoil_sent_buffers();
     }
+  }
+
+  // A buffer that was given back may change at once, so a resend from it would deliver a wrong byte.
+  static void spoil(const Ticket& send) {
+    std::fill_n(static_cast<std::byte*>(send.context), send.cookie, std::byte{0});
+  }
+  void spoil_sent_buffers() {
+    for (; spoiled_ < host_.sent.size(); spoiled_++) spoil(host_.sent[spoiled_].ticket);
   }
 
   void check_round() {
@@ -230,6 +238,7 @@ class Rank {
   Time receive_at_{};
   size_t posted_ = 0;
   size_t sends_ = 0;
+  size_t spoiled_ = 0;
   std::vector<PeerId> peers_;
   std::vector<Wanted> wanted_;
   std::vector<std::byte> inbound_, outbound_, expected_;

@@ -52,6 +52,7 @@ TEST_P(Messages, AMultiReceiveIsReleasedByItsLastCompletionOnly) {
   post_text();
   EXPECT_EQ(b.next().op_context, &text);
   EXPECT_STREQ(text.data(), "ef");
+  EXPECT_EQ(a.next().op_context, &context);
 }
 
 TEST_P(Messages, ACancelledMultiReceiveIsReleased) {
@@ -130,6 +131,9 @@ TEST_P(Messages, CountersCountInjectsAndKeepErrorsApart) {
   EXPECT_EQ(fi_cntr_wait(b.received, 2, 10'000), -FI_EAVAIL);
   EXPECT_EQ(fi_cntr_readerr(b.received), 1);
   EXPECT_EQ(fi_cntr_wait(b.received, 2, 0), -FI_ETIMEDOUT);
+  EXPECT_EQ(b.next().err, 0);
+  EXPECT_EQ(b.next().err, FI_ETRUNC);
+  EXPECT_EQ(a.next().err, 0);
   EXPECT_EQ(fi_cntr_read(a.transmitted), 2);
   EXPECT_EQ(fi_close(&a.transmitted->fid), -FI_EBUSY);
 }

@@ -126,6 +126,12 @@ class TwoRanks : public testing::TestWithParam<bool> {
     return std::make_optional<Variable>(variable, value);
   }
 
+  // The test's buffers are gone by now, and a progress thread may resend from one until its send completes.
+  void TearDown() override {
+    for (const Rank* rank : {&a, &b})
+      EXPECT_EQ(rank->next(20ms).err, FI_ETIMEDOUT) << "the test ended before it saw this operation complete";
+  }
+
   std::optional<Variable> no_shm = on_network("FI_SLUICE_SHM", "0");
   std::optional<Variable> faults =
       on_network("FI_SLUICE_FAULTS", "loss=5%,corrupt=2%,duplicate=5%,reorder=5%,seed=7");
