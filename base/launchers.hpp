@@ -1,6 +1,6 @@
 #pragma once
 
-// What the command and the provider agree on, so that a rank which cannot start ends its whole job.
+// What launchers need from a rank that fails, so that its whole job ends and the user sees why.
 
 #include <string_view>
 
@@ -14,5 +14,13 @@ inline constexpr std::string_view kAbortDuringStart = "ON";
 
 // A shell command for a task of srun, whose other tasks would wait for ever for one that died.
 inline constexpr const char* kCancelSlurmStep = R"(scancel --signal=KILL "$SLURM_JOB_ID.$SLURM_STEP_ID")";
+
+// The number of this task's socket to Hydra or to Slurm's PMI-2, as text. Empty under other launchers.
+std::string_view pmi_descriptor();
+
+// Under Hydra, waits a moment for it to read what was reported: at an abort it drops what it has not read.
+void await_reader_of_reports();
+// Reports the cause of an error that an MPI library is about to get, and then waits likewise.
+void report_failure(std::string_view line);
 
 }  // namespace sluice

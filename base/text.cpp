@@ -1,12 +1,9 @@
 #include "base/text.hpp"
 
 #include <fmt/format.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/file_size_limit.hpp"
 
@@ -80,19 +77,6 @@ std::string size_text(uint64_t bytes) {
 void report(std::string_view line) {
   const FileSizeSignalGuard guard;  // standard error may be a file
   std::fputs(fmt::format("sluice: {}\n", line).c_str(), stderr);
-}
-
-void await_reader_of_reports() {
-  constexpr int kMostMilliseconds = 250;
-  if (std::getenv("PMI_FD") == nullptr) return;
-  int unread = 0;
-  for (int i = 0; i < kMostMilliseconds && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0; i++)
-    usleep(1000);
-}
-
-void report_failure(std::string_view line) {
-  report(line);
-  await_reader_of_reports();
 }
 
 }  // namespace sluice

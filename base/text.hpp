@@ -32,9 +32,5 @@ std::string size_text(uint64_t bytes);
 
 // Prints "sluice: LINE" to standard error in one write.
 void report(std::string_view line);
-// Under Hydra, waits a moment for it to read what was reported: at an abort it drops what it has not read.
-void await_reader_of_reports();
-// Does both, for the cause of an error that an MPI library is about to get.
-void report_failure(std::string_view line);
 
 }  // namespace sluice

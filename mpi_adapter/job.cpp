@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "base/format.hpp"
+#include "base/launchers.hpp"
 #include "driver/host/unix_socket.hpp"
 #include "driver/syntax.hpp"
 #include "stack/host/random.hpp"
@@ -16,7 +17,7 @@ namespace {
 
 // Hydra names a job only in the arguments of its proxies, one of which is at the other end of PMI_FD.
 std::string hydra_job() {
-  const auto fd = syntax::number<int>(environment_value("PMI_FD"));
+  const auto fd = syntax::number<int>(pmi_descriptor());
   if (!fd) return "";
   const pid_t proxy = peer_credentials(Descriptor(fcntl(*fd, F_DUPFD_CLOEXEC, 0))).pid;
   std::ifstream arguments(fmt::format("/proc/{}/cmdline", proxy));

@@ -10,6 +10,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/launchers.hpp"
 #include "base/text.hpp"
 
 namespace sluice::ofi {

@@ -53,7 +53,7 @@ void set_abort_by_signal(const LoadedMpi& library, int value) {
 
 void cancel_slurm_step() {
   // Hydra, which may itself run in a step, sets MPI_LOCALRANKID.
-  if (!is_set("PMI_FD") || !is_set("SLURM_STEP_ID") || is_set("MPI_LOCALRANKID")) return;
+  if (pmi_descriptor().empty() || !is_set("SLURM_STEP_ID") || is_set("MPI_LOCALRANKID")) return;
   // NOLINTNEXTLINE(bugprone-command-processor): a fixed command
   if (std::system(kCancelSlurmStep) != 0) report("cannot end the other tasks; cancel the step with scancel");
 }

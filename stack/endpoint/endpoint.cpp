@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/launchers.hpp"
 #include "base/text.hpp"
 #include "driver/host/interfaces.hpp"
 #include "driver/shm/bootstrap_socket.hpp"

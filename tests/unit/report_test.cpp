@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
-#include "base/text.hpp"
+#include "base/launchers.hpp"
 #include "driver/host/descriptor.hpp"
 
 namespace sluice {

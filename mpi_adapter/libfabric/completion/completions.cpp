@@ -1,6 +1,7 @@
 // Turns the stack's completions into queue entries and counts.
 
 #include "base/format.hpp"
+#include "base/launchers.hpp"
 #include "base/text.hpp"
 #include "mpi_adapter/libfabric/transfer/transfer.hpp"
 

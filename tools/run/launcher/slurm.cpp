@@ -92,7 +92,7 @@ int run_task_prolog() {
     // wait for this one for ever.
     print(fmt::format("print sluice: on {}: {}\n", host_name(), error.what()), false);
     give_to_task(guard_variables(GuardCause::kCannotStart));
-    if (is_pmix_task() || !environment_value("PMI_FD").empty()) cancel_step();
+    if (is_pmix_task() || !pmi_descriptor().empty()) cancel_step();
   }
   print("", true);
   const std::string next = environment_value(kUsersProlog);
