@@ -52,7 +52,7 @@ class ProgressLoop {
   bool is_streaming_ = false;  // the last transmit() left more to send
   unsigned shortcuts_ = 0;
   uint32_t buffered_pipe_ = 1 << 20;  // the device has been asked to hold so many bytes
-  FastClock clock_;
+  FastClock<> clock_;
   Time now_{};
   Time moved_at_{};
   Time network_polled_at_{};

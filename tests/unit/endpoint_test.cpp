@@ -9,6 +9,7 @@
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <thread>
 
 #include "base/clock.hpp"
@@ -276,6 +277,32 @@ TEST(FastClock, NeverGoesBackAndStaysNearTheTrueClock) {
     ASSERT_TRUE(now >= last && now > before - 100us && now < truth() + 100us);
     last = now;
   }
+}
+
+// The clocks of a thread that now and then loses its CPU, for up to a second, just before it reads one.
+struct PreemptedClocks {
+  static Time time() {
+    true_readings++;
+    return step();
+  }
+  static uint64_t ticks() { return 3 * static_cast<uint64_t>(step().count()); }
+  static Time step() { return truth += random() % 100 == 0 ? 1us * (1 << random() % 21) : 20ns; }
+
+  static inline Time truth = 1h;
+  static inline int true_readings = 0;
+  static inline std::mt19937_64 random{1};
+};
+
+TEST(FastClock, StaysNearTheTrueClockWhereverItsThreadIsPreempted) {
+  constexpr int kReadings = 500'000;
+  FastClock<PreemptedClocks> clock;
+  for (int i = 0; i < kReadings; i++) {
+    const Time before = PreemptedClocks::truth;
+    const Time now = clock.now();
+    ASSERT_GE(now, before - 1us);
+    ASSERT_LE(now, PreemptedClocks::truth + 50us);
+  }
+  EXPECT_LT(PreemptedClocks::true_readings, kReadings / 20);
 }
 
 TEST(ProgressThread, LeavesSignalsToTheApplication) {
