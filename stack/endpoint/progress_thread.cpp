@@ -16,16 +16,11 @@
 namespace sluice {
 namespace {
 
-constexpr Duration kTick = 1ms;
 constexpr Duration kQuietToRest = 100ms;
-// An application that polls, and has started nothing for so long, is blocked and needs no help. If ranks
-// outnumber cores, their ticks alone would fill those.
-constexpr Duration kWaitToBlocked = 500ms;
-constexpr Duration kLongestPollGap = 50ms;
 // A job that is shorter gains nothing from a faster lock.
 constexpr Duration kStartUp = 100ms;
 // What cannot wake the thread, such as a timer, then waits only for a small share of the quiet before it.
-constexpr int kQuietPerSleep = 8;
+constexpr int kQuietPerSleep = 4;
 // While packets flow it keeps polling, since the next are a round trip away at most.
 constexpr Duration kStayAfterWork = 100us;
 
@@ -45,7 +40,10 @@ void halt_progress_threads_at_exit() {
 }  // namespace
 
 ProgressThread::ProgressThread(ProgressLock& lock, Duties duties)
-    : lock_(lock), duties_(std::move(duties)), wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+    : lock_(lock),
+      duties_(std::move(duties)),
+      ticks_(steady_now()),
+      wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw Error("cannot start the progress thread: {}; raise \"ulimit -n\"", error_text());
   watched_.push_back({.fd = wake_.get(), .events = POLLIN});
   for (const int descriptor : duties_.descriptors) watched_.push_back({.fd = descriptor, .events = POLLIN});
@@ -80,16 +78,13 @@ bool ProgressThread::sleep(Duration duration, bool watchful) {
 void ProgressThread::run() try {
   uint64_t seen = 0;
   Time active_at = steady_now();
-  Time polled_at = kLongAgo;
-  Time started_at = active_at;  // an operation
+  bool started = false;  // an operation, during the last sleep
   Time start_up_ends = active_at + kStartUp;
   enum class Sleep : uint8_t { kShort, kSlow, kUntilWoken } next = Sleep::kShort;
   for (;;) {
     const Duration longest =
         std::clamp((steady_now() - active_at) / kQuietPerSleep, kSlowTick, duties_.longest_sleep);
-    const bool is_blocked =
-        steady_now() < polled_at + kLongestPollGap && polled_at > started_at + kWaitToBlocked;
-    const Duration tick = next == Sleep::kShort && !is_blocked ? kTick : kSlowTick;
+    const Duration tick = next == Sleep::kShort ? ticks_.next(steady_now(), started) : kSlowTick;
     const bool woken = next == Sleep::kUntilWoken ? sleep(longest, true) : sleep(tick, false);
     if (stopping_) return;
     if (steady_now() > start_up_ends) {
@@ -98,10 +93,8 @@ void ProgressThread::run() try {
     }
     const bool wants_tick = duties_.on_tick();
     const uint64_t polls = polls_.load(std::memory_order_relaxed);
-    const bool started = started_.exchange(false, std::memory_order_relaxed);
+    started = started_.exchange(false, std::memory_order_relaxed);
     if (started) alert_ = true;
-    if (started) started_at = steady_now();
-    if (seen != polls) polled_at = steady_now();
     const Moved moved = std::exchange(seen, polls) != polls ? Moved::kMessages : work(polls);
     if (started || moved == Moved::kMessages) active_at = steady_now();
     alert_ = steady_now() - active_at < kQuietToRest;
@@ -128,7 +121,9 @@ ProgressThread::Moved ProgressThread::work(uint64_t polls) {
     --progress_threads_at_work;
     most = std::max(most, moved);
     if (moved == Moved::kMessages) {
-      stay_until = steady_now() + kStayAfterWork;
+      const Time now = steady_now();
+      ticks_.on_help(now);
+      stay_until = now + kStayAfterWork;
     } else if (most == Moved::kMessages) {
       hold.unlock();
       std::this_thread::yield();

@@ -10,6 +10,7 @@
 #include "base/time.hpp"
 #include "driver/host/descriptor.hpp"
 #include "stack/endpoint/progress_lock.hpp"
+#include "stack/endpoint/tick_policy.hpp"
 
 namespace sluice {
 
@@ -18,7 +19,7 @@ namespace sluice {
 // something wakes it.
 class ProgressThread {
  public:
-  static constexpr Duration kSlowTick = 10ms;
+  static constexpr Duration kSlowTick = TickPolicy::kSlowTick;
 
   enum class Moved : uint8_t { kNothing, kOnlyUpkeep, kMessages };
 
@@ -54,6 +55,7 @@ class ProgressThread {
 
   ProgressLock& lock_;
   Duties duties_;
+  TickPolicy ticks_;
   Descriptor wake_;
   std::vector<pollfd> watched_;  // wake_ comes first
   std::atomic<uint64_t> polls_ = 0;

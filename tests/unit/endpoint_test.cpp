@@ -3,6 +3,7 @@
 
 #include <gmock/gmock.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@
 #include "base/error.hpp"
 #include "driver/host/interfaces.hpp"
 #include "stack/endpoint/fast_clock.hpp"
+#include "stack/endpoint/tick_policy.hpp"
 #include "stack/endpoint/yield_policy.hpp"
 #include "stack/host/process_monitor.hpp"
 #include "stack/settings/key_file.hpp"
@@ -71,6 +73,24 @@ TEST(ProgressThread, RestsWhileNothingMovesAndThenStillMovesATransfer) {
     ASSERT_TRUE(becomes(a.done, 1) && becomes(b.done, 1));
     EXPECT_TRUE(buffer == payload);
   }
+}
+
+TEST(ProgressThread, SeldomInterruptsAnApplicationThatNeedsNoHelp) {
+  Rank rank({.driver = {"udp:lo"}});
+  const auto sleeps_within = [&](Duration span) {
+    rusage before{}, after{};
+    getrusage(RUSAGE_SELF, &before);
+    for (const Time end = steady_now() + span; steady_now() < end;) {
+      const std::lock_guard hold(rank.lock);
+      rank.endpoint.receive({.ticket = {&rank}});
+      rank.endpoint.cancel(&rank);
+      rank.endpoint.poll();
+    }
+    getrusage(RUSAGE_SELF, &after);
+    return after.ru_nvcsw - before.ru_nvcsw;
+  };
+  sleeps_within(400ms);
+  EXPECT_LT(sleeps_within(500ms), 250) << "a tick of 1 ms would make 350 or more";
 }
 
 TEST(ProgressThread, SendsTheEndOfARunThatWaitedToShareAPacket) {
@@ -265,6 +285,17 @@ TEST(YieldPolicy, SpinsAloneAndYieldsAtOnceAmongOtherWaiters) {
   EXPECT_TRUE(policy.should_yield(1s + 50us, 1s));
   EXPECT_TRUE(policy.should_yield(1s + 150us, 1s + 149us)) << "that one let others poll";
   EXPECT_FALSE(policy.should_yield(1s + 3ms, 1s + 149us)) << "and that one cost a time slice";
+}
+
+TEST(TickPolicy, SleepsLongerTheLongerItsHelpWasNotNeeded) {
+  TickPolicy policy(1s);
+  EXPECT_EQ(policy.next(1s + 30ms, true), 1ms);
+  EXPECT_EQ(policy.next(1s + 128ms, true), 4ms);
+  EXPECT_EQ(policy.next(2s, false), 10ms) << "a blocked application gets no short look";
+  EXPECT_EQ(policy.next(2s + 10ms, true), 1ms) << "one that starts operations does";
+  EXPECT_EQ(policy.next(2s + 11ms, true), 10ms);
+  policy.on_help(2s + 21ms);
+  EXPECT_EQ(policy.next(2s + 21ms, false), 1ms);
 }
 
 TEST(FastClock, NeverGoesBackAndStaysNearTheTrueClock) {
