@@ -20,7 +20,7 @@ std::string_view pmi_descriptor();
 
 // Under Hydra, waits a moment for it to read what was reported: at an abort it drops what it has not read.
 void await_reader_of_reports();
-// Reports the cause of an error that an MPI library is about to get, and then waits likewise.
+// Reports the cause of an error that an MPI library is about to get, and calls await_reader_of_reports().
 void report_failure(std::string_view line);
 
 }  // namespace sluice

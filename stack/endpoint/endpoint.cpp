@@ -103,10 +103,10 @@ struct Endpoint::Impl {
         greeting(settings, launch, port.info.name, core) {
     ProgressThread::Duties duties{.poll = [this](bool rests) { return poll_in_background(rests); },
                                   .on_tick = [this] { return on_tick(); },
-                                  .descriptors = {reporter.descriptor()}};
-    if (shm_transport) duties.descriptors.push_back(shm_transport->descriptor());
+                                  .listeners = {reporter.descriptor()},
+                                  .descriptors = port.info.poll_descriptors};
+    if (shm_transport) duties.listeners.push_back(shm_transport->descriptor());
     if (!port.info.poll_descriptors.empty()) {
-      std::ranges::copy(port.info.poll_descriptors, std::back_inserter(duties.descriptors));
       duties.longest_sleep = std::clamp(settings.peer_timeout / 64, ProgressThread::kSlowTick, kLongestSleep);
     }
     progress_thread.emplace(lock, std::move(duties));

@@ -44,7 +44,7 @@ class FastClock {
   };
 
   [[gnu::noinline]] Time read() {
-    // Ticks first: if the thread loses its CPU between the two, the anchor has expired when it returns.
+    // Ticks first: a pause between the two then uses up the time for which the anchor is trusted.
     anchor_.ticks = Clocks::ticks();
     anchor_.time = Clocks::time();
     if (anchor_.time - baseline_.time >= kShortestBaseline &&

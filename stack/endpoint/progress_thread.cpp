@@ -46,7 +46,9 @@ ProgressThread::ProgressThread(ProgressLock& lock, Duties duties)
       wake_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!wake_) throw Error("cannot start the progress thread: {}; raise \"ulimit -n\"", error_text());
   watched_.push_back({.fd = wake_.get(), .events = POLLIN});
-  for (const int descriptor : duties_.descriptors) watched_.push_back({.fd = descriptor, .events = POLLIN});
+  for (const auto* list : {&duties_.listeners, &duties_.descriptors}) {
+    for (const int descriptor : *list) watched_.push_back({.fd = descriptor, .events = POLLIN});
+  }
   halt_progress_threads_at_exit();
   const SignalsBlocked blocked;
   thread_ = std::thread([this] { run(); });
@@ -66,12 +68,20 @@ void ProgressThread::end_rest() {
   if (duties_.longest_sleep > kSlowTick) wake();
 }
 
-// Returns whether it was cut short.
-bool ProgressThread::sleep(Duration duration, bool watchful) {
+// Returns whether one of the first `watched` descriptors cut it short.
+bool ProgressThread::sleep(Duration duration, size_t watched) {
   const timespec time{.tv_nsec = duration.count()};
-  if (ppoll(watched_.data(), watchful ? watched_.size() : 1, &time, nullptr) <= 0) return false;
+  if (ppoll(watched_.data(), watched, &time, nullptr) <= 0) return false;
   if (eventfd_t count = 0; watched_.front().revents != 0) eventfd_read(wake_.get(), &count);
   return true;
+}
+
+// A listener stays readable until a poll has served it, so the short ticks that follow do not watch it.
+bool ProgressThread::await_tick(bool started) {
+  const Duration tick = ticks_.next(steady_now(), started);
+  const bool woken = sleep(tick, tick > TickPolicy::kTick ? 1 + duties_.listeners.size() : 1);
+  if (woken) ticks_.on_help(steady_now());
+  return woken;
 }
 
 // Nobody is there to take an exception, and going on without a progress thread would hang the job.
@@ -84,8 +94,9 @@ void ProgressThread::run() try {
   for (;;) {
     const Duration longest =
         std::clamp((steady_now() - active_at) / kQuietPerSleep, kSlowTick, duties_.longest_sleep);
-    const Duration tick = next == Sleep::kShort ? ticks_.next(steady_now(), started) : kSlowTick;
-    const bool woken = next == Sleep::kUntilWoken ? sleep(longest, true) : sleep(tick, false);
+    const bool woken = next == Sleep::kShort  ? await_tick(started)
+                       : next == Sleep::kSlow ? sleep(kSlowTick, 1)
+                                              : sleep(longest, watched_.size());
     if (stopping_) return;
     if (steady_now() > start_up_ends) {
       start_up_ends = kNever;

@@ -29,6 +29,7 @@ class ProgressThread {
     // Called at every tick without the lock, also while the application polls. Returns whether it wants
     // another soon.
     std::function<bool()> on_tick;
+    std::vector<int> listeners;    // of callers that polls do not see; a readable one ends any long sleep
     std::vector<int> descriptors;  // one that is readable ends a rest's sleep
     Duration longest_sleep = kSlowTick;
   };
@@ -49,7 +50,8 @@ class ProgressThread {
 
  private:
   void run();
-  bool sleep(Duration duration, bool watchful);
+  bool sleep(Duration duration, size_t watched);
+  bool await_tick(bool started);
   Moved work(uint64_t polls);
   void wake();
 
@@ -57,7 +59,7 @@ class ProgressThread {
   Duties duties_;
   TickPolicy ticks_;
   Descriptor wake_;
-  std::vector<pollfd> watched_;  // wake_ comes first
+  std::vector<pollfd> watched_;  // wake_, the listeners, the descriptors
   std::atomic<uint64_t> polls_ = 0;
   std::atomic<bool> started_ = false;
   std::atomic<bool> alert_ = true;

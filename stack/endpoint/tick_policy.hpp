@@ -15,18 +15,18 @@ class TickPolicy {
 
   explicit TickPolicy(Time now) : helped_at_(now) {}
 
-  // The thread has moved messages in the application's place.
+  // The thread has moved messages in the application's place, or was called.
   void on_help(Time now) { helped_at_ = now; }
 
   // `started` says that the application began an operation during the last sleep. Only a short sleep shows
-  // whether it leaves those for a few milliseconds, so one follows each long one.
+  // whether it then stops polling for a few milliseconds, so one follows each long sleep.
   Duration next(Time now, bool started) {
     const bool looks_again = started && last_ > kTick;
     return last_ = looks_again ? kTick : std::clamp((now - helped_at_) / kTimePerSleep, kTick, kSlowTick);
   }
 
  private:
-  // So help that comes late costs no larger a share of the time than the ticks would have.
+  // So help that comes late costs about the share of the time that the ticks would have.
   static constexpr int kTimePerSleep = 32;
 
   Time helped_at_;

@@ -13,7 +13,7 @@ using wire::PacketType;
 
 constexpr Duration kMinProbeGap = 50us;
 
-// A silence of this length is more than a tick of a peer that computes, so other routes are tried.
+// A silence of this length is more than the shortest tick of a peer that computes, so other routes are tried.
 constexpr Duration kSearchAfter = 2ms;
 constexpr Duration kSearchAllPathsAfter = 6ms;
 // Each search draws PINGs from the peer, which a slow host then answers late, and so draws the next search.

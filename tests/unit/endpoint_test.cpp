@@ -327,6 +327,7 @@ struct PreemptedClocks {
 TEST(FastClock, StaysNearTheTrueClockWhereverItsThreadIsPreempted) {
   constexpr int kReadings = 500'000;
   FastClock<PreemptedClocks> clock;
+  PreemptedClocks::true_readings = 0;
   for (int i = 0; i < kReadings; i++) {
     const Time before = PreemptedClocks::truth;
     const Time now = clock.now();

@@ -51,7 +51,7 @@ class Batching {
   static constexpr uint16_t kWaryRuns = 1024;
   static constexpr int kMostRepeatsNeeded = 128;
   static constexpr uint32_t kSentAlone = 4;
-  static constexpr uint32_t kSentAloneIfWary = 256;  // they take about as long as the progress thread's tick
+  static constexpr uint32_t kSentAloneIfWary = 256;  // they take about as long as the shortest tick
   static constexpr uint32_t kLongRun = 16;
 
   uint32_t sent_alone() const {

@@ -12,7 +12,7 @@ constexpr Duration kShortestGap = 20us;
 constexpr double kBatch = 72 * 1024;
 constexpr uint64_t kScrambler = 0x9e3779b97f4a7c15;
 constexpr double kLongestBurst = 1 << 28;
-// So a sender that only its progress thread polls makes up for a tick.
+// So a sender that only its progress thread polls makes up for the shortest tick.
 constexpr Duration kMostLateness = 1500us;
 
 }  // namespace

@@ -38,6 +38,17 @@ TEST(Rails, CarryTheSumOfWhatEachDoesAloneAndResendNothing) {
   }
 }
 
+TEST(Rails, AreNotGivenUpWhenThePeerComputesThroughItsLongestTicks) {
+  TwoRails pair;
+  Stream stream(pair);
+  for (const Duration gap : {0ms, 11ms, 0ms, 20ms, 1ms}) {
+    pair.b.poll_gap = gap;
+    EXPECT_GT(stream.gigabits_over(gap == 0ms ? 10ms : 100ms), 0);
+  }
+  EXPECT_EQ(pair.a.counters.path_failures, 0);
+  EXPECT_EQ(pair.a.counters.retransmits, 0);
+}
+
 TEST(Rails, OneLargeMessageUsesBothInProportion) {
   TwoRails pair(30, 10);
   ASSERT_TRUE(pair.transfers(32 << 20));
