@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/bytes.hpp"
 #include "base/ip/locator.hpp"
 #include "base/time.hpp"
 #include "stack/security/identity.hpp"
@@ -44,6 +45,9 @@ struct Config {
   std::function<wire::ProcessState(wire::EndpointId)> process_state_now = [](wire::EndpointId) {
     return wire::ProcessState::kUnknown;
   };
+  // Reads a resend's bytes from the sender's buffer. After MPI_Request_free, a program may unmap that once it
+  // knows that the message has arrived, which can be before we do. The peer then ignores what we send.
+  void (*copy_for_resend)(std::byte*, Bytes) = [](std::byte* to, Bytes from) { copy_bytes(to, from); };
   // This endpoint's answer to a survey, in at most so many bytes.
   std::function<std::string(size_t)> describe_self = [](size_t) { return std::string(); };
   bool tells_of_trouble = false;  // so that rank 0 can end with a line about it

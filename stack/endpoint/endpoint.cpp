@@ -14,6 +14,7 @@
 #include "stack/endpoint/progress_loop.hpp"
 #include "stack/endpoint/progress_thread.hpp"
 #include "stack/host/datagram_port.hpp"
+#include "stack/host/guarded_copy.hpp"
 #include "stack/host/key_log.hpp"
 #include "stack/host/own_file.hpp"
 #include "stack/host/process_monitor.hpp"
@@ -82,6 +83,7 @@ core::Config config_of(const Settings& settings, const Launch& launch, const Dev
           .is_traced = [&processes] { return processes.is_traced(); },
           .process_state_of = [&processes](wire::EndpointId id) { return processes.state_of(id); },
           .process_state_now = [&processes](wire::EndpointId id) { return processes.state_now(id); },
+          .copy_for_resend = guarded_copy,
           .describe_self = std::move(describe_self),
           .tells_of_trouble = settings.greets && !settings.quiet};
 }

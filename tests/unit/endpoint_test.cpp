@@ -2,8 +2,10 @@
 #include "stack/endpoint/endpoint.hpp"
 
 #include <gmock/gmock.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +21,7 @@
 #include "stack/endpoint/fast_clock.hpp"
 #include "stack/endpoint/tick_policy.hpp"
 #include "stack/endpoint/yield_policy.hpp"
+#include "stack/host/guarded_copy.hpp"
 #include "stack/host/process_monitor.hpp"
 #include "stack/settings/key_file.hpp"
 #include "stack/stats/stats.hpp"
@@ -275,6 +278,22 @@ TEST(ProgressThreadsLock, ExcludesTheFavouriteAProgressThreadAndALaterThread) {
   stop = true;
   progress_thread.join();
   EXPECT_EQ(int{count}, 3 * kTurns + by_progress_thread);
+}
+
+TEST(GuardedCopy, GivesTheBytesThatAreMappedAndZerosForOthers) {
+  constexpr size_t kSize = wire::kMaxPacket;
+  auto* from = static_cast<std::byte*>(
+      mmap(nullptr, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  std::fill_n(from, kSize, std::byte{7});
+  std::vector to(kSize + 1, std::byte{1});
+  guarded_copy(to.data(), {from, kSize});
+  EXPECT_EQ(std::ranges::count(to, std::byte{7}), kSize);
+  if (process_vm_writev(getpid(), nullptr, 0, nullptr, 0, 0) != 0)
+    GTEST_SKIP() << "process_vm_writev is refused here, as under qemu-user";
+  mprotect(from, kSize, PROT_NONE);
+  guarded_copy(to.data(), {from, kSize});
+  EXPECT_EQ(std::ranges::count(to, std::byte{0}), kSize);
+  munmap(from, kSize);
 }
 
 TEST(YieldPolicy, SpinsAloneAndYieldsAtOnceAmongOtherWaiters) {

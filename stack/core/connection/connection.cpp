@@ -307,7 +307,11 @@ bool Connection::write(PacketBuffer& datagram, Time now) {
     if (link.liveness().is_overdue(now) || way.state == transport::Candidate::State::kDown)
       datagram.hints |= PacketBuffer::kUnanswered;
   } else if (header.type != PacketType::kAck) {
-    message::MessageEngine::read(channel_, wire::lane_of(header.type), packet.range, payload);
+    if (header.type == PacketType::kBulk && (header.flags & wire::Header::kResend)) [[unlikely]] {
+      message::RendezvousSender::read(channel_, packet.range, payload, context_.config.copy_for_resend);
+    } else {
+      message::MessageEngine::read(channel_, wire::lane_of(header.type), packet.range, payload);
+    }
     if (header.type == PacketType::kOrdered) batching_.on_packet(now - context_.time_in_driver);
     context_.data_packets++;
   }

@@ -162,6 +162,12 @@ void RendezvousSender::read(const Channel& channel, Range range, std::byte* out)
   });
 }
 
+void RendezvousSender::read(const Channel& channel, Range range, std::byte* out,
+                            void (*copy)(std::byte*, Bytes)) {
+  channel.send_extents.for_each_piece(
+      range, [&](Bytes piece, size_t distance, Bytes) { copy(out + distance, piece); });
+}
+
 Bytes RendezvousSender::source(const Channel& channel, uint64_t offset) {
   const SendExtent* extent = channel.send_extents.find(offset);
   return {extent->data + (offset - extent->range.begin), extent->range.end - offset};

@@ -32,6 +32,7 @@ class RendezvousSender {
   // Whether bulk bytes are to be sent, and each of their transfers has milliseconds to go.
   static bool has_only_long_transfers(const Channel& channel);
   static void read(const Channel& channel, Range range, std::byte* out);
+  static void read(const Channel& channel, Range range, std::byte* out, void (*copy)(std::byte*, Bytes));
   // Where the lane's bytes lie, from `offset` to the end of its extent.
   static Bytes source(const Channel& channel, uint64_t offset);
   void on_acked(Channel& channel, uint64_t contiguous_end);

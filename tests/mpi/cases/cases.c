@@ -15,6 +15,7 @@ static const struct {
     {"order", order_accumulates},
     {"growth", reuse_objects_without_growth},
     {"freed", free_objects_in_use},
+    {"unmapped", unmap_buffers_of_freed_requests},
     {"cancel", cancel_operations},
     {"send_first", send_before_receiving},
     {"send_many_first", send_many_before_receiving},

@@ -1,5 +1,7 @@
 // A datatype, a communicator or a request lives for as long as an operation uses it, and no longer.
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 
 #include "tests/mpi/cases/cases.h"
 
@@ -124,4 +126,27 @@ static void free_while_pending(int count) {
 
 void free_objects_in_use(void) {
   for (int count = 1; count <= 256; count *= 4) free_while_pending(count);
+}
+
+// The reply says that the message has arrived, and may come before the ack that says so.
+void unmap_buffers_of_freed_requests(void) {
+  enum { kSize = 160 << 10, kRounds = 600 };
+  static unsigned char arrived[kSize];
+  for (int round = 0; round < kRounds; round++) {
+    if (rank == 0) {
+      void* buffer = mmap(NULL, kSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+      CHECK(buffer != MAP_FAILED);
+      memset(buffer, 1 + round % 255, kSize);
+      MPI_Request request;
+      MPI_Isend(buffer, kSize, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+      MPI_Request_free(&request);
+      MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      // Unlike munmap(), this keeps the next buffer from taking its address.
+      CHECK(mmap(buffer, kSize, PROT_NONE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == buffer);
+    } else if (rank == 1) {
+      MPI_Recv(arrived, kSize, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+      CHECK(arrived[0] == 1 + round % 255 && memcmp(arrived, arrived + 1, kSize - 1) == 0);
+    }
+  }
 }

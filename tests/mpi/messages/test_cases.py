@@ -36,6 +36,11 @@ def test_cases_within_a_host(rig: Rig, library: Library) -> None:
     assert library == MPICH or totals(read_stats(job.stats))["shm_messages"] > 0
 
 
+def test_a_needless_resend_outlives_its_buffer(rig: Rig, lab: Lab, library: Library) -> None:
+    launcher = library.launcher(library.program("cases", "unmapped"), lab)
+    assert run_passing(rig, lab, launcher, 2, "--faults", "loss=10%,reorder=30%")["retransmits"] > 0
+
+
 def test_a_ring_of_three_that_all_send_first(rig: Rig, library: Library) -> None:
     lab = rig.lab(3)
     many = [] if library == MPICH else ["send_many_first"]  # its own TCP does not buffer that many
