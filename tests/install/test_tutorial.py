@@ -27,6 +27,9 @@ ALREADY_BUILT = 'cmake() { [[ $* == *--preset* ]] || command cmake "$@"; }; expo
 
 # What differs between runs and machines, in the order in which it is looked for.
 VARYING = {
+    # On a busy machine a rank may really lag. test_why.py holds each verdict to a job made for it.
+    r"^(healthy: no rank is stuck, none lags, and no link loses packets|slow: the others wait most for .*)$":
+        "MOVING",
     r"(^|(?<=job ))[0-9a-f]{6}(?= )": "JOB_ID",
     r"\b(node\d|sluice-[0-9a-f]{6}-\d)\b": "HOST_NAME",
     r"\d+\.\d+\.\d+\.\d+(:\d+)?": "ADDRESS",
